@@ -1,0 +1,1 @@
+allot_target(allot_config FOLDERS config USES allot_schema)

@@ -1,0 +1,86 @@
+// Every cap of the policy, whoever wrote it, as rules that one loop checks and charges.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/proto/blocker.h"
+#include "schema/proto/call.h"
+#include "schema/proto/policy.h"
+#include "schema/proto/request.h"
+
+namespace allot::config {
+
+enum class RuleKind {
+  bound,    // wanted <= maximum, for one job alone
+  minimum,  // wanted >= maximum, for one job alone
+  gauge,    // held + wanted <= maximum; given back at the end
+  budget,   // spent + held + wanted <= maximum
+};
+
+// Which jobs a counter sums.
+enum class Stage { running, queued };
+
+enum class Breach { wait, refuse_if_alone, refuse_if_full };
+
+struct LimitField;  // a row of the table of limits: its spelling, reasons and error name
+
+// One rule as it applies to one job.
+struct Rule {
+  RuleKind kind = RuleKind::gauge;
+  Stage stage = Stage::running;
+  Breach breach = Breach::wait;
+  std::string counter;            // rules with the same text share a total; empty for a bound or a minimum
+  std::optional<Amount> wanted;   // by this job; absent if that depends on a time limit that it lacks
+  std::optional<Amount> maximum;  // absent: the job is counted here but not gated
+  std::string resource;           // a TRES name, "jobs" or "seconds"
+  const LimitField* field = nullptr;
+  std::string limit;  // these three as in a Blocker
+  std::string key;
+  std::string origin;
+};
+
+class Rulebook {
+ public:
+  explicit Rulebook(Policy policy);
+  ~Rulebook();
+
+  const Policy& policy() const;
+
+  // The rules that gate or count a job that is charged `charged`, tokens included. A counter may appear more than
+  // once, with the same `wanted`, and is charged once. Counters and amounts depend on the policy alone; which rules
+  // gate also depends on the time.
+  std::vector<Rule> rules_for(const JobFacts& facts, const Tres& charged, WallTime now) const;
+
+  // What past use adds to budgets: each rule's counter, with the amount spent as `wanted`.
+  std::vector<Rule> spent_by(const JobFacts& facts,
+                             const std::map<std::string, double, std::less<>>& tres_seconds) const;
+
+  // When a rule next starts or stops gating by the calendar.
+  std::optional<WallTime> next_change(WallTime now) const;
+
+  // Billing before it is rounded down.
+  double billing(std::string_view partition, const Tres& charged) const;
+
+  // The least that a request is charged in a partition, before a machine is chosen: resources, tokens, node, billing.
+  Tres least_charge(const Request& request, std::string_view partition) const;
+
+  bool is_admin(const Caller& caller) const;
+  // Admins and operators.
+  bool is_operator(const Caller& caller) const;
+
+ private:
+  struct Index;
+  std::unique_ptr<const Index> index_;
+};
+
+// The rule in a job's way, given its counter's total, or nothing if the job passes.
+std::optional<Blocker> check(const Rule& rule, Amount used);
+
+// The refusal of a submission of `count` such jobs, given the counter's total, or nothing if the rule admits it.
+std::optional<Refusal> check_submission(const Rule& rule, Amount used, int64_t count);
+
+}  // namespace allot::config

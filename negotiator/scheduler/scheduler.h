@@ -1,0 +1,100 @@
+// Decides which waiting jobs get which resources. It knows no session, lease or disk: the negotiator's core tells it
+// what exists, and `allot simulate` does the same from a log.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/rulebook.h"
+#include "schema/proto/claim.h"
+#include "schema/proto/report.h"
+#include "schema/proto/usage.h"
+
+namespace allot::negotiator {
+
+struct GroupKey {
+  std::string submitter;
+  GroupId group{};
+  auto operator<=>(const GroupKey&) const = default;
+};
+
+struct Grant {
+  GroupKey group;
+  Claim claim;  // charged already, and one has been taken off the group's count
+};
+
+struct ChangedReason {
+  GroupKey group;
+  Blocker blocker;
+};
+
+struct Decisions {
+  std::vector<Grant> grants;
+  std::vector<StopClaim> victims;  // each is named once, and stays charged until it is released
+  std::vector<ChangedReason> reasons;
+  bool unfinished = false;  // the turn ran out: cycle again soon
+};
+
+// A claim is charged from its grant, or from hold(), until release(), whether or not its machine or group is known.
+class Scheduler {
+ public:
+  // Claims are numbered upward from `first_claim`.
+  Scheduler(std::shared_ptr<const config::Rulebook> rules, ClaimId first_claim, WallTime now);
+  ~Scheduler();
+
+  // Rebuilds every counter from the claims.
+  void set_policy(std::shared_ptr<const config::Rulebook> rules, WallTime now);
+
+  // Adds or replaces. A machine that is not `open` (drained or away) keeps its claims and takes no more.
+  void set_machine(const Machine& machine, bool open);
+  void set_machine_open(const std::string& name, bool open);
+  void remove_machine(const std::string& name);
+
+  // Adds or replaces a group. With a count of zero it stays known, and gets nothing.
+  void set_demand(const std::string& submitter, const Demand& demand);
+  void set_count(const GroupKey& group, int64_t count);
+  void remove_group(const GroupKey& group);
+
+  // Charges a claim that already exists, past any limit, or replaces the one with its id.
+  void hold(const Claim& claim, WallTime now);
+  // An offer was accepted for this job.
+  void name_job(ClaimId claim, JobId job, int32_t attempt);
+  // The claim is being ended anyway, so it need not be made a victim.
+  void mark_stopping(ClaimId claim);
+  // Its time so far goes on counting as use until add_usage() or drop_usage() names the claim.
+  void release(ClaimId claim, WallTime now);
+  const Claim* find_claim(ClaimId claim) const;
+
+  // Returns the changed total, for the store.
+  UsageTotal add_usage(const UsageRecord& record);
+  void drop_usage(ClaimId claim);
+  void restore_usage(const UsageTotal& total);
+
+  // Seats of a probed token (its bare name) that are in use outside the pool. None is granted before the first call.
+  void set_outside_use(const std::string& token, Amount seats);
+  // The total of one of the rules' counters, over running jobs and past use.
+  Amount counter_total(const std::string& counter, WallTime now) const;
+
+  // Does a bounded turn of work. It costs what has changed since the last one.
+  Decisions cycle(WallTime now);
+  // When a cycle could next decide something though nothing else has changed.
+  std::optional<WallTime> next_deadline() const;
+
+  SlotList slots(WallTime now) const;
+  LimitList limits(const ListLimits& query, WallTime now) const;
+  Explanation explain(const std::string& submitter, const ExplainDemand& query, WallTime now) const;
+  PriorityList priorities(WallTime now) const;
+  ShareList shares(WallTime now) const;
+  ResourcePoolList resource_pools() const;
+
+  // Aborts unless every running total equals a recount.
+  void check_invariants() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace allot::negotiator

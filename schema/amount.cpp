@@ -1,0 +1,39 @@
+#include "schema/amount.h"
+
+#include <cmath>
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "schema/text.h"
+
+namespace allot {
+
+std::optional<Amount> amount_from(double number) {
+  if (!(number >= 0 && number <= kLargestAmount.real())) return std::nullopt;
+  return Amount{std::llround(number * Amount::kScale)};
+}
+
+std::optional<Amount> parse_amount(std::string_view text) {
+  const auto number = parse_real(text);
+  return number ? amount_from(*number) : std::nullopt;
+}
+
+std::string to_string(Amount amount) {
+  const auto [units, ticks] = std::div(amount.ticks, Amount::kScale);
+  std::string text = fmt::format("{}{}.{:04}", amount.ticks < 0 ? "-" : "", std::abs(units), std::abs(ticks));
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.back() == '.') text.pop_back();
+  return text;
+}
+
+Amount amount_of(const Tres& tres, std::string_view name) {
+  const auto found = tres.find(name);
+  return found == tres.end() ? Amount{} : found->second;
+}
+
+void add_to(Tres& total, const Tres& more) {
+  for (const auto& [name, amount] : more) total[name] += amount;
+}
+
+}  // namespace allot

@@ -1,0 +1,32 @@
+find_package(doctest REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+
+add_library(test_main STATIC unit/main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest)
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_compile_options(test_main PRIVATE -O0)
+
+# Each folder of tests/unit is one program, named test_FOLDER. Test code is not worth optimising.
+function(allot_unit_tests folder)
+  allot_target(test_${folder} PROGRAM FOLDERS tests/unit/${folder} USES test_main ${ARGN})
+  get_target_property(type test_${folder} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    target_compile_options(test_${folder} PRIVATE -O0)
+  endif()
+endfunction()
+
+allot_unit_tests(schema allot_schema protobuf::libprotobuf)
+allot_unit_tests(classad allot_schema)
+allot_unit_tests(platform allot_net allot_store)
+allot_unit_tests(config allot_config)
+allot_unit_tests(policy allot_tools)
+allot_unit_tests(scheduler negotiator_core)
+allot_unit_tests(negotiator negotiator_store)
+allot_unit_tests(web negotiator_web)
+allot_unit_tests(submit submit_store)
+allot_unit_tests(agent agent_core)
+allot_unit_tests(native allot_tools)
+allot_unit_tests(condor allot_tools)
+allot_unit_tests(slurm allot_tools)
+
+allot_target(allot-faults PROGRAM FOLDERS tests/simulation USES negotiator_store submit_store agent_core)
