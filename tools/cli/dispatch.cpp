@@ -1,0 +1,100 @@
+#include "tools/cli/dispatch.h"
+
+#include <cstdio>
+#include <filesystem>
+
+#include "schema/text.h"
+#include "tools/cli/table.h"
+
+namespace allot::tools {
+namespace {
+
+std::vector<Command> g_commands;
+
+const Command* find_command(std::string_view name, bool borrowed) {
+  for (const Command& command : g_commands) {
+    if (command.name == name && command.borrowed == borrowed) return &command;
+  }
+  return nullptr;
+}
+
+std::string overview() {
+  Table own;
+  std::string borrowed = " ";
+  size_t line_start = 0;
+  for (const Command& command : g_commands) {
+    if (command.hidden) continue;
+    if (!command.borrowed) {
+      own.push_back({"", std::string(command.name), std::string(command.summary)});
+      continue;
+    }
+    if (borrowed.size() - line_start + command.name.size() > 90) {
+      line_start = borrowed.size();
+      borrowed += "\n ";
+    }
+    borrowed += fmt::format(" {}", command.name);
+  }
+  return fmt::format(
+      "Allot runs jobs under limits that hold across a whole pool.\n\nUsage: allot COMMAND [options]\n\n{}\n"
+      "It also answers to these names, alone or after `allot`:\n{}\n\n"
+      "To begin:\n  allot up\n  allot run -- echo hello\n  allot submit --help\n",
+      plain_table(own), borrowed);
+}
+
+// The build and the installer call this to give the program its borrowed names.
+int link_names(const std::filesystem::path& folder) {
+  namespace fs = std::filesystem;
+  std::error_code problem;
+  fs::create_directories(folder, problem);
+  const fs::path program = problem ? fs::path() : fs::relative("/proc/self/exe", folder, problem);
+  for (const Command& command : g_commands) {
+    if (problem || !command.borrowed) continue;
+    if (fs::is_symlink(folder / command.name)) fs::remove(folder / command.name, problem);
+    fs::create_symlink(program, folder / command.name, problem);
+  }
+  if (problem) fmt::print(stderr, "allot: cannot make links in {}: {}\n", folder.string(), problem.message());
+  return problem ? 1 : 0;
+}
+
+int refuse_unknown(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Command& command : g_commands) {
+    if (!command.hidden) names.emplace_back(command.name);
+  }
+  fmt::print(stderr, "allot: there is no command '{}'{}\nRun `allot --help` for the list.\n", name,
+             suggestion(name, names));
+  return 1;
+}
+
+}  // namespace
+
+const std::vector<Command>& known_commands() {
+  return g_commands;
+}
+
+int dispatch(std::vector<Command> (*list_commands)(), const std::vector<std::string>& words) {
+  g_commands = list_commands();
+  const std::string called = words.empty() ? "allot" : words[0].substr(words[0].rfind('/') + 1);
+  if (const Command* command = find_command(called, true))
+    return run_command(*command, {words.begin() + 1, words.end()});
+
+  const std::string name = words.size() > 1 ? words[1] : "help";
+  if (name == "--version" || name == "version") {
+    fmt::print("allot {}\n", ALLOT_VERSION);
+    return 0;
+  }
+  if (name == "link-names" && words.size() == 3) return link_names(words[2]);
+  const bool wants_help = name == "help" || name == "--help" || name == "-h";
+  if (wants_help && words.size() <= 2) {
+    fmt::print("{}", overview());
+    return 0;
+  }
+  const std::string& wanted = wants_help ? words[2] : name;
+  const Command* command = find_command(wanted, false);
+  if (command == nullptr) command = find_command(wanted, true);
+  if (command == nullptr) return refuse_unknown(wanted);
+  if (wants_help) return run_command(*command, {"--help"});
+  return run_command(*command, {words.begin() + 2, words.end()});
+}
+
+}  // namespace allot::tools

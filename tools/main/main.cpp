@@ -1,0 +1,27 @@
+// The one program behind `allot` and every borrowed command name.
+#include <iterator>
+#include <vector>
+
+#include "tools/cli/dispatch.h"
+
+namespace {
+
+using allot::tools::Command;
+
+std::vector<Command> all_commands() {
+  const std::vector<std::vector<Command> (*)()> lists = {
+      // One line for each folder of commands.
+  };
+  std::vector<Command> commands;
+  for (const auto list : lists) {
+    std::vector<Command> more = list();
+    commands.insert(commands.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
+  }
+  return commands;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return allot::tools::dispatch(all_commands, {argv, argv + argc});
+}
