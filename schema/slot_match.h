@@ -1,0 +1,24 @@
+// Whether a request could ever fit a machine, whatever runs there now.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "schema/proto/machine.h"
+#include "schema/proto/request.h"
+
+namespace allot {
+
+// Whether the request's node lists and features allow the machine. Required nodes exclude the others unless the job
+// has more machines than it names.
+bool allows_machine(const Request& request, const Machine& machine);
+
+// The first of the request's node lists, features and resources that rules the machine out, in words: "64 GiB of
+// memory", "features a100&ib". It reads neither partitions nor Requirements and START.
+std::optional<std::string> hardware_mismatch(const Request& request, const Machine& machine);
+
+// Why `machines` can never hold the request between them, as a sentence: "no machine has 64 GiB of memory".
+std::optional<std::string> why_never_fits(const Request& request, const std::vector<const Machine*>& machines);
+
+}  // namespace allot
