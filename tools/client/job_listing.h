@@ -1,0 +1,39 @@
+// Reading jobs from the submit daemon as ads.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "schema/classad/ad.h"
+#include "schema/proto/queue_calls.h"
+#include "tools/client/client.h"
+
+namespace allot::tools {
+
+// Jobs that are alike but for their procs. However many they are, they share one ad.
+struct ListedJobs {
+  std::string submitter;
+  int64_t cluster = 0;
+  ProcRange procs;
+  std::shared_ptr<const classad::Ad> ad;  // has ClusterId, but neither ProcId nor GlobalJobId
+  std::vector<StepRecord> steps;
+
+  // One job's whole ad, as a small overlay.
+  classad::Ad job(int64_t proc) const;
+};
+
+// Sends the request and reads all of its answers. The order is the daemon's.
+Result<std::vector<ListedJobs>> list_jobs(Client& client, const ListJobs& request);
+// The same for one answer, such as that of WaitForJobs.
+Result<std::vector<ListedJobs>> read_job_list(const JobList& list);
+
+int64_t count_jobs(const std::vector<ListedJobs>& listing);
+void for_each_job(const std::vector<ListedJobs>& listing, const std::function<void(const classad::Ad&)>& visit);
+
+// Each operand is a job's or cluster's id, or else a user. The constraints are checked, and all must hold.
+Result<JobFilter> job_filter(const std::vector<std::string>& operands,
+                             const std::vector<std::string>& constraints = {});
+
+}  // namespace allot::tools
