@@ -1,0 +1,21 @@
+// When a LimitName= record is in force. Days and hours are in local time.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "schema/proto/settings.h"
+#include "schema/result.h"
+
+namespace allot::config {
+
+// Days, hours or both, split by commas: "Mon-Fri,08:00-18:00", "Sat,Sun", "22:00-06:00".
+Result<WeeklyWindow> parse_weekly_window(std::string_view text);
+
+// Whether From, Until and During all admit this time.
+bool in_force(const NamedLimit& limit, WallTime now);
+
+// The next time after `now` at which in_force() may change.
+std::optional<WallTime> next_boundary(const NamedLimit& limit, WallTime now);
+
+}  // namespace allot::config

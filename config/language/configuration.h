@@ -1,0 +1,43 @@
+// A configuration as it is written: macros and records, before any key has a meaning.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/language/macros.h"
+
+namespace allot::config {
+
+struct RecordField {
+  std::string key;
+  std::string value;  // expanded, without its quotes
+};
+
+// A line such as `NodeName=n[1-4] CPUs=8`.
+struct Record {
+  std::string kind;  // NodeName, PartitionName, LimitName..., spelt so whatever the file's letter case
+  std::string name;
+  std::vector<RecordField> fields;
+  std::string origin;
+};
+
+struct Configuration {
+  MacroSet macros;
+  std::vector<Record> records;
+  std::vector<std::string> files;  // in the order read
+  std::vector<std::string> warnings;
+
+  // A key's expanded value. Absent if it is undefined or empty.
+  Result<std::optional<std::string>> value_of(std::string_view name) const;
+};
+
+// Reads a file or a folder, then LOCAL_CONFIG_DIR, LOCAL_CONFIG_FILE, and the variables _CONDOR_KEY and _ALLOT_KEY.
+// With a subsystem, SUBSYSTEM.KEY stands in for KEY. An empty path reads the variables alone.
+Result<Configuration> read_configuration(const std::string& path, std::string_view subsystem = {});
+
+// The same from text, which errors call `name`. It reads no variables.
+Result<Configuration> parse_configuration(const std::string& name, std::string_view text);
+
+}  // namespace allot::config
