@@ -1,0 +1,74 @@
+// The one thread on which a service runs all its handlers.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "schema/values.h"
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace allot::net {
+
+class EventLoop {
+ public:
+  EventLoop();
+  // Waits for background work that has begun. Timers, watches and connections must be gone first.
+  ~EventLoop();
+
+  // Runs handlers until stop().
+  void run();
+  void stop();
+  // Runs `task` on the loop, after what is ready now. Any thread may call it.
+  void post(std::function<void()> task);
+  // Runs `work` on another thread, then `done` on the loop. At most 64 run at once.
+  void in_background(std::function<void()> work, std::function<void()> done = {});
+  // Runs `handler` on the loop each time that the signal arrives.
+  void on_signal(int number, std::function<void()> handler);
+
+  boost::asio::io_context& context();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Calls back once. A callback never runs after cancel(), a later start() or the timer's destruction, and may do any of
+// those itself.
+class Timer {
+ public:
+  explicit Timer(EventLoop& loop);
+  Timer(Timer&&) noexcept = default;
+  ~Timer();
+
+  void start(Millis delay, std::function<void()> callback);
+  // For a core's next_deadline().
+  void start_at(BootTime deadline, std::function<void()> callback);
+  void cancel();
+  bool running() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// Waits on a descriptor that it does not own, and must be destroyed before that is closed. Each wait calls back once,
+// with the same guarantees as a Timer. A regular file is always ready.
+class Watch {
+ public:
+  Watch(EventLoop& loop, int descriptor);
+  Watch(Watch&&) noexcept = default;
+  ~Watch();
+
+  void when_readable(std::function<void()> callback);
+  void when_writable(std::function<void()> callback);
+  void cancel();
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace allot::net
