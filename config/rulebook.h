@@ -9,8 +9,13 @@
 
 #include "schema/proto/blocker.h"
 #include "schema/proto/call.h"
+#include "schema/proto/machine.h"
 #include "schema/proto/policy.h"
 #include "schema/proto/request.h"
+
+namespace allot {
+struct Partition;
+}
 
 namespace allot::config {
 
@@ -41,11 +46,13 @@ struct Rule {
   std::string limit;  // these three as in a Blocker
   std::string key;
   std::string origin;
+  bool token = false;  // a concurrency limit: `counter` and `resource` are license/NAME, and `limit` is NAME
 };
 
 class Rulebook {
  public:
-  explicit Rulebook(Policy policy);
+  // A cap that is a share of a partition is measured against the NodeName= records and `machines`.
+  explicit Rulebook(Policy policy, const std::vector<Machine>& machines = {});
   ~Rulebook();
 
   const Policy& policy() const;
@@ -54,6 +61,13 @@ class Rulebook {
   // once, with the same `wanted`, and is charged once. Counters and amounts depend on the policy alone; which rules
   // gate also depends on the time.
   std::vector<Rule> rules_for(const JobFacts& facts, const Tres& charged, WallTime now) const;
+
+  // Gauges on how many waiting jobs gain priority with age (MaxJobsAccrue and its kin). They stop no job.
+  std::vector<Rule> accrual_rules_for(const JobFacts& facts) const;
+
+  // Each gauge and budget that has a maximum now, once, with nothing wanted: those that can apply to `user`, or for an
+  // empty user those that are not any one user's.
+  std::vector<Rule> standing_rules(std::string_view user, WallTime now) const;
 
   // What past use adds to budgets: each rule's counter, with the amount spent as `wanted`.
   std::vector<Rule> spent_by(const JobFacts& facts,
@@ -68,6 +82,20 @@ class Rulebook {
   // The least that a request is charged in a partition, before a machine is chosen: resources, tokens, node, billing.
   Tres least_charge(const Request& request, std::string_view partition) const;
 
+  // Lookups by exact name. Each costs a search of a tree at most, and gives null if there is no such thing.
+  const Qos* qos(std::string_view name) const;
+  const Partition* partition(std::string_view name) const;
+  const Account* account(std::string_view name) const;
+  const Reservation* reservation(std::string_view name) const;
+  // The associations that a job counts toward: its user's (if there is one), then each account's up to root.
+  std::vector<const Association*> lineage(const JobFacts& facts) const;
+  // The first priority that is set along the lineage, or 0.
+  int64_t association_priority(const JobFacts& facts) const;
+  // Of a token, by its bare name.
+  std::optional<Amount> token_maximum(std::string_view name) const;
+  // Whether some cap is a share of the machines, so that the rulebook must be made again when they change.
+  bool depends_on_machines() const;
+
   bool is_admin(const Caller& caller) const;
   // Admins and operators.
   bool is_operator(const Caller& caller) const;
@@ -76,6 +104,9 @@ class Rulebook {
   struct Index;
   std::unique_ptr<const Index> index_;
 };
+
+// A rule's names and figures, whether or not it stops the job.
+Blocker as_blocker(const Rule& rule, Amount used);
 
 // The rule in a job's way, given its counter's total, or nothing if the job passes.
 std::optional<Blocker> check(const Rule& rule, Amount used);

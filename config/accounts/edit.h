@@ -1,0 +1,39 @@
+// The only way that the accounts store changes: a pure function from one whole, consistent store to the next.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/proto/account_calls.h"
+#include "schema/proto/call.h"
+#include "schema/proto/machine.h"
+#include "schema/proto/policy.h"
+#include "schema/proto/request.h"
+#include "schema/result.h"
+
+namespace allot::config {
+
+// The account root, the QoS normal and the pool Default.
+Accounts initial_accounts();
+
+// What an edit is checked against, beside the policy.
+struct InUse {
+  std::vector<JobFacts> jobs;     // of every waiting, held or running job; once each is enough
+  std::vector<Machine> machines;  // all that the pool knows
+};
+
+struct Edited {
+  Accounts accounts;
+  AccountsEdited reply;
+  std::vector<std::string> warnings;
+  std::vector<Change> changes;  // for the log; empty after a dry run, when nothing is to be stored
+};
+
+// Checks the caller's right to each edit, and applies all of them or none.
+Result<Edited> apply_edits(const Policy& policy, const Caller& caller, const EditAccounts& request, WallTime now,
+                           const InUse& in_use);
+
+// Whether a configuration can be loaded beside these accounts. The value is its warnings.
+Result<std::vector<std::string>> check_settings(const Settings& settings, const Accounts& accounts);
+
+}  // namespace allot::config
