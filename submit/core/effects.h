@@ -1,0 +1,128 @@
+// The values that pass between the submit daemon's core, its store and its service.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "schema/proto/call.h"
+#include "schema/proto/queue_records.h"
+#include "schema/proto/submitter_link.h"
+
+namespace allot::submit {
+
+// All that the store holds but the history.
+struct QueueImage {
+  QueueCounters counters;
+  std::optional<Policy> policy;
+  MachineKinds machines;
+  std::vector<ClusterRecord> clusters;
+  std::vector<std::string> blocks;  // each an encoded BlockRecord, in order of id
+  std::vector<FailedJobs> failures;
+  std::vector<Receipt> receipts;
+  std::vector<UsageRecord> usage;
+  std::vector<LogEvent> unwritten_events;
+};
+
+// A block is filed under its last proc, which stays the same as jobs are taken from its front.
+struct BlockChange {
+  JobId last;
+  std::string record;  // an encoded BlockRecord; empty deletes it
+};
+
+struct HistoryEntry {
+  int64_t position = 0;
+  JobId last;
+  int64_t first_proc = 0;
+  std::string owner;
+  WallTime recorded;
+  bool earlier_attempt = false;
+  std::string record;  // an encoded BlockRecord
+};
+
+// A cluster whose last job has left the queue. It is dropped when the history is trimmed to this position.
+struct ClosedCluster {
+  int64_t cluster = 0;
+  int64_t position = 0;
+};
+
+// One transaction.
+struct Changes {
+  std::optional<QueueCounters> counters;
+  std::optional<Policy> policy;
+  std::optional<MachineKinds> machines;
+  std::vector<Receipt> receipts;
+  int64_t forget_receipts_below = 0;
+  std::vector<ClusterRecord> opened;
+  std::vector<BlockChange> blocks;
+  std::vector<FailedJobs> failures;
+  std::vector<HistoryEntry> history;
+  std::vector<ClosedCluster> closed;
+  int64_t trim_history_to = 0;
+  std::vector<UsageRecord> usage;
+  int64_t forget_usage_to = 0;
+  std::vector<LogEvent> events;  // to be written to their logs once committed
+  std::vector<int64_t> written_events;
+
+  bool empty() const {
+    return !counters && !policy && !machines && receipts.empty() && opened.empty() && blocks.empty() &&
+           failures.empty() && history.empty() && closed.empty() && usage.empty() && forget_usage_to == 0 &&
+           events.empty() && written_events.empty();
+  }
+};
+
+// Asks for a page of the history, the newest first. With neither clusters nor owners, every row is chosen.
+struct HistoryQuery {
+  CallId call{};
+  std::vector<int64_t> clusters;
+  std::optional<int64_t> proc;  // only rows that may hold this one
+  std::vector<std::string> owners;
+  std::optional<WallTime> since;
+  bool earlier_attempts = false;
+  int64_t up_to = 0;  // a position
+  int64_t rows = 0;   // at most; 0 asks only for the records and failures of `clusters`
+};
+
+struct HistoryPage {
+  CallId call{};
+  std::vector<BlockRecord> rows;
+  std::vector<ClusterRecord> clusters;
+  std::vector<FailedJobs> failures;
+  std::optional<int64_t> next;  // the `up_to` of the next page
+  std::string error;
+};
+
+struct Reply {
+  CallId call{};
+  Answer answer;
+  std::optional<uint32_t> after_logs_of;  // held back until this user's events are in their logs
+};
+
+struct Mail {
+  Caller owner;
+  std::string program;
+  std::string recipient;
+  std::string subject;
+  std::vector<std::string> environment;
+};
+
+// A job has taken a claim, has lost it, or has left the queue without one.
+struct JobNotice {
+  enum class Kind { started, attempt_ended, left_queue };
+  Kind kind = Kind::started;
+  JobId job;
+  ClaimId claim{};
+  std::optional<Outcome> outcome;
+};
+
+// Commit `changes` first. Nothing else may be done unless that succeeds.
+struct Effects {
+  Changes changes;
+  std::vector<FromSubmitter> to_negotiator;  // void if the session has ended since they were taken
+  std::vector<Reply> replies;
+  std::vector<HistoryQuery> queries;  // each is answered with on_history
+  std::vector<Mail> mail;
+  std::vector<JobNotice> notices;
+};
+
+}  // namespace allot::submit
