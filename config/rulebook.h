@@ -13,10 +13,6 @@
 #include "schema/proto/policy.h"
 #include "schema/proto/request.h"
 
-namespace allot {
-struct Partition;
-}
-
 namespace allot::config {
 
 enum class RuleKind {
@@ -84,7 +80,7 @@ class Rulebook {
 
   // Lookups by exact name. Each costs a search of a tree at most, and gives null if there is no such thing.
   const Qos* qos(std::string_view name) const;
-  const Partition* partition(std::string_view name) const;
+  const PartitionSpec* partition(std::string_view name) const;
   const Account* account(std::string_view name) const;
   const Reservation* reservation(std::string_view name) const;
   // The associations that a job counts toward: its user's (if there is one), then each account's up to root.
