@@ -1,0 +1,108 @@
+// An agent's claims, its lease and its side of the session with the negotiator.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "schema/proto/agent_link.h"
+#include "startd_agent/core/hardware.h"
+
+namespace allot::agent {
+
+inline constexpr BootTime kNoLease{};
+inline constexpr BootTime kEndlessLease = BootTime::max();
+
+// To be stored where shepherds read it. Each kills its job at the deadline, whatever becomes of the agent, and
+// records EndCause::machine_lost.
+struct KeepLease {
+  BootTime deadline = kNoLease;
+};
+
+// The agent has nothing more to do. What was sent before is to be flushed first.
+struct Exit {};
+
+// To be carried out in order.
+//   FromAgent           send it; there are none while there is no session
+//   StartClaim          record the claim, then have a shepherd run it; on_ended() follows, also after a restart
+//   Stop, Signal, Amend pass it to the claim's shepherd
+//   ClaimSettled        erase the claim's record
+//   Settings            what jobs are run under from now on
+using Effect = std::variant<FromAgent, KeepLease, StartClaim, StopClaim, SignalClaim, AmendClaim, ClaimSettled,
+                            Settings, SubmitterAddresses, Exit>;
+
+struct AgentOptions {
+  std::string name;
+  Hardware hardware;
+  std::optional<Settings> own_settings;  // shapes the machine and names its hooks, in place of the pool's
+  std::string address;
+  bool pilot = false;                // the pool forgets the machine when it signs off
+  std::optional<WallTime> retires;   // it shuts down then
+  std::optional<Seconds> idle_exit;  // it shuts down after so long with no claim
+};
+
+// What an earlier run of the agent left on disk.
+struct Recovered {
+  std::vector<HeldClaim> claims;  // one with no outcome may still have processes
+  BootTime lease = kNoLease;
+};
+
+// Starts a claim at most once and only under a live lease, and keeps each result until it is settled.
+class AgentCore {
+ public:
+  AgentCore(AgentOptions options, Recovered recovered, Now now);
+
+  void on_connected(Now now);
+  void on_disconnected(Now now);
+  void on_message(ToAgent message, Now now);
+  // The claim's whole process tree is gone.
+  void on_ended(ClaimEnded ended, Now now);
+  void on_progress(ClaimProgress progress, Now now);
+  // A hook or the spool has failed, so the machine is to take no more jobs.
+  void on_fault(std::string reason, Now now);
+  // Evicts every job, waits a little for the results to be settled, signs off and exits.
+  void on_shutdown(Now now);
+  void on_time(Now now);
+
+  std::vector<Effect> take_effects();
+  // When on_time() is next due.
+  std::optional<BootTime> next_deadline() const;
+
+  const std::map<ClaimId, HeldClaim>& claims() const { return claims_; }
+
+ private:
+  void handle(std::monostate, Now) {}
+  void handle(Settings settings, Now now);
+  void handle(const Lease& lease, Now now);
+  void handle(StartClaim start, Now now);
+  void handle(StopClaim stop, Now now);
+  void handle(const SignalClaim& signal, Now now);
+  void handle(AmendClaim amend, Now now);
+  void handle(const ClaimSettled& settled, Now now);
+  void handle(SubmitterAddresses addresses, Now now);
+
+  template <class Message>
+  void send(Message message);
+  void renew(Now now);
+  void shut_down(const std::string& reason, Now now);
+  void advance_shutdown(Now now);
+  bool is_running(ClaimId claim) const;
+
+  AgentOptions options_;
+  std::map<ClaimId, HeldClaim> claims_;
+  std::vector<Effect> effects_;
+  bool connected_ = false;
+  BootTime lease_;
+  Millis beat_{1000};
+  BootTime renewed_{};
+  BootTime idle_since_;
+  std::optional<BootTime> retires_;
+  std::optional<std::string> unsent_fault_;
+  std::optional<std::string> leaving_;    // the reason, once it is shutting down
+  std::optional<BootTime> settle_until_;  // set when the last evicted job has ended
+  bool exited_ = false;
+};
+
+}  // namespace allot::agent
