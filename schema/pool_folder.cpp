@@ -1,0 +1,85 @@
+#include "schema/pool_folder.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "schema/posix/files.h"
+#include "schema/posix/process.h"
+#include "schema/posix/users.h"
+
+namespace allot {
+
+std::string daemon_label(Role role, std::string_view name) {
+  if (role == Role::agent) return fmt::format("agent-{}", name);
+  return role == Role::submit ? "submitd" : "negotiator";
+}
+
+std::string_view role_in_words(Role role) {
+  switch (role) {
+    case Role::negotiator:
+      return "negotiator";
+    case Role::submit:
+      return "submit daemon";
+    case Role::agent:
+      return "agent";
+    default:
+      return "stranger";
+  }
+}
+
+bool is_daemon_name(std::string_view name) {
+  if (name.empty() || name.size() > 64 || name[0] == '.' || name[0] == '-') return false;
+  return std::all_of(name.begin(), name.end(),
+                     [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_'; });
+}
+
+std::string PoolFolder::state(std::string_view label) const {
+  return fmt::format("{}/state/{}", path, label);
+}
+
+std::string PoolFolder::lock_file(std::string_view label) const {
+  return state(label) + "/lock";
+}
+
+std::string PoolFolder::pid_file(std::string_view label) const {
+  return fmt::format("{}/run/{}.pid", path, label);
+}
+
+std::string PoolFolder::log_file(std::string_view label) const {
+  return fmt::format("{}/log/{}.log", path, label);
+}
+
+std::string PoolFolder::socket(std::string_view label) const {
+  return fmt::format("{}/run/{}.sock", path, label);
+}
+
+std::string PoolFolder::scratch(std::string_view label) const {
+  return fmt::format("{}/scratch/{}", path, label);
+}
+
+PoolFolder default_pool_folder() {
+  if (auto chosen = posix::environment_value("ALLOT_DIR")) return {posix::absolute_path(*chosen)};
+  if (auto state = posix::environment_value("XDG_STATE_HOME")) return {*state + "/allot"};
+  const auto home = posix::environment_value("HOME");
+  return {(home ? *home : posix::current_user().home) + "/.local/state/allot"};
+}
+
+std::string tool_socket(const PoolFolder& folder) {
+  std::string submit_socket = folder.socket();
+  if (posix::exists(submit_socket) || posix::exists(folder.state("submitd"))) return submit_socket;
+  if (const auto names = posix::list_folder(folder.path + "/run")) {
+    for (const std::string& name : *names) {
+      if (name.ends_with(".sock")) return folder.path + "/run/" + name;
+    }
+  }
+  return submit_socket;
+}
+
+std::vector<std::string> tool_socket_candidates() {
+  if (auto socket = posix::environment_value("ALLOT_SOCKET")) return {*socket};
+  std::vector<std::string> sockets = {tool_socket(default_pool_folder())};
+  if (!posix::environment_value("ALLOT_DIR")) sockets.push_back(tool_socket({std::string(kInstalledPoolFolder)}));
+  return sockets;
+}
+
+}  // namespace allot
