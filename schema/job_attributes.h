@@ -27,7 +27,9 @@ inline constexpr Name kJobCurrentStartDate = "JobCurrentStartDate";
 inline constexpr Name kCompletionDate = "CompletionDate";
 inline constexpr Name kNumJobStarts = "NumJobStarts";
 inline constexpr Name kNumRestarts = "NumRestarts";  // SLURM_RESTART_COUNT
-inline constexpr Name kRemoteHost = "RemoteHost";    // slot1@MACHINE, while it runs
+inline constexpr Name kNumJobCompletions = "NumJobCompletions";
+inline constexpr Name kNumHolds = "NumHolds";
+inline constexpr Name kRemoteHost = "RemoteHost";  // slot1@MACHINE, while it runs
 inline constexpr Name kLastRemoteHost = "LastRemoteHost";
 inline constexpr Name kAllocNodes = "AllocNodes";  // machine names, joined by commas
 inline constexpr Name kReqTres = "ReqTRES";        // as Slurm spells it: cpu=2,mem=1G
@@ -53,6 +55,11 @@ inline constexpr Name kHeldByAdmin = "HeldByAdmin";
 inline constexpr Name kLastRejMatchReason = "LastRejMatchReason";  // a sentence
 inline constexpr Name kPendingReason = "PendingReason";            // CraneSched's name
 inline constexpr Name kSlurmReason = "SlurmReason";                // Slurm's name; also set while held
+inline constexpr Name kDefaulted = "DefaultedAttributes";          // those that the policy chose, joined by commas
+inline constexpr Name kPartitionChoices = "PartitionChoices";      // the list, while Partition is the one chosen
+inline constexpr Name kAllowedNodes = "AllowedNodes";              // these two are its template's restrictions
+inline constexpr Name kAllowedFeatures = "AllowedFeatures";
+inline constexpr Name kFairShareGroup = "FairShareGroup";  // the accounting group that shares in place of its owner
 
 // What to run.
 inline constexpr Name kDialect = "Dialect";  // "native", "condor" or "slurm": decides the job's variables and defaults

@@ -31,7 +31,8 @@ struct BlockChange {
 };
 
 struct HistoryEntry {
-  int64_t position = 0;
+  int64_t position = 0;  // QueueCounters::history_end and history_rows, once it is added
+  int64_t row = 0;
   JobId last;
   int64_t first_proc = 0;
   std::string owner;
@@ -58,7 +59,8 @@ struct Changes {
   std::vector<FailedJobs> failures;
   std::vector<HistoryEntry> history;
   std::vector<ClosedCluster> closed;
-  int64_t trim_history_to = 0;
+  int64_t trim_history_to = 0;  // entries up to this position, or up to this row, are dropped
+  int64_t trim_rows_to = 0;
   std::vector<UsageRecord> usage;
   int64_t forget_usage_to = 0;
   std::vector<LogEvent> events;  // to be written to their logs once committed
@@ -106,15 +108,6 @@ struct Mail {
   std::vector<std::string> environment;
 };
 
-// A job has taken a claim, has lost it, or has left the queue without one.
-struct JobNotice {
-  enum class Kind { started, attempt_ended, left_queue };
-  Kind kind = Kind::started;
-  JobId job;
-  ClaimId claim{};
-  std::optional<Outcome> outcome;
-};
-
 // Commit `changes` first. Nothing else may be done unless that succeeds.
 struct Effects {
   Changes changes;
@@ -122,7 +115,6 @@ struct Effects {
   std::vector<Reply> replies;
   std::vector<HistoryQuery> queries;  // each is answered with on_history
   std::vector<Mail> mail;
-  std::vector<JobNotice> notices;
 };
 
 }  // namespace allot::submit

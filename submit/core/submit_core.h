@@ -12,6 +12,14 @@ namespace allot::submit {
 struct Identity {
   std::string name;     // in the pool, and in every GlobalJobId
   std::string address;  // where agents reach it
+  bool spans_machines = false;
+  std::optional<uint32_t> only_uid;  // the pool cannot run another user's jobs
+};
+
+// An attempt that has not been seen to end.
+struct RunningAttempt {
+  Claim claim;
+  Launch launch;
 };
 
 // Its memory runs ahead of the disk by the changes not yet committed. If a commit fails, build a new core from the
@@ -26,6 +34,7 @@ class SubmitCore {
   void on_call(CallId id, const Caller& caller, const Call& call, Now now);
   // The tool has taken a reply that said `more`. A long listing goes on only then.
   void on_reply_taken(CallId id, Now now);
+  // For an unanswered call, and for every Submit and WaitForJobs, which may keep an attached job alive.
   void on_caller_gone(CallId id);
 
   void on_connected(Now now);
@@ -42,6 +51,9 @@ class SubmitCore {
   std::optional<WallTime> next_deadline() const;
 
   Effects take_effects();
+
+  std::optional<RunningAttempt> find_attempt(ClaimId claim) const;
+  std::optional<RunningAttempt> find_attempt(JobId job) const;
 
   // Aborts unless every index and count equals a recount.
   void check_invariants() const;
