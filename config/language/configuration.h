@@ -2,31 +2,25 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "config/language/macros.h"
+#include "config/language/records.h"
 
 namespace allot::config {
 
-struct RecordField {
-  std::string key;
-  std::string value;  // expanded, without its quotes
-};
-
-// A line such as `NodeName=n[1-4] CPUs=8`.
-struct Record {
-  std::string kind;  // NodeName, PartitionName, LimitName..., spelt so whatever the file's letter case
-  std::string name;
-  std::vector<RecordField> fields;
-  std::string origin;
-};
+// The origin of the macros that describe this host, such as DETECTED_CPUS.
+inline constexpr std::string_view kBuiltInOrigin = "built in";
 
 struct Configuration {
   MacroSet macros;
   std::vector<Record> records;
-  std::vector<std::string> files;  // in the order read
+  std::vector<Macro> templates;             // `use CATEGORY : NAME` lines; the value is what follows `use`
+  std::set<std::string, ILess> used_names;  // by conditions, includes and records
+  std::vector<std::string> files;           // in the order read
   std::vector<std::string> warnings;
 
   // A key's expanded value. Absent if it is undefined or empty.
@@ -38,6 +32,7 @@ struct Configuration {
 Result<Configuration> read_configuration(const std::string& path, std::string_view subsystem = {});
 
 // The same from text, which errors call `name`. It reads no variables.
-Result<Configuration> parse_configuration(const std::string& name, std::string_view text);
+Result<Configuration> parse_configuration(const std::string& name, std::string_view text,
+                                          std::string_view subsystem = {});
 
 }  // namespace allot::config

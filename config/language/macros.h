@@ -19,6 +19,7 @@ struct Macro {
   std::string name;    // as last written
   std::string value;   // not yet expanded
   std::string origin;  // FILE:LINE
+  int64_t order = 0;   // a later definition has a higher one
 };
 
 // Names are read in any letter case. Values are expanded when they are used, so a later definition counts.
@@ -36,6 +37,7 @@ class MacroSet {
  private:
   std::map<std::string, Macro, ILess> macros_;
   std::string subsystem_;
+  int64_t definitions_ = 0;
 };
 
 struct ExpandOptions {

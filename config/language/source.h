@@ -16,6 +16,10 @@ inline constexpr size_t kDeepestInclude = 20;
 
 // A whole file, without its byte-order mark and with LF line ends.
 Result<std::string> read_source_file(const std::string& path);
+// The same of what a shell command prints. A command that fails is an error.
+Result<std::string> read_command_output(const std::string& command);
+// A relative path is looked for beside `file`, then in the current folder.
+std::string path_beside(const std::string& file, const std::string& path);
 
 struct Statement {
   std::string text;    // trimmed, with continued lines joined; for `NAME @=tag`, "NAME = the lines"

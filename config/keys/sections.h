@@ -1,0 +1,28 @@
+// The steps that give a configuration its meaning, in the order that they must run.
+#pragma once
+
+#include "config/keys/loading.h"
+
+namespace allot::config {
+
+// Keys that have one fixed name, for the pool, its priorities, its jobs and its hooks.
+void read_pool_keys(Loading& loading);
+// NAME_LIMIT and its relatives, and Licenses.
+void read_token_keys(Loading& loading);
+// NUM_CPUS, MACHINE_RESOURCE_x, STARTD_ATTRS and the rest of a machine's shape.
+void read_machine_keys(Loading& loading);
+// NodeName and DownNodes.
+void read_node_records(Loading& loading);
+// NodeSet and PartitionName.
+void read_partition_records(Loading& loading);
+// LimitName and ReserveName.
+void read_limit_records(Loading& loading);
+// Lists what no step has read, and warns of what looks like a typing error.
+void report_unused_keys(Loading& loading);
+
+// The pool's or a partition's PreemptMode. It warns of a mode that Allot lacks.
+Result<PreemptMode> read_preempt_mode(std::string_view text, Loading& loading, std::string_view origin);
+// Whether AccountingStorageTRES lets a limit name this resource.
+bool is_tracked(const AccountingSettings& accounting, std::string_view resource);
+
+}  // namespace allot::config

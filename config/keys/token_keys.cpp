@@ -1,0 +1,118 @@
+#include <algorithm>
+
+#include "config/keys/sections.h"
+#include "schema/amount.h"
+#include "schema/limit_list.h"
+
+namespace allot::config {
+namespace {
+
+constexpr std::string_view kDefaultLimitKey = "CONCURRENCY_LIMIT_DEFAULT";
+
+// The token of NAME_LIMIT or the like, if the key has that ending.
+std::optional<std::string> token_before(std::string_view key, std::string_view ending) {
+  if (!iends_with(key, ending) || key.size() == ending.size()) return std::nullopt;
+  return to_lower(key.substr(0, key.size() - ending.size()));
+}
+
+// A setting of another daemon, or one of HTCondor's own whose name happens to end in _LIMIT.
+bool is_not_about_tokens(std::string_view key) {
+  const std::vector<std::string_view> prefixes = {"SCHEDD.", "STARTD.",    "STARTER.", "SHADOW.",
+                                                  "MASTER.", "COLLECTOR.", "TOOL.",    "SUBMIT.",
+                                                  "DAGMAN_", "CGROUP_",    "SCHEDD_",  "GRIDMANAGER_"};
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view start) { return istarts_with(key, start); });
+}
+
+Result<TokenLimit> read_token_limit(std::string_view text, const Assignment& assignment) {
+  ALLOT_ASSIGN(const Amount maximum, iequals(text, "unlimited") ? kLargestAmount : read_amount(text));
+  return TokenLimit{maximum, assignment.macro->origin, to_upper(assignment.key)};
+}
+
+Status add_token_limit(Loading& loading, const std::string& name, TokenLimit limit) {
+  if (!is_token_name(name))
+    return fail("'{}' is not a limit's name; use letters, digits and _ . - @ +", printable(name));
+  auto& limits = loading.settings().tokens.limits;
+  if (const auto earlier = limits.find(name); earlier != limits.end() && earlier->second.maximum != limit.maximum) {
+    loading.warn(limit.origin, fmt::format("the limit {} is {}, in place of the {} that {} gives at {}", name,
+                                           to_string(limit.maximum), to_string(earlier->second.maximum),
+                                           earlier->second.field, earlier->second.origin));
+  }
+  limits[name] = std::move(limit);
+  return {};
+}
+
+// "vcs:4,matlab". Slurm also writes vcs*4, and adds up a name that is given twice.
+Status add_licences(Loading& loading, std::string_view text, const std::string& origin) {
+  std::map<std::string, Amount> counts;
+  for (const std::string& item : split_list(to_lower(text), ",; \t\"")) {
+    const size_t mark = item.find_first_of(":*=");
+    const Result<Amount> count = mark == std::string::npos ? Amount::whole(1) : read_amount(item.substr(mark + 1));
+    if (!count) return located(printable(item), count.error());
+    counts[item.substr(0, mark)] += *count;
+  }
+  for (const auto& [name, count] : counts) ALLOT_TRY(add_token_limit(loading, name, {count, origin, "Licenses"}));
+  return {};
+}
+
+void read_limit_key(Loading& loading, const Assignment& assignment) {
+  TokenSettings& tokens = loading.settings().tokens;
+  const Macro& macro = *assignment.macro;
+  const std::string& key = assignment.key;
+  const auto limit = [&](std::string_view text) { return read_token_limit(text, assignment); };
+  if (iequals(key, "Licenses")) {
+    loading.apply(macro, [&](std::string_view text) { return add_licences(loading, text, macro.origin); });
+  } else if (iequals(key, kDefaultLimitKey)) {
+    loading.apply(macro, into(tokens.fallback, limit));
+  } else if (istarts_with(key, std::string(kDefaultLimitKey) + "_")) {
+    loading.apply(macro, [&](std::string_view text) {
+      return into(tokens.group_defaults[to_lower(key.substr(kDefaultLimitKey.size() + 1))], limit)(text);
+    });
+  } else if (const auto name = token_before(key, "_LIMIT")) {
+    loading.apply(macro, [&](std::string_view text) -> Status {
+      Result<TokenLimit> read = limit(text);
+      // Such as MEMORY_LIMIT = (Memory * 0.9), which is only a piece of another value.
+      if (!read && loading.is_referred_to(macro) && text.find_first_of("(*") != std::string_view::npos) return {};
+      return read ? add_token_limit(loading, *name, *std::move(read)) : read.error();
+    });
+  }
+}
+
+void read_limit_option(Loading& loading, const Assignment& assignment) {
+  TokenSettings& tokens = loading.settings().tokens;
+  const Macro& macro = *assignment.macro;
+  const auto preempting = token_before(assignment.key, "_LIMIT_PREEMPTS");
+  const auto probed = token_before(assignment.key, "_LIMIT_PROBE");
+  if (!preempting && !probed) return;
+  const std::string name = preempting.value_or(probed.value_or(""));
+  if (preempting) {
+    loading.apply(macro, [&](std::string_view text) -> Status {
+      ALLOT_ASSIGN(const bool preempts, read_flag(text));
+      if (preempts) tokens.preempting.push_back(name);
+      return {};
+    });
+  } else if (const auto command = loading.value_of(macro)) {
+    tokens.probes[name] = *command;
+  }
+  const bool in_effect = preempting ? contains(tokens.preempting, name) : tokens.probes.contains(name);
+  if (!in_effect) return;
+  if (token_limit(loading.settings(), name) == nullptr) {
+    loading.warn(macro.origin, fmt::format("{} has no effect without {}_LIMIT", macro.name, to_upper(name)));
+    tokens.probes.erase(name);
+  } else if (preempting && loading.settings().preemption.type == PreemptType::none) {
+    loading.warn(macro.origin, macro.name + " has no effect without a PreemptType");
+  }
+}
+
+}  // namespace
+
+void read_token_keys(Loading& loading) {
+  loading.apply({{"LIMIT_PROBE_INTERVAL", into(loading.settings().tokens.probe_interval, read_interval)}},
+                "NEGOTIATOR");
+  std::vector<Assignment> assignments = loading.assignments("NEGOTIATOR");
+  std::erase_if(assignments, [](const Assignment& assignment) { return is_not_about_tokens(assignment.key); });
+  for (const Assignment& assignment : assignments) read_limit_key(loading, assignment);
+  for (const Assignment& assignment : assignments) read_limit_option(loading, assignment);
+}
+
+}  // namespace allot::config
