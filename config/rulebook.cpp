@@ -1,0 +1,223 @@
+#include "config/rulebook.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "config/accounts/edit.h"
+#include "config/accounts/tree.h"
+#include "config/calendar.h"
+#include "config/rules/job_rules.h"
+#include "config/settings.h"
+#include "schema/amount.h"
+
+namespace allot::config {
+namespace {
+
+// A submit daemon has an empty store until it first hears from the negotiator.
+Policy with_initial_accounts(Policy policy) {
+  Accounts initial = initial_accounts();
+  policy.accounts.accounts.merge(initial.accounts);
+  policy.accounts.qos.merge(initial.qos);
+  policy.accounts.pools.merge(initial.pools);
+  return policy;
+}
+
+template <class Map>
+const auto* find_exact(const Map& map, std::string_view name) {
+  const auto found = map.find(name);
+  return found == map.end() ? nullptr : &found->second;
+}
+
+// Each account and QoS that the user's jobs can have, or with no user anyone's.
+std::set<std::pair<std::string, std::string>> accounts_and_qos(const Accounts& store, std::string_view user) {
+  std::set<std::pair<std::string, std::string>> pairs;
+  const auto add = [&](const Association& association) {
+    for (std::string& qos : allowed_qos(lineage_of(store, association)))
+      pairs.emplace(association.account, std::move(qos));
+  };
+  if (user.empty()) {
+    for (const Association* association : all_associations(store)) {
+      if (association->user.empty() || association->qos) add(*association);
+    }
+  } else if (const User* known = find_exact(store.users, user); known != nullptr && !known->associations.empty()) {
+    for (const Association& association : known->associations) add(association);
+  } else {
+    add(*lineage_of(store, kRootAccount).front());
+  }
+  return pairs;
+}
+
+AdminLevel level_of(const Policy& policy, const Caller& caller) {
+  if (caller.relayed) return AdminLevel::none;
+  if (caller.owner || contains(policy.settings.accounting.admins, caller.user)) return AdminLevel::administer;
+  const User* user = find_exact(policy.accounts.users, caller.user);
+  return user == nullptr ? AdminLevel::none : user->level;
+}
+
+}  // namespace
+
+struct Rulebook::Index {
+  Index(Policy given, const std::vector<Machine>& machines)
+      : policy(with_initial_accounts(std::move(given))), caps(policy, machines) {
+    for (const PartitionSpec& partition : policy.settings.partitions) partitions[partition.name] = &partition;
+  }
+
+  const Policy policy;
+  const Caps caps;
+  std::map<std::string_view, const PartitionSpec*> partitions;
+};
+
+Rulebook::Rulebook(Policy policy, const std::vector<Machine>& machines)
+    : index_(std::make_unique<Index>(std::move(policy), machines)) {}
+
+Rulebook::~Rulebook() = default;
+
+const Policy& Rulebook::policy() const {
+  return index_->policy;
+}
+
+std::vector<Rule> Rulebook::rules_for(const JobFacts& facts, const Tres& charged, WallTime now) const {
+  std::vector<Rule> rules = collect_rules(*this, index_->caps, facts, charged, now, Purpose::gating);
+  for (auto at = charged.lower_bound(kTokenPrefix); at != charged.end() && at->first.starts_with(kTokenPrefix); ++at) {
+    if (at->second > Amount{}) rules.push_back(token_rule(policy().settings, at->first, at->second));
+  }
+  return rules;
+}
+
+std::vector<Rule> Rulebook::accrual_rules_for(const JobFacts& facts) const {
+  return collect_rules(*this, index_->caps, facts, {}, {}, Purpose::accruing);
+}
+
+std::vector<Rule> Rulebook::standing_rules(std::string_view user, WallTime now) const {
+  const Settings& settings = policy().settings;
+  std::vector<Rule> standing;
+  for (const auto& [name, limit] : settings.tokens.limits)
+    standing.push_back(token_rule(settings, std::string(kTokenPrefix) + name, {}));
+
+  std::set<std::string> seen;
+  const auto add_for = [&](const JobFacts& facts, bool with_each_account) {
+    for (Rule& rule : collect_rules(*this, index_->caps, facts, {}, now, Purpose::listing)) {
+      if (!rule.maximum || rule.counter.empty() || (rule.field->per == Per::account && !with_each_account)) continue;
+      if (seen.insert(rule.counter).second) standing.push_back(std::move(rule));
+    }
+  };
+  std::vector<std::string> partitions;
+  partitions.reserve(settings.partitions.size());
+  for (const PartitionSpec& spec : settings.partitions) partitions.push_back(spec.name);
+  if (partitions.empty()) partitions.emplace_back();
+  for (const auto& [account_name, qos_name] : accounts_and_qos(policy().accounts, user)) {
+    for (const std::string& partition_name : partitions) {
+      const JobFacts facts{std::string(user), account_name, qos_name, partition_name};
+      const auto allowed = allowed_partitions(lineage(facts));
+      if (!allowed || contains(*allowed, partition_name)) add_for(facts, true);
+    }
+  }
+  if (!user.empty()) return standing;
+  for (const auto& [qos_name, unused] : policy().accounts.qos) {
+    for (const std::string& partition_name : partitions)
+      add_for({"", std::string(kRootAccount), qos_name, partition_name}, false);
+  }
+  return standing;
+}
+
+std::vector<Rule> Rulebook::spent_by(const JobFacts& facts,
+                                     const std::map<std::string, double, std::less<>>& tres_seconds) const {
+  std::vector<Rule> spent;
+  for (Rule& rule : collect_rules(*this, index_->caps, facts, {}, {}, Purpose::listing)) {
+    const bool is_wall = rule.resource == "seconds";
+    const double* seconds = find_exact(tres_seconds, is_wall ? "wall" : rule.resource);
+    if (rule.kind != RuleKind::budget || seconds == nullptr) continue;
+    rule.wanted = saturated_amount(*seconds * usage_factor_of(qos(facts.qos)) / (is_wall ? 1 : 60));
+    spent.push_back(std::move(rule));
+  }
+  return spent;
+}
+
+std::optional<WallTime> Rulebook::next_change(WallTime now) const {
+  std::optional<WallTime> first;
+  for (const NamedLimit& limit : policy().settings.limits) {
+    const auto next = next_boundary(limit, now);
+    if (next && (!first || *next < *first)) first = next;
+  }
+  return first;
+}
+
+double Rulebook::billing(std::string_view partition_name, const Tres& charged) const {
+  const PartitionSpec* spec = partition(partition_name);
+  if (spec == nullptr || spec->billing_weights.empty()) return amount_of(charged, "cpu").real();
+  double summed = 0;
+  double largest = 0;
+  for (const auto& [resource, weight] : spec->billing_weights) {
+    const double term = resource == "billing" ? 0 : amount_of(charged, resource).real() * weight;
+    const bool pool_wide = resource.starts_with(kTokenPrefix) || resource.starts_with("bb/");
+    if (policy().settings.priority.max_tres && !pool_wide) {
+      largest = std::max(largest, term);
+    } else {
+      summed += term;
+    }
+  }
+  // Weights such as 0.1 are inexact, and a sum just under a whole number would lose a unit when it is rounded down.
+  return std::round((summed + largest) * 1e8) / 1e8;
+}
+
+Tres Rulebook::least_charge(const Request& request, std::string_view partition_name) const {
+  const int64_t machines = std::max(request.machines, 1);
+  Tres charge = request.tokens;
+  for (const auto& [resource, amount] : request.per_machine)
+    charge[resource] = saturated_amount(amount.real() * static_cast<double>(machines));
+  charge["node"] = Amount::whole(machines);
+  charge["billing"] = Amount::whole(saturated_amount(std::floor(billing(partition_name, charge))).floor());
+  return charge;
+}
+
+const Qos* Rulebook::qos(std::string_view name) const {
+  return find_exact(policy().accounts.qos, name);
+}
+
+const PartitionSpec* Rulebook::partition(std::string_view name) const {
+  const auto* found = find_exact(index_->partitions, name);
+  return found == nullptr ? nullptr : *found;
+}
+
+const Account* Rulebook::account(std::string_view name) const {
+  return find_exact(policy().accounts.accounts, name);
+}
+
+const Reservation* Rulebook::reservation(std::string_view name) const {
+  return find_exact(policy().accounts.reservations, name);
+}
+
+std::vector<const Association*> Rulebook::lineage(const JobFacts& facts) const {
+  const Accounts& store = policy().accounts;
+  const User* user = find_exact(store.users, facts.user);
+  const Association* own = user == nullptr ? nullptr : find_association(*user, facts.account, facts.partition);
+  return own == nullptr ? lineage_of(store, facts.account) : lineage_of(store, *own);
+}
+
+int64_t Rulebook::association_priority(const JobFacts& facts) const {
+  for (const Association* level : lineage(facts)) {
+    if (level->priority) return *level->priority;
+  }
+  return 0;
+}
+
+std::optional<Amount> Rulebook::token_maximum(std::string_view name) const {
+  const TokenLimit* limit = token_limit(policy().settings, name);
+  return limit == nullptr ? std::nullopt : std::optional(limit->maximum);
+}
+
+bool Rulebook::depends_on_machines() const {
+  const auto& limits = policy().settings.limits;
+  return std::any_of(limits.begin(), limits.end(), [](const NamedLimit& limit) { return !limit.percent.empty(); });
+}
+
+bool Rulebook::is_admin(const Caller& caller) const {
+  return level_of(policy(), caller) == AdminLevel::administer;
+}
+
+bool Rulebook::is_operator(const Caller& caller) const {
+  return level_of(policy(), caller) != AdminLevel::none;
+}
+
+}  // namespace allot::config

@@ -1,0 +1,30 @@
+// Which account, QoS, partition, template and reservation a job may use.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/rules/admission.h"
+#include "schema/result.h"
+
+namespace allot::config {
+
+// The account that the job names, or that its accounting group does, or else its owner's default.
+Result<std::string> choose_account(const Rulebook& rules, const Application& application);
+
+// The partitions that the job names, or the one that it gets by default. In a pool with none, that is "".
+Result<std::vector<std::string>> choose_partitions(const Rulebook& rules, const Request& request);
+
+// The QoS that the job names, or its association's default.
+Result<std::string> choose_qos(const Rulebook& rules, const JobFacts& facts);
+
+// Whether these facts, which are complete, may be used together.
+Status check_partition_access(const Rulebook& rules, const JobFacts& facts, const std::vector<std::string>& groups);
+
+// Checks facts.reservation and spells it as the store does. A job with no partition takes the reservation's.
+Status enter_reservation(const Rulebook& rules, const Application& application, WallTime now, JobFacts& facts);
+
+// Sets the resource pool, the priority level and the template's restrictions.
+Status apply_template(const Rulebook& rules, const Application& application, Admission& admission);
+
+}  // namespace allot::config

@@ -1,0 +1,97 @@
+#include "config/rules/caps.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <tuple>
+
+#include "config/settings.h"
+#include "schema/amount.h"
+#include "schema/units.h"
+
+namespace allot::config {
+namespace {
+
+// Where a job breaks two limits, each system names the one that it tests first. Slurm tests counts of jobs before
+// resources, and the whole QoS before an account or a user.
+auto testing_order(const Cap& cap) {
+  const bool slurm = cap.stored->dialect == Dialect::slurm;
+  const std::string& resource = cap.stored->resource;
+  const int resource_rank = resource == "cpu" ? 0 : resource == "mem" ? 1 : 2;
+  return std::tuple(slurm, slurm && takes_tres(*cap.field), slurm ? cap.field->per : Per::home, cap.field,
+                    resource_rank, std::string_view(resource));
+}
+
+std::vector<Cap> prepare_caps(const std::vector<StoredLimit>& limits, Home home, Home partition_home) {
+  std::vector<Cap> caps;
+  for (const StoredLimit& limit : limits) {
+    const LimitField* field = find_limit_field(limit.partition.empty() ? home : partition_home, limit.name);
+    if (field == nullptr) continue;
+    caps.push_back({field, &limit, fmt::format("{} at {}", limit.set_by, format_timestamp(limit.set_at))});
+  }
+  std::sort(caps.begin(), caps.end(), [](const Cap& a, const Cap& b) { return testing_order(a) < testing_order(b); });
+  return caps;
+}
+
+NamedCap prepare_named(const NamedLimit& record, const Settings& settings, const std::vector<Machine>& machines) {
+  NamedCap cap{&record, record.maximum};
+  if (record.percent.empty()) return cap;
+  const Tres capacity = capacity_within(settings, machines, record.partitions);
+  for (const auto& [resource, percent] : record.percent) {
+    // The nudge keeps 29% of 100 from rounding down to 28.
+    const double share = amount_of(capacity, resource).real() * percent / 100 + 1e-9;
+    cap.maximum[resource] = Amount::whole(static_cast<int64_t>(std::floor(share)));
+  }
+  return cap;
+}
+
+}  // namespace
+
+Caps::Caps(const Policy& policy, const std::vector<Machine>& machines) {
+  const auto add = [&](const auto& owner, Home home, Home partition_home) {
+    if (!owner.limits.empty()) stored_[&owner] = prepare_caps(owner.limits, home, partition_home);
+  };
+  for (const auto& [name, qos] : policy.accounts.qos) add(qos, Home::qos, Home::elsewhere);
+  for (const auto& [name, account] : policy.accounts.accounts)
+    add(account.association, Home::association, Home::account_partition);
+  for (const auto& [name, user] : policy.accounts.users) {
+    for (const Association& association : user.associations) add(association, Home::association, Home::user_partition);
+  }
+  for (const NamedLimit& record : policy.settings.limits)
+    named_.push_back(prepare_named(record, policy.settings, machines));
+}
+
+const std::vector<Cap>& Caps::set_on(const void* home) const {
+  static const std::vector<Cap> kNone;
+  const auto found = stored_.find(home);
+  return found == stored_.end() ? kNone : found->second;
+}
+
+Tres capacity_within(const Settings& settings, const std::vector<Machine>& machines,
+                     const std::vector<std::string>& partitions) {
+  bool everywhere = partitions.empty();
+  std::set<std::string_view> members;
+  for (const std::string& name : partitions) {
+    const PartitionSpec* partition = find_partition(settings, name);
+    if (partition == nullptr) continue;
+    everywhere = everywhere || partition->all_nodes;
+    members.insert(partition->nodes.begin(), partition->nodes.end());
+  }
+  Tres total;
+  std::set<std::string_view> counted;
+  const auto is_new_member = [&](std::string_view name) {
+    return (everywhere || members.contains(name)) && counted.insert(name).second;
+  };
+  for (const Machine& machine : machines) {
+    if (!is_new_member(machine.name)) continue;
+    for (const Slot& slot : machine.slots) add_to(total, slot.capacity);
+  }
+  for (const NodeSpec& node : settings.nodes) {
+    if (is_new_member(node.name)) add_to(total, capacity_of(node));
+  }
+  total["node"] = Amount::whole(static_cast<int64_t>(counted.size()));
+  for (const auto& [name, limit] : settings.tokens.limits) total[std::string(kTokenPrefix) + name] = limit.maximum;
+  return total;
+}
+
+}  // namespace allot::config

@@ -1,0 +1,46 @@
+// The policy's caps, made ready once so that finding a job's rules is a short walk.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "config/rules/limit_fields.h"
+
+namespace allot::config {
+
+// A stored limit with its row of the table.
+struct Cap {
+  const LimitField* field = nullptr;
+  const StoredLimit* stored = nullptr;
+  std::string origin;
+};
+
+// A LimitName= record, with its percentages worked out.
+struct NamedCap {
+  const NamedLimit* record = nullptr;
+  Tres maximum;
+};
+
+// Points into the policy, which must outlive it and stay where it is.
+class Caps {
+ public:
+  Caps(const Policy& policy, const std::vector<Machine>& machines);
+
+  // In the order in which they are tested.
+  const std::vector<Cap>& of(const Qos& qos) const { return set_on(&qos); }
+  const std::vector<Cap>& of(const Association& association) const { return set_on(&association); }
+  const std::vector<NamedCap>& named() const { return named_; }
+
+ private:
+  const std::vector<Cap>& set_on(const void* home) const;
+
+  std::unordered_map<const void*, std::vector<Cap>> stored_;
+  std::vector<NamedCap> named_;
+};
+
+// What some partitions have in all, or with none named the whole pool. Tokens count at their maxima.
+Tres capacity_within(const Settings& settings, const std::vector<Machine>& machines,
+                     const std::vector<std::string>& partitions);
+
+}  // namespace allot::config
