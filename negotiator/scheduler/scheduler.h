@@ -2,6 +2,7 @@
 // what exists, and `allot simulate` does the same from a log.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -81,6 +82,10 @@ class Scheduler {
   Decisions cycle(WallTime now);
   // When a cycle could next decide something though nothing else has changed.
   std::optional<WallTime> next_deadline() const;
+
+  // Each with its count as it now is.
+  void for_each_demand(const std::function<void(const GroupKey&, const Demand&)>& visit) const;
+  std::vector<UsageTotal> usage_totals() const;
 
   SlotList slots(WallTime now) const;
   LimitList limits(const ListLimits& query, WallTime now) const;

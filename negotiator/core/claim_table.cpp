@@ -1,0 +1,274 @@
+#include "negotiator/core/claim_table.h"
+
+#include <algorithm>
+
+#include "schema/amount.h"
+#include "schema/claim_change.h"
+
+namespace allot::negotiator {
+namespace {
+
+StopClaim kill_unowned(ClaimId id) {
+  return {id, EndCause::machine_lost, 0, Seconds{0}, "its queue had given the attempt up"};
+}
+
+bool has_part_on(const Claim& claim, const std::string& machine) {
+  return std::any_of(claim.parts.begin(), claim.parts.end(),
+                     [&](const ClaimPart& part) { return part.machine == machine; });
+}
+
+// How the other parts of a job end once one has. The first part's outcome is the job's, so it must carry the cause.
+StopClaim stop_for_the_rest(const Claim& claim, const std::string& machine, const Outcome& outcome) {
+  if (machine == claim.parts.front().machine) return {claim.id, EndCause::stopped, 0, Seconds{0}};
+  const bool was_asked = outcome.cause == EndCause::stopped || outcome.cause == EndCause::time_limit ||
+                         outcome.cause == EndCause::preempted || outcome.cause == EndCause::preempted_for_good;
+  if (was_asked) return {claim.id, outcome.cause, 0, std::nullopt, outcome.detail};
+  const EndCause cause = outcome.cause == EndCause::machine_lost ? EndCause::machine_lost : EndCause::evicted;
+  return {claim.id, cause, 0, std::nullopt, fmt::format("its part on {} ended: {}", machine, outcome.detail)};
+}
+
+}  // namespace
+
+ClaimTable::Entry* ClaimTable::find(ClaimId id) {
+  const auto found = entries_.find(id);
+  return found == entries_.end() || offers_.contains(id) ? nullptr : &found->second;
+}
+
+ClaimTable::Entry* ClaimTable::find_accepted(const std::string& submitter, ClaimId id) {
+  Entry* entry = find(id);
+  return entry != nullptr && entry->claim.submitter == submitter ? entry : nullptr;
+}
+
+Outcome ClaimTable::outcome_now(EndCause cause, std::string detail) const {
+  return {.cause = cause, .detail = std::move(detail), .ended = now_.wall};
+}
+
+std::vector<ClaimId> ClaimTable::alive_on(const std::string& machine) const {
+  const auto found = by_machine_.find(machine);
+  return found == by_machine_.end() ? std::vector<ClaimId>{} : std::vector(found->second.begin(), found->second.end());
+}
+
+void ClaimTable::to_agents(const Entry& entry, const ToAgent& message) {
+  for (const std::string& machine : entry.alive_on) {
+    if (fleet_.is_synced(machine)) outbox_.to_agent(machine, message);
+  }
+}
+
+void ClaimTable::offer(Grant grant) {
+  const ClaimId id = grant.claim.id;
+  grant.claim.submitter = grant.group.submitter;
+  roster_.on_offered(grant.group);
+  outbox_.to_submitter(grant.group.submitter, {Offer{grant.group.group, grant.claim}});
+  offers_.insert(id);
+  entries_[id] = {
+      .claim = std::move(grant.claim), .group = grant.group.group, .offered_at = now_.boot, .charged = true};
+}
+
+ClaimTable::Entry* ClaimTable::take_offer(const std::string& submitter, ClaimId id, bool accepted) {
+  if (!offers_.contains(id) || entries_.at(id).claim.submitter != submitter) return nullptr;
+  offers_.erase(id);
+  Entry& entry = entries_.at(id);
+  roster_.on_answered({submitter, entry.group}, accepted);
+  return &entry;
+}
+
+void ClaimTable::withdraw(ClaimId id) {
+  scheduler_.release(id, now_.wall);
+  scheduler_.drop_usage(id);
+  offers_.erase(id);
+  entries_.erase(id);
+}
+
+void ClaimTable::on_accept(const std::string& submitter, Accept accept) {
+  Entry* entry = take_offer(submitter, accept.claim, true);
+  if (entry == nullptr) return;
+  Claim& claim = entry->claim;
+  claim.job = accept.job;
+  claim.attempt = accept.attempt;
+  scheduler_.name_job(claim.id, claim.job, claim.attempt);
+  const bool all_open = std::all_of(claim.parts.begin(), claim.parts.end(),
+                                    [&](const ClaimPart& part) { return fleet_.is_open(part.machine); });
+  if (!all_open || entry->stop) {
+    entry->outcome = outcome_now(EndCause::never_started, "the offer was withdrawn");
+    return review(*entry);
+  }
+  for (const ClaimPart& part : claim.parts) mark_alive(*entry, part.machine);
+  to_agents(*entry, {StartClaim{claim, std::move(accept.launch), roster_.address(submitter)}});
+}
+
+void ClaimTable::on_decline(const std::string& submitter, const Decline& decline) {
+  if (take_offer(submitter, decline.claim, false) != nullptr) withdraw(decline.claim);
+}
+
+void ClaimTable::on_submitter_closed(const std::string& submitter) {
+  for (const ClaimId id : std::vector(offers_.begin(), offers_.end())) {
+    if (entries_.at(id).claim.submitter == submitter) withdraw(id);
+  }
+}
+
+void ClaimTable::stop(const StopClaim& request) {
+  const auto found = entries_.find(request.claim);
+  if (found == entries_.end()) return;
+  Entry& entry = found->second;
+  entry.stop = request;
+  if (entry.charged) scheduler_.mark_stopping(request.claim);
+  to_agents(entry, {request});
+}
+
+void ClaimTable::stop_all_on(const std::string& machine, EndCause cause, const std::string& detail) {
+  for (const ClaimId id : alive_on(machine)) stop({id, cause, 0, std::nullopt, detail});
+}
+
+void ClaimTable::on_stop(const std::string& submitter, const StopClaim& request) {
+  if (find_accepted(submitter, request.claim) != nullptr) stop(request);
+}
+
+void ClaimTable::on_signal(const std::string& submitter, const SignalClaim& request) {
+  if (const Entry* entry = find_accepted(submitter, request.claim)) to_agents(*entry, {request});
+}
+
+void ClaimTable::on_amend(const std::string& submitter, const AmendClaim& change) {
+  if (Entry* entry = find_accepted(submitter, change.claim)) amend(*entry, change);
+}
+
+void ClaimTable::amend(Entry& entry, const AmendClaim& change) {
+  apply_change(entry.claim, change);
+  if (entry.charged) scheduler_.hold(entry.claim, now_.wall);
+  if (entry.charged && entry.stop) scheduler_.mark_stopping(entry.claim.id);
+  to_agents(entry, {change});
+}
+
+void ClaimTable::on_settled(const std::string& submitter, ClaimId id) {
+  const Entry* entry = find_accepted(submitter, id);
+  // One that an agent has reported alive again is settled after its second end.
+  if (entry == nullptr || !entry->alive_on.empty()) return;
+  for (const ClaimPart& part : entry->claim.parts) {
+    if (fleet_.is_synced(part.machine)) outbox_.to_agent(part.machine, {ClaimSettled{id}});
+  }
+  scheduler_.drop_usage(id);
+  entries_.erase(id);
+}
+
+ClaimTable::Entry& ClaimTable::adopt(const Claim& claim) {
+  Entry& entry = entries_[claim.id];
+  entry.claim = claim;
+  for (const ClaimPart& part : claim.parts) {
+    const Knowledge known = fleet_.knowledge(part.machine);
+    if (known == Knowledge::none) {
+      mark_alive(entry, part.machine);
+      continue;
+    }
+    const Outcome gone = known == Knowledge::reported
+                             ? outcome_now(EndCause::never_started, "the start did not reach " + part.machine)
+                             : outcome_now(EndCause::machine_lost, part.machine + " was lost");
+    if (&part == &claim.parts.front()) entry.outcome = gone;
+    if (claim.parts.size() > 1 && !entry.stop) entry.stop = stop_for_the_rest(claim, part.machine, gone);
+  }
+  return entry;
+}
+
+void ClaimTable::on_submitter_snapshot(const std::string& submitter, const SubmitterSnapshot& snapshot) {
+  std::set<ClaimId> listed;
+  for (const Claim& claim : snapshot.claims) {
+    if (claim.submitter != submitter || claim.parts.empty()) continue;
+    listed.insert(claim.id);
+    if (!entries_.contains(claim.id)) adopt(claim);
+    Entry* entry = find_accepted(submitter, claim.id);
+    if (entry == nullptr) continue;
+    if (const auto change = change_toward(entry->claim, claim)) amend(*entry, *change);
+  }
+  for (const StopClaim& request : snapshot.stops) on_stop(submitter, request);
+  for (auto& [id, entry] : entries_) {
+    if (entry.claim.submitter != submitter) continue;
+    review(entry);
+    if (!listed.contains(id)) stop(kill_unowned(id));
+  }
+}
+
+void ClaimTable::on_agent_snapshot(const std::string& machine, const AgentSnapshot& snapshot) {
+  // First, so that adopt() does not count this machine's part as gone.
+  std::set<ClaimId> listed;
+  for (const HeldClaim& held : snapshot.claims) {
+    const Claim& claim = held.claim;
+    if (!has_part_on(claim, machine) || offers_.contains(claim.id)) continue;
+    const bool known = entries_.contains(claim.id);
+    Entry& entry = known ? entries_.at(claim.id) : adopt(claim);
+    if (!has_part_on(entry.claim, machine)) continue;
+    const bool given_up = known ? !entry.alive_on.contains(machine) : roster_.has_reported(claim.submitter);
+    if (given_up && !held.outcome) entry.stop = kill_unowned(claim.id);
+    mark_alive(entry, machine);
+    listed.insert(claim.id);
+  }
+  fleet_.on_snapshot(machine);
+
+  for (const ClaimId id : alive_on(machine)) {
+    if (listed.contains(id)) continue;
+    end_part(entries_.at(id), machine, outcome_now(EndCause::never_started, "the start did not reach " + machine));
+  }
+  for (const HeldClaim& held : snapshot.claims) {
+    if (listed.erase(held.claim.id) == 0) continue;
+    Entry& entry = entries_.at(held.claim.id);
+    if (held.outcome) {
+      end_part(entry, machine, *held.outcome);
+      continue;
+    }
+    review(entry);
+    if (const auto change = change_toward(held.claim, entry.claim)) outbox_.to_agent(machine, {*change});
+    if (entry.stop) stop(StopClaim(*entry.stop));
+  }
+}
+
+void ClaimTable::on_ended(const std::string& machine, const ClaimEnded& report) {
+  Entry* entry = find(report.claim);
+  if (entry != nullptr && entry->alive_on.contains(machine)) end_part(*entry, machine, report.outcome);
+}
+
+void ClaimTable::on_progress(const std::string& machine, ClaimProgress report) {
+  const Entry* entry = find(report.claim);
+  if (entry == nullptr || entry->claim.parts.front().machine != machine) return;
+  if (roster_.is_synced(entry->claim.submitter)) outbox_.to_submitter(entry->claim.submitter, {std::move(report)});
+}
+
+void ClaimTable::on_machine_lost(const std::string& machine, const std::string& why) {
+  for (const ClaimId id : alive_on(machine))
+    end_part(entries_.at(id), machine, outcome_now(EndCause::machine_lost, why));
+}
+
+void ClaimTable::mark_alive(Entry& entry, const std::string& machine) {
+  entry.alive_on.insert(machine);
+  by_machine_[machine].insert(entry.claim.id);
+}
+
+void ClaimTable::end_part(Entry& entry, const std::string& machine, const Outcome& outcome) {
+  entry.alive_on.erase(machine);
+  by_machine_[machine].erase(entry.claim.id);
+  if (machine == entry.claim.parts.front().machine) entry.outcome = outcome;
+  review(entry);
+  if (!entry.alive_on.empty() && (!entry.stop || entry.outcome)) stop(stop_for_the_rest(entry.claim, machine, outcome));
+}
+
+void ClaimTable::review(Entry& entry) {
+  const bool alive = !entry.alive_on.empty();
+  if (alive && !entry.charged) scheduler_.hold(entry.claim, now_.wall);
+  if (!alive && entry.charged) scheduler_.release(entry.claim.id, now_.wall);
+  entry.charged = alive;
+  if (alive || !roster_.is_synced(entry.claim.submitter)) return;
+  ALLOT_INVARIANT(entry.outcome.has_value());
+  outbox_.to_submitter(entry.claim.submitter, {ClaimEnded{entry.claim.id, *entry.outcome}});
+}
+
+std::optional<std::pair<BootTime, std::string>> ClaimTable::oldest_offer() const {
+  if (offers_.empty()) return std::nullopt;
+  const Entry& entry = entries_.at(*offers_.begin());
+  return std::pair(entry.offered_at, entry.claim.submitter);
+}
+
+std::vector<Claim> ClaimTable::running() const {
+  std::vector<Claim> claims;
+  for (const auto& [id, entry] : entries_) {
+    if (!entry.alive_on.empty()) claims.push_back(entry.claim);
+  }
+  return claims;
+}
+
+}  // namespace allot::negotiator

@@ -1,0 +1,81 @@
+// Every claim, from its offer until its submit daemon has committed its end.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "negotiator/core/fleet.h"
+#include "negotiator/core/roster.h"
+
+namespace allot::negotiator {
+
+// A claim is charged for as long as any of its machines may have a process of it, and its end is reported only after
+// that. A message that names another peer's claim is ignored.
+class ClaimTable {
+ public:
+  ClaimTable(Outbox& outbox, Scheduler& scheduler, Fleet& fleet, Roster& roster, const Now& now)
+      : outbox_(outbox), scheduler_(scheduler), fleet_(fleet), roster_(roster), now_(now) {}
+
+  void offer(Grant grant);
+  void stop(const StopClaim& request);
+  void stop_all_on(const std::string& machine, EndCause cause, const std::string& detail);
+
+  void on_accept(const std::string& submitter, Accept accept);
+  void on_decline(const std::string& submitter, const Decline& decline);
+  void on_stop(const std::string& submitter, const StopClaim& request);
+  void on_signal(const std::string& submitter, const SignalClaim& request);
+  void on_amend(const std::string& submitter, const AmendClaim& change);
+  void on_settled(const std::string& submitter, ClaimId id);
+  void on_submitter_snapshot(const std::string& submitter, const SubmitterSnapshot& snapshot);
+  // Its unanswered offers are void: no reply outlives its session, so none of them can start.
+  void on_submitter_closed(const std::string& submitter);
+
+  void on_agent_snapshot(const std::string& machine, const AgentSnapshot& snapshot);
+  void on_ended(const std::string& machine, const ClaimEnded& report);
+  void on_progress(const std::string& machine, ClaimProgress report);
+  // Nothing is alive there any more.
+  void on_machine_lost(const std::string& machine, const std::string& why);
+
+  // The submit daemon that has kept an offer waiting longest, and since when.
+  std::optional<std::pair<BootTime, std::string>> oldest_offer() const;
+  std::vector<Claim> running() const;
+  std::vector<ClaimId> alive_on(const std::string& machine) const;
+
+ private:
+  struct Entry {
+    Claim claim;
+    GroupId group{};
+    BootTime offered_at{};
+    std::set<std::string> alive_on;
+    std::optional<Outcome> outcome;  // of the first part, where the command ran
+    std::optional<StopClaim> stop;
+    bool charged = false;
+  };
+
+  Entry* find(ClaimId id);
+  Entry* find_accepted(const std::string& submitter, ClaimId id);
+  Entry* take_offer(const std::string& submitter, ClaimId id, bool accepted);
+  // Takes in a claim that was granted before this negotiator started, or was given up since.
+  Entry& adopt(const Claim& claim);
+  void mark_alive(Entry& entry, const std::string& machine);
+  void end_part(Entry& entry, const std::string& machine, const Outcome& outcome);
+  // Charges the claim if it may be alive; otherwise frees it and reports its end.
+  void review(Entry& entry);
+  void amend(Entry& entry, const AmendClaim& change);
+  void to_agents(const Entry& entry, const ToAgent& message);
+  void withdraw(ClaimId id);
+  Outcome outcome_now(EndCause cause, std::string detail) const;
+
+  Outbox& outbox_;
+  Scheduler& scheduler_;
+  Fleet& fleet_;
+  Roster& roster_;
+  const Now& now_;
+  std::map<ClaimId, Entry> entries_;
+  std::set<ClaimId> offers_;  // ids grow with time, so the first is the oldest
+  std::map<std::string, std::set<ClaimId>> by_machine_;
+};
+
+}  // namespace allot::negotiator

@@ -1,0 +1,116 @@
+// The machines of the pool: who is connected, whose lease runs until when, and who may be given jobs.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "negotiator/core/lease_promises.h"
+#include "negotiator/core/outbox.h"
+#include "negotiator/scheduler/scheduler.h"
+#include "schema/proto/negotiator_store.h"
+#include "schema/proto/settings.h"
+
+namespace allot::negotiator {
+
+// How much this incarnation knows of what runs on a machine.
+enum class Knowledge {
+  none,
+  reported,  // its agent has sent a snapshot, and everything since
+  expired,   // nothing: its lease ran out, or it was forgotten
+};
+
+// No lease is sent until the disk says that one so long may be out, so a restart never frees a token early.
+class Fleet {
+ public:
+  Fleet(Outbox& outbox, Scheduler& scheduler, const Now& now, uint64_t first_serial);
+
+  void restore(const std::string& name, StoredMachine stored);
+  // Takes the length of leases, and the machines that the configuration drains.
+  void configure(const Settings& settings);
+  // A queue has a claim on this machine. One that is not on the list may hold a lease all the same.
+  Knowledge knowledge(const std::string& name);
+
+  void on_opened(const std::string& name);
+  void on_closed(const std::string& name);
+  void on_snapshot(const std::string& name);
+  void on_machine(const std::string& name, Machine machine);
+  void on_renew(const std::string& name, const RenewLease& request);
+  void on_leaving(const std::string& name);
+  // Unlike an admin's drain, this does not wait for the disk.
+  void drain_self(const std::string& name, const std::string& reason);
+
+  // The change is applied once it is on disk. An absent reason resumes.
+  void set_drain(const std::vector<std::string>& names, const std::optional<std::string>& reason, const std::string& by,
+                 Outbox::AfterWrite after);
+  // Writes off its lease and closes its session. With `forget` it also leaves the list.
+  void write_off(const std::string& name, bool forget);
+  // Gives every connected agent a lease that lasts until the next negotiator replaces it.
+  void extend_leases();
+
+  // Closes silent machines to new jobs, and returns those whose leases have run out.
+  std::vector<std::string> on_timer();
+  std::optional<BootTime> next_deadline() const;
+  // Writes the records that have changed in ways that nothing waits for.
+  void flush(const Outbox::AfterWrite& after = {});
+  bool dirty() const { return !dirty_.empty(); }
+
+  bool is_connected(const std::string& name) const;
+  bool is_synced(const std::string& name) const;
+  bool is_responding(const std::string& name) const;
+  bool is_open(const std::string& name) const;
+  bool is_listed(const std::string& name) const;
+  // Every process that may be alive on any machine has been reported.
+  bool all_accounted_for() const { return unaccounted_ == 0; }
+  std::vector<std::string> connected() const;
+  std::vector<MachineStatus> statuses() const;
+  std::vector<Machine> machines() const;
+  // Whether machines were added, changed or forgotten since the last call.
+  bool take_reshaped() { return std::exchange(reshaped_, false); }
+  MachineKinds kinds() const;
+
+ private:
+  struct Session {
+    bool synced = false;
+    bool described = false;
+    bool leased = false;
+    bool leaving = false;
+    std::optional<BootTime> asked_at;  // on the agent's clock
+    bool owed_lease = false;
+  };
+
+  struct Node {
+    StoredMachine stored{.longest_lease = Millis{0}};  // as the disk will have it once the writes under way commit
+    LeaseLength on_disk = Millis{0};                   // the longest lease that may be sent now
+    LeasePromises promises;
+    Knowledge knowledge = Knowledge::expired;
+    std::optional<Session> session;
+    BootTime heard{};
+    Millis beat{};
+    bool responding = false;
+    bool open = false;
+    std::optional<BootTime> timer;
+  };
+
+  void set_knowledge(Node& node, Knowledge knowledge);
+  void apply_configured_drain(const std::string& name, Node& node);
+  void give_lease(const std::string& name, Node& node);
+  // Brings the scheduler, the outage record and the timer into line with the node.
+  void review(const std::string& name, Node& node);
+
+  Outbox& outbox_;
+  Scheduler& scheduler_;
+  const Now& now_;
+  uint64_t last_serial_;
+  LeaseLength lease_;
+  std::map<std::string, std::string> configured_drains_;
+  bool stopping_ = false;
+  std::map<std::string, Node> nodes_;
+  std::set<std::pair<BootTime, std::string>> timers_;
+  std::set<std::string> dirty_;
+  int64_t unaccounted_ = 0;
+  bool reshaped_ = false;
+};
+
+}  // namespace allot::negotiator

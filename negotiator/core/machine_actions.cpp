@@ -1,0 +1,80 @@
+#include "negotiator/core/machine_actions.h"
+
+#include "schema/answer.h"
+#include "schema/text.h"
+
+namespace allot::negotiator {
+namespace {
+
+constexpr Seconds kRollCallWait{2};
+
+Status check_names(const PoolState& pool, const ActOnMachines& request) {
+  if (request.names.empty()) return fail("name at least one machine");
+  for (const std::string& name : request.names) {
+    if (pool.fleet.is_listed(name)) continue;
+    if (request.action != MachineAction::forget || !pool.roster.is_listed(name)) {
+      return fail("the pool has no machine named {}{}", name, suggestion(name, pool.fleet.kinds().names));
+    }
+    if (pool.roster.session(name)) return fail("submit daemon {} is connected; stop it before it is forgotten", name);
+  }
+  return {};
+}
+
+void forget_now(PoolState& pool, const std::vector<std::string>& names, const std::string& user,
+                const Outbox::AfterWrite& finish) {
+  for (const std::string& name : names) {
+    const std::string why = fmt::format("{} had the pool forget {}", user, name);
+    pool.outbox.log(why);
+    if (pool.fleet.is_listed(name)) {
+      pool.fleet.write_off(name, true);
+      pool.claims.on_machine_lost(name, why);
+    }
+    if (pool.roster.is_listed(name) && !pool.roster.session(name)) {
+      pool.roster.forget(name, [](const Status&) {});
+      pool.counts.reset(name, {}, pool.now.wall);
+    }
+  }
+  pool.fleet.flush(finish);
+}
+
+// To forget is to say that nothing runs there, which an agent that still answers for its jobs shows to be false.
+void forget(PoolState& pool, const std::vector<std::string>& names, const std::string& user,
+            const Outbox::AfterWrite& finish) {
+  std::vector<std::string> busy;
+  for (const std::string& name : names) {
+    if (!pool.fleet.is_synced(name) || pool.claims.alive_on(name).empty()) continue;
+    busy.push_back(name);
+    pool.outbox.to_agent(name, {pool.policy().settings});
+  }
+  pool.roll_call.start(
+      busy, pool.now.boot + kRollCallWait, [&pool, names, user, finish](const std::optional<std::string>& alive) {
+        if (!alive) return forget_now(pool, names, user, finish);
+        finish(fail("{0} still answers and runs jobs; `allot drain {0}`, and forget it once they have ended", *alive));
+      });
+}
+
+}  // namespace
+
+void act_on_machines(PoolState& pool, const ReplyTo& reply_to, const Caller& caller, const ActOnMachines& request) {
+  const auto finish = [&pool, reply_to](const Status& status) {
+    pool.reply(reply_to, status ? make_answer(Done{}) : refuse(status.error()));
+  };
+  if (!pool.rules->is_operator(caller))
+    return finish(fail("{} may not change machines: only an admin or operator may", caller.user));
+  if (const Status known = check_names(pool, request); !known) return finish(known);
+  if (request.action == MachineAction::forget) return forget(pool, request.names, caller.user, finish);
+
+  const bool resumes = request.action == MachineAction::resume;
+  pool.outbox.log(fmt::format("{} {} {}", caller.user, resumes ? "resumed" : "drained", join(request.names)));
+  const std::string reason = request.reason.empty() ? "drained by " + caller.user : request.reason;
+  const auto after = [&pool, request, reason, finish](const Status& status) {
+    for (const std::string& name : request.names) {
+      if (!status || request.action != MachineAction::down) break;
+      pool.claims.stop_all_on(name, EndCause::evicted, fmt::format("{} was set down: {}", name, reason));
+    }
+    finish(status);
+  };
+  pool.fleet.set_drain(request.names, resumes ? std::nullopt : std::optional(reason), caller.user, after);
+}
+
+}  // namespace allot::negotiator

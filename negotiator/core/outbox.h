@@ -1,0 +1,87 @@
+// What the negotiator's core asks its service to do.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "negotiator/core/row.h"
+#include "schema/proto/agent_link.h"
+#include "schema/proto/submitter_link.h"
+#include "schema/result.h"
+
+namespace allot::negotiator {
+
+// One transaction. Transactions commit in order, and the service reports each to on_stored().
+struct Write {
+  uint64_t serial = 0;
+  std::vector<Row> rows;
+};
+
+template <class Message>
+struct Addressed {
+  std::string peer;
+  Message message;
+};
+
+// Where the answer to a call goes: back through one session of a submit daemon, or to the service itself.
+struct ReplyTo {
+  std::string submitter;
+  SessionId session{};
+  CallId id{};
+};
+
+// A call that needs files or keys, so that only the service can answer it.
+struct ServiceCall {
+  ReplyTo reply_to;
+  Caller caller;
+  Call call;
+};
+
+// A command for /bin/sh -c. The service reports its output to on_probe().
+struct RunProbe {
+  std::string token;
+  std::string command;
+};
+
+// Messages go out at once, in order, and then the named sessions close. None waits for a write: the core holds back
+// whatever must follow a commit.
+struct Effects {
+  std::vector<Write> writes;
+  std::vector<Addressed<ToSubmitter>> to_submitters;
+  std::vector<Addressed<ToAgent>> to_agents;
+  std::vector<std::string> close_submitters;
+  std::vector<std::string> close_agents;
+  std::vector<ServiceCall> service_calls;
+  std::vector<ForwardedAnswer> local_answers;
+  std::vector<RunProbe> probes;
+  std::vector<std::string> log;
+};
+
+// Collects effects, and what is to follow each write.
+class Outbox {
+ public:
+  using AfterWrite = std::function<void(const Status&)>;
+
+  void write(std::vector<Row> rows, AfterWrite after);
+  void on_stored(uint64_t serial, const Status& status);
+  bool writing() const { return !after_.empty(); }
+
+  void to_submitter(const std::string& name, ToSubmitter message);
+  void to_agent(const std::string& name, ToAgent message);
+  // What was meant for a session that has ended must not reach the peer's next one.
+  void discard_for_submitter(const std::string& name);
+  void discard_for_agent(const std::string& name);
+  void log(std::string line) { effects_.log.push_back(std::move(line)); }
+
+  Effects& effects() { return effects_; }
+
+ private:
+  Effects effects_;
+  uint64_t last_serial_ = 0;
+  std::map<uint64_t, AfterWrite> after_;
+};
+
+}  // namespace allot::negotiator

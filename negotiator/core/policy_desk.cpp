@@ -1,0 +1,104 @@
+#include "negotiator/core/policy_desk.h"
+
+#include "config/accounts/edit.h"
+#include "negotiator/core/reload_effects.h"
+#include "schema/answer.h"
+#include "schema/text.h"
+
+namespace allot::negotiator {
+namespace {
+
+// How long an admin waits for a submit daemon that is connected but stuck.
+constexpr Seconds kPublishWait{10};
+
+}  // namespace
+
+void PolicyDesk::edit(ReplyTo reply_to, Caller caller, EditAccounts request) {
+  enqueue([this, to = std::move(reply_to), who = std::move(caller), edits = std::move(request)] {
+    apply_edit(to, who, edits);
+  });
+}
+
+void PolicyDesk::reload(ReplyTo reply_to, config::LoadedSettings loaded, bool dry_run) {
+  enqueue([this, to = std::move(reply_to), read = std::move(loaded), dry_run] { apply_reload(to, read, dry_run); });
+}
+
+void PolicyDesk::enqueue(std::function<void()> change) {
+  queued_.push_back(std::move(change));
+  run_queued();
+}
+
+void PolicyDesk::run_queued() {
+  while (!writing_ && !queued_.empty()) {
+    const std::function<void()> change = std::move(queued_.front());
+    queued_.pop_front();
+    change();
+  }
+}
+
+void PolicyDesk::apply_edit(const ReplyTo& reply_to, const Caller& caller, const EditAccounts& request) {
+  config::InUse in_use{.machines = pool_.fleet.machines()};
+  for (const auto& [facts, count] : pool_.counts.queued()) in_use.jobs.push_back(facts);
+  for (const Claim& claim : pool_.claims.running()) in_use.jobs.push_back(claim.facts);
+  Result<config::Edited> edited = config::apply_edits(pool_.policy(), caller, request, pool_.now.wall, in_use);
+  if (!edited) return pool_.reply(reply_to, refuse(edited.error()));
+
+  Answer answer = make_answer(edited->reply);
+  answer.warnings = std::move(edited->warnings);
+  if (request.dry_run) return pool_.reply(reply_to, std::move(answer));
+
+  std::vector<Row> rows{{Table::accounts, "", wire::encode(edited->accounts)}};
+  for (const Change& change : edited->changes) {
+    rows.push_back({Table::changes, fmt::format("{:020}", pool_.first_id + ++changes_), wire::encode(change)});
+  }
+  writing_ = true;
+  pool_.outbox.write(std::move(rows),
+                     [this, reply_to, answer, accounts = std::move(edited->accounts)](const Status& status) {
+                       writing_ = false;
+                       if (status) {
+                         publish({.settings = pool_.policy().settings, .accounts = accounts}, reply_to, answer);
+                       } else {
+                         pool_.reply(reply_to, refuse(located("nothing was changed", status.error())));
+                       }
+                       run_queued();
+                     });
+}
+
+void PolicyDesk::apply_reload(const ReplyTo& reply_to, const config::LoadedSettings& loaded, bool dry_run) {
+  const Result<std::vector<std::string>> checked = config::check_settings(loaded.settings, pool_.policy().accounts);
+  if (!checked) return pool_.reply(reply_to, refuse(checked.error()));
+  Policy policy{.settings = loaded.settings, .accounts = pool_.policy().accounts};
+  Answer answer = dry_run ? make_answer(reload_effects(pool_, policy)) : make_answer(Done{});
+  answer.warnings = loaded.warnings;
+  answer.warnings.insert(answer.warnings.end(), checked->begin(), checked->end());
+  if (dry_run) return pool_.reply(reply_to, std::move(answer));
+  pool_.outbox.log("the configuration was reloaded");
+  for (const std::string& name : pool_.fleet.connected()) pool_.outbox.to_agent(name, {policy.settings});
+  publish(std::move(policy), reply_to, std::move(answer));
+}
+
+void PolicyDesk::publish(Policy policy, const ReplyTo& reply_to, Answer answer) {
+  policy.version = pool_.policy().version + 1;
+  pool_.set_policy(std::move(policy));
+  for (const std::string& name : pool_.roster.connected()) pool_.outbox.to_submitter(name, {pool_.policy()});
+  waiting_.push_back({reply_to, std::move(answer), pool_.policy().version, pool_.now.boot + kPublishWait});
+}
+
+void PolicyDesk::answer_ready() {
+  for (; !waiting_.empty(); waiting_.pop_front()) {
+    Waiting& first = waiting_.front();
+    const std::vector<std::string> lacking = pool_.roster.lacking_policy(first.version);
+    if (!lacking.empty()) {
+      if (pool_.now.boot < first.give_up) return;
+      first.answer.warnings.push_back(
+          fmt::format("the change is in force, but submit daemon {} has not yet stored it", join(lacking, ", ")));
+    }
+    pool_.reply(first.reply_to, std::move(first.answer));
+  }
+}
+
+std::optional<BootTime> PolicyDesk::next_deadline() const {
+  return waiting_.empty() ? std::nullopt : std::optional(waiting_.front().give_up);
+}
+
+}  // namespace allot::negotiator

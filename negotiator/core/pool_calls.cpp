@@ -1,0 +1,176 @@
+#include "negotiator/core/pool_calls.h"
+
+#include <array>
+
+#include "negotiator/core/machine_actions.h"
+#include "negotiator/core/well_formed.h"
+#include "schema/amount.h"
+#include "schema/answer.h"
+
+namespace allot::negotiator {
+namespace {
+
+struct Asked {
+  PoolState& pool;
+  PolicyDesk& desk;
+  const ReplyTo& reply_to;
+  const Caller& caller;
+  const Call& call;
+
+  template <class Reply>
+  void answer(const Reply& reply) const {
+    pool.reply(reply_to, make_answer(reply));
+  }
+  void deny(Error error) const { pool.reply(reply_to, refuse(std::move(error))); }
+};
+
+void handle(const Asked& asked, const GetPolicy&) {
+  asked.answer(asked.pool.policy());
+}
+void handle(const Asked& asked, const ListSlots&) {
+  asked.answer(asked.pool.scheduler.slots(asked.pool.now.wall));
+}
+void handle(const Asked& asked, const ListPriorities&) {
+  asked.answer(asked.pool.scheduler.priorities(asked.pool.now.wall));
+}
+void handle(const Asked& asked, const ListShares&) {
+  asked.answer(asked.pool.scheduler.shares(asked.pool.now.wall));
+}
+void handle(const Asked& asked, const ListResourcePools&) {
+  asked.answer(asked.pool.scheduler.resource_pools());
+}
+void handle(const Asked& asked, const EditAccounts& request) {
+  asked.desk.edit(asked.reply_to, asked.caller, request);
+}
+
+// The scheduler counts running jobs only, so the caps on queued ones are added here.
+std::vector<LimitUse> submit_limits(const PoolState& pool, const std::string& user) {
+  std::vector<config::Rule> rules = pool.rules->standing_rules(user, pool.now.wall);
+  for (const auto& [facts, count] : pool.counts.queued()) {
+    if (!user.empty() && facts.user != user) continue;
+    for (config::Rule& rule : pool.rules->rules_for(facts, {}, pool.now.wall)) rules.push_back(std::move(rule));
+  }
+  std::set<std::pair<std::string, std::string>> seen;
+  std::vector<LimitUse> limits;
+  for (const config::Rule& rule : rules) {
+    if (rule.stage != config::Stage::queued || !rule.maximum || !seen.emplace(rule.counter, rule.limit).second)
+      continue;
+    limits.push_back({config::as_blocker(rule, pool.counts.total(rule.counter))});
+  }
+  return limits;
+}
+
+void handle(const Asked& asked, const ListLimits& query) {
+  LimitList list = asked.pool.scheduler.limits(query, asked.pool.now.wall);
+  for (LimitUse& use : submit_limits(asked.pool, query.user)) {
+    std::erase_if(list.limits, [&](const LimitUse& other) {
+      return other.limit.limit == use.limit.limit && other.limit.key == use.limit.key &&
+             other.limit.resource == use.limit.resource;
+    });
+    list.limits.push_back(std::move(use));
+  }
+  Answer answer = make_answer(list);
+  answer.warnings = asked.pool.probes.problems();
+  asked.pool.reply(asked.reply_to, std::move(answer));
+}
+
+void handle(const Asked& asked, const ExplainDemand& query) {
+  if (!is_well_formed(query.demand)) return asked.deny(fail("the job's request is malformed"));
+  Explanation explanation = asked.pool.scheduler.explain(asked.reply_to.submitter, query, asked.pool.now.wall);
+  if (const auto why = asked.pool.why_not_granting()) {
+    explanation.blockers.insert(explanation.blockers.begin(), pool_blocker(*why));
+    explanation.summary = *why;
+    explanation.estimated_start.reset();
+  }
+  asked.answer(explanation);
+}
+
+void handle(const Asked& asked, const ListMachines&) {
+  MachineList list{asked.pool.fleet.statuses()};
+  std::map<std::string, MachineStatus*> by_name;
+  for (MachineStatus& status : list.machines) by_name[status.record.machine.name] = &status;
+  for (const Claim& claim : asked.pool.claims.running()) {
+    for (const ClaimPart& part : claim.parts) {
+      const auto found = by_name.find(part.machine);
+      if (found == by_name.end()) continue;
+      add_to(found->second->allocated, part.resources);
+      ++found->second->jobs;
+    }
+  }
+  asked.answer(list);
+}
+
+void handle(const Asked& asked, const ListPoolJobs&) {
+  std::map<JobFacts, QueuedJobs> queued;
+  for (const auto& [facts, count] : asked.pool.counts.queued()) queued[facts].queued = count;
+  asked.pool.scheduler.for_each_demand([&](const GroupKey&, const Demand& demand) {
+    JobFacts facts = demand.request.facts;
+    facts.time_limit.reset();
+    if (demand.count > 0) queued[facts].waiting += demand.count;
+  });
+  PoolJobs jobs{asked.pool.claims.running()};
+  for (const auto& [facts, counts] : queued) jobs.queued.push_back({facts, counts.queued, counts.waiting});
+  asked.answer(jobs);
+}
+
+void handle(const Asked& asked, const GetHealth&) {
+  const PoolState& pool = asked.pool;
+  PoolHealth health{.granting = !pool.why_not_granting(), .awaited_submitters = pool.roster.awaited()};
+  for (const std::string& name : pool.roster.connected()) {
+    if (pool.roster.is_synced(name)) health.submitters.push_back(name);
+  }
+  for (const std::string& name : pool.fleet.connected()) {
+    if (pool.fleet.is_responding(name)) health.machines.push_back(name);
+  }
+  health.problems = pool.probes.problems();
+  if (!pool.disk_problem.empty()) health.problems.push_back(pool.disk_problem);
+  health.web_address = pool.web_address;
+  if (!pool.web_address.empty() && asked.caller.owner && !asked.caller.relayed)
+    health.web_address += "#token=" + pool.web_token;
+  asked.answer(health);
+}
+
+void handle(const Asked& asked, const ActOnMachines& request) {
+  act_on_machines(asked.pool, asked.reply_to, asked.caller, request);
+}
+
+void pass_to_service(const Asked& asked) {
+  asked.pool.outbox.effects().service_calls.push_back({asked.reply_to, asked.caller, asked.call});
+}
+
+void handle(const Asked& asked, const Reconfigure&) {
+  if (asked.pool.rules->is_admin(asked.caller)) return pass_to_service(asked);
+  asked.deny(fail("{} may not reload the configuration: only an admin may", asked.caller.user));
+}
+
+struct Method {
+  std::string_view name;
+  void (*run)(const Asked&);
+};
+
+template <class Request>
+constexpr Method method() {
+  return {Request::kMessageName, [](const Asked& asked) {
+            if (const auto request = wire::decode<Request>(asked.call.body)) return handle(asked, *request);
+            asked.deny(fail("the {} request is malformed", Request::kMessageName));
+          }};
+}
+
+constexpr std::array kMethods{
+    method<GetPolicy>(),         method<ListSlots>(),    method<ListPriorities>(), method<ListShares>(),
+    method<ListResourcePools>(), method<EditAccounts>(), method<ListLimits>(),     method<ExplainDemand>(),
+    method<ListMachines>(),      method<ListPoolJobs>(), method<GetHealth>(),      method<ActOnMachines>(),
+    method<Reconfigure>(),
+};
+
+}  // namespace
+
+void answer_call(PoolState& pool, PolicyDesk& desk, const ReplyTo& reply_to, const Caller& caller, const Call& call) {
+  const Asked asked{pool, desk, reply_to, caller, call};
+  for (const Method& known : kMethods) {
+    if (known.name == call.method) return known.run(asked);
+  }
+  pass_to_service(asked);
+}
+
+}  // namespace allot::negotiator

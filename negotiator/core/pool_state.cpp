@@ -1,0 +1,69 @@
+#include "negotiator/core/pool_state.h"
+
+#include "schema/text.h"
+
+namespace allot::negotiator {
+
+Blocker pool_blocker(std::string why) {
+  return {.kind = BlockKind::pool,
+          .reason = "WaitingForScheduling",
+          .slurm_reason = "WaitingForScheduling",
+          .detail = std::move(why)};
+}
+
+PoolState::PoolState(Policy policy, uint64_t incarnation, Now start)
+    : now(start),
+      first_id(incarnation << 32),
+      rules(std::make_shared<config::Rulebook>(std::move(policy))),
+      scheduler(rules, ClaimId{first_id + 1}, now.wall),
+      fleet(outbox, scheduler, now, first_id),
+      roster(outbox, scheduler),
+      claims(outbox, scheduler, fleet, roster, now),
+      probes(outbox, scheduler, now) {}
+
+void PoolState::set_policy(Policy policy) {
+  rules = std::make_shared<config::Rulebook>(std::move(policy), fleet.machines());
+  scheduler.set_policy(rules, now.wall);
+  counts.set_rules(rules, now.wall);
+  fleet.configure(rules->policy().settings);
+  probes.configure(rules->policy().settings.tokens);
+}
+
+std::optional<std::string> PoolState::why_not_granting() const {
+  if (stopping) return "the negotiator is stopping";
+  if (!resynchronised) {
+    return fmt::format("the negotiator has restarted, and waits to hear from submit daemon {} or from every machine",
+                       join(roster.awaited(), ", "));
+  }
+  if (!roster.all_on_disk()) return "the negotiator is recording a new submit daemon";
+  return std::nullopt;
+}
+
+bool PoolState::decide() {
+  if (fleet.take_reshaped()) {
+    if (rules->depends_on_machines()) set_policy(policy());
+    const MachineKinds kinds = fleet.kinds();
+    for (const std::string& name : roster.connected()) outbox.to_submitter(name, {kinds});
+  }
+  // Either side alone knows of every process that may be alive: the queues, or the machines.
+  if (!resynchronised) resynchronised = roster.awaited().empty() || fleet.all_accounted_for();
+  if (why_not_granting()) return false;
+
+  Decisions decisions = scheduler.cycle(now.wall);
+  for (Grant& grant : decisions.grants) claims.offer(std::move(grant));
+  for (const StopClaim& victim : decisions.victims) claims.stop(victim);
+  for (ChangedReason& reason : decisions.reasons) {
+    outbox.to_submitter(reason.group.submitter, {GroupBlocked{reason.group.group, std::move(reason.blocker)}});
+  }
+  return decisions.unfinished;
+}
+
+void PoolState::reply(const ReplyTo& to, Answer answer) {
+  if (to.submitter.empty()) {
+    outbox.effects().local_answers.push_back({to.id, std::move(answer)});
+  } else if (roster.session(to.submitter) == to.session) {
+    outbox.to_submitter(to.submitter, {ForwardedAnswer{to.id, std::move(answer)}});
+  }
+}
+
+}  // namespace allot::negotiator

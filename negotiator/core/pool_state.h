@@ -1,0 +1,52 @@
+// The parts of the negotiator's core, and the few operations that touch several of them.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "negotiator/core/claim_table.h"
+#include "negotiator/core/probes.h"
+#include "negotiator/core/roll_call.h"
+#include "negotiator/core/submit_counts.h"
+
+namespace allot::negotiator {
+
+// The reason of a job that waits for the negotiator itself.
+Blocker pool_blocker(std::string why);
+
+struct PoolState {
+  PoolState(Policy policy, uint64_t incarnation, Now start);
+  PoolState(const PoolState&) = delete;
+  PoolState& operator=(const PoolState&) = delete;
+
+  // Puts a policy in force, or measures the present one against the machines again.
+  void set_policy(Policy policy);
+  const Policy& policy() const { return rules->policy(); }
+
+  // Why nothing may be granted now, as a sentence. Absent if jobs may start.
+  std::optional<std::string> why_not_granting() const;
+  // Runs a bounded turn of the scheduler and sends what it decides. Returns whether there is more to do.
+  bool decide();
+  // An answer to a session that has ended is dropped.
+  void reply(const ReplyTo& to, Answer answer);
+
+  Now now;
+  const uint64_t first_id;  // of this incarnation's claims, leases and policies
+  Outbox outbox;
+  std::shared_ptr<const config::Rulebook> rules;
+  Scheduler scheduler;
+  Fleet fleet;
+  Roster roster;
+  ClaimTable claims;
+  SubmitCounts counts;
+  Probes probes;
+  RollCall roll_call;
+  std::string web_address;
+  std::string web_token;
+  std::string disk_problem;  // empty while writes succeed
+  bool resynchronised = false;
+  bool stopping = false;
+};
+
+}  // namespace allot::negotiator

@@ -1,0 +1,172 @@
+#include "negotiator/core/roster.h"
+
+#include <algorithm>
+
+namespace allot::negotiator {
+
+void Roster::restore(const std::string& name, const StoredSubmitter& stored) {
+  members_[name] = {.stored = stored, .serial_on_disk = stored.usage_serial, .on_disk = true};
+}
+
+void Roster::on_opened(const std::string& name) {
+  Member& member = members_[name];
+  member.session = Session{SessionId{++last_session_}};
+  outbox_.to_submitter(name, {UsageStored{member.serial_on_disk}});
+}
+
+void Roster::on_closed(const std::string& name) {
+  std::optional<Session>& session = members_.at(name).session;
+  for (const auto& [group, offers] : session->unanswered) scheduler_.remove_group({name, group});
+  session.reset();
+}
+
+bool Roster::on_synced(const std::string& name, const std::string& address) {
+  Member& member = members_.at(name);
+  member.session->synced = true;
+  const bool moved = std::exchange(member.stored.address, address) != address;
+  member.dirty = member.dirty || moved || !member.on_disk;
+  if (!member.on_disk) flush();
+  return moved;
+}
+
+void Roster::on_demand(const std::string& name, const Demand& demand) {
+  Session& session = session_of(name);
+  int64_t& offers = session.unanswered[demand.group];
+  if (const auto earlier = session.orphaned.extract(demand.group)) offers = earlier.mapped();
+  scheduler_.set_demand(name, demand);
+  if (offers > 0) scheduler_.set_count({name, demand.group}, std::max<int64_t>(0, demand.count - offers));
+}
+
+void Roster::on_count(const std::string& name, const DemandCount& change) {
+  Session& session = session_of(name);
+  const auto found = session.unanswered.find(change.group);
+  if (found == session.unanswered.end()) return;
+  if (change.count > 0)
+    return scheduler_.set_count({name, change.group}, std::max<int64_t>(0, change.count - found->second));
+  if (found->second > 0) session.orphaned.insert(*found);
+  session.unanswered.erase(found);
+  scheduler_.remove_group({name, change.group});
+}
+
+void Roster::on_offered(const GroupKey& group) {
+  ++session_of(group.submitter).unanswered.at(group.group);
+}
+
+void Roster::on_answered(const GroupKey& group, bool accepted) {
+  Session& session = session_of(group.submitter);
+  if (const auto known = session.unanswered.find(group.group); known != session.unanswered.end()) {
+    --known->second;
+    if (!accepted) scheduler_.set_count(group, 0);
+  } else if (--session.orphaned.at(group.group) == 0) {
+    session.orphaned.erase(group.group);
+  }
+}
+
+void Roster::on_usage(const std::string& name, const UsageRecord& record) {
+  Member& member = members_.at(name);
+  if (record.serial <= member.stored.usage_serial) return;
+  member.stored.usage_serial = record.serial;
+  member.dirty = true;
+  UsageTotal total = scheduler_.add_usage(record);
+  const JobFacts key = total.facts;
+  changed_usage_.insert_or_assign(key, std::move(total));
+}
+
+void Roster::on_policy_stored(const std::string& name, int64_t version) {
+  session_of(name).policy_version = version;
+  members_.at(name).reported = true;
+}
+
+void Roster::forget(const std::string& name, Outbox::AfterWrite after) {
+  members_.erase(name);
+  outbox_.write({{Table::submitters, name, std::nullopt}}, std::move(after));
+}
+
+void Roster::flush() {
+  // With two writes under way, the second could commit a serial whose totals failed with the first.
+  if (flushing_ || !dirty()) return;
+  flushing_ = true;
+  std::vector<Row> rows;
+  std::map<std::string, int64_t> serials;
+  for (auto& [name, member] : members_) {
+    if (!std::exchange(member.dirty, false)) continue;
+    rows.push_back({Table::submitters, name, wire::encode(member.stored)});
+    serials[name] = member.stored.usage_serial;
+  }
+  for (const auto& [facts, total] : changed_usage_)
+    rows.push_back({Table::usage, wire::encode(facts), wire::encode(total)});
+  outbox_.write(std::move(rows), [this, serials, totals = std::exchange(changed_usage_, {})](const Status& status) {
+    flushing_ = false;
+    if (!status) changed_usage_.insert(totals.begin(), totals.end());
+    for (const auto& [name, serial] : serials) {
+      const auto found = members_.find(name);
+      if (found == members_.end()) continue;
+      Member& member = found->second;
+      if (!status) {
+        member.dirty = true;
+        continue;
+      }
+      member.on_disk = true;
+      const bool advanced = std::exchange(member.serial_on_disk, serial) != serial;
+      if (advanced && member.session) outbox_.to_submitter(name, {UsageStored{serial}});
+    }
+    if (status && !all_on_disk()) flush();
+  });
+}
+
+bool Roster::dirty() const {
+  return std::any_of(members_.begin(), members_.end(), [](const auto& entry) { return entry.second.dirty; });
+}
+
+std::optional<SessionId> Roster::session(const std::string& name) const {
+  const auto found = members_.find(name);
+  if (found == members_.end() || !found->second.session) return std::nullopt;
+  return found->second.session->id;
+}
+
+bool Roster::is_synced(const std::string& name) const {
+  return session(name) && members_.at(name).session->synced;
+}
+
+bool Roster::has_reported(const std::string& name) const {
+  return is_synced(name) || (is_listed(name) && members_.at(name).reported);
+}
+
+std::vector<std::string> Roster::awaited() const {
+  std::vector<std::string> names;
+  for (const auto& [name, member] : members_) {
+    if (member.on_disk && !member.reported) names.push_back(name);
+  }
+  return names;
+}
+
+bool Roster::all_on_disk() const {
+  return std::all_of(members_.begin(), members_.end(), [](const auto& entry) {
+    const Member& member = entry.second;
+    return member.on_disk || !member.session || !member.session->synced;
+  });
+}
+
+std::vector<std::string> Roster::connected() const {
+  std::vector<std::string> names;
+  for (const auto& [name, member] : members_) {
+    if (member.session) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<std::string> Roster::lacking_policy(int64_t version) const {
+  std::vector<std::string> names = connected();
+  std::erase_if(names, [&](const std::string& name) { return members_.at(name).session->policy_version >= version; });
+  return names;
+}
+
+SubmitterAddresses Roster::addresses() const {
+  SubmitterAddresses all;
+  for (const auto& [name, member] : members_) {
+    if (!member.stored.address.empty()) all.by_name[name] = member.stored.address;
+  }
+  return all;
+}
+
+}  // namespace allot::negotiator

@@ -1,0 +1,86 @@
+#include "negotiator/core/submit_counts.h"
+
+#include <set>
+
+namespace allot::negotiator {
+
+void SubmitCounts::add(Totals& totals, const JobFacts& facts, int64_t count, WallTime now) const {
+  if (count == 0) return;
+  std::set<std::string> charged;
+  for (const config::Rule& rule : rules_->rules_for(facts, {}, now)) {
+    if (rule.stage != config::Stage::queued || !rule.wanted || !charged.insert(rule.counter).second) continue;
+    if ((totals[rule.counter] += *rule.wanted * count) == Amount{}) totals.erase(rule.counter);
+  }
+}
+
+void SubmitCounts::add_queue(const Queue& queue, int64_t sign, WallTime now) {
+  for (const auto& [facts, count] : queue.counts) add(totals_, facts, sign * count, now);
+  for (const auto& [id, counts] : queue.admitted) {
+    for (const QueuedCount& admitted : counts) add(totals_, admitted.facts, sign * admitted.count, now);
+  }
+}
+
+void SubmitCounts::set_rules(std::shared_ptr<const config::Rulebook> rules, WallTime now) {
+  rules_ = std::move(rules);
+  totals_.clear();
+  for (const auto& [name, queue] : queues_) add_queue(queue, 1, now);
+}
+
+void SubmitCounts::reset(const std::string& submitter, const std::vector<QueuedCount>& counts, WallTime now) {
+  add_queue(std::exchange(queues_[submitter], {}), -1, now);
+  for (const QueuedCount& count : counts) on_count(submitter, count, now);
+}
+
+void SubmitCounts::on_count(const std::string& submitter, const QueuedCount& count, WallTime now) {
+  std::map<JobFacts, int64_t>& counts = queues_[submitter].counts;
+  add(totals_, count.facts, count.count - std::exchange(counts[count.facts], count.count), now);
+  if (count.count == 0) counts.erase(count.facts);
+}
+
+std::optional<Refusal> SubmitCounts::admit(const std::string& submitter, const Admit& request,
+                                           const Scheduler& scheduler, WallTime now) {
+  on_admit_done(submitter, request.id, now);
+  Totals change;
+  for (const QueuedCount& replaced : request.replaces) add(change, replaced.facts, -replaced.count, now);
+  std::vector<QueuedCount> admitted;
+  for (const Demand& jobs : request.jobs) {
+    const JobFacts& facts = jobs.request.facts;
+    for (const config::Rule& rule :
+         rules_->rules_for(facts, rules_->least_charge(jobs.request, facts.partition), now)) {
+      if (rule.breach != config::Breach::refuse_if_full || !rule.maximum) continue;
+      const Amount used = rule.stage == config::Stage::queued ? total(rule.counter) + change[rule.counter]
+                                                              : scheduler.counter_total(rule.counter, now);
+      if (auto refusal = config::check_submission(rule, used, jobs.count)) return refusal;
+    }
+    admitted.push_back({facts, jobs.count});
+    admitted.back().facts.time_limit.reset();
+    add(change, admitted.back().facts, jobs.count, now);
+  }
+  for (const QueuedCount& count : admitted) add(totals_, count.facts, count.count, now);
+  queues_[submitter].admitted[request.id] = std::move(admitted);
+  return std::nullopt;
+}
+
+void SubmitCounts::on_admit_done(const std::string& submitter, CallId id, WallTime now) {
+  const auto admitted = queues_[submitter].admitted.extract(id);
+  if (admitted.empty()) return;
+  for (const QueuedCount& count : admitted.mapped()) add(totals_, count.facts, -count.count, now);
+}
+
+std::map<JobFacts, int64_t> SubmitCounts::queued() const {
+  std::map<JobFacts, int64_t> all;
+  for (const auto& [name, queue] : queues_) {
+    for (const auto& [facts, count] : queue.counts) all[facts] += count;
+    for (const auto& [id, counts] : queue.admitted) {
+      for (const QueuedCount& admitted : counts) all[admitted.facts] += admitted.count;
+    }
+  }
+  return all;
+}
+
+Amount SubmitCounts::total(const std::string& counter) const {
+  const auto found = totals_.find(counter);
+  return found == totals_.end() ? Amount{} : found->second;
+}
+
+}  // namespace allot::negotiator

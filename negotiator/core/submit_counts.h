@@ -1,0 +1,47 @@
+// How many jobs are queued in the whole pool, for the caps that refuse a submission.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "negotiator/scheduler/scheduler.h"
+#include "schema/proto/submitter_link.h"
+
+namespace allot::negotiator {
+
+// Admitted jobs count from the moment that they are admitted, and a submit daemon's counts stand while it is away.
+class SubmitCounts {
+ public:
+  void set_rules(std::shared_ptr<const config::Rulebook> rules, WallTime now);
+
+  // Replaces all that is known of a submit daemon, its admissions included.
+  void reset(const std::string& submitter, const std::vector<QueuedCount>& counts, WallTime now);
+  void on_count(const std::string& submitter, const QueuedCount& count, WallTime now);
+  std::optional<Refusal> admit(const std::string& submitter, const Admit& request, const Scheduler& scheduler,
+                               WallTime now);
+  void on_admit_done(const std::string& submitter, CallId id, WallTime now);
+
+  // Over all submit daemons.
+  std::map<JobFacts, int64_t> queued() const;
+  Amount total(const std::string& counter) const;
+
+ private:
+  using Totals = std::unordered_map<std::string, Amount>;
+
+  struct Queue {
+    std::map<JobFacts, int64_t> counts;
+    std::map<CallId, std::vector<QueuedCount>> admitted;
+  };
+
+  void add(Totals& totals, const JobFacts& facts, int64_t count, WallTime now) const;
+  void add_queue(const Queue& queue, int64_t sign, WallTime now);
+
+  std::shared_ptr<const config::Rulebook> rules_;
+  std::map<std::string, Queue> queues_;
+  Totals totals_;
+};
+
+}  // namespace allot::negotiator

@@ -1,0 +1,135 @@
+#include "negotiator/core/submitter_sessions.h"
+
+#include <iterator>
+
+#include "negotiator/core/pool_calls.h"
+#include "negotiator/core/well_formed.h"
+#include "schema/answer.h"
+#include "schema/text.h"
+
+namespace allot::negotiator {
+namespace {
+
+constexpr Seconds kOfferWait{20};
+
+template <class Item>
+void move_onto(std::vector<Item>& whole, std::vector<Item>& part) {
+  whole.insert(whole.end(), std::make_move_iterator(part.begin()), std::make_move_iterator(part.end()));
+}
+
+Answer away(const std::string& name) {
+  return refuse({fmt::format("submit daemon {} is not connected", name), true});
+}
+
+}  // namespace
+
+void SubmitterSessions::on_opened(const std::string& name) {
+  on_closed(name);
+  pool_.roster.on_opened(name);
+  pool_.outbox.to_submitter(name, {pool_.policy()});
+  pool_.outbox.to_submitter(name, {pool_.fleet.kinds()});
+}
+
+void SubmitterSessions::on_closed(const std::string& name) {
+  pool_.outbox.discard_for_submitter(name);
+  if (!pool_.roster.session(name)) return;
+  pool_.claims.on_submitter_closed(name);
+  pool_.roster.on_closed(name);
+  partial_snapshots_.erase(name);
+  std::erase_if(asked_, [&](const auto& entry) {
+    if (entry.second == name) pool_.reply({.id = entry.first}, away(name));
+    return entry.second == name;
+  });
+}
+
+void SubmitterSessions::hang_up(const std::string& name, std::string_view why) {
+  pool_.outbox.log(fmt::format("closing the session of submit daemon {}: {}", name, why));
+  on_closed(name);
+  pool_.outbox.effects().close_submitters.push_back(name);
+}
+
+void SubmitterSessions::on_message(const std::string& name, FromSubmitter message) {
+  if (!pool_.roster.session(name)) return;
+  if (std::holds_alternative<SubmitterSnapshot>(message.body) == pool_.roster.is_synced(name)) {
+    return hang_up(name, "a session has one snapshot, and opens with it");
+  }
+  if (!is_well_formed(message)) return hang_up(name, "it sent an impossible count or amount");
+  std::visit([&](auto& body) { handle(name, std::move(body)); }, message.body);
+}
+
+void SubmitterSessions::handle(const std::string& name, SubmitterSnapshot part) {
+  SubmitterSnapshot& gathered = partial_snapshots_[name];
+  move_onto(gathered.demands, part.demands);
+  move_onto(gathered.claims, part.claims);
+  move_onto(gathered.stops, part.stops);
+  move_onto(gathered.queued, part.queued);
+  if (!part.address.empty()) gathered.address = std::move(part.address);
+  if (part.more) return;
+
+  const SubmitterSnapshot snapshot = std::move(partial_snapshots_.extract(name).mapped());
+  if (pool_.roster.on_synced(name, snapshot.address)) {
+    const SubmitterAddresses addresses = pool_.roster.addresses();
+    for (const std::string& machine : pool_.fleet.connected()) pool_.outbox.to_agent(machine, {addresses});
+  }
+  pool_.claims.on_submitter_snapshot(name, snapshot);
+  pool_.counts.reset(name, snapshot.queued, pool_.now.wall);
+  for (const Demand& demand : snapshot.demands) handle(name, demand);
+}
+
+void SubmitterSessions::handle(const std::string& name, const Demand& demand) {
+  pool_.roster.on_demand(name, demand);
+  if (const auto why = pool_.why_not_granting()) {
+    pool_.outbox.to_submitter(name, {GroupBlocked{demand.group, pool_blocker(*why)}});
+  }
+}
+
+void SubmitterSessions::handle(const std::string& name, const Admit& request) {
+  std::vector<std::string> unheard = pool_.roster.awaited();
+  std::erase_if(unheard, [&](const std::string& other) { return pool_.roster.is_synced(other); });
+  Admitted admitted{request.id};
+  if (unheard.empty()) {
+    pool_.decide();
+    admitted.refusal = pool_.counts.admit(name, request, pool_.scheduler, pool_.now.wall);
+  } else {
+    admitted.refusal = {
+        fmt::format("not now: a pool-wide count limits this submission, and the negotiator has not heard "
+                    "from submit daemon {0} since it restarted (if that is gone for good, an admin can "
+                    "run `allot forget {0}`)",
+                    join(unheard)),
+        true};
+  }
+  pool_.outbox.to_submitter(name, {std::move(admitted)});
+}
+
+void SubmitterSessions::handle(const std::string& name, const ForwardedCall& call) {
+  // So that the answer shows the effect of all the demand that came before the call.
+  pool_.decide();
+  answer_call(pool_, desk_, {name, *pool_.roster.session(name), call.id}, call.caller, call.call);
+}
+
+void SubmitterSessions::ask(const std::string& name, CallId id, Caller caller, Call call) {
+  if (!pool_.roster.is_synced(name)) return pool_.reply({.id = id}, away(name));
+  asked_[id] = name;
+  pool_.outbox.to_submitter(name, {ForwardedCall{id, std::move(caller), std::move(call)}});
+}
+
+void SubmitterSessions::handle(const std::string& name, ForwardedAnswer answer) {
+  const auto found = asked_.find(answer.id);
+  if (found == asked_.end() || found->second != name) return;
+  if (!answer.answer.more) asked_.erase(found);
+  pool_.reply({.id = answer.id}, std::move(answer.answer));
+}
+
+void SubmitterSessions::on_timer() {
+  for (auto oldest = pool_.claims.oldest_offer(); oldest && oldest->first + kOfferWait <= pool_.now.boot;
+       oldest = pool_.claims.oldest_offer()) {
+    hang_up(oldest->second, "it has not answered an offer");
+  }
+}
+
+std::optional<BootTime> SubmitterSessions::next_deadline() const {
+  const auto oldest = pool_.claims.oldest_offer();
+  return oldest ? std::optional(oldest->first + kOfferWait) : std::nullopt;
+}
+
+}  // namespace allot::negotiator

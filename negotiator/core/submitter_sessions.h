@@ -1,0 +1,56 @@
+// The negotiator's side of its sessions with submit daemons.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "negotiator/core/policy_desk.h"
+
+namespace allot::negotiator {
+
+class SubmitterSessions {
+ public:
+  SubmitterSessions(PoolState& pool, PolicyDesk& desk) : pool_(pool), desk_(desk) {}
+
+  void on_opened(const std::string& name);
+  void on_message(const std::string& name, FromSubmitter message);
+  void on_closed(const std::string& name);
+  // Asks a submit daemon on the service's behalf. Every call gets a last answer.
+  void ask(const std::string& name, CallId id, Caller caller, Call call);
+
+  // Ends the session of one that sits on an offer, so that what the offer holds goes to others.
+  void on_timer();
+  std::optional<BootTime> next_deadline() const;
+
+ private:
+  void hang_up(const std::string& name, std::string_view why);
+
+  void handle(const std::string&, std::monostate) {}
+  void handle(const std::string& name, SubmitterSnapshot part);
+  void handle(const std::string& name, const Demand& demand);
+  void handle(const std::string& name, const DemandCount& change) { pool_.roster.on_count(name, change); }
+  void handle(const std::string& name, Accept accept) { pool_.claims.on_accept(name, std::move(accept)); }
+  void handle(const std::string& name, const Decline& decline) { pool_.claims.on_decline(name, decline); }
+  void handle(const std::string& name, const StopClaim& stop) { pool_.claims.on_stop(name, stop); }
+  void handle(const std::string& name, const SignalClaim& signal) { pool_.claims.on_signal(name, signal); }
+  void handle(const std::string& name, const AmendClaim& change) { pool_.claims.on_amend(name, change); }
+  void handle(const std::string& name, const ClaimSettled& settled) { pool_.claims.on_settled(name, settled.claim); }
+  void handle(const std::string& name, const UsageRecord& record) { pool_.roster.on_usage(name, record); }
+  void handle(const std::string& name, const QueuedCount& count) { pool_.counts.on_count(name, count, pool_.now.wall); }
+  void handle(const std::string& name, const Admit& request);
+  void handle(const std::string& name, const AdmitDone& done) {
+    pool_.counts.on_admit_done(name, done.id, pool_.now.wall);
+  }
+  void handle(const std::string& name, const ForwardedCall& call);
+  void handle(const std::string& name, ForwardedAnswer answer);
+  void handle(const std::string& name, const PolicyStored& stored) {
+    pool_.roster.on_policy_stored(name, stored.version);
+  }
+
+  PoolState& pool_;
+  PolicyDesk& desk_;
+  std::map<std::string, SubmitterSnapshot> partial_snapshots_;
+  std::map<CallId, std::string> asked_;
+};
+
+}  // namespace allot::negotiator

@@ -1,0 +1,225 @@
+#include "negotiator/service/service.h"
+
+#include "negotiator/store/negotiator_store.h"
+#include "schema/answer.h"
+#include "schema/clock.h"
+#include "schema/daemon/log.h"
+#include "schema/posix/files.h"
+#include "schema/posix/process.h"
+#include "schema/text.h"
+
+namespace allot::negotiator {
+namespace {
+
+constexpr Seconds kProbeTimeout{30};
+constexpr std::string_view kWebTokenFile = "web-token";
+constexpr uint32_t kNoUser = UINT32_MAX;
+// Time for the last leases to leave, and the longest wait for a disk that will not take them.
+constexpr Millis kFarewell{100};
+constexpr Seconds kShutdownWait{10};
+
+template <class Message>
+void send_all(const std::map<std::string, net::ConnectionPtr>& links, const std::vector<Addressed<Message>>& messages) {
+  for (const auto& [peer, message] : messages) {
+    if (const auto link = links.find(peer); link != links.end()) link->second->send_message(message);
+  }
+}
+
+void close_all(std::map<std::string, net::ConnectionPtr>& links, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (const auto link = links.extract(name)) link.mapped()->close();
+  }
+}
+
+}  // namespace
+
+Result<config::LoadedSettings> load_configuration(const std::optional<std::string>& path) {
+  if (path) return config::load_settings(*path);
+  return config::LoadedSettings{config::default_settings()};
+}
+
+Service::Service(Daemon& daemon, store::Database& database, NegotiatorCore& core)
+    : daemon_(daemon),
+      core_(core),
+      committer_(database, [&daemon](std::function<void()> task) { daemon.loop().post(std::move(task)); }),
+      timer_(daemon.loop()),
+      exit_timer_(daemon.loop()),
+      web_(daemon.loop(), daemon.state_path(kWebTokenFile),
+           [this](const std::string& submitter, const Call& call, web::Reply reply) {
+             ask(submitter, call, std::move(reply));
+           }) {}
+
+Status Service::serve_web(const NetworkSettings& settings) {
+  if (web_settings_ == settings) return {};
+  ALLOT_TRY(web_.configure(settings));
+  web_settings_ = settings;
+  const Result<std::string> token = posix::read_file(daemon_.state_path(kWebTokenFile));
+  core_.set_web_address(web_.address(), token ? std::string(trim(*token)) : "");
+  return {};
+}
+
+void Service::on_peer(const net::ConnectionPtr& connection) {
+  const net::Peer& peer = connection->peer();
+  if (const auto earlier = std::exchange(links_of(peer.role)[peer.name], connection)) earlier->close();
+  log::info("{} {} connected", role_in_words(peer.role), peer.name);
+  connection->start(
+      {.on_frame = [this, connection](std::string_view frame) { on_frame(*connection, frame); },
+       .on_closed = [this, connection](const Error& why) { on_closed(connection->peer(), why.message); }});
+  if (peer.role == Role::agent) {
+    core_.on_agent_opened(peer.name, read_clocks());
+  } else {
+    core_.on_submitter_opened(peer.name, read_clocks());
+  }
+  wake();
+}
+
+void Service::on_frame(const net::Connection& link, std::string_view frame) {
+  const net::Peer& peer = link.peer();
+  wake();
+  if (peer.role == Role::agent) {
+    if (auto message = wire::decode<FromAgent>(frame))
+      return core_.on_agent_message(peer.name, *std::move(message), read_clocks());
+  } else if (auto message = wire::decode<FromSubmitter>(frame)) {
+    return core_.on_submitter_message(peer.name, *std::move(message), read_clocks());
+  }
+  on_closed(net::Peer(peer), "it sent a malformed message");
+}
+
+void Service::on_closed(const net::Peer& peer, std::string_view why) {
+  log::info("{} {} disconnected: {}", role_in_words(peer.role), peer.name, why);
+  if (peer.role == Role::agent) {
+    core_.on_agent_closed(peer.name, read_clocks());
+  } else {
+    core_.on_submitter_closed(peer.name, read_clocks());
+  }
+  close_all(links_of(peer.role), {peer.name});
+  wake();
+}
+
+void Service::ask(const std::string& submitter, const Call& call, web::Reply reply) {
+  const CallId id{++last_call_};
+  asked_[id] = std::move(reply);
+  core_.on_local_call(id, submitter, {.uid = kNoUser, .gid = kNoUser, .relayed = true}, call, read_clocks());
+  wake();
+}
+
+void Service::shut_down() {
+  if (!exit_timer_.running()) exit_timer_.start(kShutdownWait, [this] { daemon_.loop().stop(); });
+  core_.on_shutdown(read_clocks());
+  wake();
+}
+
+void Service::wake() {
+  if (!std::exchange(turn_posted_, true)) daemon_.loop().post([this] { take_turn(); });
+}
+
+void Service::take_turn() {
+  turn_posted_ = false;
+  const Now now = read_clocks();
+  carry_out(core_.turn(now));
+  if (const Status served = serve_web(core_.policy().settings.network); !served) {
+    log::error("{}", served.error().message);
+    web_settings_ = core_.policy().settings.network;
+  }
+  if (core_.has_shut_down() && !std::exchange(leaving_, true))
+    exit_timer_.start(kFarewell, [this] { daemon_.loop().stop(); });
+  const std::optional<BootTime> due = core_.next_deadline();
+  if (due && *due <= now.boot) return wake();
+  // A timer that fires early costs one empty turn, which is less than setting it again for every job.
+  if (!due || (timer_due_ && *timer_due_ <= *due)) return;
+  timer_due_ = due;
+  timer_.start_at(*due, [this] {
+    timer_due_.reset();
+    wake();
+  });
+}
+
+void Service::carry_out(Effects effects) {
+  send_all(agents_, effects.to_agents);
+  send_all(submitters_, effects.to_submitters);
+  close_all(agents_, effects.close_agents);
+  close_all(submitters_, effects.close_submitters);
+  for (const std::string& line : effects.log) log::info("{}", line);
+  for (Write& write : effects.writes) {
+    committer_.write([rows = std::move(write.rows)](store::Database& database) { return write_rows(database, rows); },
+                     [this, serial = write.serial](const Status& status) {
+                       core_.on_stored(serial, status, read_clocks());
+                       wake();
+                     });
+  }
+  for (RunProbe& run : effects.probes) run_probe(std::move(run));
+  for (ServiceCall& call : effects.service_calls) serve(std::move(call));
+  for (const ForwardedAnswer& local : effects.local_answers) {
+    const web::Reply reply = asked_.at(local.id);
+    if (!local.answer.more) asked_.erase(local.id);
+    reply(local.answer);
+  }
+}
+
+void Service::run_probe(RunProbe run) {
+  auto output = std::make_shared<Result<std::string>>();
+  daemon_.loop().in_background(
+      [output, command = run.command] {
+        const Result<posix::Finished> finished = posix::run_program({{"/bin/sh", "-c", command}}, kProbeTimeout);
+        if (!finished) {
+          *output = finished.error();
+        } else if (!finished->succeeded()) {
+          *output = fail("it {}", finished->failure());
+        } else {
+          *output = finished->output;
+        }
+      },
+      [this, output, probe = std::move(run)] {
+        core_.on_probe(probe, *output, read_clocks());
+        wake();
+      });
+}
+
+void Service::answer(const ReplyTo& reply_to, Answer answer) {
+  core_.on_service_answer(reply_to, std::move(answer), read_clocks());
+  wake();
+}
+
+void Service::serve(ServiceCall call) {
+  const ReplyTo& to = call.reply_to;
+  if (daemon_.answer(call.caller, call.call, [this, to](Answer reply) { answer(to, std::move(reply)); })) return;
+  if (call.call.method == Reconfigure::kMessageName) {
+    if (const auto request = wire::decode<Reconfigure>(call.call.body)) return reconfigure(to, *request);
+  } else if (call.call.method == ListChanges::kMessageName) {
+    if (const auto query = wire::decode<ListChanges>(call.call.body)) return list_changes(to, *query);
+  }
+  answer(to, refuse(fail("the negotiator (Allot {}) cannot read the request \"{}\"; the tool may be of a later release",
+                         ALLOT_VERSION, call.call.method)));
+}
+
+void Service::reconfigure(const ReplyTo& reply_to, const Reconfigure& request) {
+  const std::optional<std::string> path = daemon_.option("config");
+  if (!path)
+    return answer(
+        reply_to,
+        refuse(fail("the pool was started with no configuration; stop it, and run `allot up --config FILE`")));
+  auto loaded = std::make_shared<Result<config::LoadedSettings>>();
+  daemon_.loop().in_background([loaded, path] { *loaded = load_configuration(path); },
+                               [this, loaded, reply_to, dry_run = request.dry_run] {
+                                 if (!*loaded) return answer(reply_to, refuse(loaded->error()));
+                                 // The one step of a reload that can still fail. take_turn() undoes it if the core
+                                 // refuses.
+                                 const Status moved = dry_run ? Status{} : serve_web((*loaded)->settings.network);
+                                 if (!moved) return answer(reply_to, refuse(moved.error()));
+                                 core_.on_settings(reply_to, std::move(**loaded), dry_run, read_clocks());
+                                 wake();
+                               });
+}
+
+void Service::list_changes(const ReplyTo& reply_to, const ListChanges& query) {
+  auto reply = std::make_shared<Answer>();
+  committer_.write(
+      [reply, query](store::Database& database) {
+        const Result<ChangeList> list = read_changes(database, query);
+        *reply = list ? make_answer(*list) : refuse(list.error());
+        return Status{};
+      },
+      [this, reply, reply_to](const Status& status) { answer(reply_to, status ? *reply : refuse(status.error())); });
+}
+
+}  // namespace allot::negotiator

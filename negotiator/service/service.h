@@ -1,0 +1,64 @@
+// Carries out the effects of the negotiator's core: sessions, the database, probes and timers.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "negotiator/core/negotiator_core.h"
+#include "negotiator/web/web_server.h"
+#include "schema/daemon/daemon.h"
+#include "schema/proto/account_calls.h"
+#include "schema/proto/pool_calls.h"
+#include "schema/store/committer.h"
+
+namespace allot::negotiator {
+
+class Service {
+ public:
+  Service(Daemon& daemon, store::Database& database, NegotiatorCore& core);
+
+  void on_peer(const net::ConnectionPtr& connection);
+  // Starts, moves or stops the web server. If that fails, the old one stays.
+  Status serve_web(const NetworkSettings& settings);
+  void shut_down();
+  // Has the core take a turn, once the loop has delivered all else that is ready.
+  void wake();
+
+ private:
+  using Links = std::map<std::string, net::ConnectionPtr>;
+
+  void on_frame(const net::Connection& link, std::string_view frame);
+  void on_closed(const net::Peer& peer, std::string_view why);
+  Links& links_of(Role role) { return role == Role::agent ? agents_ : submitters_; }
+
+  // For the web server, which has the rights of no user.
+  void ask(const std::string& submitter, const Call& call, web::Reply reply);
+  void take_turn();
+  void carry_out(Effects effects);
+  void run_probe(RunProbe run);
+  void serve(ServiceCall call);
+  void reconfigure(const ReplyTo& reply_to, const Reconfigure& request);
+  void list_changes(const ReplyTo& reply_to, const ListChanges& query);
+  void answer(const ReplyTo& reply_to, Answer answer);
+
+  Daemon& daemon_;
+  NegotiatorCore& core_;
+  store::Committer committer_;
+  net::Timer timer_;
+  net::Timer exit_timer_;
+  std::optional<BootTime> timer_due_;
+  Links submitters_;
+  Links agents_;
+  std::map<CallId, web::Reply> asked_;
+  web::Server web_;
+  std::optional<NetworkSettings> web_settings_;
+  uint64_t last_call_ = 0;
+  bool turn_posted_ = false;
+  bool leaving_ = false;
+};
+
+// The configuration that --config names, or the defaults.
+Result<config::LoadedSettings> load_configuration(const std::optional<std::string>& path);
+
+}  // namespace allot::negotiator

@@ -1,0 +1,67 @@
+#include "negotiator/store/negotiator_store.h"
+
+#include <algorithm>
+
+#include "schema/clock.h"
+#include "schema/proto/negotiator_store.h"
+
+namespace allot::negotiator {
+namespace {
+
+// Incarnations count seconds from here, which keeps them within 31 bits until 2093.
+constexpr int64_t kFirstSecond = 1'767'225'600;
+
+}  // namespace
+
+Result<store::Database> open_store(const std::string& path) {
+  return store::Database::open(path,
+                               {"CREATE TABLE rows (kind INTEGER NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,"
+                                " PRIMARY KEY (kind, key)) WITHOUT ROWID"});
+}
+
+Result<uint64_t> begin_incarnation(store::Database& database, WallTime now) {
+  ALLOT_ASSIGN(const auto bytes, database.query_bytes("SELECT value FROM rows WHERE kind = ?", {Table::incarnation}));
+  const auto last = wire::decode<StoredIncarnation>(bytes.value_or(""));
+  if (!last) return database.damaged("its count of starts cannot be read");
+  const StoredIncarnation next{
+      std::max<uint64_t>(last->number + 1, std::max<int64_t>(0, unix_seconds(now) - kFirstSecond))};
+  ALLOT_TRY(write_rows(database, {{Table::incarnation, "", wire::encode(next)}}));
+  return next.number;
+}
+
+Result<std::vector<Row>> load_rows(store::Database& database) {
+  std::vector<Row> rows;
+  ALLOT_TRY(
+      database.query("SELECT kind, key, value FROM rows WHERE kind != ?", {Table::changes}, [&](const store::Row& row) {
+        rows.push_back({static_cast<Table>(row.integer(0)), std::string(row.bytes(1)), std::string(row.bytes(2))});
+        return Status{};
+      }));
+  return rows;
+}
+
+Status write_rows(store::Database& database, const std::vector<Row>& rows) {
+  return database.transaction([&]() -> Status {
+    for (const Row& row : rows) {
+      const store::Blob key{row.key};
+      ALLOT_TRY(row.value
+                    ? database.run("REPLACE INTO rows VALUES (?, ?, ?)", {row.table, key, store::Blob{*row.value}})
+                    : database.run("DELETE FROM rows WHERE kind = ? AND key = ?", {row.table, key}));
+    }
+    return {};
+  });
+}
+
+Result<ChangeList> read_changes(store::Database& database, const ListChanges& query) {
+  ChangeList list;
+  ALLOT_TRY(database.query("SELECT value FROM rows WHERE kind = ? ORDER BY key DESC LIMIT ?",
+                           {Table::changes, query.limit.value_or(-1)}, [&](const store::Row& row) -> Status {
+                             auto change = wire::decode<Change>(row.bytes(0));
+                             if (!change) return database.damaged("a recorded change cannot be read");
+                             list.changes.push_back(*std::move(change));
+                             return {};
+                           }));
+  std::reverse(list.changes.begin(), list.changes.end());
+  return list;
+}
+
+}  // namespace allot::negotiator
