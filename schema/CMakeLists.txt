@@ -27,4 +27,4 @@ add_dependencies(allot_schema messages)
 
 allot_target(allot_store FOLDERS schema/store USES allot_schema SQLite::SQLite3 Threads::Threads)
 allot_target(allot_net FOLDERS schema/net schema/daemon
-             USES allot_schema OpenSSL::SSL spdlog::spdlog Threads::Threads)
+             USES allot_store OpenSSL::SSL spdlog::spdlog Threads::Threads)

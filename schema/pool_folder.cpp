@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "schema/address.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/posix/users.h"
@@ -12,6 +13,10 @@ namespace allot {
 std::string daemon_label(Role role, std::string_view name) {
   if (role == Role::agent) return fmt::format("agent-{}", name);
   return role == Role::submit ? "submitd" : "negotiator";
+}
+
+std::string daemon_program(Role role) {
+  return role == Role::agent ? "allot-agent" : "allot-" + daemon_label(role, "");
 }
 
 std::string_view role_in_words(Role role) {
@@ -62,6 +67,26 @@ PoolFolder default_pool_folder() {
   if (auto state = posix::environment_value("XDG_STATE_HOME")) return {*state + "/allot"};
   const auto home = posix::environment_value("HOME");
   return {(home ? *home : posix::current_user().home) + "/.local/state/allot"};
+}
+
+std::vector<std::string> agents_in(const PoolFolder& folder) {
+  const std::string prefix = daemon_label(Role::agent, "");
+  std::vector<std::string> names;
+  if (const auto labels = posix::list_folder(folder.path + "/state")) {
+    for (const std::string& label : *labels) {
+      if (label.starts_with(prefix)) names.push_back(label.substr(prefix.size()));
+    }
+  }
+  return names;
+}
+
+Status choose_listen_address(const PoolFolder& folder, std::string_view text) {
+  if (text == "loopback") return posix::remove_tree(folder.listen_file());
+  ALLOT_ASSIGN(const Address address, parse_address(text));
+  if (address.port == 65535) return fail("the port must be below 65535, since the submit daemon takes the next");
+  const std::string line = address.text() + "\n";
+  if (const auto before = posix::read_file(folder.listen_file()); before && *before == line) return {};
+  return posix::write_file_atomically(folder.listen_file(), line, 0644);
 }
 
 std::string tool_socket(const PoolFolder& folder) {

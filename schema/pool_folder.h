@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/proto/session.h"
+#include "schema/result.h"
 
 namespace allot {
 
@@ -13,6 +14,8 @@ inline constexpr std::string_view kInstalledPoolFolder = "/var/lib/allot";
 
 // "negotiator", "submitd" or "agent-NAME": what a daemon's files are named after.
 std::string daemon_label(Role role, std::string_view name);
+// "allot-negotiator", "allot-submitd" or "allot-agent".
+std::string daemon_program(Role role);
 // "negotiator", "submit daemon" or "agent".
 std::string_view role_in_words(Role role);
 // Letters, digits, '.', '-' and '_', at most 64 of them, and no leading '.' or '-'.
@@ -34,12 +37,20 @@ struct PoolFolder {
   std::string env_file() const { return path + "/env"; }
   // HOST:PORT of the negotiator.
   std::string negotiator_address_file() const { return path + "/negotiator-address"; }
+  // Present if the negotiator is in another folder. It holds the digest of that pool's authority.
+  std::string joined_file() const { return path + "/joined"; }
   // HOST[:PORT], if the admin has opened the pool to other machines.
   std::string listen_file() const { return path + "/listen"; }
 };
 
 // $ALLOT_DIR, or else $XDG_STATE_HOME/allot, or else ~/.local/state/allot: what `allot up` uses without --dir.
 PoolFolder default_pool_folder();
+
+// The names of the agents that have state in the folder.
+std::vector<std::string> agents_in(const PoolFolder& folder);
+
+// Records where the folder's daemons listen from their next start: HOST[:PORT], or "loopback".
+Status choose_listen_address(const PoolFolder& folder, std::string_view text);
 
 // The socket of a folder's submit daemon or, on a machine that has only agents, of the first of those.
 std::string tool_socket(const PoolFolder& folder);

@@ -16,7 +16,7 @@
 namespace allot {
 
 // Callbacks run on the loop. Each that is given a connection must start() or close() it. A TLS connection has passed
-// the version handshake, and its peer() is vouched for by the pool's authority and not revoked.
+// the version handshake, and its peer() is vouched for by the pool's authority. One that dialled in is not revoked.
 class Daemon {
  public:
   using OnPeer = std::function<void(net::ConnectionPtr)>;
@@ -48,8 +48,8 @@ class Daemon {
   // Dials a submit daemon once. The caller checks peer().name.
   virtual void dial_submitter(const std::string& address, OnDialled done) = 0;
 
-  // Answers the calls that are about the daemon's place in the pool: join tokens and revocation at the negotiator, and
-  // backups. Returns false, and never calls `reply`, for any other method.
+  // Answers the calls that are about the daemon's place in the pool: at the negotiator, join tokens and revocation.
+  // Returns false, and never calls `reply`, for any other method.
   virtual bool answer(const Caller& caller, const Call& call, std::function<void(Answer)> reply) = 0;
 
   // Tells `allot up` or systemd that it has started, then runs the loop until loop().stop(). SIGTERM and SIGINT call

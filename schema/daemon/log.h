@@ -13,6 +13,8 @@ enum class Level { debug, info, warning, error };
 
 // Lines go to stderr until this is called. Calling it again reopens the file. ALLOT_LOG=debug turns debug lines on.
 void open(const std::string& path);
+// Settings::log_level. ALLOT_LOG=debug overrides it.
+void set_level(std::string_view name);
 bool enabled(Level level);
 void write(Level level, std::string_view line);
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "schema/net/event_loop.h"
+#include "schema/posix/descriptor.h"
 #include "schema/proto/session.h"
 #include "schema/result.h"
 #include "schema/wire/message.h"
@@ -17,6 +19,7 @@ struct Peer {
   Role role = Role::none;
   std::string name;
   std::string serial;  // of the certificate
+  int process_id = 0;  // only on a Unix socket
 };
 
 // A peer that lets this much output pile up is cut off.
@@ -65,5 +68,8 @@ class Connection {
 };
 
 using ConnectionPtr = std::shared_ptr<Connection>;
+
+// A connection over a Unix socket that is connected already.
+ConnectionPtr adopt_unix(EventLoop& loop, posix::Descriptor socket);
 
 }  // namespace allot::net

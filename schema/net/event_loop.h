@@ -15,7 +15,8 @@ namespace allot::net {
 class EventLoop {
  public:
   EventLoop();
-  // Waits for background work that has begun. Timers, watches and connections must be gone first.
+  // Waits for background work that has begun, and closes the connections that are still open. Timers and watches must
+  // be gone first.
   ~EventLoop();
 
   // Runs handlers until stop().
@@ -27,6 +28,10 @@ class EventLoop {
   void in_background(std::function<void()> work, std::function<void()> done = {});
   // Runs `handler` on the loop each time that the signal arrives.
   void on_signal(int number, std::function<void()> handler);
+
+  // Owns an object until it is released, or the loop is destroyed.
+  void keep(std::shared_ptr<void> object);
+  void release(const void* object);
 
   boost::asio::io_context& context();
 
@@ -55,7 +60,7 @@ class Timer {
 };
 
 // Waits on a descriptor that it does not own, and must be destroyed before that is closed. Each wait calls back once,
-// with the same guarantees as a Timer. A regular file is always ready.
+// with the same guarantees as a Timer. It makes the descriptor non-blocking. A regular file is always ready.
 class Watch {
  public:
   Watch(EventLoop& loop, int descriptor);

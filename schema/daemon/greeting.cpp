@@ -1,0 +1,59 @@
+#include "schema/daemon/greeting.h"
+
+#include "schema/net/tcp.h"
+#include "schema/pool_folder.h"
+#include "schema/text.h"
+
+namespace allot {
+namespace {
+
+Status check_welcome(const Result<std::string_view>& frame) {
+  if (!frame) return frame.error();
+  const auto hello = wire::decode<Hello>(*frame);
+  if (!hello) return fail("its greeting is malformed");
+  if (!hello->refusal.empty()) return fail("refused: {}", printable(hello->refusal));
+  return check_protocol(*hello);
+}
+
+void greet_listener(const net::LinkPtr& link, Role wanted, LinkPurpose purpose, const net::Tls::OnLink& done) {
+  if (link->peer().role != wanted) {
+    return done(fail("what answers there is the {} {}, not the {}", role_in_words(link->peer().role), link->peer().name,
+                     role_in_words(wanted)));
+  }
+  link->send_message(own_hello(purpose));
+  link->receive_one(kOpeningPatience, [weak = std::weak_ptr(link), done](const Result<std::string_view>& frame) {
+    if (const Status welcome = check_welcome(frame); !welcome) return done(welcome.error());
+    done(weak.lock());
+  });
+}
+
+}  // namespace
+
+Hello own_hello(LinkPurpose purpose) {
+  return {.protocol = kProtocol, .oldest_protocol = kOldestProtocol, .release = ALLOT_VERSION, .purpose = purpose};
+}
+
+Status check_protocol(const Hello& theirs) {
+  if (theirs.protocol >= kOldestProtocol && theirs.oldest_protocol <= kProtocol) return {};
+  return fail("release {} (protocols {} to {}) and release {} (protocols {} to {}) cannot talk: upgrade the older",
+              printable(theirs.release.substr(0, 40)), theirs.oldest_protocol, theirs.protocol, ALLOT_VERSION,
+              kOldestProtocol, kProtocol);
+}
+
+void dial(net::EventLoop& loop, const net::Tls& tls, const Address& address, Role wanted, LinkPurpose purpose,
+          net::Tls::OnLink done) {
+  const net::Tls::OnLink finish = [address, done = std::move(done)](Result<net::LinkPtr> link) {
+    if (!link) return done(Error{fmt::format("{}: {}", address.text(), link.error().message), true});
+    done(std::move(link));
+  };
+  net::connect_tcp(loop, address, kOpeningPatience, [=, &loop](Result<posix::Descriptor> socket) {
+    if (!socket) return finish(socket.error());
+    tls.shake_hands(loop, *std::move(socket), net::Tls::Side::dialler, kOpeningPatience,
+                    [=](const Result<net::LinkPtr>& link) {
+                      if (!link) return finish(link.error());
+                      greet_listener(*link, wanted, purpose, finish);
+                    });
+  });
+}
+
+}  // namespace allot

@@ -1,0 +1,35 @@
+// Keeps one link to the negotiator, dialling again with back-off and jitter whenever it is gone.
+#pragma once
+
+#include <random>
+
+#include "schema/net/tls.h"
+#include "schema/pool_folder.h"
+
+namespace allot {
+
+// The address is read from the folder at each attempt. It must outlive the loop's run.
+class Redialler {
+ public:
+  Redialler(net::EventLoop& loop, net::Tls tls, PoolFolder folder, LinkPurpose purpose,
+            std::function<void(net::LinkPtr)> on_connected);
+  Redialler(const Redialler&) = delete;
+
+ private:
+  void attempt();
+  void connected(const net::LinkPtr& link);
+  void failed(const Error& why);
+  void retry_later();
+
+  net::EventLoop& loop_;
+  net::Tls tls_;
+  PoolFolder folder_;
+  LinkPurpose purpose_;
+  std::function<void(net::LinkPtr)> on_connected_;
+  net::Timer timer_;
+  std::minstd_rand jitter_{std::random_device()()};
+  Millis delay_{0};
+  std::string last_failure_;
+};
+
+}  // namespace allot

@@ -1,0 +1,30 @@
+// TLS 1.3 between holders of one pool's certificates. No other authority is trusted, and host names play no part.
+#pragma once
+
+#include "schema/net/link.h"
+
+namespace allot::net {
+
+class Tls {
+ public:
+  enum class Side { dialler, listener };
+  using OnLink = std::function<void(Result<LinkPtr>)>;
+
+  // `identity` is PEM: a private key, its certificate, and the authority's.
+  static Result<Tls> for_member(std::string_view identity);
+  // For a machine that has no certificate yet, and knows the authority only by its digest.
+  static Result<Tls> for_joining(std::string authority_digest);
+
+  // A listener lets in a dialler that shows no certificate, as Role::none. A certificate that is shown must be the
+  // pool's. `done` runs once, on the loop, and never inside this call.
+  void shake_hands(EventLoop& loop, posix::Descriptor socket, Side side, Millis patience, OnLink done) const;
+
+  struct Context;
+
+ private:
+  explicit Tls(std::shared_ptr<Context> context) : context_(std::move(context)) {}
+
+  std::shared_ptr<Context> context_;
+};
+
+}  // namespace allot::net
