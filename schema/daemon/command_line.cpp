@@ -5,12 +5,20 @@
 #include "schema/text.h"
 
 namespace allot {
+namespace {
+
+std::string config_help(Role role) {
+  if (role == Role::agent) return "the shape and hooks of this machine, in place of the pool's";
+  return role == Role::negotiator ? "the configuration file or folder" : "";
+}
+
+}  // namespace
 
 std::vector<DaemonOption> options_of(Role role, const std::vector<DaemonOption>& own) {
   std::vector<DaemonOption> options = {
       {"dir", "FOLDER", "the pool's folder on this machine (default: that of `allot up`)"},
       {"name", "NAME", "its name in the pool, fixed at its first start (default: the host's)"},
-      {"config", "PATH", role == Role::negotiator ? "the configuration file or folder" : ""},
+      {"config", "PATH", config_help(role)},
   };
   if (role != Role::agent) {
     options.push_back({"listen", "HOST[:PORT]", "accept other machines there, from now on; `loopback` undoes it"});
@@ -52,10 +60,10 @@ Result<DaemonOptions> parse_daemon_options(const std::vector<DaemonOption>& know
 }
 
 std::string daemon_help(Role role, const std::vector<DaemonOption>& known) {
-  std::string text =
-      fmt::format("Runs an Allot pool's {} in the foreground. `allot up` and systemd start it for you.\n\n"
-                  "Usage: {} [options]\n\nOptions:\n",
-                  role_in_words(role), daemon_program(role));
+  std::string text = fmt::format(
+      "Runs an Allot pool's {} in the foreground. `allot up` and systemd start it for you.\n\n"
+      "Usage: {} [options]\n\nOptions:\n",
+      role_in_words(role), daemon_program(role));
   for (const DaemonOption& row : known) {
     if (!row.help.empty()) text += fmt::format("  {:<24}{}\n", "--" + row.name + " " + row.value_name, row.help);
   }

@@ -22,7 +22,7 @@ Status copy_state_entry(const std::string& from, const std::string& to);
 Status copy_state_folder(const std::string& from, const std::string& to) {
   ALLOT_TRY(posix::make_folders(to, 0700));
   ALLOT_ASSIGN(auto names, posix::list_folder(from));
-  std::ranges::stable_partition(names, [](const std::string& name) { return name.ends_with(".db"); });
+  std::stable_partition(names.begin(), names.end(), [](const std::string& name) { return name.ends_with(".db"); });
   for (const std::string& name : names) {
     if (is_transient_state(name)) continue;
     const Status copied = copy_state_entry(from + "/" + name, to + "/" + name);
