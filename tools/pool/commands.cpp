@@ -1,0 +1,16 @@
+#include "tools/pool/commands.h"
+
+#include "tools/pool/backup.h"
+#include "tools/pool/membership.h"
+#include "tools/pool/up_down.h"
+
+namespace allot::tools {
+
+std::vector<Command> pool_commands() {
+  std::vector<Command> commands = {up_command(), down_command()};
+  for (Command& command : membership_commands()) commands.push_back(std::move(command));
+  commands.push_back(backup_command());
+  return commands;
+}
+
+}  // namespace allot::tools

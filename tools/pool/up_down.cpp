@@ -1,0 +1,239 @@
+#include "tools/pool/up_down.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "config/settings.h"
+#include "schema/address.h"
+#include "schema/host_list.h"
+#include "schema/posix/files.h"
+#include "schema/posix/process.h"
+#include "schema/text.h"
+#include "tools/pool/local_pool.h"
+#include "tools/pool/processes.h"
+
+namespace allot::tools {
+namespace {
+
+constexpr size_t kMaxLocalAgents = 512;
+constexpr Millis kStopPatience = Seconds{30};
+
+// What `allot up` is to run with: each is the option if it is given, and else what the folder remembers.
+struct UpChoices {
+  std::string config;
+  std::string listen;  // HOST:PORT, or empty for loopback
+  std::string agents;
+};
+
+UpChoices remembered_choices(const PoolFolder& folder) {
+  return {remembered(folder, "config-path").value_or(""), remembered(folder, "listen").value_or(""),
+          remembered(folder, "local-agents").value_or("")};
+}
+
+Result<UpChoices> given_choices(const Arguments& arguments, UpChoices choices) {
+  if (const auto config = arguments.value("config")) choices.config = config->empty() ? "" : posix::absolute_path(*config);
+  if (const auto agents = arguments.value("agents")) choices.agents = *agents;
+  if (const auto listen = arguments.value("listen"); listen == "loopback") {
+    choices.listen.clear();
+  } else if (listen) {
+    ALLOT_ASSIGN(const Address address, parse_address(*listen));
+    choices.listen = address.text();
+  }
+  return choices;
+}
+
+Status remember_choices(const PoolFolder& folder, const UpChoices& choices) {
+  ALLOT_TRY(choose_listen_address(folder, choices.listen.empty() ? "loopback" : choices.listen));
+  ALLOT_TRY(remember(folder, "config-path", choices.config));
+  return remember(folder, "local-agents", choices.agents);
+}
+
+Result<Settings> checked_settings(const std::string& path) {
+  if (path.empty()) return config::default_settings();
+  ALLOT_ASSIGN(config::LoadedSettings loaded, config::load_settings(path));
+  for (const std::string& warning : loaded.warnings) warn(warning);
+  return std::move(loaded.settings);
+}
+
+Result<std::vector<std::string>> agents_wanted(const UpChoices& choices, const Settings& settings,
+                                               const std::vector<std::string>& existing) {
+  if (choices.agents == "none") return std::vector<std::string>();
+  if (!choices.agents.empty() && choices.agents != "all") return expand_host_list(choices.agents);
+  // The one agent keeps its name if the host's changes.
+  if (settings.nodes.empty()) return existing.size() == 1 ? existing : std::vector{posix::host_name()};
+  const auto listen = parse_address(choices.listen);
+  const bool lists_other_machines = choices.agents != "all" && listen && !listen->is_loopback();
+  std::vector<std::string> names;
+  for (const NodeSpec& node : settings.nodes) {
+    if (!lists_other_machines || node.name == posix::host_name() || contains(existing, node.name)) {
+      names.push_back(node.name);
+    }
+  }
+  return names;
+}
+
+Result<LocalPool> planned_pool(const PoolFolder& folder, const UpChoices& choices) {
+  LocalPool pool = existing_pool(folder);
+  pool.config = choices.config;
+  ALLOT_ASSIGN(const Settings settings, checked_settings(choices.config));
+  if (posix::exists(folder.joined_file())) {
+    if (!choices.agents.empty()) return fail("{} joined a pool, so only `allot join` adds agents to it", folder.path);
+    return pool;
+  }
+  pool.negotiator = pool.submitter = true;
+  ALLOT_ASSIGN(pool.agents, agents_wanted(choices, settings, pool.agents));
+  if (pool.agents.size() > kMaxLocalAgents) {
+    return fail("that is {} agents on this one host, and {} is the limit: choose some with --agents, or give --listen",
+                pool.agents.size(), kMaxLocalAgents);
+  }
+  for (const std::string& name : pool.agents) {
+    if (!is_daemon_name(name)) return fail("'{}' cannot name an agent: use letters, digits, '.', '-' and '_'", name);
+  }
+  return pool;
+}
+
+// No job stops. The negotiator goes first, while the agents are there to have their leases extended.
+Result<size_t> stop_daemons_only(const PoolFolder& folder) {
+  size_t stopped = 0;
+  for (const std::string& label : existing_pool(folder).labels()) {
+    ALLOT_ASSIGN(const size_t count, stop_processes(folder, {label}, SIGTERM, kStopPatience));
+    stopped += count;
+  }
+  return stopped;
+}
+
+void warn_if_closed_to_users(const PoolFolder& folder) {
+  for (std::string path = folder.path; ::geteuid() == 0 && path != "/"; path = posix::parent_folder(path)) {
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0 || (status.st_mode & S_IXOTH) != 0) continue;
+    return warn(fmt::format("other users cannot enter {}; for a pool that they can use, give --dir {}", path,
+                            kInstalledPoolFolder));
+  }
+}
+
+void report_up(const LocalPool& pool, const std::vector<std::string>& started, const PoolHealth& health) {
+  const std::string& path = pool.folder.path;
+  for (const std::string& problem : health.problems) warn(problem);
+  if (started.empty()) {
+    fmt::print("The pool in {} is up already.\n", path);
+  } else if (started.size() < pool.labels().size()) {
+    fmt::print("Started {}. The pool in {} is up.\n", join(started, ", "), path);
+  } else {
+    fmt::print("The pool in {} is up.\n", path);
+    warn_if_closed_to_users(pool.folder);
+  }
+  std::vector<std::string> machines = health.machines;
+  std::sort(machines.begin(), machines.end(), host_name_less);
+  fmt::print("  Machines:  {}\n", machines.empty() ? "none yet" : compress_host_list(machines));
+  if (const auto listen = remembered(pool.folder, "listen"); listen && pool.negotiator) {
+    fmt::print("  Listening: {} (`allot invite` adds a machine)\n", *listen);
+  }
+  if (!health.web_address.empty()) fmt::print("  Web page:  {}\n", health.web_address);
+  fmt::print("  Shell:     . {}\n", posix::shell_quoted(pool.folder.env_file()));
+}
+
+Result<int> run_up(const Arguments& arguments) {
+  if (!arguments.operands.empty()) return fail("'{}' is not an option; a configuration goes after --config", arguments.operands[0]);
+  const PoolFolder folder = chosen_folder(arguments);
+  const UpChoices before = remembered_choices(folder);
+  ALLOT_ASSIGN(const UpChoices choices, given_choices(arguments, before));
+  ALLOT_ASSIGN(const LocalPool pool, planned_pool(folder, choices));
+
+  ALLOT_ASSIGN(const posix::Descriptor control, take_control(folder));
+  ALLOT_TRY(write_env_file(folder));
+  ALLOT_TRY(remember_choices(folder, choices));
+  size_t restarted = 0;
+  if (arguments.has("restart") || choices.config != before.config || choices.listen != before.listen) {
+    ALLOT_ASSIGN(restarted, stop_daemons_only(folder));
+  }
+  const auto started = start_missing(pool);
+  if (!started) {
+    ALLOT_TRY(remember_choices(folder, before));
+    if (restarted > 0 && start_missing(existing_pool(folder))) warn("the pool runs on as it was before");
+    return started.error();
+  }
+  ALLOT_ASSIGN(const PoolHealth health, await_ready(pool, *started));
+  report_up(pool, *started, health);
+  return 0;
+}
+
+// An agent needs the other two daemons to have its jobs requeued, and a dead agent's jobs may still be running.
+Status revive_for_requeue(LocalPool pool) {
+  const auto has_pid_file = [&](const std::string& label) { return posix::exists(pool.folder.pid_file(label)); };
+  std::erase_if(pool.agents, [&](const std::string& name) { return !has_pid_file(daemon_label(Role::agent, name)); });
+  if (pool.agents.empty()) return {};
+  if (!pool.config.empty() && !config::load_settings(pool.config)) {
+    ALLOT_ASSIGN(const auto negotiator, running_process(pool.folder, "negotiator"));
+    if (!negotiator) return fail("{} does not load; see `allot check`", pool.config);
+  }
+  ALLOT_ASSIGN(const auto started, start_missing(pool));
+  if (!started.empty()) ALLOT_TRY(await_ready(pool, started));
+  return {};
+}
+
+Result<size_t> stop_jobs_and_daemons(const PoolFolder& folder) {
+  const LocalPool pool = existing_pool(folder);
+  if (const Status revived = revive_for_requeue(pool); !revived) {
+    warn("some jobs may not be requeued until the pool is up again: " + revived.error().message);
+  }
+  Seconds kill_wait = config::default_settings().kill_wait;
+  if (!pool.config.empty()) {
+    if (const auto loaded = config::load_settings(pool.config)) kill_wait = loaded->settings.kill_wait;
+  }
+  const LocalPool only_agents{.agents = pool.agents};
+  ALLOT_ASSIGN(const size_t agents, stop_processes(folder, only_agents.labels(), SIGUSR1, kill_wait + kStopPatience));
+  ALLOT_ASSIGN(const size_t others, stop_daemons_only(folder));
+  return agents + others;
+}
+
+Result<int> run_down(const Arguments& arguments) {
+  if (!arguments.operands.empty()) return fail("'{}' is not an option; a folder goes after --dir", arguments.operands[0]);
+  const PoolFolder folder = chosen_folder(arguments);
+  if (!posix::is_folder(folder.path + "/state")) return fail("there is no pool in {}; name one with --dir", folder.path);
+  ALLOT_ASSIGN(const posix::Descriptor control, take_control(folder));
+  const bool keep_jobs = arguments.has("keep-jobs");
+  ALLOT_ASSIGN(const size_t stopped, keep_jobs ? stop_daemons_only(folder) : stop_jobs_and_daemons(folder));
+  if (stopped == 0) {
+    fmt::print("The pool in {} is down already.\n", folder.path);
+  } else {
+    fmt::print("The pool in {} is down.{}\n", folder.path,
+               keep_jobs ? " Its jobs run on until their lease is out." : "");
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command up_command() {
+  return {
+      .name = "up",
+      .summary = "Start a pool on this host, or whichever of its daemons have died",
+      .usage = "[options]",
+      .options = {kDirOption,
+                  {"config", 'c', Takes::value, "PATH", "the configuration file or folder"},
+                  {"listen", 0, Takes::value, "HOST[:PORT]",
+                   "accept other machines on this address (port 7618 and the next); `loopback` undoes it"},
+                  {"agents", 0, Takes::value, "NAMES", "the agents to run here: all, none, or a list such as n[1-2]"},
+                  {"restart", 0, Takes::nothing, "", "restart every daemon, as after an upgrade; no job stops"}},
+      .notes = "It needs no configuration and no root. Started by root, the pool serves every user.\n"
+               "The folder remembers --config, --listen and --agents. Changing either of the first two restarts the\n"
+               "daemons, which stops no job. Each name in a NodeName= line gets an agent here; with --listen, only\n"
+               "this host's name does.",
+      .examples = "allot up\nallot up --dir /srv/pool --config site.conf\nallot up --listen 10.0.0.1 --agents none",
+      .run = run_up};
+}
+
+Command down_command() {
+  return {.name = "down",
+          .summary = "Stop this host's daemons, and requeue the jobs that run here",
+          .usage = "[options]",
+          .options = {kDirOption, {"keep-jobs", 0, Takes::nothing, "", "leave jobs running, for the next `allot up`"}},
+          .notes = "The queue and the history are kept.",
+          .examples = "allot down\nallot down --dir /srv/pool --keep-jobs",
+          .run = run_down};
+}
+
+}  // namespace allot::tools
