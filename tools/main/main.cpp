@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "tools/cli/dispatch.h"
+#include "tools/pool/commands.h"
 
 namespace {
 
@@ -11,6 +12,7 @@ using allot::tools::Command;
 std::vector<Command> all_commands() {
   const std::vector<std::vector<Command> (*)()> lists = {
       // One line for each folder of commands.
+      allot::tools::pool_commands,
   };
   std::vector<Command> commands;
   for (const auto list : lists) {
