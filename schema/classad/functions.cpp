@@ -69,11 +69,11 @@ std::vector<std::string> function_names() {
 }
 
 Value call_function(const Function& function, const Invocation& call) {
-  if (function.needs != Needs::anything) {
+  if (function.needs == Needs::defined || function.needs == Needs::strings) {
     if (std::ranges::any_of(call.values, &Value::is_error)) return Value::error();
     if (std::ranges::any_of(call.values, &Value::is_undefined)) return {};
   }
-  if (function.needs == Needs::strings && !std::ranges::all_of(call.values, &Value::as_string)) return Value::error();
+  if (function.needs >= Needs::strings && !std::ranges::all_of(call.values, &Value::as_string)) return Value::error();
   return function.run(call);
 }
 

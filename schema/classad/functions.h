@@ -22,7 +22,7 @@ struct Invocation {
 
   const Value& operator[](size_t index) const { return values[index]; }
   size_t size() const { return values.size(); }
-  // For a function that is Needs::strings. `otherwise` stands for an argument that was left out.
+  // For a function whose arguments are strings. `otherwise` stands for an argument that was left out.
   std::string_view text(size_t index, std::string_view otherwise = "") const {
     return index < size() ? *values[index].as_string() : otherwise;
   }
@@ -31,8 +31,9 @@ struct Invocation {
 // What the evaluator checks before it calls a function.
 enum class Needs : uint8_t {
   anything,
-  defined,  // an argument that is `error`, or else one that is `undefined`, is the result
-  strings,  // the same, and then any argument but a string gives `error`
+  defined,       // an argument that is `error`, or else one that is `undefined`, is the result
+  strings,       // the same, and then any argument but a string gives `error`
+  only_strings,  // any argument but a string gives `error`, even one that is `undefined`
 };
 
 // A function that decides for itself which arguments are evaluated, and where. The evaluator carries these out.

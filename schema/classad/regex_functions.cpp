@@ -149,7 +149,7 @@ Value substituted(const Invocation& call, std::string_view more_options) {
 constexpr Function kRegexFunctions[] = {
     {"regexp", 2, 3, Needs::strings, matches_pattern},
     {"regexpMember", 2, 3, Needs::defined, list_has_match},
-    {"stringList_regexpMember", 2, 4, Needs::strings, string_list_has_match},
+    {"stringList_regexpMember", 2, 4, Needs::only_strings, string_list_has_match},
     {"regexps", 3, 4, Needs::strings, [](const Invocation& call) { return substituted(call, ""); }},
     {"replace", 3, 4, Needs::strings, [](const Invocation& call) { return substituted(call, "f"); }},
     {"replaceAll", 3, 4, Needs::strings, [](const Invocation& call) { return substituted(call, "fg"); }},

@@ -74,7 +74,6 @@ Value split_text(const Invocation& call) {
 
 template <bool whole_is_first>
 Value split_at_sign(const Invocation& call) {
-  if (!call[0].as_string()) return Value::error();
   const std::string_view name = call.text(0);
   const size_t sign = name.find('@');
   if (sign != std::string_view::npos) return std::vector<Value>{name.substr(0, sign), name.substr(sign + 1)};
@@ -109,9 +108,9 @@ constexpr Function kStringFunctions[] = {
      [](const Invocation& call) { return Value(sign_of(string_of(call[0]).compare(string_of(call[1])))); }},
     {"stricmp", 2, 2, Needs::defined,
      [](const Invocation& call) { return Value(compare_ignoring_case(string_of(call[0]), string_of(call[1]))); }},
-    {"split", 1, 2, Needs::strings, split_text},
-    {"splitUserName", 1, 1, Needs::defined, split_at_sign<true>},
-    {"splitSlotName", 1, 1, Needs::defined, split_at_sign<false>},
+    {"split", 1, 2, Needs::only_strings, split_text},
+    {"splitUserName", 1, 1, Needs::only_strings, split_at_sign<true>},
+    {"splitSlotName", 1, 1, Needs::only_strings, split_at_sign<false>},
     {"versioncmp", 2, 2, Needs::defined, [](const Invocation& call) { return Value(version_order(call[0], call[1])); }},
     {"versionLT", 2, 2, Needs::defined, version_is<Operator::less>},
     {"versionLE", 2, 2, Needs::defined, version_is<Operator::less_or_equal>},

@@ -10,6 +10,8 @@
 
 namespace allot::tools {
 
+struct ListedJobs;
+
 // `options`, followed by the rows "autoformat|af", "format", "long" (-l), "json", "attributes" and "constraint".
 std::vector<Option> with_ad_output_options(std::vector<Option> options);
 
@@ -32,6 +34,8 @@ class AdOutput {
   std::vector<std::string> attributes() const;
 
   void print(const classad::Ad& ad);
+  // Prints each of the jobs. What they share is worked out once.
+  void print(const ListedJobs& jobs);
   // Prints what had to wait for the last ad.
   void finish();
 

@@ -1,0 +1,79 @@
+#include "tools/client/job_listing.h"
+
+#include "schema/classad/old_syntax.h"
+#include "schema/job_attributes.h"
+#include "schema/job_id.h"
+
+namespace allot::tools {
+
+classad::Ad ListedJobs::job(int64_t proc) const {
+  classad::Ad whole(ad);
+  whole.set(attr::kProcId, proc);
+  whole.set(attr::kGlobalJobId, fmt::format("{}#{}.{}", submitter, cluster, proc));
+  return whole;
+}
+
+Result<std::vector<ListedJobs>> read_job_list(const JobList& list) {
+  std::vector<ListedJobs> listing;
+  for (const ClusterJobs& jobs : list.clusters) {
+    ALLOT_ASSIGN(classad::Ad common, classad::Ad::from_text(jobs.ad));
+    common.set(attr::kClusterId, jobs.cluster);
+    const auto shared = std::make_shared<const classad::Ad>(std::move(common));
+    for (const JobBlock& block : jobs.blocks) {
+      ALLOT_ASSIGN(classad::Ad own, classad::Ad::from_text(block.ad, shared));
+      listing.push_back({list.submitter, jobs.cluster, block.procs, std::make_shared<const classad::Ad>(std::move(own)),
+                         block.steps});
+    }
+  }
+  return listing;
+}
+
+Result<std::vector<ListedJobs>> list_jobs(Client& client, const ListJobs& request) {
+  std::vector<ListedJobs> listing;
+  ALLOT_ASSIGN(Answer answer, client.exchange(make_call(request)));
+  while (true) {
+    Client::print_warnings(answer);
+    ALLOT_ASSIGN(const JobList list, read_answer<JobList>(answer));
+    ALLOT_ASSIGN(std::vector<ListedJobs> part, read_job_list(list));
+    listing.insert(listing.end(), std::make_move_iterator(part.begin()), std::make_move_iterator(part.end()));
+    if (!answer.more) return listing;
+    ALLOT_ASSIGN(answer, client.next_answer());
+  }
+}
+
+int64_t count_jobs(const std::vector<ListedJobs>& listing) {
+  int64_t count = 0;
+  for (const ListedJobs& jobs : listing) count += jobs.procs.count;
+  return count;
+}
+
+void for_each_job(const std::vector<ListedJobs>& listing, const std::function<void(const classad::Ad&)>& visit) {
+  for (const ListedJobs& jobs : listing) {
+    for (int64_t i = 0; i < jobs.procs.count; ++i) visit(jobs.job(jobs.procs.first + i * jobs.procs.step));
+  }
+}
+
+Result<JobFilter> job_filter(const std::vector<std::string>& operands, const std::vector<std::string>& constraints) {
+  JobFilter filter;
+  for (const std::string& operand : operands) {
+    if (const std::optional<JobName> name = parse_job_name(operand)) {
+      filter.ids.push_back({.cluster = name->cluster});
+      if (name->proc) filter.ids.back().procs.push_back({*name->proc, 1, 1});
+    } else if (operand.find_first_not_of("0123456789._-, ") == std::string::npos ||
+               operand.find_first_of(" =<>()") != std::string::npos) {
+      return fail("'{}' is neither a job, such as 12 or 12.3, nor a user", printable(operand));
+    } else {
+      filter.users.push_back(operand);
+    }
+  }
+  std::vector<std::string> clauses;
+  for (const std::string& constraint : constraints) {
+    const Result<classad::Expr> expr = classad::parse_typed(constraint);
+    if (!expr) return located(fmt::format("the constraint '{}'", printable(constraint)), expr.error());
+    clauses.push_back("(" + expr->unparse() + ")");
+  }
+  filter.constraint = join(clauses, " && ");
+  return filter;
+}
+
+}  // namespace allot::tools

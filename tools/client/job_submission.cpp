@@ -1,0 +1,51 @@
+#include "tools/client/job_submission.h"
+
+#include <array>
+
+#include <sys/random.h>
+
+#include "schema/posix/frames.h"
+
+namespace allot::tools {
+namespace {
+
+constexpr int kSubmissionTries = 4;
+
+Result<std::string> fresh_idempotency_key() {
+  std::array<uint64_t, 2> bits{};
+  if (getrandom(bits.data(), sizeof bits, 0) != sizeof bits) return system_failure("cannot get random bytes");
+  return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
+}
+
+}  // namespace
+
+ClusterJobs like_jobs(const classad::Ad& ad, const std::vector<ProcRange>& procs) {
+  ClusterJobs jobs{.ad = ad.to_text()};
+  for (const ProcRange& range : procs) jobs.blocks.push_back({.procs = range});
+  return jobs;
+}
+
+Result<Answer> send_submission(Client& client, Submit request) {
+  if (request.idempotency_key.empty()) {
+    ALLOT_ASSIGN(request.idempotency_key, fresh_idempotency_key());
+  }
+  const Call call = make_call(request);
+  if (call.body.size() + 64 > posix::kMaxFrameBytes) {
+    return fail("these jobs take {} MiB to describe, and one submission holds at most {}; submit them in parts",
+                (call.body.size() >> 20) + 1, posix::kMaxFrameBytes >> 20);
+  }
+  Result<Answer> answer = client.exchange(call);
+  for (int tries = 1; !answer && tries < kSubmissionTries && client.reconnect(); ++tries)
+    answer = client.exchange(call);
+  if (answer) return answer;
+  return fail("{}\nThe jobs may have been queued. Look with `allot q` before you submit them again.",
+              answer.error().message);
+}
+
+Result<Submitted> submit_jobs(Client& client, ClusterJobs jobs) {
+  ALLOT_ASSIGN(const Answer answer, send_submission(client, {.jobs = std::move(jobs)}));
+  Client::print_warnings(answer);
+  return read_answer<Submitted>(answer);
+}
+
+}  // namespace allot::tools
