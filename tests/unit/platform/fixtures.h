@@ -10,6 +10,11 @@
 #include "schema/net/event_loop.h"
 #include "schema/posix/files.h"
 
+template <class T>
+struct doctest::StringMaker<allot::Result<T>> {
+  static String convert(const allot::Result<T>& result) { return result ? "a value" : result.error().message.c_str(); }
+};
+
 namespace allot {
 
 struct TemporaryFolder {
