@@ -4,7 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include "config/accounts/edit.h"
 #include "config/accounts/tree.h"
 #include "config/calendar.h"
 #include "config/rules/job_rules.h"
@@ -16,10 +15,7 @@ namespace {
 
 // A submit daemon has an empty store until it first hears from the negotiator.
 Policy with_initial_accounts(Policy policy) {
-  Accounts initial = initial_accounts();
-  policy.accounts.accounts.merge(initial.accounts);
-  policy.accounts.qos.merge(initial.qos);
-  policy.accounts.pools.merge(initial.pools);
+  add_initial_accounts(policy.accounts);
   return policy;
 }
 
@@ -46,13 +42,6 @@ std::set<std::pair<std::string, std::string>> accounts_and_qos(const Accounts& s
     add(*lineage_of(store, kRootAccount).front());
   }
   return pairs;
-}
-
-AdminLevel level_of(const Policy& policy, const Caller& caller) {
-  if (caller.relayed) return AdminLevel::none;
-  if (caller.owner || contains(policy.settings.accounting.admins, caller.user)) return AdminLevel::administer;
-  const User* user = find_exact(policy.accounts.users, caller.user);
-  return user == nullptr ? AdminLevel::none : user->level;
 }
 
 }  // namespace
@@ -213,11 +202,11 @@ bool Rulebook::depends_on_machines() const {
 }
 
 bool Rulebook::is_admin(const Caller& caller) const {
-  return level_of(policy(), caller) == AdminLevel::administer;
+  return admin_level(policy(), caller) == AdminLevel::administer;
 }
 
 bool Rulebook::is_operator(const Caller& caller) const {
-  return level_of(policy(), caller) != AdminLevel::none;
+  return admin_level(policy(), caller) != AdminLevel::none;
 }
 
 }  // namespace allot::config

@@ -1,6 +1,7 @@
 #include "config/accounts/tree.h"
 
 #include <algorithm>
+#include <array>
 
 #include "config/accounts/edit.h"
 
@@ -21,6 +22,20 @@ Accounts initial_accounts() {
   accounts.qos[normal] = {.name = normal, .placeholder = true};
   accounts.pools[pool] = {.name = pool};
   return accounts;
+}
+
+void add_initial_accounts(Accounts& accounts) {
+  Accounts initial = initial_accounts();
+  accounts.accounts.merge(initial.accounts);
+  accounts.qos.merge(initial.qos);
+  accounts.pools.merge(initial.pools);
+}
+
+AdminLevel admin_level(const Policy& policy, const Caller& caller) {
+  if (caller.relayed) return AdminLevel::none;
+  if (caller.owner || contains(policy.settings.accounting.admins, caller.user)) return AdminLevel::administer;
+  const auto user = policy.accounts.users.find(caller.user);
+  return user == policy.accounts.users.end() ? AdminLevel::none : user->second.level;
 }
 
 Lineage lineage_of(const Accounts& accounts, std::string_view account) {

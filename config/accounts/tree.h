@@ -1,13 +1,13 @@
 // Reading the tree of accounts: who is above whom, and what each inherits.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "schema/proto/accounts.h"
+#include "schema/proto/call.h"
+#include "schema/proto/policy.h"
 #include "schema/result.h"
 #include "schema/text.h"
 
@@ -41,6 +41,11 @@ auto require_named(Map& map, std::string_view noun, std::string_view name) -> Re
   if (auto* found = find_named(map, name)) return found;
   return fail("there is no {} '{}'{}", noun, name, suggestion(name, names_in(map)));
 }
+
+// Adds whichever of root, normal and Default are missing.
+void add_initial_accounts(Accounts& accounts);
+
+AdminLevel admin_level(const Policy& policy, const Caller& caller);
 
 // Associations from the lowest up to root's.
 using Lineage = std::vector<const Association*>;

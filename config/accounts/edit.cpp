@@ -1,0 +1,132 @@
+#include "config/accounts/edit.h"
+
+#include <set>
+
+#include "config/accounts/editor.h"
+
+namespace allot::config {
+namespace {
+
+constexpr size_t kMostCoverWarnings = 10;
+
+struct EntityRow {
+  Entity entity = Entity::qos;
+  std::string_view noun;
+  std::string_view name_fields;
+  Status (*edit)(Editor&, const Order&) = nullptr;
+};
+
+constexpr EntityRow kEntityRows[] = {
+    {Entity::qos, "QoS", "Name|Names|Qos", edit_qos},
+    {Entity::account, "account", "Name|Names|Account|Accounts", edit_accounts},
+    {Entity::user, "user", "Name|Names|User|Users", edit_users},
+    {Entity::coordinator, "coordinator", "Name|Names|User|Users", edit_coordinators},
+    {Entity::pool, "resource pool", "Name|Names", edit_pools},
+    {Entity::job_template, "template", "Name|Names", edit_templates},
+    {Entity::reservation, "reservation", "ReservationName|Reservation|Name", edit_reservations},
+    {Entity::parameters, "parameter", "", edit_parameters},
+};
+
+// Takes a word that says which things are meant. False if it is some other word.
+Result<bool> select_by(const Editor& editor, const EntityRow& row, const Word& word, bool in_where, Order& order) {
+  const bool of_users = row.entity == Entity::user || row.entity == Entity::coordinator;
+  const bool has_partitions = in_where && (row.entity == Entity::user || row.entity == Entity::account);
+  if (is_spelling("Cluster|Clusters", word.field)) {
+    if (iequals(word.value, editor.settings().cluster_name)) return true;
+    return fail("there is no cluster '{}'; this one is {}", word.value, editor.settings().cluster_name);
+  }
+  std::vector<std::string>* list = nullptr;
+  if (of_users && is_spelling("Account|Accounts|Acct", word.field)) list = &order.accounts;
+  if (has_partitions && is_spelling("Partition|Partitions", word.field)) list = &order.partitions;
+  if (is_spelling(row.name_fields, word.field)) list = &order.names;
+  if (list == nullptr) return false;
+  const std::vector<std::string> names = split_list(word.value, ",");
+  if (names.empty() || word.operation != Operation::assign) return fail("write {}=NAME", word.field);
+  ALLOT_TRY(change_list(*list, Operation::add, names));
+  return true;
+}
+
+Result<Order> read_order(const Editor& editor, const EntityRow& row, const AccountEdit& edit) {
+  Order order{edit.verb};
+  ALLOT_TRY(change_list(order.names, Operation::add, edit.names));
+  ALLOT_ASSIGN(const std::vector<Word> where, parse_words(edit.where));
+  for (const Word& word : where) {
+    ALLOT_ASSIGN(const bool selects, select_by(editor, row, word, true, order));
+    if (selects) continue;
+    return fail(
+        "'{}' does not say which {} is meant{}", word.field, row.noun,
+        edit.verb == EditVerb::modify ? "; use Name=, and put the fields to change after `set`" : "; use Name=");
+  }
+  ALLOT_ASSIGN(std::vector<Word> set, parse_words(edit.set));
+  for (Word& word : set) {
+    if (edit.verb != EditVerb::modify || row.entity == Entity::reservation) {
+      ALLOT_ASSIGN(const bool selects, select_by(editor, row, word, false, order));
+      if (selects) continue;
+    } else if (is_spelling("Name|NewName", word.field)) {
+      return fail("names cannot be changed; add a new {} and delete the old one", row.noun);
+    }
+    order.words.push_back(std::move(word));
+  }
+
+  const bool sets_fields = edit.verb == EditVerb::add || edit.verb == EditVerb::modify;
+  const bool can_block = row.entity == Entity::account || row.entity == Entity::user;
+  if (!sets_fields && edit.verb != EditVerb::remove && !can_block)
+    return fail("only accounts and users can be blocked");
+  if (!sets_fields && !order.words.empty())
+    return fail("'{}' has no place here: only add and modify set fields", order.words.front().field);
+  if (edit.verb == EditVerb::modify && order.words.empty()) return fail("say what to change, with `set Field=value`");
+  const bool needs_no_name = row.entity == Entity::parameters ||
+                             (row.entity == Entity::reservation && edit.verb == EditVerb::add) ||
+                             (row.entity == Entity::user && edit.verb != EditVerb::add && !order.accounts.empty());
+  if (order.names.empty() && !needs_no_name) return fail("name the {}", row.noun);
+  return order;
+}
+
+Status apply_edit(Editor& editor, const AccountEdit& edit) {
+  editor.dialect = edit.dialect;
+  for (const EntityRow& row : kEntityRows) {
+    if (row.entity != edit.entity || edit.verb > EditVerb::unblock) continue;
+    ALLOT_ASSIGN(const Order order, read_order(editor, row, edit));
+    return row.edit(editor, order);
+  }
+  return fail("this version of Allot does not know that kind of change");
+}
+
+void warn_of_newly_covered(Editor& editor) {
+  const QosCovers mode = editor.settings().accounting.qos_covers;
+  const std::vector<std::string> before = covered_limits(editor.before.accounts, mode);
+  const std::set<std::string_view> known(before.begin(), before.end());
+  size_t count = 0;
+  for (std::string& sentence : covered_limits(editor.store, mode)) {
+    if (!known.contains(sentence) && ++count <= kMostCoverWarnings) editor.warnings.push_back(std::move(sentence));
+  }
+  if (count > kMostCoverWarnings)
+    editor.warnings.push_back(fmt::format("and {} more limits are covered", count - kMostCoverWarnings));
+}
+
+}  // namespace
+
+Result<Edited> apply_edits(const Policy& policy, const Caller& caller, const EditAccounts& request, WallTime now,
+                           const InUse& in_use) {
+  Editor editor{
+      policy, caller, in_use, now, admin_level(policy, caller), request.replace ? Accounts() : policy.accounts};
+  add_initial_accounts(editor.store);
+  std::vector<Change> changes;
+  if (request.replace) {
+    if (editor.level != AdminLevel::administer)
+      return fail("permission denied: only an admin may replace the whole store");
+    editor.store.reservations = policy.accounts.reservations;
+    changes.push_back({now, caller.user, "allot import (the store is emptied first)"});
+  }
+  for (const AccountEdit& edit : request.edits) {
+    if (const Status applied = apply_edit(editor, edit); !applied)
+      return edit.place.empty() ? applied.error() : located(edit.place, applied.error());
+    changes.push_back({now, caller.user, command_text(edit)});
+  }
+  ALLOT_TRY(check_nothing_needed_is_gone(editor));
+  warn_of_newly_covered(editor);
+  if (request.dry_run) changes.clear();
+  return Edited{std::move(editor.store), {std::move(editor.touched)}, std::move(editor.warnings), std::move(changes)};
+}
+
+}  // namespace allot::config

@@ -1,0 +1,173 @@
+// Setting and clearing limits, in either dialect.
+#include <algorithm>
+
+#include "config/accounts/editor.h"
+#include "schema/amount.h"
+#include "schema/tres_text.h"
+#include "schema/units.h"
+
+namespace allot::config {
+namespace {
+
+// Slurm's older names, each for one resource of a TRES limit.
+struct Shorthand {
+  std::string_view spellings;
+  std::string_view field;
+  std::string_view resource;
+};
+
+constexpr Shorthand kShorthands[] = {
+    {"GrpCPUs", "GrpTRES", "cpu"},
+    {"GrpMemory|GrpMem", "GrpTRES", "mem"},
+    {"GrpNodes", "GrpTRES", "node"},
+    {"GrpCPUMins", "GrpTRESMins", "cpu"},
+    {"GrpCPURunMins", "GrpTRESRunMins", "cpu"},
+    {"MaxCPUs|MaxCPUsPerJob", "MaxTRESPerJob", "cpu"},
+    {"MaxNodes|MaxNodesPerJob", "MaxTRESPerJob", "node"},
+    {"MaxCPUMins|MaxCPUMinsPerJob", "MaxTRESMinsPerJob", "cpu"},
+    {"MaxCPUsPerUser|MaxCPUsPU", "MaxTRESPerUser", "cpu"},
+    {"MaxNodesPerUser|MaxNodesPU", "MaxTRESPerUser", "node"},
+    {"MinCPUs|MinCPUsPerJob", "MinTRESPerJob", "cpu"},
+};
+
+// CraneSched's commands may also set Slurm's fields, by the names that CraneSched does not use.
+const LimitField* field_spelt(const LimitTarget& target, Dialect dialect, std::string_view spelt) {
+  const LimitField* borrowed = nullptr;
+  for (const LimitField& field : limit_fields()) {
+    if (field.home != target.home && field.home != target.partition_home) continue;
+    if (dialect == Dialect::crane && is_spelling(field.crane, spelt)) return &field;
+    if (is_spelling(field.slurm, spelt)) borrowed = &field;
+  }
+  return borrowed;
+}
+
+std::string sole_resource(const LimitField& field) {
+  if (field.measure == Measure::seconds) return "seconds";
+  return field.measure == Measure::cpus ? "cpu" : "jobs";
+}
+
+Result<std::optional<Amount>> parse_sole_maximum(const LimitField& field, Dialect dialect, const std::string& value) {
+  const std::optional<Amount> none;
+  if (value.empty()) return fail("give a value, or {} for no limit", dialect == Dialect::crane ? "unlimited" : "-1");
+  if (means_unset(value)) return none;
+  if (field.measure == Measure::cpus) {
+    ALLOT_ASSIGN(const Amount cpus, parse_tres_amount("cpu", value));
+    return std::optional(cpus);
+  }
+  if (field.measure != Measure::seconds) {
+    ALLOT_ASSIGN(const int64_t count, parse_count(value));
+    return std::optional(Amount::whole(count));
+  }
+  const bool crane = dialect == Dialect::crane;
+  ALLOT_ASSIGN(const Seconds time, parse_duration(value, crane ? BareTime::seconds : BareTime::minutes));
+  if (time.count() > kLargestAmount.floor()) return fail("'{}' is too long a time; use unlimited", value);
+  if (time.count() == 0 && crane && field.kind == RuleKind::gauge) return none;
+  if (time.count() == 0 && crane) return fail("no job fits in '{}'; for no limit, use unlimited", value);
+  return std::optional(Amount::whole(time.count()));
+}
+
+Result<TresChanges> parse_tres_maxima(Editor& editor, const Tres& present, const Word& word) {
+  TresChanges changes;
+  if (word.operation == Operation::remove) {
+    for (const std::string& item : split_list(word.value, ",")) {
+      const auto with_amount = parse_tres_changes(item);
+      auto name = parse_tres_name(item);
+      if (with_amount && !(name && present.contains(*name))) name = with_amount->begin()->first;
+      if (!name) return name.error();
+      if (!present.contains(*name)) return fail("it does not limit {}", *name);
+      changes[*name];
+    }
+    return changes;
+  }
+  if (!means_unset(word.value)) {
+    ALLOT_ASSIGN(changes, parse_tres_changes(word.value));
+    if (changes.empty()) return fail("'{}' names no resource", word.value);
+  }
+  bool clears_some = false;
+  for (const auto& [name, maximum] : changes) {
+    clears_some = clears_some || !maximum;
+    if (maximum && !is_tracked(editor.settings(), name))
+      return fail("{} is not tracked; add it to AccountingStorageTRES first", name);
+  }
+  // Slurm changes only the resources that are named. To CraneSched the list is the whole value.
+  const bool replaces = word.operation == Operation::assign && editor.dialect == Dialect::crane && !clears_some;
+  if (!replaces && !changes.empty()) return changes;
+  const bool keeps_some = !changes.empty();
+  for (const auto& [name, maximum] : present) {
+    if (changes.try_emplace(name).second && keeps_some)
+      editor.warnings.push_back(fmt::format("{} no longer limits {}; += would have kept it", word.field, name));
+  }
+  return changes;
+}
+
+Status change_limit(Editor& editor, const LimitTarget& target, const LimitField& field, const Word& word) {
+  const bool in_partition = field.home == target.partition_home;
+  const std::string partition = in_partition ? target.partition : "";
+  if (in_partition && partition.empty())
+    return fail("this limit holds in one partition, so the where clause needs Partition=NAME");
+  if (!in_partition && !target.partition.empty())
+    return fail("this limit is not for one partition; leave out Partition=");
+  TresChanges changes;
+  if (takes_tres(field)) {
+    ALLOT_ASSIGN(changes, parse_tres_maxima(editor, maxima_of(*target.limits, field.name, partition), word));
+  } else if (word.operation != Operation::assign) {
+    return fail("it is not a list, so it takes = and not += or -=");
+  } else {
+    ALLOT_ASSIGN(changes[sole_resource(field)], parse_sole_maximum(field, editor.dialect, word.value));
+  }
+  const Dialect dialect = field.home == Home::association ? Dialect::slurm : editor.dialect;
+  for (const auto& change : changes) {
+    // Slurm has one field for what CraneSched keeps in two.
+    const bool takes_both = dialect == Dialect::slurm && field.name == "MaxTRESPerUser";
+    std::erase_if(*target.limits, [&](const StoredLimit& old) {
+      return (old.name == field.name || (takes_both && old.name == "MaxCpusPerUser")) && old.resource == change.first &&
+             old.partition == partition;
+    });
+    if (const std::optional<Amount>& maximum = change.second) {
+      target.limits->push_back(
+          {std::string(field.name), change.first, *maximum, partition, dialect, editor.caller.user, editor.now});
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+bool is_tracked(const Settings& settings, std::string_view resource) {
+  return settings.accounting.tracks_all || contains(settings.accounting.tracked_tres, resource) ||
+         is_spelling("cpu|mem|energy|node|billing|disk|fs/disk|vmem|pages", resource);
+}
+
+Result<bool> set_limit(Editor& editor, const LimitTarget& target, const Word& word) {
+  if (target.limits == nullptr) return false;
+  Word spelt_out = word;
+  const LimitField* field = field_spelt(target, editor.dialect, word.field);
+  for (const Shorthand& shorthand : kShorthands) {
+    if (field != nullptr || !is_spelling(shorthand.spellings, word.field)) continue;
+    if (word.operation != Operation::assign) return fail("{} takes = and not += or -=", word.field);
+    field = find_limit_field(target.home, shorthand.field);
+    spelt_out = {word.field, Operation::add, fmt::format("{}={}", shorthand.resource, word.value)};
+  }
+  if (field == nullptr) return false;
+  if (const Status changed = change_limit(editor, target, *field, spelt_out); !changed)
+    return located(word.field, changed.error());
+  return true;
+}
+
+Error unknown_field(const Editor& editor, const LimitTarget& target, std::string_view noun, const Word& word,
+                    std::vector<std::string> fields) {
+  const bool crane = editor.dialect == Dialect::crane;
+  std::vector<std::string> aliases;
+  for (const LimitField& field : limit_fields()) {
+    if (field.home != target.home && !(crane && field.home == target.partition_home)) continue;
+    const std::string_view own = crane ? field.crane : field.slurm;
+    if (!own.empty()) fields.push_back(first_spelling(own));
+    for (std::string& alias : split_list(field.slurm, "|")) aliases.push_back(std::move(alias));
+  }
+  std::string hint = suggestion(word.field, fields);
+  if (hint.empty()) hint = suggestion(word.field, aliases);
+  if (hint.empty()) hint = "; its fields are " + join(fields, ", ");
+  return fail("{} has no field '{}'{}", noun, word.field, hint);
+}
+
+}  // namespace allot::config

@@ -1,0 +1,27 @@
+// The flags of a QoS, by name.
+#pragma once
+
+#include <string_view>
+
+#include "schema/proto/accounts.h"
+
+namespace allot::config {
+
+struct QosFlag {
+  std::string_view name;
+  bool Qos::*member = nullptr;
+};
+
+inline constexpr QosFlag kQosFlags[] = {
+    {"DenyOnLimit", &Qos::deny_on_limit},
+    {"NoDecay", &Qos::no_decay},
+    {"NoReserve", &Qos::no_reserve},
+    {"OverPartQOS", &Qos::over_partition_qos},
+    {"PartitionTimeLimit", &Qos::partition_time_limit},
+    {"RequiresReservation", &Qos::requires_reservation},
+};
+
+// In the order of QosPreemptMode.
+inline constexpr std::string_view kQosPreemptModes[] = {"cluster", "off", "requeue", "cancel"};
+
+}  // namespace allot::config
