@@ -19,6 +19,10 @@ void PolicyDesk::edit(ReplyTo reply_to, Caller caller, EditAccounts request) {
   });
 }
 
+void PolicyDesk::edit(ReplyTo reply_to, EditPartition request) {
+  enqueue([this, to = std::move(reply_to), change = std::move(request)] { apply_edit(to, change); });
+}
+
 void PolicyDesk::reload(ReplyTo reply_to, config::LoadedSettings loaded, bool dry_run) {
   enqueue([this, to = std::move(reply_to), read = std::move(loaded), dry_run] { apply_reload(to, read, dry_run); });
 }
@@ -62,6 +66,22 @@ void PolicyDesk::apply_edit(const ReplyTo& reply_to, const Caller& caller, const
                        }
                        run_queued();
                      });
+}
+
+void PolicyDesk::apply_edit(const ReplyTo& reply_to, const EditPartition& request) {
+  Policy policy = pool_.policy();
+  std::vector<std::string> names;
+  for (PartitionSpec& partition : policy.settings.partitions) {
+    names.push_back(partition.name);
+    if (partition.name != request.name) continue;
+    const auto limit = [](Seconds time) { return time > Seconds{0} ? std::optional(time) : std::nullopt; };
+    if (request.state) partition.state = *request.state;
+    if (request.max_time) partition.max_time = limit(*request.max_time);
+    if (request.default_time) partition.default_time = limit(*request.default_time);
+    pool_.outbox.log(fmt::format("partition {} was changed, until the configuration is next loaded", request.name));
+    return publish(std::move(policy), reply_to, make_answer(Done{}));
+  }
+  pool_.reply(reply_to, refuse(fail("there is no partition {}{}", request.name, suggestion(request.name, names))));
 }
 
 void PolicyDesk::apply_reload(const ReplyTo& reply_to, const config::LoadedSettings& loaded, bool dry_run) {

@@ -18,6 +18,7 @@ class PolicyDesk {
   explicit PolicyDesk(PoolState& pool) : pool_(pool) {}
 
   void edit(ReplyTo reply_to, Caller caller, EditAccounts request);
+  void edit(ReplyTo reply_to, EditPartition request);
   void reload(ReplyTo reply_to, config::LoadedSettings loaded, bool dry_run);
 
   // Sends the answers that no longer wait for anyone.
@@ -35,6 +36,7 @@ class PolicyDesk {
   void enqueue(std::function<void()> change);
   void run_queued();
   void apply_edit(const ReplyTo& reply_to, const Caller& caller, const EditAccounts& request);
+  void apply_edit(const ReplyTo& reply_to, const EditPartition& request);
   void apply_reload(const ReplyTo& reply_to, const config::LoadedSettings& loaded, bool dry_run);
   void publish(Policy policy, const ReplyTo& reply_to, Answer answer);
 

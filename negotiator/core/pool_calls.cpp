@@ -134,6 +134,11 @@ void handle(const Asked& asked, const ActOnMachines& request) {
   act_on_machines(asked.pool, asked.reply_to, asked.caller, request);
 }
 
+void handle(const Asked& asked, const EditPartition& request) {
+  if (asked.pool.rules->is_operator(asked.caller)) return asked.desk.edit(asked.reply_to, request);
+  asked.deny(fail("{} may not change partitions: only an admin or operator may", asked.caller.user));
+}
+
 void pass_to_service(const Asked& asked) {
   asked.pool.outbox.effects().service_calls.push_back({asked.reply_to, asked.caller, asked.call});
 }
@@ -157,10 +162,10 @@ constexpr Method method() {
 }
 
 constexpr std::array kMethods{
-    method<GetPolicy>(),         method<ListSlots>(),    method<ListPriorities>(), method<ListShares>(),
-    method<ListResourcePools>(), method<EditAccounts>(), method<ListLimits>(),     method<ExplainDemand>(),
-    method<ListMachines>(),      method<ListPoolJobs>(), method<GetHealth>(),      method<ActOnMachines>(),
-    method<Reconfigure>(),
+    method<GetPolicy>(),         method<ListSlots>(),     method<ListPriorities>(), method<ListShares>(),
+    method<ListResourcePools>(), method<EditAccounts>(),  method<ListLimits>(),     method<ExplainDemand>(),
+    method<ListMachines>(),      method<ListPoolJobs>(),  method<GetHealth>(),      method<ActOnMachines>(),
+    method<Reconfigure>(),       method<EditPartition>(),
 };
 
 }  // namespace

@@ -117,6 +117,8 @@ void Service::take_turn() {
   turn_posted_ = false;
   const Now now = read_clocks();
   carry_out(core_.turn(now));
+  if (std::exchange(policy_version_, core_.policy().version) != core_.policy().version)
+    log::set_level(core_.policy().settings.log_level);
   if (const Status served = serve_web(core_.policy().settings.network); !served) {
     log::error("{}", served.error().message);
     web_settings_ = core_.policy().settings.network;

@@ -54,6 +54,7 @@ class Service {
   web::Server web_;
   std::optional<NetworkSettings> web_settings_;
   uint64_t last_call_ = 0;
+  int64_t policy_version_ = 0;
   bool turn_posted_ = false;
   bool leaving_ = false;
 };
