@@ -9,27 +9,6 @@
 namespace allot::config {
 namespace {
 
-// Slurm's older names, each for one resource of a TRES limit.
-struct Shorthand {
-  std::string_view spellings;
-  std::string_view field;
-  std::string_view resource;
-};
-
-constexpr Shorthand kShorthands[] = {
-    {"GrpCPUs", "GrpTRES", "cpu"},
-    {"GrpMemory|GrpMem", "GrpTRES", "mem"},
-    {"GrpNodes", "GrpTRES", "node"},
-    {"GrpCPUMins", "GrpTRESMins", "cpu"},
-    {"GrpCPURunMins", "GrpTRESRunMins", "cpu"},
-    {"MaxCPUs|MaxCPUsPerJob", "MaxTRESPerJob", "cpu"},
-    {"MaxNodes|MaxNodesPerJob", "MaxTRESPerJob", "node"},
-    {"MaxCPUMins|MaxCPUMinsPerJob", "MaxTRESMinsPerJob", "cpu"},
-    {"MaxCPUsPerUser|MaxCPUsPU", "MaxTRESPerUser", "cpu"},
-    {"MaxNodesPerUser|MaxNodesPU", "MaxTRESPerUser", "node"},
-    {"MinCPUs|MinCPUsPerJob", "MinTRESPerJob", "cpu"},
-};
-
 // CraneSched's commands may also set Slurm's fields, by the names that CraneSched does not use.
 const LimitField* field_spelt(const LimitTarget& target, Dialect dialect, std::string_view spelt) {
   const LimitField* borrowed = nullptr;
@@ -142,7 +121,7 @@ Result<bool> set_limit(Editor& editor, const LimitTarget& target, const Word& wo
   if (target.limits == nullptr) return false;
   Word spelt_out = word;
   const LimitField* field = field_spelt(target, editor.dialect, word.field);
-  for (const Shorthand& shorthand : kShorthands) {
+  for (const Shorthand& shorthand : limit_shorthands()) {
     if (field != nullptr || !is_spelling(shorthand.spellings, word.field)) continue;
     if (word.operation != Operation::assign) return fail("{} takes = and not += or -=", word.field);
     field = find_limit_field(target.home, shorthand.field);

@@ -144,6 +144,20 @@ constexpr LimitField kLimitFields[] = {
 };
 // clang-format on
 
+constexpr Shorthand kShorthands[] = {
+    {"GrpCPUs", "GrpTRES", "cpu"},
+    {"GrpMem|GrpMemory", "GrpTRES", "mem"},
+    {"GrpNodes", "GrpTRES", "node"},
+    {"GrpCPUMins", "GrpTRESMins", "cpu"},
+    {"GrpCPURunMins", "GrpTRESRunMins", "cpu"},
+    {"MaxCPUs|MaxCPUsPerJob", "MaxTRESPerJob", "cpu"},
+    {"MaxNodes|MaxNodesPerJob", "MaxTRESPerJob", "node"},
+    {"MaxCPUMins|MaxCPUMinsPerJob", "MaxTRESMinsPerJob", "cpu"},
+    {"MaxCPUsPerUser|MaxCPUsPU", "MaxTRESPerUser", "cpu"},
+    {"MaxNodesPerUser|MaxNodesPU", "MaxTRESPerUser", "node"},
+    {"MinCPUs|MinCPUsPerJob", "MinTRESPerJob", "cpu"},
+};
+
 std::string with_kind(std::string_view pattern, std::string_view kind) {
   std::string name(pattern);
   if (const size_t star = name.find('*'); star != std::string::npos) name.replace(star, 1, kind);
@@ -171,6 +185,10 @@ constexpr LimitField kBlockedField{.name = "Blocked",
 
 std::span<const LimitField> limit_fields() {
   return kLimitFields;
+}
+
+std::span<const Shorthand> limit_shorthands() {
+  return kShorthands;
 }
 
 const LimitField* find_limit_field(Home home, std::string_view name) {

@@ -60,6 +60,15 @@ std::span<const LimitField> limit_fields();
 // By stored name. Null if there is none.
 const LimitField* find_limit_field(Home home, std::string_view name);
 
+// Slurm's older names, each for one resource of a TRES limit.
+struct Shorthand {
+  std::string_view spellings;
+  std::string_view field;
+  std::string_view resource;
+};
+
+std::span<const Shorthand> limit_shorthands();
+
 // The rows of rules that the accounts store does not hold.
 extern const LimitField kTokenField;
 extern const LimitField kNamedField;

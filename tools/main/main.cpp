@@ -2,6 +2,7 @@
 #include <iterator>
 #include <vector>
 
+#include "tools/accounts/commands.h"
 #include "tools/cli/dispatch.h"
 #include "tools/pool/commands.h"
 
@@ -13,6 +14,7 @@ std::vector<Command> all_commands() {
   const std::vector<std::vector<Command> (*)()> lists = {
       // One line for each folder of commands.
       allot::tools::pool_commands,
+      allot::tools::account_commands,
   };
   std::vector<Command> commands;
   for (const auto list : lists) {

@@ -1,0 +1,91 @@
+#include <utility>
+
+#include "config/accounts/words.h"
+#include "schema/text.h"
+#include "tools/accounts/script.h"
+#include "tools/accounts/statement.h"
+
+namespace allot::tools {
+namespace {
+
+// Adds the words of one line. True if it ends in a backslash, and so goes on.
+Result<bool> split_script_line(std::string_view line, std::vector<std::string>& words) {
+  bool in_word = false;
+  char quote = 0;
+  const auto word = [&]() -> std::string& {
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    return words.back();
+  };
+  for (size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (quote != 0 && c == quote) {
+      quote = 0;
+    } else if (c == '\\' && quote != '\'') {
+      if (i + 1 == line.size() && quote == 0) return true;
+      const bool escapes = i + 1 < line.size() && (quote == 0 || line[i + 1] == '"' || line[i + 1] == '\\');
+      word() += escapes ? line[++i] : c;
+    } else if (quote != 0) {
+      word() += c;
+    } else if (c == '\'' || c == '"') {
+      quote = c;
+      word();
+    } else if (c == ' ' || c == '\t') {
+      in_word = false;
+    } else if (c == '#' && !in_word) {
+      break;
+    } else if (std::string_view(";&|<>`").find(c) != std::string_view::npos) {
+      return fail("'{}' needs a shell: write one command to a line, or put the value in quotes", c);
+    } else {
+      word() += c;
+    }
+  }
+  if (quote != 0) return fail("a {} is opened and not closed", quote);
+  return false;
+}
+
+Result<AccountEdit> read_script_command(std::vector<std::string> words) {
+  const auto take_first = [&](std::string_view spellings) {
+    const bool found = !words.empty() && config::is_spelling(spellings, words.front());
+    if (found) words.erase(words.begin());
+    return found;
+  };
+  take_first("allot");
+  if (take_first("cluscfg")) {
+    if (!take_first("setparams")) return fail("in a script, cluscfg takes only setparams");
+    return parameters_edit(words);
+  }
+  const bool slurm = take_first("sacctmgr");
+  take_first("cacctmgr");
+  if (slurm)
+    std::erase_if(
+        words, [](const std::string& word) { return config::is_spelling("-i|-Q|-iQ|-Qi|--immediate|--quiet", word); });
+  ALLOT_ASSIGN(const Statement statement, parse_statement(words, slurm ? Dialect::slurm : Dialect::crane));
+  if (!statement.verb) return fail("a script only changes the store; take out this `show`");
+  return edit_of(statement);
+}
+
+}  // namespace
+
+Result<EditAccounts> parse_script(std::string_view text, std::string_view file) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.find('\0') != std::string_view::npos) return fail("{} is not text in UTF-8", file);
+  EditAccounts request;
+  std::vector<std::string> words;
+  std::string place;
+  const std::vector<std::string_view> lines = split_exact(text, '\n');
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::string_view line = trim(lines[i]);
+    if (iequals(join(split_list(line, " \t"), " "), kWholeStoreLine)) request.replace = true;
+    if (words.empty()) place = fmt::format("{}:{}", file, i + 1);
+    const Result<bool> goes_on = split_script_line(line, words);
+    if (!goes_on) return located(fmt::format("{}:{}", file, i + 1), goes_on.error());
+    if (words.empty() || (*goes_on && i + 1 < lines.size())) continue;
+    Result<AccountEdit> edit = read_script_command(std::exchange(words, {}));
+    if (!edit) return located(place, edit.error());
+    edit->place = place;
+    request.edits.push_back(*std::move(edit));
+  }
+  return request;
+}
+
+}  // namespace allot::tools

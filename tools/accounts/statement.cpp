@@ -1,0 +1,126 @@
+#include "tools/accounts/statement.h"
+
+#include "config/accounts/words.h"
+#include "schema/text.h"
+
+namespace allot::tools {
+namespace {
+
+struct VerbRow {
+  std::string_view spellings;
+  std::optional<EditVerb> verb;
+};
+
+constexpr VerbRow kVerbRows[] = {
+    {"add|create", EditVerb::add}, {"modify|update", EditVerb::modify}, {"delete|remove", EditVerb::remove},
+    {"show|list", std::nullopt},   {"block", EditVerb::block},          {"unblock", EditVerb::unblock},
+};
+
+struct SubjectRow {
+  std::string_view spellings;
+  Subject subject = Subject::qos;
+  std::string_view noun;
+  std::optional<Entity> entity;
+};
+
+constexpr SubjectRow kSubjectRows[] = {
+    {"qos", Subject::qos, "QoS", Entity::qos},
+    {"account|accounts|acct", Subject::account, "account", Entity::account},
+    {"user|users", Subject::user, "user", Entity::user},
+    {"coordinator|coordinators", Subject::coordinator, "coordinator", Entity::coordinator},
+    {"pool|pools", Subject::pool, "resource pool", Entity::pool},
+    {"template|templates", Subject::job_template, "template", Entity::job_template},
+    {"association|associations", Subject::association, "association"},
+    {"tres", Subject::tres, "TRES"},
+    {"cluster|clusters", Subject::cluster, "cluster"},
+    {"changes|transactions|txn", Subject::change, "change"},
+};
+
+// The first row that has the word as a spelling, else as the start of one.
+template <class Row, size_t kCount>
+Result<const Row*> row_for_word(const Row (&rows)[kCount], std::string_view word, std::string_view what) {
+  std::vector<std::string> names;
+  for (const Row& row : rows) {
+    if (config::is_spelling(row.spellings, word)) return &row;
+    names.push_back(config::first_spelling(row.spellings));
+  }
+  for (const Row& row : rows) {
+    for (const std::string_view spelling : split_exact(row.spellings, '|')) {
+      if (word.size() >= 2 && istarts_with(spelling, word)) return &row;
+    }
+  }
+  if (word.empty()) return fail("say {}: {}", what, join(names, ", "));
+  const std::string hint = suggestion(word, names);
+  return fail("'{}' does not say {}{}", word, what, hint.empty() ? ": use " + join(names, ", ") : hint);
+}
+
+bool take_show_word(Statement& statement, const std::string& word) {
+  if (istarts_with(word, "format=")) {
+    for (std::string& column : split_list(word.substr(7), ",")) statement.format.push_back(std::move(column));
+    return true;
+  }
+  if (statement.dialect != Dialect::slurm) return false;
+  bool* option = nullptr;
+  if (istarts_with(word, "withass")) option = &statement.with_associations;
+  if (istarts_with(word, "withcoord")) option = &statement.with_coordinators;
+  if (iequals(word, "tree")) option = &statement.as_tree;
+  if (option != nullptr) *option = true;
+  return option != nullptr;
+}
+
+}  // namespace
+
+Result<Statement> parse_statement(const std::vector<std::string>& words, Dialect dialect) {
+  ALLOT_ASSIGN(const VerbRow* verb, row_for_word(kVerbRows, words.empty() ? "" : words[0], "what to do"));
+  ALLOT_ASSIGN(const SubjectRow* subject, row_for_word(kSubjectRows, words.size() < 2 ? "" : words[1],
+                                                       "what to " + config::first_spelling(verb->spellings)));
+  Statement statement{verb->verb, subject->subject, dialect};
+  const bool adds = statement.verb == EditVerb::add;
+  bool after_set = false;
+  for (size_t i = 2; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    if (iequals(word, "where") || iequals(word, "set")) {
+      after_set = iequals(word, "set");
+      if (after_set && !statement.verb) return fail("show changes nothing, so it takes no `set`");
+    } else if (!statement.verb && take_show_word(statement, word)) {
+      continue;
+    } else if (word.find('=') != std::string::npos) {
+      (adds || after_set ? statement.set : statement.where).push_back(word);
+    } else if (after_set || (!statement.set.empty() && adds && !statement.names.empty())) {
+      return fail("'{}' is not of the form Field=value; put a value with spaces in quotes", word);
+    } else {
+      for (std::string& name : split_list(word, ",")) statement.names.push_back(std::move(name));
+    }
+  }
+  return statement;
+}
+
+Result<AccountEdit> edit_of(const Statement& statement) {
+  if (!statement.verb) return fail("show changes nothing");
+  for (const SubjectRow& row : kSubjectRows) {
+    if (row.subject == statement.subject && row.entity)
+      return AccountEdit{*statement.verb, *row.entity,     statement.dialect,
+                         statement.names, statement.where, statement.set};
+  }
+  switch (statement.subject) {
+    case Subject::association:
+      return fail("an association changes with its user or account; name one of those");
+    case Subject::tres:
+      return fail("the tracked resources are set by AccountingStorageTRES in the configuration");
+    case Subject::cluster:
+      return fail(
+          "a pool is one cluster, named by ClusterName in the configuration; limits for all go on account root");
+    default:
+      return fail("the log of changes cannot be changed");
+  }
+}
+
+AccountEdit parameters_edit(const std::vector<std::string>& settings) {
+  return {.verb = EditVerb::modify, .entity = Entity::parameters, .set = settings};
+}
+
+std::string_view subject_noun(Subject subject) {
+  return kSubjectRows[static_cast<size_t>(subject)].noun;
+}
+
+}  // namespace allot::tools

@@ -1,0 +1,41 @@
+// The grammar that cacctmgr, sacctmgr and `allot add|modify|show|delete` share:
+//   VERB ENTITY [NAME...] [where FIELD=VALUE...] [set FIELD=VALUE...]
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/proto/account_calls.h"
+#include "schema/result.h"
+
+namespace allot::tools {
+
+enum class Subject { qos, account, user, coordinator, pool, job_template, association, tres, cluster, change };
+
+struct Statement {
+  std::optional<EditVerb> verb;  // absent for `show`
+  Subject subject = Subject::qos;
+  Dialect dialect = Dialect::crane;
+  std::vector<std::string> names;
+  std::vector<std::string> where;
+  std::vector<std::string> set;
+  std::vector<std::string> format;  // the columns to show
+  bool with_associations = false;
+  bool with_coordinators = false;
+  bool as_tree = false;
+};
+
+// Verbs and entities are read in any letter case, and may be cut short.
+Result<Statement> parse_statement(const std::vector<std::string>& words, Dialect dialect);
+
+// Fails for `show`, and for what no command changes.
+Result<AccountEdit> edit_of(const Statement& statement);
+
+// The words of `cluscfg setparams`.
+AccountEdit parameters_edit(const std::vector<std::string>& settings);
+
+std::string_view subject_noun(Subject subject);
+
+}  // namespace allot::tools
