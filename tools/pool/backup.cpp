@@ -9,6 +9,7 @@
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/text.h"
+#include "tools/pilot/sites.h"
 #include "tools/pool/local_pool.h"
 
 namespace allot::tools {
@@ -42,6 +43,12 @@ Status fill_backup(const LocalPool& pool, const std::string& to) {
   if (pool.negotiator) ALLOT_TRY(back_up_daemon(pool.folder, to, Role::negotiator, ""));
   if (pool.submitter) ALLOT_TRY(back_up_daemon(pool.folder, to, Role::submit, ""));
   for (const std::string& agent : pool.agents) ALLOT_TRY(back_up_daemon(pool.folder, to, Role::agent, agent));
+  for (const std::string& name : pilot_sites(pool.folder)) {
+    ALLOT_ASSIGN(const PilotSite site, read_pilot_site(pool.folder, name));
+    ALLOT_ASSIGN(const PilotBook book, read_pilot_book(pool.folder, name));
+    ALLOT_TRY(write_pilot_site({to}, site));
+    ALLOT_TRY(write_pilot_book({to}, name, book));
+  }
   for (const char* file : {"/config-path", "/listen", "/local-agents", "/joined", "/negotiator-address"}) {
     ALLOT_TRY(copy_if_present(pool.folder.path + file, to + file));
   }

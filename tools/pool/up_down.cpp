@@ -12,6 +12,7 @@
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/text.h"
+#include "tools/pilot/sites.h"
 #include "tools/pool/local_pool.h"
 #include "tools/pool/processes.h"
 
@@ -97,6 +98,7 @@ Result<LocalPool> planned_pool(const PoolFolder& folder, const UpChoices& choice
 
 // No job stops. The negotiator goes first, while the agents are there to have their leases extended.
 Result<size_t> stop_daemons_only(const PoolFolder& folder) {
+  ALLOT_TRY(stop_keepers(folder, pilot_sites(folder), AndPilots::stay));
   size_t stopped = 0;
   for (const std::string& label : existing_pool(folder).labels()) {
     ALLOT_ASSIGN(const size_t count, stop_processes(folder, {label}, SIGTERM, kStopPatience));
@@ -156,6 +158,9 @@ Result<int> run_up(const Arguments& arguments) {
     return started.error();
   }
   ALLOT_ASSIGN(const PoolHealth health, await_ready(pool, *started));
+  for (const std::string& site : pilot_sites(folder)) {
+    if (const Status kept = start_keeper(folder, site); !kept) warn(kept.error().message);
+  }
   report_up(pool, *started, health);
   return 0;
 }
@@ -178,6 +183,9 @@ Result<size_t> stop_jobs_and_daemons(const PoolFolder& folder) {
   const LocalPool pool = existing_pool(folder);
   if (const Status revived = revive_for_requeue(pool); !revived) {
     warn("some jobs may not be requeued until the pool is up again: " + revived.error().message);
+  }
+  if (const Status ended = stop_keepers(folder, pilot_sites(folder), AndPilots::end); !ended) {
+    warn(ended.error().message);
   }
   Seconds kill_wait = config::default_settings().kill_wait;
   if (!pool.config.empty()) {

@@ -1,0 +1,40 @@
+# The part of an installation that depends on its prefix, which `cmake --install --prefix` gives only now.
+get_filename_component(PREFIX "${CMAKE_INSTALL_PREFIX}" ABSOLUTE)
+if(PREFIX STREQUAL "/usr")
+  set(ETC /etc)
+else()
+  set(ETC "${PREFIX}/etc")
+endif()
+string(RANDOM draft)
+set(draft "${ALLOT_BUILD}/tools/packaging/draft-${draft}")
+
+function(install_filled template folder name)
+  configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${template}" "${draft}/${name}" @ONLY)
+  file(INSTALL "${draft}/${name}" DESTINATION "${folder}")
+  set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} PARENT_SCOPE)
+endfunction()
+
+file(GLOB units RELATIVE "${CMAKE_CURRENT_LIST_DIR}/systemd" "${CMAKE_CURRENT_LIST_DIR}/systemd/*.service")
+foreach(unit IN LISTS units)
+  install_filled("systemd/${unit}" "${PREFIX}/lib/systemd/system" "${unit}")
+endforeach()
+install_filled(systemd/sysusers.conf "${PREFIX}/lib/sysusers.d" allot.conf)
+install_filled(systemd/tmpfiles.conf "${PREFIX}/lib/tmpfiles.d" allot.conf)
+
+# An admin's edits survive a second installation.
+foreach(file allot/allot.conf allot/daemons.env logrotate.d/allot)
+  if(NOT EXISTS "$ENV{DESTDIR}${ETC}/${file}")
+    get_filename_component(folder "${ETC}/${file}" DIRECTORY)
+    get_filename_component(name "${file}" NAME)
+    install_filled("etc/${file}" "${folder}" "${name}")
+  endif()
+endforeach()
+
+# The borrowed names have a folder of their own, so that Slurm and HTCondor can be installed too.
+file(GLOB names RELATIVE "${ALLOT_BUILD}/compat" "${ALLOT_BUILD}/compat/*")
+file(MAKE_DIRECTORY "${draft}/compat")
+foreach(name IN LISTS names)
+  file(CREATE_LINK ../../../bin/allot "${draft}/compat/${name}" SYMBOLIC)
+endforeach()
+file(INSTALL "${draft}/compat" DESTINATION "${PREFIX}/lib/allot" MESSAGE_NEVER)
+file(REMOVE_RECURSE "${draft}")

@@ -1,0 +1,35 @@
+// The other scheduler, through its own commands.
+#pragma once
+
+#include "schema/result.h"
+#include "tools/pilot/plan.h"
+
+namespace allot::tools {
+
+struct PilotJob {
+  std::string name;
+  std::string script;       // holds the join token, and so never goes on a command line
+  std::string script_file;  // where it may be kept, out of other users' reach
+  std::string output_file;
+};
+
+struct ClusterSystem {
+  std::string_view name;
+  std::string_view submit_command;
+  std::string_view finds_cluster_by;  // an environment variable
+  Status (*submit)(const PilotSite&, const PilotJob&);
+  // The site's pilots that are still in the cluster's queue.
+  Result<ClusterQueue> (*list)(const PilotSite&);
+  // Lets one that is running sign off.
+  Status (*cancel)(const PilotSite&, const ClusterJob&);
+};
+
+Result<const ClusterSystem*> cluster_system(std::string_view name);
+
+// The shell script that a pilot job runs.
+std::string pilot_script(const PilotSite& site, const std::string& name, const std::string& token);
+
+// How long a pilot takes jobs for: its time, less what it needs to sign off.
+Seconds pilot_working_time(const PilotSite& site);
+
+}  // namespace allot::tools
