@@ -28,5 +28,6 @@ allot_unit_tests(agent agent_core)
 allot_unit_tests(native allot_tools)
 allot_unit_tests(condor allot_tools)
 allot_unit_tests(slurm allot_tools)
+allot_unit_tests(pilot allot_tools)
 
 allot_target(allot-faults PROGRAM FOLDERS tests/simulation USES negotiator_store submit_store agent_core)

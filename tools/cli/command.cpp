@@ -12,6 +12,8 @@ namespace {
 
 std::string g_running_name = "allot";
 
+}  // namespace
+
 std::string typed_name(const Command& command) {
   return fmt::format("{}{}", command.borrowed ? "" : "allot ", command.name);
 }
@@ -28,8 +30,6 @@ std::string option_label(const Option& option, Syntax syntax) {
   return option.takes == Takes::optional_value ? fmt::format("{}[={}]", label, value)
                                                : fmt::format("{} {}", label, value);
 }
-
-}  // namespace
 
 bool Arguments::has(std::string_view name) const {
   return std::any_of(options.begin(), options.end(), [&](const GivenOption& given) { return given.name == name; });

@@ -69,6 +69,10 @@ struct Command {
 Result<Arguments> parse_arguments(std::span<const Option> options, Syntax syntax,
                                   const std::vector<std::string>& words);
 
+// "allot submit", or "sbatch".
+std::string typed_name(const Command& command);
+// "-c, --cpus N".
+std::string option_label(const Option& option, Syntax syntax);
 std::string help_text(const Command& command);
 
 // Prints "COMMAND: warning: TEXT" on stderr.
