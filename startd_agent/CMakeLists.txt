@@ -1,3 +1,6 @@
 allot_target(agent_core FOLDERS startd_agent/core USES allot_config)
-allot_target(allot-shepherd PROGRAM FOLDERS startd_agent/shepherd USES allot_schema)
-allot_target(allot-agent PROGRAM FOLDERS startd_agent/service USES agent_core allot_net ${HWLOC_LIBRARY})
+allot_target(agent_spool FOLDERS startd_agent/spool startd_agent/containment USES allot_schema)
+allot_target(agent_shepherd FOLDERS startd_agent/shepherd EXCEPT startd_agent/shepherd/spawner USES agent_spool)
+allot_target(allot-shepherd PROGRAM FOLDERS startd_agent/shepherd/spawner USES agent_shepherd)
+allot_target(allot-agent PROGRAM FOLDERS startd_agent/service USES agent_core agent_spool allot_net ${HWLOC_LIBRARY})
+add_dependencies(allot-agent allot-shepherd)

@@ -38,6 +38,7 @@ struct AgentOptions {
   Hardware hardware;
   std::optional<Settings> own_settings;  // shapes the machine and names its hooks, in place of the pool's
   std::string address;
+  std::string only_user;             // set where it cannot run other users' jobs, so that none is matched to it
   bool pilot = false;                // the pool forgets the machine when it signs off
   std::optional<WallTime> retires;   // it shuts down then
   std::optional<Seconds> idle_exit;  // it shuts down after so long with no claim
@@ -65,6 +66,9 @@ class AgentCore {
   // Evicts every job, waits a little for the results to be settled, signs off and exits.
   void on_shutdown(Now now);
   void on_time(Now now);
+  // These take effect with the negotiator's next Settings.
+  void set_address(std::string address) { options_.address = std::move(address); }
+  void set_own_settings(Settings settings) { options_.own_settings = std::move(settings); }
 
   std::vector<Effect> take_effects();
   // When on_time() is next due.
@@ -79,7 +83,7 @@ class AgentCore {
   void handle(StartClaim start, Now now);
   void handle(StopClaim stop, Now now);
   void handle(const SignalClaim& signal, Now now);
-  void handle(AmendClaim amend, Now now);
+  void handle(const AmendClaim& amend, Now now);
   void handle(const ClaimSettled& settled, Now now);
   void handle(SubmitterAddresses addresses, Now now);
 
@@ -95,6 +99,7 @@ class AgentCore {
   std::vector<Effect> effects_;
   bool connected_ = false;
   BootTime lease_;
+  uint64_t lease_serial_ = 0;  // within this session
   Millis beat_{1000};
   BootTime renewed_{};
   BootTime idle_since_;

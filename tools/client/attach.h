@@ -20,8 +20,8 @@ struct WaitOptions {
   std::function<void()> on_waiting;  // called once, if the job has not started within a moment
 };
 
-// Returns once the job runs. SIGINT, SIGTERM and SIGHUP remove the job and end the tool. A job that is held or
-// removed first is an error that gives the reason.
+// Returns once the job runs. SIGINT, SIGTERM and SIGHUP remove the job and end the tool. A job that is removed
+// first, or held for a fault, is an error that gives the reason.
 Result<JobPlace> wait_for_allocation(Client& client, JobId job, const WaitOptions& options = {});
 
 // Fails if the job is not running.

@@ -1,0 +1,15 @@
+// Keeps the processes of a cgroup from opening some character devices.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/result.h"
+
+namespace allot::agent {
+
+// A file that is missing is passed over. The filter lasts as long as the cgroup.
+Status hide_devices_v1(const std::string& cgroup, const std::vector<std::string>& files);
+Status hide_devices_v2(const std::string& cgroup, const std::vector<std::string>& files);
+
+}  // namespace allot::agent

@@ -1,0 +1,223 @@
+#include "startd_agent/service/agent_service.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "schema/claim_change.h"
+#include "schema/clock.h"
+#include "schema/daemon/log.h"
+#include "schema/posix/files.h"
+#include "startd_agent/containment/cgroup_place.h"
+#include "startd_agent/service/agent_options.h"
+#include "startd_agent/service/health_check.h"
+#include "startd_agent/service/relay.h"
+#include "startd_agent/spool/lease_file.h"
+
+namespace allot::agent {
+namespace {
+
+constexpr Seconds kLastWordsPatience{2};
+
+class AgentService {
+ public:
+  AgentService(Daemon& daemon, Site site, const std::string& spool, LeaseFile lease)
+      : daemon_(daemon),
+        site_(std::move(site)),
+        lease_(std::move(lease)),
+        desk_(site_),
+        shepherds_(daemon.loop(), site_, spool,
+                   {.on_ended = [this](RunEnded ended) { on_run_ended(std::move(ended)); },
+                    .on_progress = [this](ClaimProgress progress) { on_progress(std::move(progress)); }}),
+        relay_(daemon, shepherds_, [this](const std::string& submitter) { return has_claim_of(submitter); }),
+        health_(daemon.loop(), site_.name, [this](std::string reason) { on_fault(std::move(reason)); }),
+        timer_(daemon.loop()),
+        exit_timer_(daemon.loop()) {}
+
+  Status run(AgentOptions options) {
+    const bool pilot = options.pilot;
+    ALLOT_TRY(recover(std::move(options)));
+    ALLOT_TRY(
+        daemon_.listen_for_tools([this](const auto& tool, const Caller& caller) { relay_.on_tool(tool, caller); }));
+    daemon_.dial_negotiator([this](const net::ConnectionPtr& link) { on_connected(link); });
+    daemon_.loop().on_signal(SIGUSR1, [this] { shut_down(); });
+    carry_out_effects();
+    daemon_.run([this, pilot] { pilot ? shut_down() : daemon_.loop().stop(); });
+    shepherds_.retire_idle();
+    return {};
+  }
+
+ private:
+  Status recover(AgentOptions options) {
+    ALLOT_ASSIGN(const std::vector<RecordedClaim> records, shepherds_.recover());
+    Recovered recovered{.lease = lease_.deadline()};
+    for (const RecordedClaim& record : records) {
+      HeldClaim& held = recovered.claims.emplace_back(HeldClaim{record.order.claim});
+      for (const AmendClaim& amendment : record.amendments) apply_change(held.claim, amendment);
+      if (record.ended) held.outcome = record.ended->ended.outcome;
+      if (!record.ended) desk_.adopt(record.order);
+    }
+    core_ = std::make_unique<AgentCore>(std::move(options), std::move(recovered), read_clocks());
+    for (const RecordedClaim& record : records) {
+      relay_.set_address(record.order.claim.submitter, record.order.submitter_address);
+      if (record.ended && !record.ended->fault.empty()) on_fault(record.ended->fault);
+    }
+    if (!records.empty()) log::info("took up {} claims of the agent's last run", records.size());
+    return {};
+  }
+
+  void on_connected(const net::ConnectionPtr& link) {
+    negotiator_ = link;
+    link->start({.on_frame = [this](std::string_view frame) { on_frame(frame); },
+                 .on_closed = [this](const Error&) { on_disconnected(); },
+                 .on_drained = [this] { stop_if_exiting(); }});
+    desk_.set_own_host(link->local_host());
+    core_->set_address(link->local_host());
+    core_->on_connected(read_clocks());
+    carry_out_effects();
+  }
+
+  void on_disconnected() {
+    negotiator_ = nullptr;
+    core_->on_disconnected(read_clocks());
+    carry_out_effects();
+    stop_if_exiting();
+  }
+
+  void on_frame(std::string_view frame) {
+    std::optional<ToAgent> message = wire::decode<ToAgent>(frame);
+    if (!message) return negotiator_->sever(fail("the negotiator sent a malformed message"));
+    if (const auto* settings = std::get_if<Settings>(&message->body)) {
+      pool_domain_ = settings->shape.filesystem_domain;
+      reread_own_settings();
+    }
+    core_->on_message(*std::move(message), read_clocks());
+    carry_out_effects();
+  }
+
+  void reread_own_settings() {
+    Result<std::optional<Settings>> read = read_own_settings(daemon_);
+    if (!read) return log::error("{}; this machine keeps its earlier settings", read.error().message);
+    if (std::optional<Settings> own = *std::move(read)) core_->set_own_settings(*std::move(own));
+  }
+
+  void on_run_ended(RunEnded run) {
+    const Outcome& outcome = run.ended.outcome;
+    if (!outcome.detail.empty()) log::info("claim {}: {}", static_cast<uint64_t>(run.ended.claim), outcome.detail);
+    desk_.release(run.ended.claim);
+    // First, so that the job is not sent straight back.
+    if (!run.fault.empty()) on_fault(std::move(run.fault));
+    core_->on_ended(std::move(run.ended), read_clocks());
+    carry_out_effects();
+  }
+
+  void on_progress(ClaimProgress progress) {
+    core_->on_progress(std::move(progress), read_clocks());
+    carry_out_effects();
+  }
+
+  void on_fault(std::string reason) {
+    log::error("draining this machine: {}", reason);
+    core_->on_fault(std::move(reason), read_clocks());
+    carry_out_effects();
+  }
+
+  void shut_down() {
+    core_->on_shutdown(read_clocks());
+    carry_out_effects();
+  }
+
+  bool has_claim_of(const std::string& submitter) const {
+    return std::any_of(core_->claims().begin(), core_->claims().end(),
+                       [&](const auto& entry) { return entry.second.claim.submitter == submitter; });
+  }
+
+  void carry_out_effects() {
+    for (std::vector<Effect> effects; !(effects = core_->take_effects()).empty();) {
+      for (Effect& effect : effects) std::visit([this](auto& body) { carry_out(body); }, effect);
+    }
+    const std::optional<BootTime> next = core_->next_deadline();
+    if (!next || (timer_.running() && *next >= timer_due_)) return;
+    timer_due_ = *next;
+    timer_.start_at(*next, [this] {
+      core_->on_time(read_clocks());
+      carry_out_effects();
+    });
+  }
+
+  void carry_out(const FromAgent& message) {
+    if (negotiator_) negotiator_->send_message(message);
+  }
+
+  void carry_out(KeepLease lease) {
+    const bool shortened = lease.deadline < lease_.deadline();
+    lease_.set_deadline(lease.deadline);
+    if (shortened) shepherds_.tell_all({LeaseShortened{}});
+  }
+
+  void carry_out(StartClaim& start) {
+    const Now now = read_clocks();
+    const ClaimId claim = start.claim.id;
+    relay_.set_address(start.claim.submitter, start.submitter_address);
+    relay_.await_streams(start.claim.submitter);
+    std::variant<Order, Outcome> made = desk_.make_order(std::move(start), now);
+    if (auto* order = std::get_if<Order>(&made)) return shepherds_.start(std::move(*order));
+    core_->on_ended({claim, std::get<Outcome>(std::move(made))}, now);
+  }
+
+  void carry_out(const StopClaim& stop) { shepherds_.tell(stop.claim, {stop}); }
+  void carry_out(const SignalClaim& signal) { shepherds_.tell(signal.claim, {signal}); }
+  void carry_out(const AmendClaim& amend) { shepherds_.tell(amend.claim, {amend}); }
+  void carry_out(const ClaimSettled& settled) { shepherds_.settle(settled.claim); }
+
+  void carry_out(Settings& settings) {
+    log::set_level(settings.log_level);
+    if (settings.jobs.enforce_requests && !controls_memory(site_.cgroups)) {
+      log::warning("there is no memory cgroup for jobs here, so their memory is checked once a second instead");
+    }
+    health_.set_hooks(settings.hooks);
+    const Status applied = desk_.set_settings(std::move(settings), pool_domain_);
+    if (!applied) core_->on_fault("cannot make the scratch folder " + applied.error().message, read_clocks());
+  }
+
+  void carry_out(const SubmitterAddresses& addresses) {
+    for (const auto& [name, address] : addresses.by_name) relay_.set_address(name, address);
+  }
+
+  void carry_out(Exit) {
+    const bool must_wait = negotiator_ && negotiator_->queued_bytes() > 0;
+    exit_timer_.start(must_wait ? kLastWordsPatience : Seconds{0}, [this] { daemon_.loop().stop(); });
+  }
+
+  void stop_if_exiting() {
+    if (exit_timer_.running()) daemon_.loop().stop();
+  }
+
+  Daemon& daemon_;
+  Site site_;
+  LeaseFile lease_;
+  OrderDesk desk_;
+  Shepherds shepherds_;
+  Relay relay_;
+  HealthCheck health_;
+  net::Timer timer_;
+  net::Timer exit_timer_;
+  BootTime timer_due_{};
+  std::unique_ptr<AgentCore> core_;
+  net::ConnectionPtr negotiator_;
+  std::string pool_domain_;
+};
+
+}  // namespace
+
+Status serve_agent(Daemon& daemon) {
+  ALLOT_ASSIGN(Site site, read_site(daemon));
+  ALLOT_ASSIGN(AgentOptions options, read_agent_options(daemon, site));
+  const std::string spool = daemon.state_path("spool");
+  ALLOT_TRY(posix::make_folders(spool, 0700));
+  ALLOT_ASSIGN(LeaseFile lease, LeaseFile::open(fmt::format("{}/{}", spool, kLeaseFileName)));
+  log::info("found {} CPUs, {} MiB and {} GPUs; jobs are contained by {}", site.hardware.cpus, site.hardware.memory_mib,
+            site.hardware.gpus.size(), site.cgroups.parents.empty() ? "a subreaper alone" : "cgroups and a subreaper");
+  return AgentService(daemon, std::move(site), spool, std::move(lease)).run(std::move(options));
+}
+
+}  // namespace allot::agent

@@ -1,0 +1,14 @@
+// Finds what the machine has.
+#pragma once
+
+#include <string>
+
+#include "startd_agent/core/hardware.h"
+
+namespace allot::agent {
+
+// Counts only the CPUs that this process may use, and the GPUs that the vendors' tools on PATH report. The disk is
+// the one that holds `scratch_folder`.
+Hardware discover_hardware(const std::string& scratch_folder);
+
+}  // namespace allot::agent

@@ -1,0 +1,18 @@
+// What becomes of a job whose shepherd has died.
+#pragma once
+
+#include <string>
+
+#include "startd_agent/spool/claim_record.h"
+
+namespace allot::agent {
+
+// Kills what is in the job's cgroup or its command's session. Returns whether there was anything.
+bool kill_orphans(const RecordedClaim& claim, int shepherd_number, const std::string& boot_id);
+
+// Removes the job's scratch folder and script.
+void remove_job_files(const Order& order, int shepherd_number);
+
+Outcome orphaned_outcome(const RecordedClaim& claim, const std::string& boot_id, Now now);
+
+}  // namespace allot::agent

@@ -1,0 +1,17 @@
+// How a job's own command is to be started.
+#pragma once
+
+#include "startd_agent/shepherd/launcher.h"
+#include "startd_agent/shepherd/scratch.h"
+#include "startd_agent/shepherd/task_streams.h"
+
+namespace allot::agent {
+
+// False for an allocation that only holds its resources for steps, and on every machine of a job but its first.
+bool runs_command(const Order& order);
+
+// `attached` is null unless the job's streams go to a tool.
+Result<ProcessPlan> plan_command(const Order& order, const Surroundings& surroundings, const Scratch& scratch,
+                                 TaskStreams* attached);
+
+}  // namespace allot::agent

@@ -1,0 +1,14 @@
+// Runs one of the site's programs for a job.
+#pragma once
+
+#include <string>
+
+#include "schema/proto/shepherd.h"
+#include "startd_agent/shepherd/errand.h"
+
+namespace allot::agent {
+
+// Blocks. The report's text is what it printed, or how it failed. `outcome` is null before the job.
+ErrandReport run_job_hook(const std::string& command, const Order& order, const Outcome* outcome);
+
+}  // namespace allot::agent

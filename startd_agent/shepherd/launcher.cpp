@@ -1,0 +1,234 @@
+#include "startd_agent/shepherd/launcher.h"
+
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstring>
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "schema/clock.h"
+#include "schema/text.h"
+#include "startd_agent/shepherd/labelled_files.h"
+
+namespace allot::agent {
+namespace {
+
+enum class Stage { none, confinement, user, folder, input, output, error, lease, program };
+
+struct Mishap {
+  Stage stage = Stage::none;
+  int number = 0;
+};
+
+// HTCondor's HoldReasonCode for each.
+constexpr int kCannotRun = 6;
+constexpr int kCannotOpenOutput = 7;
+constexpr int kCannotOpenInput = 8;
+constexpr int kCannotEnterFolder = 14;
+
+// What exec needs, made beforehand: a child that shares its parent's memory must not allocate.
+class ExecImage {
+ public:
+  ExecImage(ProcessPlan& plan, const std::string& wrapper, bool search_folder) : words_(plan.words) {
+    if (!wrapper.empty()) words_.insert(words_.begin(), {"/bin/sh", "-c", "exec " + wrapper + " \"$@\"", "wrapper"});
+    if (words_[0].find('/') != std::string::npos) {
+      paths_.push_back(words_[0]);
+    } else {
+      for (const std::string_view folder : split_exact(plan.variables.get("PATH").value_or(""), ':')) {
+        paths_.push_back(std::string(folder.empty() ? "." : folder) + "/" + words_[0]);
+      }
+      if (search_folder) paths_.push_back("./" + words_[0]);
+    }
+    entries_ = plan.variables.take();
+    arguments_.push_back(shell_.data());
+    for (std::string& word : words_) arguments_.push_back(word.data());
+    arguments_.push_back(nullptr);
+    for (std::string& entry : entries_) environment_.push_back(entry.data());
+    environment_.push_back(nullptr);
+  }
+  ExecImage(const ExecImage&) = delete;
+
+  // Returns only if it fails, with the error that tells most.
+  int run() {
+    int cause = ENOENT;
+    for (std::string& path : paths_) {
+      execve(path.c_str(), &arguments_[1], environment_.data());
+      if (errno == ENOEXEC && is_text(path)) {
+        arguments_[1] = path.data();
+        execve(shell_.c_str(), arguments_.data(), environment_.data());
+      }
+      if (errno != ENOENT && errno != ENOTDIR && (errno != EACCES || paths_.size() == 1 || exists(path))) cause = errno;
+    }
+    return cause;
+  }
+
+ private:
+  static bool exists(const std::string& path) {
+    const int saved = errno;
+    const bool found = access(path.c_str(), F_OK) == 0;
+    errno = saved;
+    return found;
+  }
+
+  // A shell runs a script that has no #! line, but it must not be given another machine's binary.
+  static bool is_text(const std::string& path) {
+    std::array<char, 128> head;
+    const posix::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    const ssize_t count = read(file.get(), head.data(), head.size());
+    errno = ENOEXEC;
+    return count >= 0 && std::memchr(head.data(), 0, count) == nullptr;
+  }
+
+  std::string shell_ = "/bin/sh";
+  std::vector<std::string> words_, paths_, entries_;
+  std::vector<char*> arguments_, environment_;
+};
+
+void make_parent_folders(const std::string& path) {
+  std::array<char, PATH_MAX> prefix{};
+  for (size_t i = 0; i < std::min(path.size(), prefix.size() - 1); ++i) {
+    if (path[i] == '/' && i > 0) mkdir(prefix.data(), 0777);
+    prefix[i] = path[i];
+  }
+}
+
+// Opening does not wait for the other end of a FIFO, which might never come.
+bool open_stream_file(const ProcessPlan& plan, int target) {
+  const StreamPlan& stream = plan.streams[target];
+  const int flags = target == 0 ? O_RDONLY : O_WRONLY | O_CREAT | O_APPEND | (stream.truncate ? O_TRUNC : 0);
+  const auto attempt = [&] { return open(stream.path.c_str(), flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666); };
+  int file = attempt();
+  if (file < 0 && errno == ENOENT && target != 0 && plan.make_folders) {
+    make_parent_folders(stream.path);
+    file = attempt();
+  }
+  return file >= 0 && fcntl(file, F_SETFL, flags) == 0 && dup2(file, target) >= 0;
+}
+
+// The shepherd's own standard streams are /dev/null. Descriptors come first, so that a task can report on the rest.
+Stage connect_streams(const ProcessPlan& plan) {
+  for (const int target : {0, 1, 2}) {
+    const posix::Descriptor& given = plan.streams[plan.terminal ? 0 : target].descriptor;
+    if (given && dup2(given.get(), target) < 0) return Stage::confinement;
+  }
+  if (plan.terminal && ioctl(0, TIOCSCTTY, 0) != 0) return Stage::confinement;
+  if (chdir(plan.folder.empty() ? "/" : plan.folder.c_str()) != 0) return Stage::folder;
+  if (char ignored = 0; plan.wait_for >= 0 && read(plan.wait_for, &ignored, 1) < 0) return Stage::confinement;
+  const auto& [input, output, error] = plan.streams;
+  if (!output.path.empty() && !open_stream_file(plan, 1)) return Stage::output;
+  if (!error.path.empty() && !(error.path == output.path ? dup2(1, 2) >= 0 : open_stream_file(plan, 2))) {
+    return Stage::error;
+  }
+  return !input.path.empty() && !open_stream_file(plan, 0) ? Stage::input : Stage::none;
+}
+
+void pin_to(const std::vector<int>& cpus) {
+  if (cpus.empty()) return;
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int cpu : cpus) CPU_SET(cpu, &set);
+  // This fails only if they have all been taken from the agent since it started.
+  sched_setaffinity(0, sizeof(set), &set);
+}
+
+struct Newborn {
+  const Order& order;
+  const JobCgroup& cgroup;
+  const LeaseFile& lease;
+  const ProcessPlan& plan;
+  ExecImage& image;
+
+  // Runs in the child, and returns only if the program does not start.
+  Mishap become_program() const {
+    if (setsid() < 0 || !cgroup.enter()) return {Stage::confinement, errno};
+    pin_to(order.confinement.pinned_cpus);
+    if (!become_job_user(order.user)) return {Stage::user, errno};
+    umask(plan.umask);
+    if (const Stage failed = connect_streams(plan); failed != Stage::none) return {failed, errno};
+    // A file server may have held it up for any length of time.
+    if (read_clocks().boot >= lease.deadline()) return {Stage::lease, ETIMEDOUT};
+    if (!plan.file_label.empty()) {
+      label_files(plan.file_label, !plan.streams[1].path.empty(), !plan.streams[2].path.empty());
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    return {Stage::program, image.run()};
+  }
+};
+
+// On its own, so that the child leaves no frame that its parent still needs.
+[[gnu::noinline]] int start_sharing_memory(const Newborn& newborn, Mishap& mishap) {
+  const int pid = vfork();
+  if (pid == 0) {
+    mishap = newborn.become_program();
+    _exit(127);
+  }
+  return pid;
+}
+
+Outcome describe_mishap(Mishap mishap, const ProcessPlan& plan, const Order& order) {
+  const auto failed = [&](int hold_code, std::string_view action, const std::string& object) {
+    return Outcome{.cause = EndCause::launch_failed,
+                   .detail = fmt::format("cannot {} {} on {}: {}", action, object,
+                                         order.claim.parts[order.part].machine, std::strerror(mishap.number)),
+                   .hold_code = hold_code,
+                   .hold_subcode = mishap.number};
+  };
+  switch (mishap.stage) {
+    case Stage::user:
+      return failed(kCannotRun, "become the user", order.user.name);
+    case Stage::folder:
+      return failed(kCannotEnterFolder, "enter the folder", plan.folder);
+    case Stage::input:
+      return failed(kCannotOpenInput, "open the input file", plan.streams[0].path);
+    case Stage::output:
+      return failed(kCannotOpenOutput, "open the output file", plan.streams[1].path);
+    case Stage::error:
+      return failed(kCannotOpenOutput, "open the error file", plan.streams[2].path);
+    case Stage::program:
+      return failed(kCannotRun, "run", plan.words[0]);
+    default:
+      return {.cause = EndCause::never_started, .detail = failed(0, "make", "a process").detail};
+  }
+}
+
+}  // namespace
+
+std::variant<int, Outcome> Launcher::start_command(ProcessPlan plan) const {
+  ExecImage image(plan, order_.hooks.wrapper, false);
+  Mishap mishap;
+  const int pid = start_sharing_memory({order_, cgroup_, lease_, plan, image}, mishap);
+  if (pid < 0) mishap = {Stage::confinement, errno};
+  if (mishap.stage == Stage::none) return pid;
+  return describe_mishap(mishap, plan, order_);
+}
+
+Result<int> Launcher::start_task(ProcessPlan plan) const {
+  ExecImage image(plan, order_.hooks.wrapper, true);
+  const int pid = fork();
+  if (pid < 0) return system_failure("cannot make a process");
+  if (pid > 0) return pid;
+  const Mishap mishap = Newborn{order_, cgroup_, lease_, plan, image}.become_program();
+  (void)posix::write_all(STDERR_FILENO, fmt::format("srun: error: {}\n", describe_mishap(mishap, plan, order_).detail));
+  _exit(mishap.number);
+}
+
+bool become_job_user(const JobUser& user) {
+  if (user.uid == geteuid()) return true;
+  return setgroups(user.groups.size(), user.groups.data()) == 0 && setgid(user.gid) == 0 && setuid(user.uid) == 0;
+}
+
+void set_wait_status(Outcome& outcome, int status) {
+  outcome.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+  outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
+}  // namespace allot::agent

@@ -1,0 +1,34 @@
+// Adds up what a job's processes use.
+#pragma once
+
+#include <sys/resource.h>
+
+#include "schema/proto/claim.h"
+#include "startd_agent/containment/job_cgroup.h"
+
+namespace allot::agent {
+
+// Processes that have ended are counted exactly, as they are reaped. Those that live are sampled.
+class Meter {
+ public:
+  void add_reaped(const rusage& usage);
+  // Looks at every descendant of this process, and returns the memory that they have now, in bytes.
+  int64_t sample();
+  // The last sample is out of date.
+  void all_reaped() { living_user_ = living_system_ = {}; }
+
+  Measured measured() const;
+  // With the cgroup's figures where they are higher: it also sees processes that nobody waited for.
+  Measured measured(JobCgroup& cgroup) const;
+
+ private:
+  std::chrono::microseconds user_{}, system_{};
+  Millis living_user_{}, living_system_{};
+  int64_t peak_bytes_ = 0;
+  int64_t peak_virtual_bytes_ = 0;
+  int64_t page_faults_ = 0;
+  int64_t bytes_read_ = 0;
+  int64_t bytes_written_ = 0;
+};
+
+}  // namespace allot::agent

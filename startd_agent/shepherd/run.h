@@ -1,0 +1,106 @@
+// One claim on one machine, from its prolog until its last process is gone.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "startd_agent/shepherd/errand.h"
+#include "startd_agent/shepherd/meter.h"
+#include "startd_agent/shepherd/scratch.h"
+#include "startd_agent/shepherd/step_table.h"
+#include "startd_agent/spool/claim_record.h"
+
+namespace allot::agent {
+
+// What a shepherd keeps from one job to the next.
+struct Pasture {
+  ClaimRecord& record;
+  const LeaseFile& lease;
+  JobCgroup& cgroup;
+  Scratch& scratch;
+};
+
+// The calling process must be a subreaper with no other children: then, when it has none, the job has no process.
+class Run {
+ public:
+  Run(Order order, Pasture pasture, Now now);
+  Run(const Run&) = delete;
+
+  ClaimId claim() const { return order_.claim.id; }
+  void stop(const StopClaim& request, Now now);
+  void signal(int number, SignalTarget target, std::optional<int> step = {});
+  void amend(const AmendClaim& amendment);
+  void open_stream(OpenStream request, Link link, Now now);
+
+  void watch(PollSet& polls) const;
+  void serve(const PollSet& polls, Now now);
+  void reap(Now now);
+
+  std::optional<ClaimProgress> take_progress(Now now);
+  // Set once nothing of the job is left.
+  std::optional<RunEnded> take_result();
+
+ private:
+  enum class Phase { preparing, running, clearing, finishing, sweeping, delivering, over };
+  enum class Chore { prolog, input, output, energy, epilog };
+
+  // run.cpp
+  Status prepare();
+  bool advance(Now now);
+  void launch();
+  void cut_short(Outcome reason);
+  bool tree_is_gone(Now now);
+  void on_processes_gone(Now now);
+  void deliver_end(Now now);
+  bool all_delivered(Now now) const;
+  // run_deadlines.cpp
+  void watch_deadlines(PollSet& polls) const;
+  void keep_deadlines(Now now);
+  std::optional<BootTime> time_limit() const;
+  std::optional<BootTime> warning_time() const;
+  void sample(Now now);
+  Outcome out_of_memory() const;
+  // run_chores.cpp
+  void queue_first_chores();
+  void queue_last_chores();
+  bool chores_are_done(Now now);
+  ErrandReport do_chore(Chore chore) const;
+  void on_chore_done(Chore chore, const ErrandReport& report);
+  void abandon_transfer();
+
+  const std::string& machine() const { return order_.claim.parts[order_.part].machine; }
+
+  Order order_;
+  Pasture pasture_;
+  Surroundings surroundings_;
+  Launcher launcher_{order_, pasture_.cgroup, pasture_.lease};
+  StepContext step_context_{order_, surroundings_, launcher_};
+  StepTable steps_{step_context_};
+  std::optional<TaskStreams> attached_;
+  Meter meter_;
+
+  Phase phase_ = Phase::preparing;
+  std::deque<Chore> chores_;  // the first is under way while there is an errand
+  std::optional<Errand> errand_;
+  std::string inputs_;  // as fetch_input() lists them
+  bool prepared_ = false;
+  bool launched_ = false;
+  std::optional<int> command_;  // its process id, while it lives
+  bool childless_ = true;
+
+  Outcome outcome_;                   // its cause is the first reason that there was to end the job
+  std::optional<Outcome> late_stop_;  // one that came when the job had ended already
+  std::string fault_;
+  std::optional<BootTime> kill_at_;
+  bool killed_ = false;
+  bool lease_lost_ = false;
+  bool warned_ = false;
+  BootTime next_sample_;
+  BootTime next_progress_{};
+  BootTime sampled_progress_due_;
+  bool has_progress_ = false;
+  BootTime next_kill_{};
+  BootTime delivering_since_{};
+};
+
+}  // namespace allot::agent

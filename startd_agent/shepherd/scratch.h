@@ -1,0 +1,38 @@
+// A shepherd's scratch folder, and the file from which it runs a batch script.
+#pragma once
+
+#include <string>
+
+#include "schema/posix/descriptor.h"
+#include "schema/proto/shepherd.h"
+
+namespace allot::agent {
+
+// A job finds the folder empty and its own. One that a job leaves untouched serves that user's next job, since making
+// and removing a folder costs a short job dearly.
+class Scratch {
+ public:
+  explicit Scratch(int number) : number_(number) {}
+  Scratch(const Scratch&) = delete;
+  ~Scratch() { discard(); }
+
+  Status prepare(const Order& order);
+  void clean_up();
+
+  const std::string& path() const { return path_; }
+  std::string script_path() const;
+
+ private:
+  Status make_folder(const JobUser& user);
+  Status write_script(const Order& order);
+  bool is_untouched() const;
+  void discard();
+
+  int number_;
+  std::string path_;
+  posix::Descriptor folder_;
+  uint32_t owner_ = 0;
+  bool has_script_ = false;
+};
+
+}  // namespace allot::agent

@@ -1,0 +1,78 @@
+// One step's tasks on this machine.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sys/resource.h>
+
+#include "startd_agent/shepherd/launcher.h"
+#include "startd_agent/shepherd/task_streams.h"
+
+namespace allot::agent {
+
+struct StepContext {
+  const Order& order;
+  const Surroundings& surroundings;
+  const Launcher& launcher;
+};
+
+// It waits, runs, and ends once: on the job's first machine, only when the tool has said how the other machines' tasks
+// ended. Whatever its tasks leave in their sessions is killed when the last of them exits.
+class Step {
+ public:
+  Step(const StepContext& context, OpenStream request) : context_(context), request_(std::move(request)) {}
+
+  const std::string& key() const { return request_.key; }
+  const StepLaunch& launch() const { return launch_; }
+  // Absent while it waits.
+  const std::optional<StepPlace>& place() const { return place_; }
+  const std::vector<size_t>& gpus() const { return gpus_; }
+  const StepRecord& record() const { return record_; }
+  bool has_tasks() const { return !living_.empty(); }
+  bool has_ended() const { return ended_; }
+  ToolLine& line() { return streams_.line(); }
+  const ToolLine& line() const { return streams_.line(); }
+
+  // `gpus` indexes the job's on this machine, with gpus_per_task of them for each task in turn.
+  void start(StepPlace place, std::vector<size_t> gpus, Now now);
+  void refuse(const std::string& why, Now now);
+  // False if the process is not one of its tasks.
+  bool on_exit(int pid, int status, const rusage& usage, Now now);
+  void signal(int number);
+  // The job is being stopped, and has signalled its processes itself.
+  void on_job_stopping(const Outcome& reason);
+  // The job's processes are all gone.
+  void on_job_over(Now now);
+
+  void watch(PollSet& polls) const;
+  void serve(const PollSet& polls, Now now);
+
+ private:
+  const std::string& machine() const { return context_.order.claim.parts[context_.order.part].machine; }
+  Status start_tasks(size_t share);
+  Result<ProcessPlan> plan_task(Variables variables, size_t share, int local_task);
+  Status plan_streams(ProcessPlan& plan, const Variables& first_task, int task);
+  void cancel(EndCause cause, std::string detail, Now now);
+  void end_if_done(Now now);
+
+  const StepContext& context_;
+  OpenStream request_;
+  StepLaunch launch_ = std::exchange(request_.step, std::nullopt).value_or(StepLaunch{});
+  std::optional<StepPlace> place_;
+  std::vector<size_t> gpus_;
+  TaskStreams streams_;
+  std::vector<int> sessions_;  // by local task: its process id
+  std::map<int, size_t> living_;
+  std::map<std::string, TasksEnded> results_;  // by machine
+  Outcome worst_;
+  std::optional<Outcome> cancelled_;
+  std::optional<BootTime> time_limit_;
+  std::optional<BootTime> kill_at_;
+  StepRecord record_;
+  bool ended_ = false;
+};
+
+}  // namespace allot::agent

@@ -1,0 +1,56 @@
+#include "startd_agent/spool/lease_file.h"
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "schema/posix/descriptor.h"
+#include "schema/posix/files.h"
+#include "schema/text.h"
+
+namespace allot::agent {
+
+struct LeaseFile::Page {
+  static constexpr int64_t kFormat = 1;
+
+  int64_t format;
+  std::atomic<int64_t> deadline_ms;
+  std::array<char, 48> boot_id;
+};
+
+Result<LeaseFile> LeaseFile::open(const std::string& path) {
+  ALLOT_ASSIGN(const posix::Descriptor file, posix::open_file(path, O_RDWR | O_CREAT));
+  errno = posix_fallocate(file.get(), 0, sizeof(Page));
+  if (errno != 0) return system_failure(path);
+  void* address = mmap(nullptr, sizeof(Page), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (address == MAP_FAILED) return system_failure(path);
+  std::shared_ptr<Page> page(static_cast<Page*>(address), [](Page* mapped) { munmap(mapped, sizeof(Page)); });
+  if (page->format > Page::kFormat) return fail("{} was written by a newer Allot; start that version's agent", path);
+
+  decltype(Page::boot_id) boot_id{};
+  read_boot_id().copy(boot_id.data(), boot_id.size());
+  if (page->format != Page::kFormat || page->boot_id != boot_id) {
+    page->deadline_ms = 0;
+    page->boot_id = boot_id;
+    page->format = Page::kFormat;
+  }
+  return LeaseFile(std::move(page));
+}
+
+BootTime LeaseFile::deadline() const {
+  return BootTime{Millis{page_->deadline_ms.load()}};
+}
+
+void LeaseFile::set_deadline(BootTime deadline) {
+  page_->deadline_ms = deadline.time_since_epoch().count();
+}
+
+std::string read_boot_id() {
+  const Result<std::string> text = posix::read_file("/proc/sys/kernel/random/boot_id");
+  return text ? std::string(trim(*text)) : "";
+}
+
+}  // namespace allot::agent

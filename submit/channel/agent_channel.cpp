@@ -1,0 +1,134 @@
+#include "submit/channel/agent_channel.h"
+
+#include <algorithm>
+#include <map>
+
+#include "schema/answer.h"
+#include "schema/job_id.h"
+#include "schema/job_variables.h"
+#include "schema/posix/users.h"
+#include "schema/proto/channel.h"
+#include "schema/text.h"
+#include "submit/channel/stream_exchange.h"
+#include "submit/channel/transfer_link.h"
+
+namespace allot::submit {
+namespace {
+
+bool has_part_on(const Claim& claim, const std::string& machine) {
+  return std::any_of(claim.parts.begin(), claim.parts.end(), [&](auto& part) { return part.machine == machine; });
+}
+
+Caller relayed_caller(const Launch& launch) {
+  Caller caller{.user = launch.user, .uid = launch.uid, .gid = launch.gid, .relayed = true};
+  for (const uint32_t gid : posix::user_with_id(launch.uid, launch.gid).groups) {
+    caller.groups.push_back(posix::group_name(gid));
+  }
+  return caller;
+}
+
+Status check_owner(const LiveAttempt& attempt, const Caller& caller) {
+  if (attempt.launch.uid == caller.uid) return {};
+  return fail("job {} belongs to {}", to_string(attempt.claim.job), attempt.launch.user);
+}
+
+}  // namespace
+
+class AgentChannel::State {
+ public:
+  State(net::EventLoop& loop, Queue queue)
+      : loop_(loop), queue_(std::move(queue)), streams_(loop, [this](ClaimId claim) { return is_live(claim); }) {}
+
+  void on_opening(const net::ConnectionPtr& agent, std::string_view frame) {
+    const ChannelOpening opening = wire::decode<ChannelOpening>(frame).value_or(ChannelOpening{});
+    if (std::holds_alternative<AwaitStreams>(opening.purpose)) {
+      streams_.await_streams(agent);
+    } else if (const auto* offered = std::get_if<StreamOffered>(&opening.purpose)) {
+      streams_.on_offered(agent, offered->ticket);
+    } else if (const auto* relay = std::get_if<RelayCalls>(&opening.purpose)) {
+      relay_calls(agent, relay->claim);
+    } else {
+      agent->close();
+    }
+  }
+
+  Taken on_call(const net::ConnectionPtr& tool, const Caller& caller, const Call& call) {
+    if (const auto relay = caller.relayed ? relays_.find(tool) : relays_.end(); relay != relays_.end()) {
+      const ClaimId claim = relay->second;
+      std::optional<LiveAttempt> attempt = queue_.find_claim(claim);
+      if (!attempt) {
+        turn_away(tool, fail("the job that this call comes from is no longer running"));
+        return Taken::connection;
+      }
+      if (is_transfer_call(call)) {
+        serve_transfer(loop_, tool, *std::move(attempt), call, [this, claim] { return is_live(claim); });
+        return Taken::connection;
+      }
+    }
+    if (call.method == LocateJob::kMessageName) {
+      const Result<JobPlace> place = locate(caller, wire::decode<LocateJob>(call.body).value_or(LocateJob{}).job);
+      tool->send_message(place ? make_answer(*place) : refuse(place.error()));
+      return Taken::answered;
+    }
+    if (call.method != OpenStream::kMessageName) return Taken::no;
+    if (Status opened = open_stream(tool, caller, call); !opened) turn_away(tool, opened.error());
+    return Taken::connection;
+  }
+
+ private:
+  bool is_live(ClaimId claim) const { return queue_.find_claim(claim).has_value(); }
+
+  void relay_calls(const net::ConnectionPtr& agent, ClaimId claim) {
+    const std::optional<LiveAttempt> attempt = queue_.find_claim(claim);
+    if (!attempt || !has_part_on(attempt->claim, agent->peer().name)) {
+      return turn_away(agent, fail("the job that this call comes from is not running on {}", agent->peer().name));
+    }
+    if (relays_.size() >= 2 * relays_after_pruning_) {
+      std::erase_if(relays_, [](const auto& entry) { return entry.first.expired(); });
+      relays_after_pruning_ = relays_.size() + 1;
+    }
+    relays_.emplace(agent, claim);
+    queue_.on_tool(agent, relayed_caller(attempt->launch));
+  }
+
+  Result<JobPlace> locate(const Caller& caller, JobId job) const {
+    std::optional<LiveAttempt> attempt = queue_.find_job(job);
+    if (!attempt) return fail("job {} is not running", to_string(job));
+    ALLOT_TRY(check_owner(*attempt, caller));
+    return JobPlace{std::move(attempt->claim), allocation_variables(attempt->launch.environment)};
+  }
+
+  Status open_stream(const net::ConnectionPtr& tool, const Caller& caller, const Call& call) {
+    const OpenStream stream = wire::decode<OpenStream>(call.body).value_or(OpenStream{});
+    const std::optional<LiveAttempt> attempt = queue_.find_claim(stream.claim);
+    if (!attempt) return fail("the job is no longer running");
+    ALLOT_TRY(check_owner(*attempt, caller));
+    if (!has_part_on(attempt->claim, stream.machine)) {
+      return fail("job {} does not run on {}", to_string(attempt->claim.job), printable(stream.machine));
+    }
+    streams_.open(tool, stream);
+    return {};
+  }
+
+  net::EventLoop& loop_;
+  Queue queue_;
+  StreamExchange streams_;
+  std::map<std::weak_ptr<net::Connection>, ClaimId, std::owner_less<>> relays_;
+  size_t relays_after_pruning_ = 1;
+};
+
+AgentChannel::AgentChannel(net::EventLoop& loop, Queue queue)
+    : state_(std::make_unique<State>(loop, std::move(queue))) {}
+
+AgentChannel::~AgentChannel() = default;
+
+void AgentChannel::on_agent(const net::ConnectionPtr& connection) {
+  connection->start({.on_frame = [this, connection](std::string_view frame) { state_->on_opening(connection, frame); },
+                     .on_closed = [](const Error&) {}});
+}
+
+AgentChannel::Taken AgentChannel::on_call(const net::ConnectionPtr& tool, const Caller& caller, const Call& call) {
+  return state_->on_call(tool, caller, call);
+}
+
+}  // namespace allot::submit

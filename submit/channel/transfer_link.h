@@ -1,0 +1,17 @@
+// Serves a connection on which a shepherd fetches a job's input or brings its output.
+#pragma once
+
+#include <functional>
+
+#include "submit/channel/agent_channel.h"
+
+namespace allot::submit {
+
+bool is_transfer_call(const Call& call);
+
+// Takes the connection over, beginning with `first`. It is closed as soon as `still_live` says no, so an attempt that
+// has been given up overwrites nothing.
+void serve_transfer(net::EventLoop& loop, const net::ConnectionPtr& connection, LiveAttempt attempt, const Call& first,
+                    std::function<bool()> still_live);
+
+}  // namespace allot::submit

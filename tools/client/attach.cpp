@@ -1,0 +1,126 @@
+#include "tools/client/attach.h"
+
+#include <cstring>
+#include <random>
+#include <thread>
+
+#include "schema/job_attributes.h"
+#include "schema/job_id.h"
+#include "schema/proto/queue_calls.h"
+#include "tools/client/foreground.h"
+#include "tools/client/job_waiting.h"
+#include "tools/client/stream_pump.h"
+
+namespace allot::tools {
+namespace {
+
+constexpr Millis kBetweenLocating{20};
+
+struct EndStateCause {
+  std::string_view state;
+  EndCause cause;
+};
+constexpr EndStateCause kEndStateCauses[] = {
+    {"CANCELLED", EndCause::stopped},           {"TIMEOUT", EndCause::time_limit},
+    {"OUT_OF_MEMORY", EndCause::out_of_memory}, {"PREEMPTED", EndCause::preempted_for_good},
+    {"NODE_FAIL", EndCause::machine_lost},
+};
+
+// For a job that ended with no stream to say how.
+Outcome recorded_outcome(const classad::Ad& ad) {
+  Outcome outcome{.cause = EndCause::launch_failed,
+                  .exit_code = static_cast<int>(ad.get_integer(attr::kExitCode).value_or(0)),
+                  .signal = static_cast<int>(ad.get_integer(attr::kExitSignal).value_or(0)),
+                  .detail = ad.get_string(attr::kEndReason).value_or("")};
+  const std::string state = ad.get_string(attr::kEndState).value_or("");
+  if (state == "COMPLETED" || (state == "FAILED" && outcome.detail.empty())) outcome.cause = EndCause::exited;
+  for (const EndStateCause& row : kEndStateCauses) {
+    if (row.state == state) outcome.cause = row.cause;
+  }
+  if (outcome.cause == EndCause::stopped) {
+    outcome.detail = "it was removed: " + ad.get_string(attr::kRemoveReason).value_or(outcome.detail);
+  }
+  return outcome;
+}
+
+// Where the job runs, or how it ended.
+Result<std::variant<JobPlace, Outcome>> wait_for_place(Client& client, JobId job, const WaitOptions& options) {
+  while (true) {
+    ALLOT_ASSIGN(const classad::Ad ad, wait_for_job(client, job, Until::started, options));
+    if (ad.get_integer(attr::kJobStatus) != static_cast<int>(JobStatus::running)) return recorded_outcome(ad);
+    if (Result<JobPlace> place = locate_job(client, job)) return *std::move(place);
+    std::this_thread::sleep_for(kBetweenLocating);
+  }
+}
+
+OpenStream stream_to_first_machine(const JobPlace& job) {
+  return {.claim = job.claim.id, .machine = job.claim.parts.empty() ? "" : job.claim.parts.front().machine};
+}
+
+}  // namespace
+
+Result<JobPlace> wait_for_allocation(Client& client, JobId job, const WaitOptions& options) {
+  ALLOT_ASSIGN(auto found, wait_for_place(client, job, options));
+  if (const auto* outcome = std::get_if<Outcome>(&found)) {
+    return fail("job {} ended before it could be used{}{}", to_string(job), outcome->detail.empty() ? "" : ": ",
+                printable(outcome->detail));
+  }
+  keep_job_wanted(client, job);
+  return std::get<JobPlace>(std::move(found));
+}
+
+Result<JobPlace> locate_job(Client& client, JobId job) {
+  return client.call<JobPlace>(LocateJob{job});
+}
+
+Status finish_allocation(Client& client, JobId job, int exit_code) {
+  const ActOnJobs finish{
+      .filter = {{{job.cluster, {{job.proc, 1, 1}}}}}, .action = JobAction::finish, .exit_code = exit_code};
+  if (!client.call<Acted>(finish)) {
+    ALLOT_TRY(client.reconnect());
+    ALLOT_TRY(client.call<Acted>(finish));
+  }
+  ALLOT_TRY(wait_for_job(client, job, Until::left_queue));
+  return {};
+}
+
+Result<Outcome> attach_to_job(Client& client, JobId job, bool terminal, const WaitOptions& options) {
+  int interruption = 0;
+  const PumpOptions pump{.terminal = terminal, .on_interrupt = [&](int signal) {
+                           interruption = signal;
+                           remove_own_job(job, fmt::format("its command was ended: {}", strsignal(signal)));
+                         }};
+  while (true) {
+    ALLOT_ASSIGN(const auto found, wait_for_place(client, job, options));
+    if (const auto* outcome = std::get_if<Outcome>(&found)) return *outcome;
+    keep_job_wanted(client, job);
+    Result<Outcome> outcome = pump_streams(stream_to_first_machine(std::get<JobPlace>(found)), pump);
+    if (interruption == 0 && (!outcome || outcome->cause == EndCause::never_started)) {
+      std::this_thread::sleep_for(kBetweenLocating);
+      continue;
+    }
+    const Result<classad::Ad> ad = wait_for_job(client, job, Until::left_queue);
+    if (interruption != 0) die_of_signal(interruption);
+    if (outcome->cause == EndCause::stopped) outcome->detail = ad ? recorded_outcome(*ad).detail : ad.error().message;
+    return outcome;
+  }
+}
+
+Result<Outcome> run_step(const JobPlace& job, StepLaunch step) {
+  std::random_device random;
+  const PumpOptions pump{.terminal = step.terminal.has_value(),
+                         .reads_input = step.input.empty() || iequals(step.input, "all") || parse_integer(step.input)};
+  if (step.terminal) step.terminal = own_terminal_size();
+  OpenStream stream = stream_to_first_machine(job);
+  stream.key = fmt::format("{:08x}{:08x}", random(), random());
+  stream.step = std::move(step);
+  return pump_streams(stream, pump);
+}
+
+int shell_status(const Outcome& outcome) {
+  if (outcome.signal != 0) return 128 + outcome.signal;
+  if (outcome.exit_code != 0 || outcome.cause == EndCause::exited) return outcome.exit_code;
+  return 1;
+}
+
+}  // namespace allot::tools
