@@ -1,4 +1,11 @@
 allot_target(negotiator_core FOLDERS negotiator/core negotiator/scheduler USES allot_config)
 allot_target(negotiator_store FOLDERS negotiator/store USES negotiator_core allot_store)
 allot_target(negotiator_web FOLDERS negotiator/web USES allot_config allot_net)
+file(GLOB assets CONFIGURE_DEPENDS web/assets/*)
+add_custom_command(
+  OUTPUT web_assets.cpp
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/web/assets -DOUTPUT=web_assets.cpp
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/web/embed_assets.cmake
+  DEPENDS ${assets} web/embed_assets.cmake)
+target_sources(negotiator_web PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/web_assets.cpp)
 allot_target(allot-negotiator PROGRAM FOLDERS negotiator/service USES negotiator_store negotiator_web allot_net)

@@ -4,6 +4,7 @@
 
 #include "schema/amount.h"
 #include "schema/classad/evaluate.h"
+#include "schema/classad/old_syntax.h"
 #include "schema/clock.h"
 #include "schema/tres_text.h"
 #include "schema/units.h"
@@ -144,7 +145,7 @@ Result<std::string> read_text(std::string_view text) {
 }
 
 Result<std::string> read_expression(std::string_view text) {
-  const Result<classad::Expr> expr = classad::Expr::parse(text);
+  const Result<classad::Expr> expr = classad::parse_typed(text);
   if (!expr) return fail("'{}' is not an expression: {}", printable(text.substr(0, 200)), expr.error().message);
   return expr->unparse();
 }

@@ -4,6 +4,7 @@
 
 #include "tools/accounts/commands.h"
 #include "tools/cli/dispatch.h"
+#include "tools/native/commands.h"
 #include "tools/pool/commands.h"
 
 namespace {
@@ -15,6 +16,7 @@ std::vector<Command> all_commands() {
       // One line for each folder of commands.
       allot::tools::pool_commands,
       allot::tools::account_commands,
+      allot::tools::native_commands,
   };
   std::vector<Command> commands;
   for (const auto list : lists) {

@@ -1,0 +1,11 @@
+// The files of negotiator/web/assets, which the build puts inside the program.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace allot::web {
+
+std::optional<std::string_view> find_asset(std::string_view name);
+
+}  // namespace allot::web

@@ -1,0 +1,17 @@
+// The JSON API, which openapi.json describes.
+
+const token = new URLSearchParams(location.search).get("token") ?? "";
+
+/**
+ * @param {string} path
+ * @param {Record<string, string> | string[][]} parameters
+ * @returns {Promise<any>}
+ */
+export async function fetchJson(path, parameters = {}) {
+  const response = await fetch(`api/v1/${path}?${new URLSearchParams(parameters)}`, {
+    headers: { Authorization: `Bearer ${token}` },
+  }).catch(() => Promise.reject(new Error("The negotiator does not answer. What is shown may be out of date.")));
+  const body = await response.json();
+  if (!response.ok) throw new Error(body.error);
+  return body;
+}

@@ -1,0 +1,97 @@
+#include "negotiator/web/job_search.h"
+
+#include <array>
+#include <cctype>
+
+#include "schema/job_attributes.h"
+#include "schema/job_id.h"
+
+namespace allot::web {
+namespace {
+
+constexpr size_t kMostSearchWords = 8;
+constexpr std::array kSearchedAttributes = {attr::kOwner,
+                                            attr::kJobBatchName,
+                                            attr::kCmd,
+                                            attr::kArguments,
+                                            attr::kArgs,
+                                            attr::kPartition,
+                                            attr::kQos,
+                                            attr::kAccount,
+                                            attr::kAllocNodes,
+                                            attr::kPendingReason,
+                                            attr::kConcurrencyLimits};
+
+std::string mentions_word(std::string_view word) {
+  std::string pattern;
+  for (const char c : word) {
+    if (std::ispunct(static_cast<unsigned char>(c)) != 0) pattern += '\\';
+    pattern += c;
+  }
+  std::vector<std::string> texts;
+  texts.reserve(kSearchedAttributes.size());
+  for (const std::string_view name : kSearchedAttributes)
+    texts.push_back(fmt::format("(isString({0}) ? {0} : \"\")", name));
+  return fmt::format("regexp({}, strcat({}), \"i\")", classad::quote(pattern), join(texts, ", \" \", "));
+}
+
+Result<std::string> state_clause(const std::string& state) {
+  if (state.empty() || state == "ended") return std::string();
+  for (const auto& [word, status] :
+       {std::pair("waiting", JobStatus::idle), {"running", JobStatus::running}, {"held", JobStatus::held}}) {
+    if (state == word) return fmt::format("{} == {}", attr::kJobStatus, static_cast<int>(status));
+  }
+  return fail("state: '{}' is not one of waiting, running, held, ended", state);
+}
+
+Result<std::string> start_clause(const std::string& from) {
+  if (from.empty()) return std::string();
+  const std::optional<JobName> job = parse_job_name(from);
+  if (!job) return fail("from: '{}' is not a job's id", from);
+  if (job->proc.value_or(0) == 0) return fmt::format("ClusterId >= {}", job->cluster);
+  return fmt::format("(ClusterId > {0} || (ClusterId == {0} && ProcId >= {1}))", job->cluster, job->proc.value_or(0));
+}
+
+}  // namespace
+
+Result<ListJobs> job_search_of(const HttpRequest& request) {
+  const std::string limit = request.parameter("limit");
+  const int64_t rows = limit.empty() ? 100 : parse_integer(limit).value_or(0);
+  if (rows < 1 || rows > kMostJobRows) return fail("limit: '{}' is not a number from 1 to {}", limit, kMostJobRows);
+  const bool ended = request.parameter("state") == "ended";
+  ListJobs search = {.queued = !ended, .ended = ended, .attributes = summary_attributes()};
+  search.block_limit = rows + 1;
+
+  std::vector<std::string> clauses(2);
+  ALLOT_ASSIGN(clauses[0], state_clause(request.parameter("state")));
+  ALLOT_ASSIGN(clauses[1], start_clause(request.parameter("from")));
+  const std::vector<std::string> words = split_list(request.parameter("search"), " \t");
+  if (words.size() > kMostSearchWords) return fail("search: give at most {} words", kMostSearchWords);
+  for (const std::string& word : words) {
+    if (const std::optional<JobName> job = parse_job_name(word)) {
+      JobSelector& selector = search.filter.ids.emplace_back(JobSelector{job->cluster});
+      if (job->proc) selector.procs = {{*job->proc, 1, 1}};
+    } else {
+      clauses.push_back(mentions_word(word));
+    }
+  }
+  std::erase(clauses, "");
+  search.filter.constraint = join(clauses, " && ");
+  return search;
+}
+
+Status add_job_rows(JobRows& found, const JobList& list, size_t most, WallTime now) {
+  for (const ClusterJobs& cluster : list.clusters) {
+    ALLOT_ASSIGN(classad::Ad shared, classad::Ad::from_text(cluster.ad));
+    const auto parent = std::make_shared<const classad::Ad>(std::move(shared));
+    for (const JobBlock& block : cluster.blocks) {
+      found.more = found.more || found.rows.size() >= most;
+      if (found.more) return {};
+      ALLOT_ASSIGN(const classad::Ad ad, classad::Ad::from_text(block.ad, parent));
+      found.rows.push_back({list.submitter, cluster.cluster, block.procs, summarise_job(ad, now)});
+    }
+  }
+  return {};
+}
+
+}  // namespace allot::web

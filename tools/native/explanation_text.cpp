@@ -1,0 +1,60 @@
+#include "tools/native/explanation_text.h"
+
+#include <algorithm>
+
+#include "schema/blocker_text.h"
+#include "schema/job_id.h"
+#include "schema/text.h"
+#include "schema/units.h"
+#include "tools/native/pool_tables.h"
+#include "tools/native/wording.h"
+
+namespace allot::tools::native {
+namespace {
+
+std::string date_and_distance(WallTime time, WallTime now) {
+  if (time <= now) return "any moment now";
+  return fmt::format("{}, in {}", brief_date(time, now), format_brief_duration(std::chrono::ceil<Seconds>(time - now)));
+}
+
+std::string blocker_lines(const Blocker& blocker, WallTime now) {
+  std::string text = fmt::format("  - {}\n", printable(describe(blocker)));
+  if (!blocker.origin.empty()) text += fmt::format("      set: {}\n", printable(blocker.origin));
+  if (!blocker.holders.empty())
+    text += fmt::format("      held by: {}\n", printable(holders_in_words(blocker.holders)));
+  WallTime first_end = WallTime::max();
+  for (const Holder& holder : blocker.holders) first_end = std::min(first_end, holder.ends.value_or(first_end));
+  if (first_end != WallTime::max())
+    text += fmt::format("      the first time limit runs out: {}\n", date_and_distance(first_end, now));
+  return text;
+}
+
+std::string condition_lines(const Explanation& explanation) {
+  Table rows = {{"", "", "RULES OUT", "FOR NOW"}};
+  for (const MachineCondition& condition : explanation.conditions) {
+    if (condition.never + condition.not_now == 0) continue;
+    rows.push_back({"", condition.condition, std::to_string(condition.never), std::to_string(condition.not_now)});
+  }
+  return rows.size() == 1 ? ""
+                          : fmt::format("\nOf {}:\n{}", counted(explanation.machines, "machine"), plain_table(rows));
+}
+
+}  // namespace
+
+std::string explanation_text(const Explanation& explanation, JobId job, WallTime now) {
+  std::string text =
+      fmt::format("Job {} ({}): {}\n", to_string(job), printable(explanation.state), printable(explanation.summary));
+  if (explanation.never) text += "It can never run as the job and the pool now are.\n";
+  if (!explanation.blockers.empty()) text += "\nIn its way:\n";
+  for (const Blocker& blocker : explanation.blockers) text += blocker_lines(blocker, now);
+  text += condition_lines(explanation);
+  if (explanation.place_in_line || explanation.estimated_start) text += '\n';
+  if (explanation.place_in_line) text += fmt::format("Place in line: {}\n", *explanation.place_in_line);
+  if (explanation.estimated_start)
+    text += fmt::format("Estimated start: {}\n", date_and_distance(*explanation.estimated_start, now));
+  if (!explanation.remedies.empty()) text += "\nWhat would let it start:\n";
+  for (const std::string& remedy : explanation.remedies) text += fmt::format("  - {}\n", printable(remedy));
+  return text;
+}
+
+}  // namespace allot::tools::native

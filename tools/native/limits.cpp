@@ -1,0 +1,66 @@
+#include <algorithm>
+
+#include "schema/json/reports.h"
+#include "schema/posix/users.h"
+#include "schema/text.h"
+#include "tools/client/client.h"
+#include "tools/native/commands.h"
+#include "tools/native/pool_tables.h"
+
+namespace allot::tools::native {
+namespace {
+
+Status keep_named_limits(LimitList& list, const std::vector<std::string>& names) {
+  std::vector<std::string> known;
+  known.reserve(list.limits.size());
+  for (const LimitUse& use : list.limits) known.push_back(to_lower(use.limit.limit));
+  std::vector<std::string> wanted;
+  for (const std::string& name : names) {
+    if (!contains(known, wanted.emplace_back(to_lower(name))))
+      return fail("no limit named {} is set or in use{}", printable(name), suggestion(name, known));
+  }
+  std::erase_if(list.limits, [&](const LimitUse& use) { return !contains(wanted, to_lower(use.limit.limit)); });
+  return {};
+}
+
+Result<int> limits_main(const Arguments& arguments) {
+  const ListLimits request = {
+      .user = arguments.has("me") ? posix::current_user().name : arguments.value("user").value_or(""),
+      .with_holders = arguments.has("holders") || arguments.has("json") || !arguments.operands.empty(),
+  };
+  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(LimitList list, client.call<LimitList>(request));
+  if (!arguments.operands.empty()) ALLOT_TRY(keep_named_limits(list, arguments.operands));
+  if (arguments.has("json")) {
+    fmt::print("{}\n", to_json(list));
+    return 0;
+  }
+  fmt::print("{}", list.limits.empty() ? "No limits are set or in use.\n" : limit_table(list));
+  ALLOT_ASSIGN(const PoolHealth health, client.call<PoolHealth>(GetHealth{}));
+  std::fflush(stdout);
+  for (const std::string& problem : pool_problems(health)) warn(printable(problem));
+  return 0;
+}
+
+}  // namespace
+
+Command limits_command() {
+  return {
+      .name = "limits",
+      .summary = "Show each limit's use against its maximum",
+      .usage = "[options] [LIMIT...]",
+      .options =
+          {
+              {"me", 0, Takes::nothing, "", "the limits that apply to you, and how much each has left"},
+              {"user", 'u', Takes::value, "USER", "the same for another user"},
+              {"holders", 0, Takes::nothing, "", "also the users and jobs that hold each"},
+              {"json", 0, Takes::nothing, "", "as JSON"},
+          },
+      .notes =
+          "WAITING counts the jobs that a limit does not let start. OUTSIDE is what its probe finds in use elsewhere.",
+      .examples = "allot limits\nallot limits --me\nallot limits matlab",
+      .run = limits_main,
+  };
+}
+
+}  // namespace allot::tools::native
