@@ -133,9 +133,10 @@ inline constexpr Name kWcKey = "WCKey";
 inline constexpr Name kDeferralTime = "DeferralTime";  // not before this date
 inline constexpr Name kDependency = "Dependency";      // Slurm's syntax; a job is CLUSTER, CLUSTER_PROC or CLUSTER.PROC
 inline constexpr Name kKillOnInvalidDependency = "KillOnInvalidDependency";
-inline constexpr Name kMaxRunning = "MaxRunning";  // of its cluster at once
-inline constexpr Name kArrayTasks = "ArrayTasks";  // as typed, without %N; set only on a Slurm array
-inline constexpr Name kRequeue = "Requeue";        // false: a lost machine or a preemption ends it
+inline constexpr Name kMaxRunning = "MaxRunning";        // of its cluster at once
+inline constexpr Name kThrottleGroup = "ThrottleGroup";  // its owner's clusters with this name share MaxRunning
+inline constexpr Name kArrayTasks = "ArrayTasks";        // as typed, without %N; set only on a Slurm array
+inline constexpr Name kRequeue = "Requeue";              // false: a lost machine or a preemption ends it
 inline constexpr Name kMailUser = "MailUser";
 inline constexpr Name kMailEvents =
     "MailEvents";  // BEGIN, END, FAIL, REQUEUE, TIME_LIMIT or ARRAY_TASKS, joined by commas

@@ -73,7 +73,8 @@ struct Changes {
   }
 };
 
-// Asks for a page of the history, the newest first. With neither clusters nor owners, every row is chosen.
+// Asks for a page of the history, the newest first. With neither clusters nor owners, every row is chosen. It
+// never has both.
 struct HistoryQuery {
   CallId call{};
   std::vector<int64_t> clusters;
@@ -88,7 +89,8 @@ struct HistoryQuery {
 struct HistoryPage {
   CallId call{};
   std::vector<BlockRecord> rows;
-  std::vector<ClusterRecord> clusters;
+  std::vector<int64_t> positions;       // of the rows
+  std::vector<ClusterRecord> clusters;  // in order of number
   std::vector<FailedJobs> failures;
   std::optional<int64_t> next;  // the `up_to` of the next page
   std::string error;

@@ -13,7 +13,6 @@ struct Identity {
   std::string name;     // in the pool, and in every GlobalJobId
   std::string address;  // where agents reach it
   bool spans_machines = false;
-  std::optional<uint32_t> only_uid;  // the pool cannot run another user's jobs
 };
 
 // An attempt that has not been seen to end.

@@ -1,0 +1,21 @@
+// The calls that change jobs in the queue.
+#pragma once
+
+#include "schema/proto/queue_calls.h"
+#include "submit/core/selection.h"
+#include "submit/core/task.h"
+
+namespace allot::submit {
+
+// For every action but an edit.
+Result<TaskPtr> make_action(Context& context, CallId id, const Caller& caller, ActOnJobs request);
+// An edit is checked for every job before any is changed. Only one may be under way at a time.
+Result<TaskPtr> make_edit(Context& context, CallId id, const Caller& caller, ActOnJobs request);
+
+// Whether the caller has more than an owner's rights over the block.
+bool oversees(const Context& context, const Caller& caller, const Block& block);
+// Whether the caller may change the block. If not, jobs that the filter named are counted as denied.
+bool permit(const Context& context, const Caller& caller, const Selection& selection, const Block& block, int64_t count,
+            Acted& acted);
+
+}  // namespace allot::submit

@@ -1,0 +1,296 @@
+#include "submit/core/attempts.h"
+
+#include <algorithm>
+#include <array>
+
+#include "schema/clock.h"
+#include "submit/core/event_log.h"
+#include "submit/core/job_launch.h"
+#include "submit/core/job_mail.h"
+#include "submit/core/lifecycle.h"
+
+namespace allot::submit {
+namespace {
+
+constexpr int kCannotRunExitCode = 127;
+
+void increase(Ad& ad, attr::Name name, int64_t by = 1) {
+  ad.set(name, number_of(ad, name) + by);
+}
+
+void note_start(Context& context, Jobs& job, const Claim& claim) {
+  Ad& ad = job.ad;
+  set_status(context, job, JobStatus::running);
+  ad.set(attr::kNumJobStarts, claim.attempt);
+  ad.set(attr::kJobCurrentStartDate, unix_seconds(claim.started));
+  if (claim.attempt == 1) {
+    ad.set(attr::kJobStartDate, unix_seconds(claim.started));
+  } else {
+    ad.set(attr::kNumRestarts, claim.attempt - 1);
+    for (const attr::Name name : {attr::kEndReason, attr::kTresUsageIn, attr::kTresUsageOut}) ad.erase(name);
+  }
+  std::vector<std::string> machines;
+  machines.reserve(claim.parts.size());
+  for (const ClaimPart& part : claim.parts) machines.push_back(part.machine);
+  if (!machines.empty())
+    ad.set(attr::kRemoteHost, fmt::format("slot{}@{}", claim.parts.front().slot, machines.front()));
+  ad.set(attr::kAllocNodes, join(machines));
+  ad.set(attr::kAllocTres, context.pool.show_tres(claim.charged));
+  if (const std::string partitions = text_of(ad, attr::kPartition); partitions != claim.facts.partition) {
+    ad.set(attr::kPartitionChoices, partitions);
+    ad.set(attr::kPartition, claim.facts.partition);
+  }
+  job.attempt = Attempt{claim};
+  job.dependencies.reset();
+  job.steps.clear();
+}
+
+std::string usage_text(const std::map<std::string, int64_t, std::less<>>& usage) {
+  std::string text;
+  for (const auto& [name, amount] : usage) text += fmt::format("{}{}={}", text.empty() ? "" : ",", name, amount);
+  return text;
+}
+
+void note_measured(Ad& ad, const Measured& measured) {
+  constexpr int64_t kMib = 1 << 20;
+  if (measured == Measured{}) return;
+  ad.set(attr::kRemoteUserCpu, static_cast<double>(measured.user_cpu.count()) / 1000);
+  ad.set(attr::kRemoteSysCpu, static_cast<double>(measured.system_cpu.count()) / 1000);
+  if (const auto peak = measured.usage_in.find("mem"); peak != measured.usage_in.end()) {
+    ad.set(attr::kMemoryUsage, peak->second / kMib + (peak->second % kMib > 0 ? 1 : 0));
+  }
+  if (!measured.usage_in.empty()) ad.set(attr::kTresUsageIn, usage_text(measured.usage_in));
+  if (!measured.usage_out.empty()) ad.set(attr::kTresUsageOut, usage_text(measured.usage_out));
+}
+
+void note_exit(Ad& ad, int32_t exit_code, int32_t signal) {
+  ad.set(attr::kExitBySignal, signal != 0);
+  ad.erase(signal != 0 ? attr::kExitCode : attr::kExitSignal);
+  ad.set(signal != 0 ? attr::kExitSignal : attr::kExitCode, signal != 0 ? signal : exit_code);
+}
+
+void record_usage(Context& context, const Claim& claim, WallTime ended) {
+  UsageRecord record{++context.counters.last_usage, claim.id, claim.facts, claim.charged, claim.started, ended};
+  context.effects.changes.usage.push_back(record);
+  if (context.usage_wanted) context.send({record});
+  context.usage.push_back(std::move(record));
+}
+
+bool exited_with_success(const Ad& ad) {
+  return ad.get_integer(attr::kExitCode) == number_of(ad, attr::kJobSuccessExitCode);
+}
+
+bool leaves_on_exit(const Context& context, const Jobs& job) {
+  const Ad& ad = job.ad;
+  const std::optional<bool> wish = evaluate_now(context, job, attr::kOnExitRemove).as_boolean();
+  if (given(ad, attr::kJobMaxRetries) == nullptr) return wish.value_or(true);
+  if (exited_with_success(ad) || number_of(ad, attr::kNumJobCompletions) > number_of(ad, attr::kJobMaxRetries)) {
+    return true;
+  }
+  const classad::Value until = evaluate_now(context, job, attr::kRetryUntil);
+  if (until.kind() == classad::Value::Kind::integer ? until == ad.get(attr::kExitCode) : until.is_true()) return true;
+  // A plain `true` is only the default, written out.
+  return wish.value_or(false) && ad.find(attr::kOnExitRemove)->literal() == nullptr;
+}
+
+// What follows an attempt.
+struct Sequel {
+  std::string_view state;  // the attempt's EndState
+  bool ends_job = false;
+  std::optional<Hold> hold;
+};
+
+Sequel after_exit(const Context& context, Jobs& job) {
+  increase(job.ad, attr::kNumJobCompletions);
+  const std::string_view state = exited_with_success(job.ad) ? "COMPLETED" : "FAILED";
+  if (evaluate_now(context, job, attr::kOnExitHold).is_true()) {
+    return {state, false, hold_by_expression(context, job, attr::kOnExitHold)};
+  }
+  return {state, leaves_on_exit(context, job)};
+}
+
+Sequel sequel_of(const Context& context, Jobs& job, const Attempt& attempt, const Outcome& outcome) {
+  const JobDialect dialect = dialect_of(job.ad);
+  const bool attached = flag_of(job.ad, attr::kAttached);
+  const bool may_requeue =
+      !attached && job.ad.get_boolean(attr::kRequeue).value_or(context.pool.settings().jobs.requeue);
+  const auto hold_for = [&](HoldCode code) {
+    return Hold{outcome.detail, outcome.hold_code != 0 ? outcome.hold_code : code, outcome.hold_subcode};
+  };
+  if (attempt.requeue) return {"REQUEUED"};
+  if (attempt.finished_with) {
+    note_exit(job.ad, *attempt.finished_with, 0);
+    job.ad.erase(attr::kEndReason);
+    return {*attempt.finished_with == 0 ? "COMPLETED" : "FAILED", true};
+  }
+  switch (outcome.cause) {
+    case EndCause::exited:
+      return after_exit(context, job);
+    case EndCause::time_limit:
+      return {"TIMEOUT", true};
+    case EndCause::out_of_memory:
+      if (dialect == JobDialect::condor) return {"OUT_OF_MEMORY", false, hold_for(kHeldOutOfMemory)};
+      return {"OUT_OF_MEMORY", true};
+    case EndCause::preempted:
+      return {"PREEMPTED", !may_requeue};
+    case EndCause::preempted_for_good:
+      return {"PREEMPTED", true};
+    case EndCause::launch_failed:
+    case EndCause::transfer_failed:
+      // Whoever waits for a Slurm job or an attached one would wait for ever on a hold.
+      if (attached || dialect == JobDialect::slurm) {
+        if (outcome.exit_code == 0) note_exit(job.ad, kCannotRunExitCode, 0);
+        return {"FAILED", true};
+      }
+      return {"FAILED", false,
+              hold_for(outcome.cause == EndCause::launch_failed ? kHeldAtLaunch : kHeldByOutputTransfer)};
+    case EndCause::machine_lost:
+      return {"NODE_FAIL", !may_requeue};
+    default:
+      return {may_requeue ? "REQUEUED" : "NODE_FAIL", !may_requeue};
+  }
+}
+
+void return_to_queue(Context& context, Jobs& job) {
+  for (const attr::Name name : {attr::kAllocNodes, attr::kAllocTres}) job.ad.erase(name);
+  if (const auto partitions = job.ad.get_string(attr::kPartitionChoices)) {
+    job.ad.set(attr::kPartition, *partitions);
+    job.ad.erase(attr::kPartitionChoices);
+  }
+  job.steps.clear();
+  if (status_of(job.ad) == JobStatus::running) set_status(context, job, JobStatus::idle);
+}
+
+void undo_start(Context& context, Jobs& job, const Attempt& attempt) {
+  const int32_t starts = attempt.claim.attempt - 1;
+  job.ad.set(attr::kNumJobStarts, starts);
+  job.ad.set(attr::kNumRestarts, std::max(starts - 1, 0));
+  job.ad.erase(attr::kJobCurrentStartDate);
+  if (starts == 0) job.ad.erase(attr::kJobStartDate);
+  if (status_of(job.ad) == JobStatus::running) log_event(context, job, JobEvent::evicted);
+  // Its place in line is not lost.
+  const classad::Value eligible = job.ad.get(attr::kEligibleDate);
+  return_to_queue(context, job);
+  if (status_of(job.ad) == JobStatus::idle) job.ad.set(attr::kEligibleDate, eligible);
+}
+
+void record_earlier_attempt(Context& context, const Jobs& job, std::string_view state, WallTime ended) {
+  Jobs row = job;
+  row.ad.set(attr::kJobStatus, static_cast<int>(JobStatus::completed));
+  row.ad.set(attr::kEndState, state);
+  row.ad.set(attr::kCompletionDate, unix_seconds(ended));
+  context.queue.record_attempt(row);
+  send_mail(context, row, MailOccasion::requeued);
+}
+
+void end_attempt(Context& context, Jobs& job, const Attempt& attempt, const Outcome& outcome) {
+  Ad& ad = job.ad;
+  const WallTime reported = outcome.ended == WallTime{} ? context.now.wall : outcome.ended;
+  const WallTime ended = std::max(reported, attempt.claim.started);
+  if (outcome.cause != EndCause::never_started) record_usage(context, attempt.claim, ended);
+  increase(ad, attr::kRemoteWallClockTime, unix_seconds(ended) - unix_seconds(attempt.claim.started));
+  note_measured(ad, outcome.measured);
+  constexpr std::array kWithoutExit{EndCause::machine_lost, EndCause::launch_failed};
+  if (std::count(kWithoutExit.begin(), kWithoutExit.end(), outcome.cause) == 0 || outcome.exit_code != 0) {
+    note_exit(ad, outcome.exit_code, outcome.signal);
+  }
+  if (!outcome.detail.empty()) ad.set(attr::kEndReason, outcome.detail);
+  if (!outcome.steps.empty()) job.steps = outcome.steps;
+  if (status_of(ad) == JobStatus::removed) return;
+
+  const Sequel sequel = sequel_of(context, job, attempt, outcome);
+  if (sequel.ends_job) {
+    set_status(context, job, JobStatus::completed);
+    ad.set(attr::kEndState, sequel.state);
+    ad.set(attr::kCompletionDate, unix_seconds(ended));
+    const bool ran_to_its_end = sequel.state == "COMPLETED" || sequel.state == "FAILED";
+    log_event(context, job, ran_to_its_end ? JobEvent::terminated : JobEvent::aborted,
+              outcome.detail.empty() ? sequel.state : outcome.detail);
+    return;
+  }
+  record_earlier_attempt(context, job, sequel.state, ended);
+  if (status_of(ad) == JobStatus::running && !sequel.hold) log_event(context, job, JobEvent::evicted);
+  return_to_queue(context, job);
+  job.attempt.reset();
+  if (sequel.hold) hold_jobs(context, job, *sequel.hold);
+}
+
+}  // namespace
+
+void on_offer(Context& context, const Offer& offer) {
+  Queue& queue = context.queue;
+  Group* group = queue.groups().find(offer.group);
+  const bool usable = group != nullptr && group->told > 0 && group->waiting > 0 && !context.disk_problem &&
+                      queue.find(offer.claim.id) == nullptr;
+  if (!usable || group->startable(queue.find_cluster(group->key->first)->running_under_cap()) == 0) {
+    if (group != nullptr) {
+      group->told = 0;
+      queue.groups().touch(*group);
+    }
+    return context.send({Decline{offer.claim.id}});
+  }
+
+  const JobId id{group->key->first, group->blocks.begin()->second};
+  Jobs job = queue.take(*queue.find(id), one_proc(id.proc));
+  Claim claim = offer.claim;
+  claim.submitter = context.identity.name;
+  claim.job = id;
+  claim.attempt = static_cast<int32_t>(number_of(job.ad, attr::kNumJobStarts) + 1);
+  if (claim.started == WallTime{}) claim.started = context.now.wall;
+  note_start(context, job, claim);
+
+  Result<Launch> launch = launch_of(job, claim, context.pool.settings());
+  if (launch) {
+    --group->told;
+    context.send({Accept{claim.id, id, claim.attempt, *std::move(launch)}});
+    log_event(context, job, JobEvent::executing);
+    send_mail(context, job, MailOccasion::began);
+    job.cluster->begun = true;
+  } else {
+    group->told = 0;
+    context.send({Decline{claim.id}});
+    job.attempt.reset();
+    job.ad.erase(attr::kRemoteHost);
+    hold_jobs(context, job, {launch.error().message, kHeldByBrokenExpression});
+    undo_start(context, job, {claim});
+  }
+  settle(context, std::move(job));
+}
+
+void on_claim_progress(Context& context, const ClaimProgress& progress) {
+  Block* block = context.queue.find(progress.claim);
+  if (block == nullptr) return;
+  Jobs job = context.queue.view(*block);
+  note_measured(job.ad, progress.measured);
+  if (!progress.steps.empty()) job.steps = progress.steps;
+  if (has_periodic_policy(job.ad)) context.queue.review_at(*block, context.now.wall);
+  Queue::annotate(*block, std::move(job));
+}
+
+void on_claim_ended(Context& context, const ClaimEnded& ended) {
+  if (context.disk_problem) return;
+  if (Block* block = context.queue.find(ended.claim)) {
+    Jobs job = context.queue.take(*block, block->procs);
+    const Attempt attempt = job.attempt.value_or(Attempt{});
+    job.ad.set(attr::kLastRemoteHost, job.ad.get(attr::kRemoteHost));
+    job.ad.erase(attr::kRemoteHost);
+    if (ended.outcome.cause == EndCause::never_started && !attempt.finished_with) {
+      undo_start(context, job, attempt);
+    } else {
+      end_attempt(context, job, attempt, ended.outcome);
+    }
+    job.attempt.reset();
+    settle(context, std::move(job));
+  }
+  context.send({ClaimSettled{ended.claim}});
+}
+
+void on_usage_stored(Context& context, int64_t serial) {
+  while (!context.usage.empty() && context.usage.front().serial <= serial) context.usage.pop_front();
+  // After a restore from a backup, the negotiator has seen serials that this store has not given out.
+  context.counters.last_usage = std::max(context.counters.last_usage, serial);
+  if (std::exchange(context.usage_wanted, true)) return;
+  for (const UsageRecord& record : context.usage) context.send({record});
+}
+
+}  // namespace allot::submit

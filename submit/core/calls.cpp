@@ -1,0 +1,139 @@
+#include "submit/core/calls.h"
+
+#include "schema/proto/pool_calls.h"
+#include "submit/core/actions.h"
+#include "submit/core/listing.h"
+#include "submit/core/submission.h"
+
+namespace allot::submit {
+namespace {
+
+class Forwarding : public Task {
+ public:
+  Forwarding(Context& context, CallId id, const Caller& caller, Call call)
+      : Task(context, id, caller), call_(std::move(call)) {}
+
+  Progress step() override {
+    if (!context_.connected) return on_disconnected();
+    if (std::exchange(sent_, true)) return Progress::waiting;
+    context_.flush_demand();
+    context_.send({ForwardedCall{id_, caller_, std::move(call_)}});
+    return Progress::waiting;
+  }
+
+  Progress on_answer(const Answer& theirs) override { return answer(theirs); }
+  Progress on_disconnected() override {
+    return refuse(negotiator_away(sent_ ? "it is not known whether it did this" : "this cannot be done now"));
+  }
+
+ private:
+  Call call_;
+  bool sent_ = false;
+};
+
+template <class Request>
+Result<Request> body_of(const Call& call) {
+  if (auto request = wire::decode<Request>(call.body)) return *std::move(request);
+  return fail("the tool sent a malformed {}", call.method);
+}
+
+}  // namespace
+
+Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_negotiator) {
+  Entry entry;
+  if (call.method == ListJobs::kMessageName) {
+    ALLOT_ASSIGN(ListJobs request, body_of<ListJobs>(call));
+    // What the negotiator asks for ends up on the web page, so it is shown as to a stranger.
+    const Caller reader = from_negotiator ? Caller{.uid = UINT32_MAX} : caller;
+    ALLOT_ASSIGN(entry.task, make_listing(context_, id, reader, std::move(request),
+                                          !from_negotiator && context_.pool.is_admin(caller)));
+  } else if (call.method == ExplainJob::kMessageName) {
+    ALLOT_ASSIGN(const ExplainJob request, body_of<ExplainJob>(call));
+    entry.task = make_explanation(context_, id, caller, request.job);
+  } else if (from_negotiator) {
+    return fail("a submit daemon does not answer {} for the negotiator", call.method);
+  } else if (call.method == Submit::kMessageName) {
+    ALLOT_ASSIGN(Submit request, body_of<Submit>(call));
+    entry.task = make_submission(context_, id, caller, std::move(request));
+  } else if (call.method == ActOnJobs::kMessageName) {
+    ALLOT_ASSIGN(ActOnJobs request, body_of<ActOnJobs>(call));
+    const bool is_edit = request.action == JobAction::edit;
+    ALLOT_ASSIGN(entry.task, (is_edit ? make_edit : make_action)(context_, id, caller, std::move(request)));
+    if (is_edit) edits_.push_back(id);
+  } else if (call.method == WaitForJobs::kMessageName) {
+    ALLOT_ASSIGN(const WaitForJobs request, body_of<WaitForJobs>(call));
+    ALLOT_ASSIGN(entry.task, make_wait(context_, id, caller, request));
+    entry.awaited_cluster = request.jobs.cluster;
+    waits_.emplace(request.jobs.cluster, id);
+  } else if (call.method == ReserveCluster::kMessageName) {
+    context_.effects.replies.push_back({id, reserve_cluster(context_, caller)});
+  } else if (call.method == GetPolicy::kMessageName && context_.pool.rules() != nullptr) {
+    context_.effects.replies.push_back({id, make_answer(context_.pool.rules()->policy())});
+  } else {
+    entry.task = std::make_unique<Forwarding>(context_, id, caller, call);
+  }
+  if (entry.task) entries_.emplace(id, std::move(entry));
+  return {};
+}
+
+void Calls::begin(CallId id, const Caller& caller, const Call& call, bool from_negotiator) {
+  if (const Status opened = open(id, caller, call, from_negotiator); !opened) {
+    context_.effects.replies.push_back({id, refuse(opened.error())});
+  } else if (edits_.size() <= 1 || edits_.back() != id) {
+    deliver(id, &Task::step);
+  }
+}
+
+void Calls::deliver(CallId id, const std::function<Progress(Task&)>& event) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  const Progress progress = event(*found->second.task);
+  if (progress == Progress::done) end(id);
+  if (progress == Progress::again) resume(id);
+  if (progress == Progress::after_commit) after_commit_.push_back(id);
+}
+
+void Calls::resume(CallId id) {
+  const auto found = entries_.find(id);
+  if (found != entries_.end() && !std::exchange(found->second.scheduled, true)) ready_.push_back(id);
+}
+
+void Calls::end(CallId id) {
+  const auto ended = entries_.extract(id);
+  if (const auto cluster = ended.mapped().awaited_cluster) waits_.erase({*cluster, id});
+  const bool was_editing = !edits_.empty() && edits_.front() == id;
+  std::erase(edits_, id);
+  if (was_editing && !edits_.empty()) resume(edits_.front());
+}
+
+void Calls::drop(CallId id) {
+  const auto found = entries_.find(id);
+  if (found != entries_.end() && !found->second.task->outlives_caller()) end(id);
+}
+
+void Calls::on_disconnected() {
+  std::vector<CallId> ids;
+  ids.reserve(entries_.size());
+  for (const auto& entry : entries_) ids.push_back(entry.first);
+  for (const CallId id : ids) deliver(id, &Task::on_disconnected);
+}
+
+void Calls::on_cluster_moved(int64_t cluster) {
+  for (auto at = waits_.lower_bound({cluster, CallId{}}); at != waits_.end() && at->first == cluster; ++at) {
+    resume(at->second);
+  }
+}
+
+void Calls::on_effects_taken() {
+  for (const CallId id : std::exchange(after_commit_, {})) resume(id);
+}
+
+void Calls::take_turn() {
+  if (ready_.empty()) return;
+  const CallId id = ready_.front();
+  ready_.pop_front();
+  if (const auto found = entries_.find(id); found != entries_.end()) found->second.scheduled = false;
+  deliver(id, &Task::step);
+}
+
+}  // namespace allot::submit

@@ -1,0 +1,47 @@
+// The calls that are under way: which task answers each, and whose turn it is.
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "submit/core/task.h"
+
+namespace allot::submit {
+
+class Calls {
+ public:
+  explicit Calls(Context& context) : context_(context) {}
+
+  // A call that it does not know goes to the negotiator, unless it came from there.
+  void begin(CallId id, const Caller& caller, const Call& call, bool from_negotiator);
+  // These do nothing for a call that has ended.
+  void deliver(CallId id, const std::function<Progress(Task&)>& event);
+  void resume(CallId id);
+  void drop(CallId id);
+
+  void on_disconnected();
+  void on_cluster_moved(int64_t cluster);
+  void on_effects_taken();
+
+  bool has_turns() const { return !ready_.empty(); }
+  void take_turn();
+
+ private:
+  struct Entry {
+    TaskPtr task;
+    std::optional<int64_t> awaited_cluster;
+    bool scheduled = false;
+  };
+
+  Status open(CallId id, const Caller& caller, const Call& call, bool from_negotiator);
+  void end(CallId id);
+
+  Context& context_;
+  std::map<CallId, Entry> entries_;
+  std::deque<CallId> ready_;
+  std::vector<CallId> after_commit_;
+  std::deque<CallId> edits_;  // only the first is under way
+  std::set<std::pair<int64_t, CallId>> waits_;
+};
+
+}  // namespace allot::submit

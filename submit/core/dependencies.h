@@ -1,0 +1,31 @@
+// A job's dependencies: their syntax, and what each term makes of its target's fate.
+#pragma once
+
+#include <string_view>
+
+#include "schema/proto/queue_records.h"
+#include "schema/result.h"
+
+namespace allot::submit {
+
+// Reads Slurm's syntax. Every term starts open.
+Result<Dependencies> parse_dependencies(std::string_view text);
+std::string to_string(const DependencyTerm& term);
+
+// What has become of the job, or of all the jobs of the cluster, that a term names.
+struct Fate {
+  std::optional<WallTime> started;  // since when none of them has been waiting
+  bool left = false;                // none is in the queue
+  bool failed = false;              // one has left without success
+};
+
+// Settles an open term if its target's fate decides it, and says whether it did.
+bool judge(DependencyTerm& term, const Fate& fate);
+
+struct Verdict {
+  DependencyState state = DependencyState::open;
+  WallTime from{};  // when a met dependency lets the job go
+};
+Verdict verdict_of(const Dependencies& dependencies);
+
+}  // namespace allot::submit

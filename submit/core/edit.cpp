@@ -1,0 +1,246 @@
+// Editing jobs. What changes a request is admitted as a new submission would be.
+#include <algorithm>
+#include <array>
+
+#include "schema/units.h"
+#include "submit/core/actions.h"
+#include "submit/core/dependency_targets.h"
+#include "submit/core/job_admission.h"
+#include "submit/core/lifecycle.h"
+#include "submit/core/pool_counts.h"
+#include "submit/core/submission.h"
+
+namespace allot::submit {
+namespace {
+
+// These say whose a job is. The policy chooses its defaults anew when one changes, and none may while it runs.
+constexpr std::array kStanding{attr::kAccount,     attr::kQos,         attr::kPartition, attr::kResourcePool,
+                               attr::kJobTemplate, attr::kReservation, attr::kAcctGroup, attr::kAccountingGroup};
+constexpr std::array kFixedAtSubmission{attr::kAttached, attr::kArrayTasks, attr::kDialect, attr::kThrottleGroup};
+constexpr int64_t kEditsInATurn = kTurnSize / 8;
+
+class Editing : public Task {
+ public:
+  Editing(Context& context, CallId id, const Caller& caller, Ad edits, Selection selection)
+      : Task(context, id, caller),
+        edits_(std::move(edits)),
+        selection_(std::move(selection)),
+        targets_(context),
+        counts_(context, id) {}
+
+  Progress step() override {
+    const Result<Progress> progress = advance();
+    if (progress) return *progress;
+    return refuse(refusal_.value_or(Refusal{progress.error().message, progress.error().retry_may_help}));
+  }
+
+  Progress on_history(const HistoryPage& page) override {
+    const Status learnt = targets_.learn(page);
+    return learnt ? step() : refuse(learnt.error());
+  }
+
+  Progress on_admitted(const Admitted& admitted) override {
+    if (admitted.refusal) return refuse(*admitted.refusal);
+    counts_.on_granted();
+    return step();
+  }
+
+  Progress on_disconnected() override { return counts_.on_disconnected() ? step() : Progress::waiting; }
+  bool outlives_caller() const override { return applying_; }
+
+ private:
+  struct Chosen {
+    int64_t cluster = 0;
+    ProcRange procs;
+  };
+
+  bool edits(attr::Name name) const { return edits_.contains(name); }
+
+  Result<Progress> advance() {
+    if (context_.disk_problem) return Error{*context_.disk_problem, true};
+    if (context_.pool.rules() == nullptr) return negotiator_away("this submit daemon has no policy yet");
+    ALLOT_ASSIGN(dependencies_, targets_.read(text_of(edits_, attr::kDependency)));
+    if (targets_.look_up(id_)) return Progress::waiting;
+    if (!checked_) {
+      Status outcome;
+      int64_t work = 0;
+      checked_ = selection_.walk([&](Block& block, const ProcRange& procs) {
+        outcome = check(block, procs);
+        return outcome && ++work < kEditsInATurn;
+      });
+      ALLOT_TRY(outcome);
+      if (!checked_) return Progress::again;
+    }
+    if (!applying_) {
+      ALLOT_ASSIGN(const bool asked, counts_.ask());
+      if (asked) return Progress::waiting;
+      applying_ = true;
+    }
+    for (int64_t work = 0; work < kEditsInATurn && !chosen_.empty(); ++work) apply_next();
+    if (!chosen_.empty()) return Progress::after_commit;
+    Answer reply = make_answer(acted_);
+    reply.warnings = std::move(warnings_);
+    return answer(std::move(reply));
+  }
+
+  static bool has_ended(const Block& block) {
+    return block.status == JobStatus::removed || block.status == JobStatus::completed;
+  }
+
+  Status check(const Block& block, const ProcRange& procs) {
+    if (!permit(context_, caller_, selection_, block, procs.count, acted_)) return {};
+    if (has_ended(block) && !edits(attr::kLeaveJobInQueue)) {
+      acted_.wrong_state += procs.count;
+      return {};
+    }
+    Jobs jobs = context_.queue.view(block);
+    jobs.procs = procs;
+    add_id(jobs.ad, context_.identity.name, jobs.first());
+    const JobFacts before = facts_of(jobs.ad);
+    if (dependencies_ != nullptr) ALLOT_TRY(targets_.check(*dependencies_, jobs.first(), block.cluster->procs));
+    ALLOT_ASSIGN(const Decision decision, edit(block, jobs));
+    if (procs.count > kMostBlocks && varies_by_proc(jobs.ad)) {
+      return fail("an edit may set at most {} jobs apart from one another", kMostBlocks);
+    }
+    if (decision.needs_pool_counts && !jobs.attempt) {
+      counts_.add(decision.request, procs.count);
+      counts_.replace(before, procs.count);
+    }
+    for (const std::string& warning : decision.warnings) {
+      if (!contains(warnings_, warning) && warnings_.size() < kEditsInATurn) warnings_.push_back(warning);
+    }
+    chosen_.push_back({block.cluster->number, procs});
+    return {};
+  }
+
+  bool varies_by_proc(const Ad& ad) const {
+    return (dependencies_ != nullptr && DependencyTargets::is_by_task(*dependencies_)) ||
+           filing_reads(context_, ad, {"procid", "globaljobid"});
+  }
+
+  // What a running job may have changed. Returns whether its time limit is among that.
+  Result<bool> check_running(const Block& block, const Jobs& job, const JobFacts& before) const {
+    JobFacts after = facts_of(job.ad);
+    const auto limit = std::exchange(after.time_limit, before.time_limit);
+    if (after != before || edits(attr::kJobTemplate) || edits(attr::kAcctGroup) || edits(attr::kAccountingGroup)) {
+      return fail("job {} is running, so its account, QoS, partition and pool cannot change; requeue and hold it first",
+                  to_string(job.first()));
+    }
+    const bool raised = before.time_limit && (!limit || *limit > *before.time_limit);
+    if (raised && !oversees(context_, caller_, block)) {
+      return fail("job {} is running, and only an admin may raise its time limit of {}", to_string(job.first()),
+                  format_duration(*before.time_limit));
+    }
+    return limit != before.time_limit;
+  }
+
+  void lay_edits_over(Ad& ad, bool running) const {
+    const bool restands = !running && std::ranges::any_of(kStanding, [&](attr::Name name) { return edits(name); });
+    const bool sets_memory = edits(attr::kRequestMemory) || edits(attr::kMemoryPerCpu);
+    std::vector<std::string> defaulted;
+    for (std::string& name : split_list(text_of(ad, attr::kDefaulted))) {
+      const bool is_memory = name == attr::kRequestMemory || name == attr::kMemoryPerCpu;
+      if (edits(name) || (is_memory && sets_memory)) continue;
+      if (restands) ad.erase(name);
+      defaulted.push_back(std::move(name));
+    }
+    if (join(defaulted) != text_of(ad, attr::kDefaulted)) ad.set(attr::kDefaulted, join(defaulted));
+    if (edits(attr::kRequestMemory)) ad.erase(attr::kMemoryPerCpu);
+    if (edits(attr::kFeatures)) ad.erase(attr::kAllowedFeatures);
+    ad.update(edits_);
+  }
+
+  // Changes the ad of `jobs`, and nothing else.
+  Result<Decision> edit(const Block& block, Jobs& jobs) {
+    const bool running = jobs.attempt.has_value();
+    const JobFacts before = facts_of(jobs.ad);
+    Result<Request> old_request = request_of(jobs.ad, {});
+    lay_edits_over(jobs.ad, running);
+    if (jobs.ad.own().size() > kMostAttributes || pack(jobs.ad).size() > kMostAdBytes) {
+      return fail("a job may have {} attributes, of {} MiB in all", kMostAttributes, kMostAdBytes >> 20);
+    }
+    ALLOT_TRY(check_job(context_, jobs));
+    ALLOT_ASSIGN(Request request, request_of(jobs.ad, {}));
+    if (running) {
+      ALLOT_ASSIGN(const bool new_limit, check_running(block, jobs, before));
+      if (new_limit) request.facts.time_limit = before.time_limit;
+    }
+    const bool restands = std::ranges::any_of(kStanding, [&](attr::Name name) { return edits(name); });
+    if (old_request && *old_request == request && !restands) return Decision{};
+
+    Decision decision = admit_jobs(context_, *jobs.cluster->owner, jobs.ad, jobs.procs.count);
+    if (decision.refusal) {
+      refusal_ = decision.refusal;
+      return Error{refusal_->message};
+    }
+    jobs.ad.update(decision.filled);
+    return decision;
+  }
+
+  void apply_next() {
+    Chosen& chosen = chosen_.front();
+    Block* block = context_.queue.next({chosen.cluster, chosen.procs.first});
+    const bool here = block != nullptr && block->cluster->number == chosen.cluster;
+    ProcRange procs = here ? clip(block->procs, chosen.procs.first, last_proc(chosen.procs)) : ProcRange{};
+    if (procs.count > 0) procs = apply(*block, procs);
+    chosen.procs = procs.count > 0 ? clip(chosen.procs, last_proc(procs) + 1) : ProcRange{};
+    if (chosen.procs.count == 0) chosen_.pop_front();
+  }
+
+  // Returns those that it has dealt with. A job may have started since it was checked, and then fail here.
+  ProcRange apply(Block& block, ProcRange procs) {
+    Jobs edited = context_.queue.view(block);
+    edited.procs = procs;
+    add_id(edited.ad, context_.identity.name, edited.first());
+    const bool valid = edit(block, edited).has_value();
+    if (procs.count > 1 && varies_by_proc(edited.ad)) procs = one_proc(procs.first);
+    (valid ? acted_.changed : acted_.wrong_state) += procs.count;
+    if (!valid) return procs;
+
+    const bool renamed = edits(attr::kJobBatchName) && edited.dependencies;
+    Jobs jobs = context_.queue.take(block, procs);
+    jobs.ad = std::move(edited.ad);
+    const std::string name = text_of(jobs.ad, attr::kJobBatchName);
+    if (edits(attr::kDependency)) jobs.dependencies.reset();
+    if (dependencies_ != nullptr) jobs.dependencies = targets_.bind(*dependencies_, *jobs.cluster, procs.first, name);
+    if (renamed && jobs.dependencies) context_.queue.judge_dependencies(*jobs.dependencies, *jobs.cluster, name);
+    if (const auto limit = facts_of(jobs.ad).time_limit;
+        jobs.attempt && limit != jobs.attempt->claim.facts.time_limit) {
+      amend_attempt(context_, jobs, {jobs.attempt->claim.id, limit});
+    }
+    settle(context_, std::move(jobs));
+    return procs;
+  }
+
+  Ad edits_;
+  Selection selection_;
+  DependencyTargets targets_;
+  PoolCounts counts_;
+  const Dependencies* dependencies_ = nullptr;
+  std::deque<Chosen> chosen_;
+  bool checked_ = false;
+  bool applying_ = false;
+  Acted acted_;
+  std::optional<Refusal> refusal_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+Result<TaskPtr> make_edit(Context& context, CallId id, const Caller& caller, ActOnJobs request) {
+  for (const auto& entry : request.edits) {
+    const auto is_it = [&](attr::Name name) { return iequals(name, entry.first); };
+    if (is_protected(entry.first) || std::ranges::any_of(kFixedAtSubmission, is_it)) {
+      return fail("the attribute {} cannot be edited", entry.first);
+    }
+  }
+  ALLOT_ASSIGN(Ad edits, checked_ad(request.edits, nullptr));
+  if (const auto* dependency = edits.find(attr::kDependency); dependency != nullptr && !dependency->literal()) {
+    return fail("{} must be a string, in double quotes", attr::kDependency);
+  }
+  ALLOT_ASSIGN(Selection selection,
+               Selection::of(context, std::move(request.filter), caller.uid, context.pool.is_admin(caller)));
+  return TaskPtr(std::make_unique<Editing>(context, id, caller, std::move(edits), std::move(selection)));
+}
+
+}  // namespace allot::submit

@@ -1,0 +1,32 @@
+// Whether jobs may enter the queue as they are, or stay in it as edited, and what the policy fills in.
+#pragma once
+
+#include "config/rules/admission.h"
+#include "submit/core/context.h"
+
+namespace allot::submit {
+
+inline constexpr size_t kMostAttributes = 2'000;
+inline constexpr size_t kMostAdBytes = size_t{16} << 20;
+
+// Parses what a tool sent, within the limits above.
+Result<Ad> checked_ad(const AdText& text, AdPtr parent);
+
+// Checks the attributes that no policy bears on.
+Status check_job(const Context& context, const Jobs& jobs);
+
+// Whether what the queue files jobs under, or their own policy, reads one of these lower-case names.
+bool filing_reads(const Context& context, const Ad& ad, std::initializer_list<std::string_view> names);
+
+struct Decision {
+  std::optional<Refusal> refusal;  // if set, nothing else is
+  Ad filled;                       // to be laid over the job's ad
+  Request request;
+  bool needs_pool_counts = false;
+  std::vector<std::string> warnings;
+};
+
+// There must be a policy.
+Decision admit_jobs(const Context& context, const Caller& owner, const Ad& ad, int64_t count);
+
+}  // namespace allot::submit

@@ -1,0 +1,219 @@
+#include "submit/core/lifecycle.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "schema/claim_change.h"
+#include "schema/classad/evaluate.h"
+#include "schema/clock.h"
+#include "submit/core/event_log.h"
+#include "submit/core/job_mail.h"
+
+namespace allot::submit {
+namespace {
+
+constexpr std::array kPeriodicAttributes{attr::kPeriodicRemove, attr::kPeriodicHold, attr::kPeriodicRelease,
+                                         attr::kLeaveJobInQueue};
+
+// The expression that acts on the jobs now, if any does.
+std::optional<attr::Name> due_policy(const Context& context, const Jobs& jobs) {
+  const auto is_true = [&](attr::Name name) { return evaluate_now(context, jobs, name).is_true(); };
+  const JobStatus status = status_of(jobs.ad);
+  if (status == JobStatus::removed) return std::nullopt;
+  if (is_true(attr::kPeriodicRemove)) return attr::kPeriodicRemove;
+  if (status == JobStatus::completed) {
+    if (!is_true(attr::kLeaveJobInQueue)) return attr::kLeaveJobInQueue;
+  } else if (status != JobStatus::held) {
+    if (is_true(attr::kPeriodicHold)) return attr::kPeriodicHold;
+  } else if (number_of(jobs.ad, attr::kHoldReasonCode) != kHeldByRequest && is_true(attr::kPeriodicRelease)) {
+    return attr::kPeriodicRelease;
+  }
+  return std::nullopt;
+}
+
+bool policy_reads_clock(const Ad& ad) {
+  for (const attr::Name name : kPeriodicAttributes) {
+    const classad::Expr* expr = ad.find(name);
+    if (expr == nullptr || expr->literal() != nullptr) continue;
+    const classad::References read = ad.references_of(*expr);
+    if (read.reads_time || read.reads_randomness || read.incomplete) return true;
+  }
+  return false;
+}
+
+WallTime next_second(const Context& context) {
+  return from_unix_seconds(unix_seconds(context.now.wall) + 1);
+}
+
+std::string policy_sentence(const Jobs& jobs, attr::Name name) {
+  return fmt::format("The job attribute {} expression '{}' evaluated to TRUE", name, jobs.ad.find(name)->unparse());
+}
+
+void remove_if_dependency_failed(Context& context, Jobs& jobs) {
+  if (!jobs.dependencies || jobs.attempt || status_of(jobs.ad) == JobStatus::removed) return;
+  if (verdict_of(*jobs.dependencies).state != DependencyState::failed) return;
+  if (jobs.ad.get_boolean(attr::kKillOnInvalidDependency)
+          .value_or(context.pool.settings().jobs.kill_invalid_dependencies)) {
+    remove_jobs(context, jobs, fmt::format("its dependency {} can never be met", text_of(jobs.ad, attr::kDependency)),
+                0);
+  }
+}
+
+void note_eligibility(const Context& context, Jobs& jobs) {
+  if (status_of(jobs.ad) != JobStatus::idle || jobs.attempt) return;
+  const Verdict verdict = jobs.dependencies ? verdict_of(*jobs.dependencies) : Verdict{DependencyState::met};
+  const WallTime from = std::max(verdict.from, date_of(jobs.ad, attr::kDeferralTime).value_or(WallTime{}));
+  if (verdict.state != DependencyState::met || from > context.now.wall) {
+    jobs.ad.erase(attr::kEligibleDate);
+  } else if (given(jobs.ad, attr::kEligibleDate) == nullptr) {
+    jobs.ad.set(attr::kEligibleDate, unix_seconds(context.now.wall));
+  }
+}
+
+void retire_jobs(Context& context, Jobs jobs) {
+  if (status_of(jobs.ad) == JobStatus::removed) {
+    jobs.ad.set(attr::kEndState, "CANCELLED");
+    jobs.ad.set(attr::kCompletionDate, unix_seconds(context.now.wall));
+    log_event(context, jobs, JobEvent::aborted, text_of(jobs.ad, attr::kRemoveReason));
+  }
+  send_mail(context, jobs, MailOccasion::ended);
+  const bool succeeded = text_of(jobs.ad, attr::kEndState) == "COMPLETED";
+  if (jobs.cluster->queued == jobs.procs.count) context.tethers.erase(jobs.cluster->number);
+  context.queue.retire(std::move(jobs), succeeded);
+}
+
+void clear_hold(Jobs& jobs) {
+  if (const auto reason = jobs.ad.get_string(attr::kHoldReason)) jobs.ad.set("LastHoldReason", *reason);
+  for (const attr::Name name :
+       {attr::kHoldReason, attr::kHoldReasonCode, attr::kHoldReasonSubCode, attr::kHeldByAdmin}) {
+    jobs.ad.erase(name);
+  }
+}
+
+}  // namespace
+
+classad::Value evaluate_now(const Context& context, const Jobs& jobs, std::string_view attribute) {
+  const int64_t now = unix_seconds(context.now.wall);
+  const auto seed = static_cast<uint64_t>(now) * 1'000'003 + static_cast<uint64_t>(task_number(jobs.first()));
+  return classad::evaluate_attribute(attribute, {.my = &jobs.ad, .now = now, .seed = seed});
+}
+
+Hold hold_by_expression(const Context& context, const Jobs& jobs, attr::Name expression) {
+  const classad::Value reason = evaluate_now(context, jobs, fmt::format("{}Reason", expression));
+  const classad::Value subcode = evaluate_now(context, jobs, fmt::format("{}SubCode", expression));
+  return {reason.as_string() != nullptr ? *reason.as_string() : policy_sentence(jobs, expression), kHeldByJobPolicy,
+          subcode.as_integer().value_or(0)};
+}
+
+void set_status(Context& context, Jobs& jobs, JobStatus status) {
+  const JobStatus before = status_of(jobs.ad);
+  if (before == status) return;
+  if (before == JobStatus::held) clear_hold(jobs);
+  if (status == JobStatus::held || status == JobStatus::idle) jobs.ad.erase(attr::kEligibleDate);
+  jobs.ad.set(attr::kJobStatus, static_cast<int>(status));
+  jobs.ad.set(attr::kEnteredCurrentStatus, unix_seconds(context.now.wall));
+}
+
+void stop_attempt(Context& context, Jobs& job, std::string_view why, bool at_once) {
+  if (!job.attempt || (job.attempt->stop && !at_once)) return;
+  StopClaim stop{.claim = job.attempt->claim.id, .cause = EndCause::stopped, .detail = std::string(why)};
+  if (at_once) {
+    stop.signal = SIGKILL;
+    stop.grace = Seconds{};
+  }
+  job.attempt->stop = stop;
+  context.send({std::move(stop)});
+}
+
+void amend_attempt(Context& context, Jobs& job, const AmendClaim& change) {
+  if (!job.attempt) return;
+  AmendClaim all = job.attempt->amend.value_or(AmendClaim{change.claim});
+  all.time_limit = change.time_limit;
+  all.released_tokens.insert(all.released_tokens.end(), change.released_tokens.begin(), change.released_tokens.end());
+  apply_change(job.attempt->claim, all);
+  job.attempt->amend = all;
+  context.send({std::move(all)});
+}
+
+void hold_jobs(Context& context, Jobs& jobs, const Hold& hold) {
+  const bool was_held = status_of(jobs.ad) == JobStatus::held;
+  set_status(context, jobs, JobStatus::held);
+  jobs.ad.set(attr::kHoldReason, hold.reason);
+  jobs.ad.set(attr::kHoldReasonCode, hold.code);
+  jobs.ad.set(attr::kHoldReasonSubCode, hold.subcode);
+  if (hold.by_admin) jobs.ad.set(attr::kHeldByAdmin, true);
+  if (was_held) return;
+  jobs.ad.set(attr::kNumHolds, number_of(jobs.ad, attr::kNumHolds) + 1);
+  log_event(context, jobs, JobEvent::held, hold.reason);
+  if (jobs.attempt) jobs.attempt->requeue = true;
+  stop_attempt(context, jobs, hold.reason);
+}
+
+void release_jobs(Context& context, Jobs& jobs, std::string_view reason) {
+  set_status(context, jobs, JobStatus::idle);
+  jobs.ad.set("ReleaseReason", reason);
+  log_event(context, jobs, JobEvent::released, reason);
+}
+
+void remove_jobs(Context& context, Jobs& jobs, std::string_view reason, uint32_t by_uid) {
+  if (status_of(jobs.ad) == JobStatus::completed) {
+    jobs.ad.set(attr::kLeaveJobInQueue, false);
+    return;
+  }
+  set_status(context, jobs, JobStatus::removed);
+  jobs.ad.set(attr::kRemoveReason, reason);
+  jobs.ad.set(attr::kRemovedByUid, by_uid);
+  stop_attempt(context, jobs, reason);
+}
+
+bool has_periodic_policy(const Ad& ad) {
+  return std::any_of(kPeriodicAttributes.begin(), kPeriodicAttributes.end(), [&](attr::Name name) {
+    const classad::Expr* expr = ad.find(name);
+    return expr != nullptr && (expr->literal() == nullptr || expr->literal()->is_true());
+  });
+}
+
+void settle(Context& context, Jobs jobs) {
+  remove_if_dependency_failed(context, jobs);
+  const bool periodic = has_periodic_policy(jobs.ad);
+  const auto due = periodic ? due_policy(context, jobs) : std::nullopt;
+  if (due == attr::kPeriodicRemove) {
+    remove_jobs(context, jobs, policy_sentence(jobs, attr::kPeriodicRemove), jobs.cluster->owner->uid);
+  } else if (due == attr::kPeriodicHold) {
+    hold_jobs(context, jobs, hold_by_expression(context, jobs, attr::kPeriodicHold));
+  } else if (due == attr::kPeriodicRelease) {
+    release_jobs(context, jobs, policy_sentence(jobs, attr::kPeriodicRelease));
+  }
+
+  const JobStatus status = status_of(jobs.ad);
+  const bool is_over = status == JobStatus::completed ? !evaluate_now(context, jobs, attr::kLeaveJobInQueue).is_true()
+                                                      : status == JobStatus::removed && !jobs.attempt;
+  if (is_over) return retire_jobs(context, std::move(jobs));
+
+  note_eligibility(context, jobs);
+  Result<Filing> filing = filing_of(jobs.ad, context.pool.match_names());
+  if (!filing) {
+    hold_jobs(context, jobs, {filing.error().message, kHeldByBrokenExpression});
+    filing = filing_of(jobs.ad, context.pool.match_names());
+  }
+  // One action may make another due. Waiting a second keeps two that undo each other from spinning.
+  const bool ticks = periodic && (due || policy_reads_clock(jobs.ad));
+  Block& block = context.queue.put(std::move(jobs), std::move(filing).value());
+  if (ticks) context.queue.review_at(block, next_second(context));
+  if (block.attempt() != nullptr) context.queue.on_started(block);
+}
+
+void review(Context& context, Block& block) {
+  if (!block.stale) {
+    const Jobs jobs = context.queue.view(block);
+    if (!due_policy(context, jobs)) {
+      if (policy_reads_clock(jobs.ad)) context.queue.review_at(block, next_second(context));
+      if (block.not_before > context.now.wall) context.queue.review_at(block, block.not_before);
+      if (!block.is_due(context.now.wall)) return;
+    }
+  }
+  settle(context, context.queue.take(block, block.procs));
+}
+
+}  // namespace allot::submit

@@ -1,0 +1,331 @@
+#include "submit/core/queue.h"
+
+#include <algorithm>
+
+namespace allot::submit {
+namespace {
+
+constexpr size_t kParsedAdsKept = 1024;
+// What SQLite spends on a row and its index, beside the record.
+constexpr int64_t kRowOverheadBytes = 80;
+
+std::string encode_record(std::string ad, int64_t cluster, const ProcRange& procs, const Extras* extras) {
+  BlockRecord record{.cluster = cluster, .procs = procs};
+  if (extras != nullptr) {
+    record.attempt = extras->attempt;
+    record.dependencies = extras->dependencies;
+    record.steps = extras->steps;
+  }
+  return std::move(ad) + wire::encode(record);
+}
+
+}  // namespace
+
+Cluster& Queue::add_cluster(const ClusterRecord& record) {
+  auto& owner = owners_[record.owner.uid];
+  if (!owner || *owner != record.owner) owner = std::make_shared<const Caller>(record.owner);
+  Cluster& cluster = clusters_[record.number];
+  cluster.number = record.number;
+  cluster.owner = owner;
+  cluster.ad = SharedAd(attributes_, record.ad);
+  cluster.procs = record.procs;
+  cluster.stored_bytes = kRowOverheadBytes;
+  for (const auto& [name, expression] : record.ad)
+    cluster.stored_bytes += std::ssize(name) + std::ssize(expression) + 6;
+  for (const auto& [name, expression] : record.ad) {
+    if (!iequals(name, attr::kThrottleGroup)) continue;
+    const std::pair key(record.owner.uid, expression);
+    cluster.throttle = &throttles_.try_emplace(key, Throttle{key}).first->second;
+    cluster.throttle->clusters.insert(cluster.number);
+  }
+  if (!loading_) changes_.opened.push_back(record);
+  return cluster;
+}
+
+Block& Queue::add(Cluster& cluster, const ProcRange& procs, std::string ad, Extras extras, Filing filing) {
+  cluster.queued += procs.count;
+  size_ += procs.count;
+  return file(cluster, procs, std::move(ad), std::move(extras), std::move(filing));
+}
+
+Block& Queue::file(Cluster& cluster, const ProcRange& procs, std::string ad, Extras extras, Filing filing) {
+  Block block{.cluster = &cluster, .procs = procs, .ad = std::move(ad), .status = filing.status};
+  if (extras.attempt || extras.dependencies || !extras.steps.empty()) {
+    block.extras = std::make_unique<Extras>(std::move(extras));
+  }
+  if (filing.status != JobStatus::removed && filing.status != JobStatus::completed) {
+    block.tally = &*tallies_.try_emplace(std::move(filing.facts)).first;
+  }
+  if (!filing.name.empty()) {
+    block.name = &*namesakes_.try_emplace({cluster.owner->uid, std::move(filing.name), cluster.number}).first;
+  }
+  cluster.capped = cluster.capped || filing.max_running > 0;
+
+  const bool waits = filing.status == JobStatus::idle && block.attempt() == nullptr;
+  if (waits) {
+    const Verdict verdict = block.dependencies() ? verdict_of(*block.dependencies()) : Verdict{DependencyState::met};
+    block.not_before = std::max(filing.not_before, verdict.from);
+    if (verdict.state != DependencyState::met) {
+      block.wait = verdict.state == DependencyState::open ? Wait::dependency : Wait::failed_dependency;
+    } else if (block.not_before > now_.wall) {
+      block.wait = verdict.from > filing.not_before ? Wait::dependency_delay : Wait::begin_time;
+      block.review_at = block.not_before;
+    }
+  }
+  Block& filed = insert(std::move(block));
+  if (waits && filed.wait == Wait::none) regroup(filed, std::move(filing));
+  release_names();
+  return filed;
+}
+
+void Queue::regroup(Block& block, Filing filing) {
+  if (block.group != nullptr) groups_.leave(*block.group, block.procs);
+  block.group = &groups_.join({block.cluster->number, std::move(filing.demand)}, filing.max_running,
+                              filing.eligible.value_or(now_.wall), block.procs);
+}
+
+void Queue::count(const Block& block, int64_t sign) {
+  if (block.tally != nullptr) {
+    block.tally->second.count += sign * block.procs.count;
+    if (!std::exchange(block.tally->second.dirty, true)) changed_tallies_.push_back(block.tally);
+  }
+  if (block.name != nullptr) block.name->second += sign * block.procs.count;
+  if (block.attempt() != nullptr) {
+    block.cluster->running += sign;
+    if (Throttle* throttle = block.cluster->throttle) {
+      throttle->running += sign;
+      for (const int64_t number : throttle->clusters) groups_.touch_cluster(number);
+    } else if (block.cluster->capped) {
+      groups_.touch_cluster(block.cluster->number);
+    }
+  }
+}
+
+Block& Queue::insert(Block block) {
+  const JobId key = block.key();
+  const auto [entry, is_new] = blocks_.emplace(key, std::move(block));
+  ALLOT_INVARIANT(is_new);
+  Block& inserted = entry->second;
+  count(inserted, 1);
+  watch(inserted, true);
+  if (const Attempt* attempt = inserted.attempt()) claims_.emplace(attempt->claim.id, key);
+  if (inserted.review_at != WallTime::max()) reviews_.emplace(inserted.review_at, key);
+  mark_changed(key);
+  return inserted;
+}
+
+Block Queue::extract(Block& block) {
+  const JobId key = block.key();
+  count(block, -1);
+  watch(block, false);
+  if (block.group != nullptr) groups_.leave(*block.group, block.procs);
+  if (const Attempt* attempt = block.attempt()) claims_.erase(attempt->claim.id);
+  reviews_.erase({block.review_at, key});
+  mark_changed(key);
+  return std::move(blocks_.extract(key).mapped());
+}
+
+void Queue::insert_part(const Block& whole, const ProcRange& procs) {
+  if (procs.count == 0) return;
+  insert({whole.cluster, procs, whole.ad, whole.extras ? std::make_unique<Extras>(*whole.extras) : nullptr, whole.group,
+          whole.tally, whole.name, whole.not_before, whole.review_at, whole.status, whole.wait, whole.stale});
+  if (whole.group != nullptr) groups_.add(*whole.group, procs);
+}
+
+Jobs Queue::view(const Block& block) {
+  Jobs jobs{block.extras ? *block.extras : Extras{}, block.cluster, block.procs,
+            stored_ad(block.own_text(), cluster_ad(*block.cluster))};
+  add_id(jobs.ad, submitter_, jobs.first());
+  return jobs;
+}
+
+Jobs Queue::take(Block& block, ProcRange procs) {
+  Block whole = extract(block);
+  insert_part(whole, clip(whole.procs, 0, procs.first - 1));
+  insert_part(whole, clip(whole.procs, last_proc(procs) + 1));
+  if (whole.name != nullptr && whole.name->second == 0) vacated_names_.push_back(whole.name->first);
+  whole.procs = procs;
+  return view(whole);
+}
+
+Block& Queue::put(Jobs jobs, Filing filing) {
+  if (filing.status != JobStatus::idle) moved_.push_back(jobs.cluster->number);
+  Extras& extras = jobs;
+  return file(*jobs.cluster, jobs.procs, pack(jobs.ad), std::move(extras), std::move(filing));
+}
+
+void Queue::annotate(Block& block, Jobs jobs) {
+  block.ad = pack(jobs.ad);
+  block.extras->steps = std::move(jobs.steps);
+}
+
+void Queue::add_history(const Jobs& jobs, bool earlier_attempt) {
+  const Extras steps{.steps = jobs.steps};
+  std::string record = encode_record(pack(jobs.ad), jobs.cluster->number, jobs.procs, &steps);
+  counters_.history_end += std::ssize(record) + kRowOverheadBytes;
+  changes_.history.push_back({counters_.history_end, ++counters_.history_rows,
+                              JobId{jobs.cluster->number, last_proc(jobs.procs)}, jobs.procs.first,
+                              jobs.cluster->owner->user, now_.wall, earlier_attempt, std::move(record)});
+}
+
+void Queue::record_attempt(const Jobs& jobs) {
+  add_history(jobs, true);
+}
+
+void Queue::retire(Jobs jobs, bool succeeded) {
+  add_history(jobs, false);
+  Cluster& cluster = *jobs.cluster;
+  const int64_t last = last_proc(jobs.procs);
+  const bool first_failure = !succeeded && cluster.failures.empty();
+  if (!succeeded) {
+    cluster.failures.emplace(last, jobs.procs);
+    changes_.failures.push_back({cluster.number, jobs.procs});
+  }
+  cluster.queued -= jobs.procs.count;
+  size_ -= jobs.procs.count;
+  if (cluster.queued == 0) emptied_.push_back(cluster.number);
+  moved_.push_back(cluster.number);
+
+  tell_watchers(cluster.number, jobs.procs.first, last);
+  if (first_failure || cluster.queued == cluster.running) tell_watchers(cluster.number, -1, -1);
+  release_names();
+}
+
+Cluster* Queue::find_cluster(int64_t number) {
+  const auto found = clusters_.find(number);
+  return found == clusters_.end() ? nullptr : &found->second;
+}
+
+Block* Queue::next(JobId job) {
+  const auto found = blocks_.lower_bound(job);
+  return found == blocks_.end() ? nullptr : &found->second;
+}
+
+Block* Queue::find(JobId job) {
+  Block* block = next(job);
+  return block != nullptr && block->cluster->number == job.cluster && contains(block->procs, job.proc) ? block
+                                                                                                       : nullptr;
+}
+
+Block* Queue::find(ClaimId claim) {
+  const auto found = claims_.find(claim);
+  return found == claims_.end() ? nullptr : find(found->second);
+}
+
+AdPtr Queue::cluster_ad(const Cluster& cluster) {
+  if (const auto found = parsed_ads_.find(cluster.number); found != parsed_ads_.end()) return found->second;
+  if (parsed_ads_.size() >= kParsedAdsKept) parsed_ads_.erase(parsed_ads_.begin());
+  return parsed_ads_[cluster.number] = std::make_shared<const Ad>(stored_ad(cluster.ad.text()));
+}
+
+void Queue::review_at(Block& block, WallTime time) {
+  if (time >= block.review_at) return;
+  reviews_.erase({block.review_at, block.key()});
+  block.review_at = time;
+  reviews_.emplace(time, block.key());
+}
+
+std::optional<WallTime> Queue::next_review() const {
+  if (reviews_.empty()) return std::nullopt;
+  return reviews_.begin()->first;
+}
+
+Block* Queue::take_due() {
+  if (reviews_.empty() || reviews_.begin()->first > now_.wall) return nullptr;
+  Block& block = blocks_.at(reviews_.extract(reviews_.begin()).value().second);
+  block.review_at = WallTime::max();
+  return &block;
+}
+
+void Queue::mark_changed(JobId key) {
+  if (!loading_) changed_.push_back(key);
+}
+
+void Queue::flush_changes() {
+  std::vector<JobId> changed = std::exchange(changed_, {});
+  std::sort(changed.begin(), changed.end());
+  changed.erase(std::unique(changed.begin(), changed.end()), changed.end());
+  for (const JobId key : changed) {
+    BlockChange& change = changes_.blocks.emplace_back(BlockChange{key});
+    if (const auto found = blocks_.find(key); found != blocks_.end()) {
+      const Block& block = found->second;
+      change.record = encode_record(block.ad, key.cluster, block.procs, block.extras.get());
+    }
+  }
+  for (const int64_t number : std::exchange(emptied_, {})) {
+    counters_.history_end += clusters_.at(number).stored_bytes;
+    changes_.closed.push_back({number, counters_.history_end});
+    if (Throttle* throttle = clusters_.at(number).throttle) {
+      throttle->clusters.erase(number);
+      if (throttle->clusters.empty()) throttles_.erase(throttles_.find(throttle->key));
+    }
+    parsed_ads_.erase(number);
+    clusters_.erase(number);
+  }
+}
+
+void Queue::flush_demand(std::vector<FromSubmitter>& messages) {
+  for (auto* tally : std::exchange(changed_tallies_, {})) {
+    tally->second.dirty = false;
+    if (std::exchange(tally->second.told, tally->second.count) != tally->second.count) {
+      messages.push_back({QueuedCount{tally->first, tally->second.count}});
+    }
+    if (tally->second.count == 0) tallies_.erase(tallies_.find(tally->first));
+  }
+  groups_.flush(
+      [this](int64_t number) {
+        const Cluster* cluster = find_cluster(number);
+        return cluster == nullptr ? 0 : cluster->running_under_cap();
+      },
+      messages);
+}
+
+void Queue::forget_all_told() {
+  for (auto& tally : tallies_) {
+    tally.second.told = 0;
+    if (!std::exchange(tally.second.dirty, true)) changed_tallies_.push_back(&tally);
+  }
+  groups_.forget_all_told();
+}
+
+void Queue::check_invariants() const {
+  std::map<const void*, int64_t> counted;
+  std::map<int64_t, int64_t> running;
+  int64_t jobs = 0;
+  int64_t grouped = 0;
+  size_t claims = 0;
+  size_t reviews = 0;
+  JobId previous{0, -1};
+  for (const auto& [key, block] : blocks_) {
+    ALLOT_INVARIANT(key == block.key() && block.procs.count > 0);
+    ALLOT_INVARIANT((previous < JobId{key.cluster, block.procs.first}));
+    previous = key;
+    jobs += block.procs.count;
+    for (const void* holder : std::initializer_list<const void*>{block.cluster, block.tally, block.name, block.group}) {
+      counted[holder] += block.procs.count;
+    }
+    const Attempt* attempt = block.attempt();
+    if (attempt != nullptr) {
+      ALLOT_INVARIANT(block.procs.count == 1 && claims_.at(attempt->claim.id) == key);
+      ALLOT_INVARIANT(block.status == JobStatus::running || attempt->stop);
+      ++claims;
+      ++running[key.cluster];
+    }
+    ALLOT_INVARIANT(block.status != JobStatus::running || attempt != nullptr);
+    const bool ready = block.status == JobStatus::idle && attempt == nullptr && block.wait == Wait::none;
+    ALLOT_INVARIANT(ready == (block.group != nullptr));
+    if (ready) ALLOT_INVARIANT(block.group->blocks.at(key.proc) == block.procs.first);
+    grouped += ready ? block.procs.count : 0;
+    reviews += reviews_.count({block.review_at, key});
+  }
+  ALLOT_INVARIANT(jobs == size_ && grouped == groups_.waiting_jobs());
+  ALLOT_INVARIANT(claims == claims_.size() && reviews == reviews_.size());
+  for (const auto& [number, cluster] : clusters_) {
+    ALLOT_INVARIANT(cluster.queued == counted[&cluster] && cluster.running == running[number]);
+  }
+  for (const auto& tally : tallies_) ALLOT_INVARIANT(tally.second.count == counted[&tally]);
+  for (const auto& name : namesakes_) ALLOT_INVARIANT(name.second > 0 && name.second == counted[&name]);
+  for (const Watch& watched : watches_) ALLOT_INVARIANT(blocks_.contains(std::get<JobId>(watched)));
+}
+
+}  // namespace allot::submit

@@ -1,0 +1,118 @@
+// The jobs in the queue, with every index on them. It decides nothing about a job's life, and records each change for
+// the store.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "submit/core/dependencies.h"
+#include "submit/core/effects.h"
+#include "submit/core/groups.h"
+#include "submit/core/jobs.h"
+
+namespace allot::submit {
+
+// Jobs are changed by take(), then put() or retire(), with no other call to take() between. A Block is valid until
+// some of its jobs are taken, and a Cluster until the first flush_changes() after its last job has left.
+class Queue {
+ public:
+  Queue(std::string submitter, const Now& now, QueueCounters& counters, Changes& changes)
+      : submitter_(std::move(submitter)), now_(now), counters_(counters), changes_(changes) {}
+
+  Cluster& add_cluster(const ClusterRecord& record);
+  // Jobs that were not in the queue before. `ad` is from pack().
+  Block& add(Cluster& cluster, const ProcRange& procs, std::string ad, Extras extras, Filing filing);
+  // From now on changes are recorded: what was added so far came from the store.
+  void finish_loading() { loading_ = false; }
+
+  Jobs view(const Block& block);
+  // `procs` are neighbours in the block.
+  Jobs take(Block& block, ProcRange procs);
+  Block& put(Jobs jobs, Filing filing);
+  void retire(Jobs jobs, bool succeeded);
+  // Adds a row to the history for an attempt after which the job stays in the queue.
+  void record_attempt(const Jobs& jobs);
+  // Changes the ad and steps in memory only, in ways that no index depends on.
+  static void annotate(Block& block, Jobs jobs);
+  // Moves a waiting block to the group that `filing` names.
+  void regroup(Block& block, Filing filing);
+
+  Cluster* find_cluster(int64_t number);
+  Block* find(JobId job);
+  Block* find(ClaimId claim);
+  // The first block that ends at or after `job`.
+  Block* next(JobId job);
+  AdPtr cluster_ad(const Cluster& cluster);
+  const std::map<ClaimId, JobId>& claims() const { return claims_; }
+  int64_t size() const { return size_; }
+  Groups& groups() { return groups_; }
+  AttributePool& attributes() { return attributes_; }
+
+  // Settles the open terms that the queue's state decides. A cluster that it lacks has left with no failure.
+  void judge_dependencies(Dependencies& dependencies, const Cluster& dependent, std::string_view name);
+  // Tells the dependents of a job that has just taken a claim.
+  void on_started(const Block& block);
+
+  void review_at(Block& block, WallTime time);
+  std::optional<WallTime> next_review() const;
+  // A block whose time has come, which is then no longer scheduled. Null if there is none.
+  Block* take_due();
+
+  // The clusters of which jobs have started, been held or left since the last call.
+  std::vector<int64_t> take_moved() { return std::exchange(moved_, {}); }
+
+  void flush_changes();
+  // Appends the queued counts and demands that have changed.
+  void flush_demand(std::vector<FromSubmitter>& messages);
+  void forget_all_told();
+
+  void check_invariants() const;
+
+ private:
+  // A target's cluster, its proc or -1 for all, and the block that depends on it.
+  using Watch = std::tuple<int64_t, int64_t, JobId>;
+
+  Block& insert(Block block);
+  Block extract(Block& block);
+  void insert_part(const Block& whole, const ProcRange& procs);
+  Block& file(Cluster& cluster, const ProcRange& procs, std::string ad, Extras extras, Filing filing);
+  void count(const Block& block, int64_t sign);
+  void mark_changed(JobId key);
+  void add_history(const Jobs& jobs, bool earlier_attempt);
+
+  void watch(const Block& block, bool watching);
+  Fate fate_of(const DependencyTerm& term);
+  bool has_elder_namesake(const Cluster& cluster, std::string_view name) const;
+  void tell_watchers(int64_t cluster, int64_t lowest, int64_t highest);
+  void rejudge(Block& block);
+  void release_names();
+
+  std::string submitter_;
+  const Now& now_;
+  QueueCounters& counters_;
+  Changes& changes_;
+  bool loading_ = true;
+
+  AttributePool attributes_;
+  std::map<uint32_t, std::shared_ptr<const Caller>> owners_;
+  std::unordered_map<int64_t, Cluster> clusters_;
+  std::unordered_map<int64_t, AdPtr> parsed_ads_;  // of recently used clusters
+  std::map<JobId, Block> blocks_;                  // by last proc
+  int64_t size_ = 0;
+  Groups groups_;
+  std::map<std::pair<uint32_t, std::string>, Throttle> throttles_;
+  Tallies tallies_;
+  Namesakes namesakes_;
+  std::map<ClaimId, JobId> claims_;
+  std::set<Watch> watches_;
+  std::set<std::pair<WallTime, JobId>> reviews_;
+
+  std::vector<JobId> changed_;
+  std::vector<Tallies::value_type*> changed_tallies_;
+  std::vector<Namesakes::key_type> vacated_names_;
+  std::vector<int64_t> emptied_;
+  std::vector<int64_t> moved_;
+};
+
+}  // namespace allot::submit

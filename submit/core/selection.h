@@ -1,0 +1,46 @@
+// Which jobs a JobFilter chooses, and a walk over those in the queue that can stop and go on.
+#pragma once
+
+#include <functional>
+
+#include "schema/proto/queue_calls.h"
+#include "submit/core/context.h"
+
+namespace allot::submit {
+
+class Selection {
+ public:
+  // The constraint sees the secrets of the caller's own jobs, and of all with `sees_secrets`.
+  static Result<Selection> of(Context& context, JobFilter filter, uint32_t caller_uid, bool sees_secrets);
+
+  // Whether the filter has ids or users, and not only a constraint.
+  bool names_jobs() const { return !ids_.empty() || !users_.empty(); }
+
+  // Looks at the first of `procs`, and takes it from them with all the neighbours that are judged with it. Returns
+  // them if they are chosen, and otherwise none. `ad` is called only if there is a constraint.
+  ProcRange take_run(int64_t cluster, const Caller& owner, ProcRange& procs, const std::function<Ad()>& ad) const;
+
+  // Calls `visit` for the next chosen jobs, which it may take from the queue, until it returns false or a turn's work
+  // is done. Returns whether the end of the queue was reached.
+  bool walk(const std::function<bool(Block&, const ProcRange&)>& visit);
+  // The first job that the walk has not passed.
+  JobId cursor() const { return cursor_; }
+
+  // Narrows a query to the rows that may be chosen.
+  void narrow(HistoryQuery& query) const;
+
+ private:
+  explicit Selection(Context& context) : context_(&context) {}
+  Block* next_block();
+  ProcRange first_named_run(int64_t cluster, const Caller& owner, const ProcRange& procs) const;
+
+  Context* context_;
+  std::map<int64_t, std::vector<ProcRange>> ids_;
+  std::set<std::string> users_;
+  std::optional<classad::Expr> constraint_;
+  uint32_t caller_uid_ = 0;
+  bool sees_secrets_ = false;
+  JobId cursor_;
+};
+
+}  // namespace allot::submit

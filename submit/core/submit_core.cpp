@@ -1,0 +1,243 @@
+#include "submit/core/submit_core.h"
+
+#include "submit/core/attempts.h"
+#include "submit/core/calls.h"
+#include "submit/core/job_launch.h"
+#include "submit/core/lifecycle.h"
+#include "submit/core/session.h"
+#include "submit/core/wait_reason.h"
+
+namespace allot::submit {
+namespace {
+
+constexpr int64_t kDefaultHistoryBytes = int64_t{1} << 30;
+// The negotiator's own calls are numbered from here, apart from the service's.
+constexpr uint64_t kFirstInnerCall = uint64_t{1} << 63;
+
+}  // namespace
+
+struct SubmitCore::Parts {
+  Parts(Identity identity, Now now) : context(std::move(identity), now) {}
+
+  Context context;
+  Calls calls{context};
+  QueueCounters stored_counters;
+  int64_t usage_stored = 0;              // the last serial that the negotiator has
+  std::map<CallId, CallId> inner_calls;  // the negotiator's ids
+  uint64_t next_inner_call = kFirstInnerCall;
+  int64_t reviews_left = kTurnSize;  // until the effects are next taken
+  bool has_loose_tethers = false;
+
+  void on(std::monostate) {}
+  void on(const Policy& policy) { on_policy(context, policy); }
+  void on(const MachineKinds& machines) { on_machine_kinds(context, machines); }
+  void on(const Offer& offer) { on_offer(context, offer); }
+  void on(const ClaimEnded& ended) { on_claim_ended(context, ended); }
+  void on(const ClaimProgress& progress) { on_claim_progress(context, progress); }
+  void on(const UsageStored& stored) {
+    usage_stored = stored.serial;
+    on_usage_stored(context, stored.serial);
+  }
+  void on(const GroupBlocked& blocked) {
+    if (Group* group = context.queue.groups().find(blocked.group)) {
+      group->reason = SharedAd(context.queue.attributes(), reason_attributes(blocked.blocker));
+    }
+  }
+  void on(const Admitted& admitted) {
+    calls.deliver(admitted.id, [&](Task& task) { return task.on_admitted(admitted); });
+  }
+  void on(const ForwardedAnswer& forwarded) {
+    calls.deliver(forwarded.id, [&](Task& task) { return task.on_answer(forwarded.answer); });
+  }
+  void on(const ForwardedCall& forwarded) {
+    const CallId id{next_inner_call++};
+    inner_calls.emplace(id, forwarded.id);
+    calls.begin(id, forwarded.caller, forwarded.call, true);
+  }
+
+  void remove_cluster(int64_t number) {
+    Queue& queue = context.queue;
+    for (Block* block = queue.next({number, 0}); block != nullptr && block->cluster->number == number;) {
+      const JobId after{number, block->key().proc + 1};
+      // An allocation that its tool has finished keeps its exit code.
+      if (block->status != JobStatus::removed && (block->attempt() == nullptr || !block->attempt()->finished_with)) {
+        Jobs jobs = queue.take(*block, block->procs);
+        remove_jobs(context, jobs, "the command that was waiting for it has gone", jobs.cluster->owner->uid);
+        settle(context, std::move(jobs));
+      }
+      block = queue.next(after);
+    }
+  }
+
+  std::optional<std::pair<WallTime, int64_t>> first_loose_tether() {
+    std::optional<std::pair<WallTime, int64_t>> first;
+    if (!has_loose_tethers) return first;
+    for (const auto& [cluster, tether] : context.tethers) {
+      if (!tether.holder && (!first || tether.deadline < first->first)) first = {tether.deadline, cluster};
+    }
+    has_loose_tethers = first.has_value();
+    return first;
+  }
+
+  // What follows from any event.
+  void follow_up() {
+    if (!context.disk_problem) {
+      for (auto loose = first_loose_tether(); loose && loose->first <= context.now.wall; loose = first_loose_tether()) {
+        context.tethers.erase(loose->second);
+        remove_cluster(loose->second);
+      }
+      for (; reviews_left > 0; --reviews_left) {
+        Block* block = context.queue.take_due();
+        if (block == nullptr) break;
+        review(context, *block);
+      }
+    }
+    for (const int64_t cluster : context.queue.take_moved()) calls.on_cluster_moved(cluster);
+  }
+
+  void answer_negotiator() {
+    if (inner_calls.empty()) return;
+    std::erase_if(context.effects.replies, [&](Reply& reply) {
+      const auto found = inner_calls.find(reply.call);
+      if (found == inner_calls.end()) return false;
+      const bool more = reply.answer.more;
+      context.send({ForwardedAnswer{found->second, std::move(reply.answer)}});
+      if (more) calls.resume(reply.call);
+      if (!more) inner_calls.erase(found);
+      return true;
+    });
+  }
+
+  // Housekeeping rides on commits that are needed anyway. The history is trimmed by its size one commit ago, so that
+  // whoever waits for a job can still read how it ended.
+  void add_housekeeping(Changes& changes) {
+    const JobSettings& limits = context.pool.settings().jobs;
+    changes.forget_usage_to = usage_stored;
+    changes.forget_receipts_below = context.receipts.forgotten_below();
+    if (context.pool.rules() != nullptr && (!changes.history.empty() || changes.policy)) {
+      changes.trim_history_to = stored_counters.history_end - limits.history_bytes.value_or(kDefaultHistoryBytes);
+      changes.trim_rows_to =
+          std::min(context.counters.history_rows - limits.history_jobs, stored_counters.history_rows);
+    }
+    if (context.counters != stored_counters) changes.counters = stored_counters = context.counters;
+  }
+
+  std::optional<RunningAttempt> attempt_of(const Block* block) {
+    if (block == nullptr || block->attempt() == nullptr) return std::nullopt;
+    const Claim& claim = block->attempt()->claim;
+    auto launch = launch_of(context.queue.view(*block), claim, context.pool.settings());
+    if (!launch) return std::nullopt;
+    return RunningAttempt{claim, *std::move(launch)};
+  }
+};
+
+SubmitCore::SubmitCore(Identity identity, QueueImage image, Now now)
+    : parts_(std::make_unique<Parts>(std::move(identity), now)) {
+  parts_->stored_counters = image.counters;
+  restore(parts_->context, std::move(image));
+  parts_->has_loose_tethers = true;
+}
+
+SubmitCore::~SubmitCore() = default;
+
+void SubmitCore::on_call(CallId id, const Caller& caller, const Call& call, Now now) {
+  parts_->context.now = now;
+  parts_->calls.begin(id, caller, call, false);
+  parts_->follow_up();
+}
+
+void SubmitCore::on_reply_taken(CallId id, Now now) {
+  parts_->context.now = now;
+  parts_->calls.resume(id);
+}
+
+void SubmitCore::on_caller_gone(CallId id) {
+  parts_->calls.drop(id);
+  for (auto& [cluster, tether] : parts_->context.tethers) {
+    if (tether.holder != id) continue;
+    tether = {{}, parts_->context.now.wall};
+    parts_->has_loose_tethers = true;
+  }
+}
+
+void SubmitCore::on_connected(Now now) {
+  if (parts_->context.connected) on_disconnected(now);
+  parts_->context.now = now;
+  open_session(parts_->context);
+}
+
+void SubmitCore::on_message(const ToSubmitter& message, Now now) {
+  parts_->context.now = now;
+  std::visit([this](const auto& body) { parts_->on(body); }, message.body);
+  parts_->follow_up();
+}
+
+void SubmitCore::on_disconnected(Now now) {
+  Context& context = parts_->context;
+  context.now = now;
+  context.connected = false;
+  context.effects.to_negotiator.clear();
+  for (const auto& entry : parts_->inner_calls) parts_->calls.drop(entry.first);
+  std::erase_if(context.effects.replies, [&](const Reply& reply) { return parts_->inner_calls.contains(reply.call); });
+  parts_->inner_calls.clear();
+  parts_->calls.on_disconnected();
+  parts_->follow_up();
+}
+
+void SubmitCore::on_history(const HistoryPage& page, Now now) {
+  parts_->context.now = now;
+  parts_->calls.deliver(page.call, [&](Task& task) { return task.on_history(page); });
+  parts_->follow_up();
+}
+
+void SubmitCore::on_events_written(const std::vector<int64_t>& serials) {
+  auto& written = parts_->context.effects.changes.written_events;
+  written.insert(written.end(), serials.begin(), serials.end());
+}
+
+void SubmitCore::on_disk_unwritable(std::string problem) {
+  parts_->context.disk_problem = std::move(problem);
+}
+
+void SubmitCore::on_time(Now now) {
+  parts_->context.now = now;
+  parts_->calls.take_turn();
+  parts_->follow_up();
+}
+
+std::optional<WallTime> SubmitCore::next_deadline() const {
+  const Context& context = parts_->context;
+  if (parts_->calls.has_turns()) return context.now.wall;
+  if (context.disk_problem) return std::nullopt;
+  std::optional<WallTime> deadline = parts_->reviews_left > 0 ? context.queue.next_review() : std::nullopt;
+  if (const auto loose = parts_->first_loose_tether())
+    deadline = std::min(deadline.value_or(loose->first), loose->first);
+  return deadline;
+}
+
+Effects SubmitCore::take_effects() {
+  Context& context = parts_->context;
+  Changes& changes = context.effects.changes;
+  context.flush_demand();
+  context.queue.flush_changes();
+  parts_->answer_negotiator();
+  if (context.disk_problem) changes = {};
+  if (!changes.empty()) parts_->add_housekeeping(changes);
+  parts_->calls.on_effects_taken();
+  parts_->reviews_left = kTurnSize;
+  return std::exchange(context.effects, {});
+}
+
+std::optional<RunningAttempt> SubmitCore::find_attempt(ClaimId claim) const {
+  return parts_->attempt_of(parts_->context.queue.find(claim));
+}
+
+std::optional<RunningAttempt> SubmitCore::find_attempt(JobId job) const {
+  return parts_->attempt_of(parts_->context.queue.find(job));
+}
+
+void SubmitCore::check_invariants() const {
+  parts_->context.queue.check_invariants();
+}
+
+}  // namespace allot::submit

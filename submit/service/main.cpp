@@ -1,0 +1,21 @@
+// allot-submitd: keeps one queue of jobs, and serves the tools on its host.
+#include "submit/service/submit_service.h"
+
+namespace allot::submit {
+namespace {
+
+Status serve(Daemon& daemon) {
+  ALLOT_ASSIGN(QueueStore store, QueueStore::open(daemon.state_path("queue.db")));
+  ALLOT_ASSIGN(QueueImage image, store.load());
+  SubmitService service(daemon, std::move(store));
+  ALLOT_TRY(service.start(std::move(image)));
+  daemon.run([&] { service.stop(); });
+  return service.failure();
+}
+
+}  // namespace
+}  // namespace allot::submit
+
+int main(int argc, char** argv) {
+  return allot::daemon_main(allot::Role::submit, argc, argv, allot::submit::serve);
+}

@@ -1,0 +1,24 @@
+// The part of the queue's database that holds ended jobs.
+#pragma once
+
+#include "schema/job_id.h"
+#include "schema/store/database.h"
+#include "submit/core/effects.h"
+
+namespace allot::submit {
+
+inline int64_t row_id(JobId job) {
+  return job.cluster * kProcLimit + job.proc;
+}
+
+// Adds nothing if there is no such cluster. `failures` may be null.
+Status read_cluster(store::Database& database, int64_t number, std::vector<ClusterRecord>& clusters,
+                    std::vector<FailedJobs>* failures);
+
+// Adds the new entries, and drops a bounded number of those past the limits.
+Status write_history(store::Database& database, const Changes& changes);
+
+// Looks at a bounded number of rows, so a page may be empty and still have a next.
+Status read_history(store::Database& database, const HistoryQuery& query, HistoryPage& page);
+
+}  // namespace allot::submit
