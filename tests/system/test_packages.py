@@ -1,0 +1,81 @@
+#!/usr/bin/env python3
+"""The installed tree and the Debian package work away from the checkout."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+from harness import ALLOT, PROJECT, RUNNERS, Shell, main, workplace  # noqa: E402
+
+BUILD = Path(os.environ.get("ALLOT_BUILD", ALLOT.parents[1])).resolve()
+ARTICLE = PROJECT / "tests/scenarios/limits/the-article.scenario"
+
+
+def run_the_article(sh: Shell, prefix: Path) -> None:
+    """With the checkout and the build hidden, so that nothing in them can be used."""
+    sh(f"cp -r {RUNNERS} runners && cp {ARTICLE} article.scenario")
+    sh(f"unshare --mount sh -c 'mount -t tmpfs none {BUILD} && mount -t tmpfs none {PROJECT} && "
+       f"ALLOT={prefix}/bin/allot runners/run-scenarios article.scenario'")
+
+
+def an_installed_tree_works() -> None:
+    with workplace() as sh:
+        prefix = sh.work / "prefix"
+        install = f"cmake --install {BUILD} --prefix {prefix}"
+        sh(f"{install} && echo 'MINE_LIMIT = 1' >>prefix/etc/allot/allot.conf && {install}")
+        sh("grep -q MINE_LIMIT prefix/etc/allot/allot.conf && ! test -e prefix/bin/sbatch")
+        run_the_article(sh, prefix)
+        sh.expect("systemd-analyze verify prefix/lib/systemd/system/*", "")
+        sh("sed -E 's/^#([A-Z])/\\1/' prefix/etc/allot/allot.conf | grep -v '^Every' >all.conf && allot check all.conf")
+        sh.expect("for page in prefix/share/man/man*/*; do groff -man -ww -z $page; done", "")
+        sh("MANPATH=prefix/share/man man allot-sbatch | grep -e --cpus-per-task")
+        for typed, offered in (("allot sub", "submit"), ("allot submit --lim", "--limit"),
+                               ("sbatch --cpus-per-t", "--cpus-per-task")):
+            sh.expect(f". prefix/share/bash-completion/completions/allot; COMP_WORDS=({typed}); "
+                      f"COMP_CWORD={typed.count(' ')}; _allot {typed.split()[0]}; echo ${{COMPREPLY[*]}}", offered)
+        the_units_commands_make_a_pool(sh, prefix)
+
+
+def the_units_commands_make_a_pool(sh: Shell, prefix: Path) -> None:
+    """Runs each ExecStart with its unit's user and capabilities, since no systemd runs here."""
+    sh("install -d -o dave $POOL $POOL/run $POOL/state $POOL/log")
+    service_user = "setpriv --reuid dave --regid dave --clear-groups"
+    submit_user = f"{service_user} --inh-caps +setuid,+setgid --ambient-caps +setuid,+setgid"
+    try:
+        for daemon, user in (("negotiator", service_user), ("submitd", submit_user), ("agent", "")):
+            unit = (prefix / f"lib/systemd/system/allot-{daemon}.service").read_text()
+            words = unit.split("ExecStart=")[1].splitlines()[0].split()
+            if "--cgroup" in words:
+                del words[words.index("--cgroup"):words.index("--cgroup") + 2]
+            command = " ".join(words).replace("/var/lib/allot", "$POOL")
+            sh.expect(f"cat <({user} {command} --ready-fd 3 3>&1 >/dev/null 2>&1 &)", "ready")
+        sh("as alice mkdir -m 700 private && cd private && as alice allot submit -a executable=/usr/bin/id "
+           "-a arguments=-un -a output=who -a log=events -a should_transfer_files=YES -queue 1 /dev/null")
+        sh.until("cat private/who; stat -c %U private/who private/events", "alice\nalice\nalice")
+        sh.refused("allot down", "systemctl")
+        sh("allot backup saved && as dave allot q")
+    finally:
+        sh.attempt("kill $(cat $POOL/run/*.pid)")
+
+
+def the_debian_package_works() -> None:
+    with workplace() as sh:
+        sh(f"cpack --config {BUILD}/CPackConfig.cmake -B package && dpkg-deb --raw-extract package/*.deb root")
+        depends = sh("dpkg-deb --field package/*.deb Depends")
+        assert all(library in depends for library in ("libssl3", "libsqlite3", "libhwloc")), depends
+        sh.expect("find root/usr/bin root/usr/share/man ! -type d ! -name 'allot*'", "")
+        sh("grep -q '^ExecStart=/usr/bin/allot-negotiator .* /etc/allot/allot.conf' "
+           "root/usr/lib/systemd/system/allot-negotiator.service")
+        sh("for file in $(cat root/DEBIAN/conffiles); do test -f root$file || exit; done")
+        sh("python3 -m json.tool root/usr/share/allot/grafana-dashboard.json")
+        run_the_article(sh, sh.work / "root/usr")
+        sh("DPKG_ROOT=$WORK/root root/DEBIAN/postinst configure")
+        sh.expect("stat -c %u root/var/lib/allot/state", sh("awk -F: '$1 == \"allot\" { print $3 }' root/etc/passwd"))
+
+
+if __name__ == "__main__":
+    sys.exit(main([an_installed_tree_works, the_debian_package_works],
+                  needs=["cpack", "dpkg-shlibdeps", "file", "systemd-analyze", "groff", "man"]))

@@ -1,0 +1,85 @@
+#!/usr/bin/env python3
+"""A full disk, damaged and newer state, and backups."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+import sys
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+from harness import main, running_pool, workplace  # noqa: E402
+
+GATED_JOB = "sh -c 'echo $ALLOT_JOB_ID >>starts; until [ -e go ]; do sleep 0.1; done'"
+
+
+def a_full_disk_loses_nothing() -> None:
+    with workplace("NodeName=n1 CPUs=2 RealMemory=16G\n") as sh:
+        sh("mkdir $POOL && mount -t tmpfs -o size=16m,mode=755 none $POOL && allot up --config $CONFIG")
+        try:
+            sh(f"as alice allot submit --count 4 -- {GATED_JOB}")
+            sh.until("wc -l <starts", "2")
+            sh("! cat /dev/zero >$POOL/ballast")
+            # The database's log may have room for a few more.
+            accepted = 4
+            while (outcome := sh.attempt(f"as alice allot submit -- {GATED_JOB}"))[0] == 0:
+                accepted += 1
+                assert accepted < 200, "submissions went on with a full disk"
+            assert outcome[0] == 75 and "full" in outcome[1], outcome
+            sh.expect("allot q -af Owner | wc -l", str(accepted))
+            sh("touch go")
+            sh.until("pgrep -cu alice || true", "0")
+            sh("rm $POOL/ballast")
+            sh.until("allot q -af Owner; allot history -af ExitCode | uniq -c | xargs", f"{accepted} 0")
+            sh.expect("wc -l <starts; sort -u starts | wc -l", f"{accepted}\n{accepted}")
+            sh.expect("as alice allot run -- echo again", "again")
+        finally:
+            sh("rm -f $POOL/ballast; allot down; umount -l $POOL")
+
+
+def make_newer(path: Path) -> None:
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 999")
+
+
+def damage(path: Path) -> None:
+    whole = path.read_bytes()
+    path.write_bytes(whole[:4096] + b"\xa5" * (len(whole) - 4096))
+
+
+def damaged_and_newer_databases_are_refused_untouched() -> None:
+    with running_pool() as sh:
+        sh("as alice allot run -- true && allot down")
+        databases = sorted(sh.pool.glob("state/*/*.db"))
+        assert {path.parent.name for path in databases} == {"negotiator", "submitd"}, databases
+        for path in databases:
+            good = path.read_bytes()
+            for spoil, words in ((damage, ("damaged", "backup")), (make_newer, ("newer",))):
+                spoil(path)
+                spoilt = path.read_bytes()
+                sh.refused("allot up", path.name, *words)
+                assert path.read_bytes() == spoilt, f"{path} was changed"
+                sh.expect("ls $POOL/run | grep -c pid || true", "0")
+                path.write_bytes(good)
+        sh("allot up")
+        sh.expect("allot history -af ExitCode", "0")
+
+
+def a_live_backup_restores() -> None:
+    with running_pool() as sh:
+        sh("allot add qos kept MaxJobsPerUser=3 && as alice allot run -- true")
+        sh(f"as alice env SECRET=hunter2 allot submit --count 6 -- {GATED_JOB}")
+        sh.until("wc -l <starts", "4")
+        sh("allot backup saved")
+        sh.refused("allot backup saved", "exists already")
+        sh.refused("as bob allot backup stolen", "root")
+        sh.expect("as bob grep -rls -e hunter2 -e 'PRIVATE KEY' saved; ls | grep -e saved -e stolen", "saved")
+        sh("allot down && rm -r $POOL && mv saved $POOL && touch go && allot up")
+        sh.until("allot history -af ExitCode | uniq -c | xargs", "7 0")
+        assert "kept" in sh("allot show qos")
+
+
+if __name__ == "__main__":
+    sys.exit(main([a_full_disk_loses_nothing, damaged_and_newer_databases_are_refused_untouched,
+                   a_live_backup_restores], needs=["pgrep"]))
