@@ -4,6 +4,7 @@
 
 #include "tools/accounts/commands.h"
 #include "tools/cli/dispatch.h"
+#include "tools/condor/commands.h"
 #include "tools/native/commands.h"
 #include "tools/pool/commands.h"
 
@@ -14,6 +15,7 @@ using allot::tools::Command;
 std::vector<Command> all_commands() {
   const std::vector<std::vector<Command> (*)()> lists = {
       // One line for each folder of commands.
+      allot::tools::condor_commands,
       allot::tools::pool_commands,
       allot::tools::account_commands,
       allot::tools::native_commands,

@@ -1,0 +1,176 @@
+// condor_q and condor_history.
+#include <algorithm>
+#include <ctime>
+
+#include <unistd.h>
+
+#include "schema/clock.h"
+#include "schema/job_id.h"
+#include "schema/posix/users.h"
+#include "tools/client/ad_output.h"
+#include "tools/condor/analysis.h"
+#include "tools/condor/commands.h"
+#include "tools/condor/job_cells.h"
+#include "tools/condor/queue_tables.h"
+
+namespace allot::tools::condor {
+namespace {
+
+Result<ListJobs> listing_request(const Arguments& arguments, const AdOutput& output,
+                                 std::vector<std::string> constraints) {
+  for (std::string& constraint : arguments.values("constraint")) constraints.push_back(std::move(constraint));
+  ListJobs request{.attributes = output.chosen() ? output.attributes() : table_attributes()};
+  ALLOT_ASSIGN(request.filter, job_filter(arguments.operands, constraints));
+  ALLOT_ASSIGN(request.limit, count_option(arguments, "limit"));
+  return request;
+}
+
+int print_chosen(AdOutput& output, const std::vector<ListedJobs>& listing) {
+  for (const ListedJobs& jobs : listing) output.print(jobs);
+  output.finish();
+  return 0;
+}
+
+void print_banner(const std::vector<ListedJobs>& listing) {
+  const std::time_t now = std::time(nullptr);
+  std::tm at{};
+  localtime_r(&now, &at);
+  fmt::print("\n\n-- Schedd: {} @ {:02}/{:02}/{:02} {:02}:{:02}:{:02}\n",
+             listing.empty() ? posix::host_name() : listing.front().submitter, at.tm_mon + 1, at.tm_mday,
+             at.tm_year % 100, at.tm_hour, at.tm_min, at.tm_sec);
+}
+
+Result<int> print_analyses(Client& client, const std::vector<ListedJobs>& listing, bool in_detail) {
+  if (listing.empty()) return fail("no job in the queue matches; `allot why JOB` also explains one that has ended");
+  print_banner(listing);
+  for (const ListedJobs& jobs : listing) {
+    ALLOT_ASSIGN(const Explanation explanation, client.call<Explanation>(ExplainJob{{jobs.cluster, jobs.procs.first}}));
+    fmt::print("{}", analysis_text(jobs, explanation, in_detail));
+  }
+  return 0;
+}
+
+void print_queue(const Arguments& arguments, const std::vector<ListedJobs>& listing) {
+  print_banner(listing);
+  if (!arguments.has("totals")) {
+    if (arguments.has("hold")) {
+      print_held_jobs(listing);
+    } else if (arguments.has("run")) {
+      print_running_jobs(listing);
+    } else if (arguments.has("nobatch") || (arguments.has("dag") && !arguments.has("batch"))) {
+      print_jobs(listing, arguments.has("dag"));
+    } else {
+      print_batches(listing);
+    }
+    fmt::print("\n");
+  }
+  fmt::print("Total for query: {}\n\n", totals_line(listing));
+}
+
+Result<int> run_q(const Arguments& arguments) {
+  ALLOT_ASSIGN(AdOutput output, AdOutput::from(arguments));
+  std::vector<std::string> states;
+  if (arguments.has("idle")) states.emplace_back("JobStatus == 1");
+  if (arguments.has("run")) states.emplace_back("JobStatus == 2");
+  if (arguments.has("hold")) states.emplace_back("JobStatus == 5");
+  ALLOT_ASSIGN(ListJobs request,
+               listing_request(arguments, output, states.empty() ? states : std::vector{join(states, " || ")}));
+  request.queued = true;
+  for (const std::string& user : arguments.values("submitter"))
+    request.filter.users.push_back(user.substr(0, user.find('@')));
+  if (request.filter.ids.empty() && request.filter.users.empty() && !arguments.has("allusers") && geteuid() != 0) {
+    request.filter.users = {posix::current_user().name};
+  }
+  const bool analyses = arguments.has("analyze") || arguments.has("better-analyze");
+  if (analyses && output.chosen()) return fail("an analysis has a form of its own; for JSON, use `allot why --json`");
+  if (analyses) request.attributes.clear();
+
+  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(const std::vector<ListedJobs> listing, list_jobs(client, request));
+  if (analyses) return print_analyses(client, listing, arguments.has("better-analyze"));
+  if (output.chosen()) return print_chosen(output, listing);
+  print_queue(arguments, listing);
+  return 0;
+}
+
+Result<int> run_history(const Arguments& arguments) {
+  ALLOT_ASSIGN(AdOutput output, AdOutput::from(arguments));
+  ALLOT_ASSIGN(ListJobs request, listing_request(arguments, output, {}));
+  request.ended = true;
+  ALLOT_ASSIGN(const std::optional<int64_t> since, count_option(arguments, "completedsince"));
+  if (since) request.ended_since = from_unix_seconds(*since);
+  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(std::vector<ListedJobs> listing, list_jobs(client, request));
+  if (arguments.has("forwards")) std::ranges::reverse(listing);
+  if (output.chosen()) return print_chosen(output, listing);
+  fmt::print(" ID      OWNER            SUBMITTED     RUN_TIME ST  COMPLETED CMD\n");
+  for (const ListedJobs& jobs : listing) {
+    print_job_rows(jobs, [](const classad::Ad& job) {
+      return fmt::format("{:14} {} {} {} {} {}", text_cell(job, attr::kOwner), date_cell(job, attr::kQDate),
+                         run_time_cell(job), status_letter(job), date_cell(job, attr::kCompletionDate),
+                         command_cell(job));
+    });
+  }
+  return 0;
+}
+
+// Its own rows come last, so that -a and -f mean what they do in the shared ones.
+std::vector<Option> after_ad_output_options(std::initializer_list<Option> own) {
+  std::vector<Option> options = with_ad_output_options({});
+  options.insert(options.end(), own);
+  return options;
+}
+
+}  // namespace
+
+Command q_command() {
+  return {
+      .name = "condor_q",
+      .borrowed = true,
+      .summary = "List waiting, running and held jobs",
+      .usage = "[options] [CLUSTER | CLUSTER.PROC | USER]...",
+      .syntax = Syntax::condor,
+      .options = after_ad_output_options({
+          {"allusers", 'a', Takes::nothing, "", "every user's jobs"},
+          {"submitter", 0, Takes::value, "USER", "that user's jobs"},
+          {"nobatch", 0, Takes::nothing, "", "a row for each job"},
+          {"batch", 0, Takes::nothing, "", "a row for each batch (the default)"},
+          {"dag", 0, Takes::nothing, "", "a row for each job, with its workflow node"},
+          {"idle", 0, Takes::nothing, "", "only waiting jobs"},
+          {"run|running", 0, Takes::nothing, "", "only running jobs, and where"},
+          {"hold|held", 0, Takes::nothing, "", "only held jobs, and why"},
+          {"totals", 0, Takes::nothing, "", "only the counts"},
+          {"limit", 0, Takes::value, "N", "at most N jobs"},
+          {"analyze|analyse", 0, Takes::nothing, "", "say what stands in each job's way"},
+          {"better-analyze|better-analyse", 0, Takes::nothing, "",
+           "the same, and how many machines each condition leaves"},
+          {"wide", 0, Takes::nothing, "", ""},  // nothing is ever cut short
+      }),
+      .notes = "It lists the caller's own jobs, unless a job or user is named or the caller is root.",
+      .examples =
+          "condor_q -nobatch\ncondor_q -allusers -af:j Owner JobStatus LastRejMatchReason\ncondor_q -better-analyze "
+          "12.3",
+      .run = run_q,
+  };
+}
+
+Command history_command() {
+  return {
+      .name = "condor_history",
+      .borrowed = true,
+      .summary = "List ended jobs, the newest first",
+      .usage = "[options] [CLUSTER | CLUSTER.PROC | USER]...",
+      .syntax = Syntax::condor,
+      .options = after_ad_output_options({
+          {"limit|match", 0, Takes::value, "N", "only the N newest"},
+          {"completedsince", 0, Takes::value, "SECONDS", "only jobs that ended since that Unix time"},
+          {"forwards", 0, Takes::nothing, "", "the oldest first"},
+          {"backwards", 0, Takes::nothing, "", ""},
+          {"wide", 0, Takes::nothing, "", ""},
+      }),
+      .examples = "condor_history -limit 10\ncondor_history 12 -af:j ExitCode RemoteWallClockTime",
+      .run = run_history,
+  };
+}
+
+}  // namespace allot::tools::condor
