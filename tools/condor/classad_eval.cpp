@@ -53,7 +53,7 @@ Result<int> run_classad_eval(const Arguments& arguments) {
       quiet = true;
     } else if (word == "-file" || word == "-my-file" || word == "-target-file") {
       if (++i == words.size()) return fail("{} needs a file", word);
-      ALLOT_ASSIGN(word == "-target-file" ? target : my, read_ad_file(words[i]));
+      ALLOT_ASSIGN((word == "-target-file" ? target : my), read_ad_file(words[i]));
     } else if (const Result<classad::Ad> assignments = parse_assignments(word); assignments && !trim(word).empty()) {
       my.update(*assignments);
       changed = true;

@@ -258,7 +258,7 @@ class DagParser {
       } else if (keyword == "CATEGORY") {
         node.category = line.words[2];
       } else {
-        ALLOT_ASSIGN(keyword == "PRIORITY" ? node.priority : node.pre_skip,
+        ALLOT_ASSIGN((keyword == "PRIORITY" ? node.priority : node.pre_skip),
                      dag_number(line.words[2], keyword == "PRIORITY" ? INT32_MIN : 1));
       }
     }

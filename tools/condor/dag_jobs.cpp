@@ -75,7 +75,7 @@ Result<SubmitFile> node_submit_file(const Dag& dag, const DagNode& node, const D
   ad.set(attr::kJobBatchName, run.batch_name);
   if (node.priority || run.priority != 0) ad.set(attr::kJobPrio, node.priority.value_or(0) + run.priority);
   if (const auto cap = dag.max_jobs.find(node.category); cap != dag.max_jobs.end() || run.max_jobs > 0) {
-    ad.set("ThrottleGroup", fmt::format("dag {} {}", run.id, run.max_jobs > 0 ? "" : node.category));
+    ad.set(attr::kThrottleGroup, fmt::format("dag {} {}", run.id, run.max_jobs > 0 ? "" : node.category));
     ad.set(attr::kMaxRunning, run.max_jobs > 0 ? run.max_jobs : cap->second);
   }
   return file;
