@@ -7,6 +7,7 @@
 #include "tools/condor/commands.h"
 #include "tools/native/commands.h"
 #include "tools/pool/commands.h"
+#include "tools/slurm/commands.h"
 
 namespace {
 
@@ -17,6 +18,7 @@ std::vector<Command> all_commands() {
       // One line for each folder of commands.
       allot::tools::condor_commands,
       allot::tools::pool_commands,
+      allot::tools::slurm_commands,
       allot::tools::account_commands,
       allot::tools::native_commands,
   };

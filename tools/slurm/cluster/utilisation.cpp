@@ -1,0 +1,150 @@
+#include "tools/slurm/cluster/utilisation.h"
+
+#include <algorithm>
+#include <map>
+
+#include "schema/amount.h"
+#include "schema/clock.h"
+#include "schema/text.h"
+
+namespace allot::tools::slurm {
+namespace {
+
+// How much of one resource is in each condition, or how that changes at one moment.
+struct Levels {
+  double capacity = 0;
+  double allocated = 0;
+  double down = 0;
+  double planned_down = 0;
+  double kept = 0;
+  double wanted = 0;
+};
+
+class Timeline {
+ public:
+  explicit Timeline(Period period) : period_(period) {}
+
+  void add(double Levels::*level, const Period& when, double amount) {
+    const Period part = when.within(period_);
+    if (part.length() == 0 || amount == 0) return;
+    changes_[part.from].*level += amount;
+    changes_[part.until].*level -= amount;
+  }
+
+  // Calls `visit` with each stretch of time in which nothing changes.
+  template <class Visit>
+  void sweep(Visit visit) const {
+    Levels now;
+    int64_t since = period_.from;
+    for (const auto& [time, change] : changes_) {
+      visit(Period{std::exchange(since, time), time}, now);
+      for (const auto level : {&Levels::capacity, &Levels::allocated, &Levels::down, &Levels::planned_down,
+                               &Levels::kept, &Levels::wanted}) {
+        now.*level += change.*level;
+      }
+    }
+  }
+
+ private:
+  Period period_;
+  std::map<int64_t, Levels> changes_;
+};
+
+std::map<std::string, double> machine_capacities(std::string_view resource, const MachineView& view,
+                                                 const config::Rulebook& rules) {
+  std::map<std::string, double> capacities;
+  for (const Node& node : view.nodes) {
+    if (node.status.record.first_seen == WallTime{}) continue;
+    const std::string_view counted = resource == "billing" ? "cpu" : resource;
+    capacities[node.name()] = resource == "node" ? 1 : amount_of(node.status.capacity, counted).real();
+  }
+  if (resource != "billing") return capacities;
+  std::map<std::string, double> highest;
+  for (const PartitionSpec& partition : view.partitions) {
+    for (const Node* node : view.nodes_of(partition)) {
+      Tres all = node->status.capacity;
+      all["node"] = Amount::whole(1);
+      const double billing =
+          partition.billing_weights.empty() ? amount_of(all, "cpu").real() : rules.billing(partition.name, all);
+      highest[node->name()] = std::max(highest[node->name()], static_cast<double>(static_cast<int64_t>(billing)));
+    }
+  }
+  for (auto& [name, capacity] : capacities) {
+    if (highest.contains(name)) capacity = highest[name];
+  }
+  return capacities;
+}
+
+Period period_of(const Reservation& reservation) {
+  const int64_t start = unix_seconds(reservation.start);
+  return {start, reservation.duration ? start + reservation.duration->count() : INT64_MAX};
+}
+
+// On one machine's own timeline, `down`, `planned_down` and `kept` only count the causes.
+void mark_machine(Timeline& timeline, const Node& node, const Accounts& accounts) {
+  for (const Outage& outage : node.status.record.outages)
+    timeline.add(&Levels::down, {unix_seconds(outage.from), outage.until ? unix_seconds(*outage.until) : INT64_MAX}, 1);
+  for (const auto& [name, reservation] : accounts.reservations) {
+    if (reservation.floats_ahead || !reservation.whole_nodes || !contains(reservation.nodes, node.name())) continue;
+    timeline.add(contains(reservation.flags, "MAINT") ? &Levels::planned_down : &Levels::kept, period_of(reservation),
+                 1);
+  }
+}
+
+}  // namespace
+
+Period Period::within(const Period& other) const {
+  return {std::max(from, other.from), std::min(until, other.until)};
+}
+
+Utilisation utilisation_of(std::string_view resource, const Period& period, const MachineView& view,
+                           const config::Rulebook& rules, const std::vector<Attempt>& attempts) {
+  Timeline pool(period);
+  std::map<std::string, Timeline> machines;
+  int64_t began = period.until;
+  for (const auto& [name, capacity] : machine_capacities(resource, view, rules)) {
+    const Node& node = *view.node(name);
+    const int64_t first_seen = unix_seconds(node.status.record.first_seen);
+    Timeline& timeline = machines.try_emplace(name, period).first->second;
+    timeline.add(&Levels::capacity, {first_seen, period.until}, capacity);
+    mark_machine(timeline, node, view.policy.accounts);
+    began = std::min(began, first_seen);
+  }
+  if (resource.starts_with(kTokenPrefix)) {
+    const Amount seats = rules.token_maximum(resource.substr(kTokenPrefix.size())).value_or(Amount{});
+    pool.add(&Levels::capacity, {began, period.until}, seats.real());
+  }
+  for (const Attempt& attempt : attempts) {
+    const double held = amount_of(attempt.allocated, resource).real();
+    pool.add(&Levels::wanted, attempt.waited, amount_of(attempt.requested, resource).real());
+    pool.add(&Levels::allocated, attempt.ran, held);
+    for (const std::string& name : attempt.nodes) {
+      if (const auto machine = machines.find(name); machine != machines.end())
+        machine->second.add(&Levels::allocated, attempt.ran, held / static_cast<double>(attempt.nodes.size()));
+    }
+  }
+  for (const auto& [name, timeline] : machines) {
+    timeline.sweep([&](const Period& stretch, const Levels& is) {
+      const double free = std::max(is.capacity - is.allocated, 0.0);
+      pool.add(&Levels::capacity, stretch, is.capacity);
+      const auto cause = is.planned_down > 0 ? &Levels::planned_down : is.down > 0 ? &Levels::down : &Levels::kept;
+      if (is.*cause > 0) pool.add(cause, stretch, free);
+    });
+  }
+
+  Utilisation total;
+  pool.sweep([&](const Period& stretch, const Levels& is) {
+    const auto seconds = static_cast<double>(stretch.length());
+    const double free = std::max(is.capacity - is.allocated - is.down - is.planned_down, 0.0);
+    const double reserved = std::clamp(is.kept + is.wanted, 0.0, free);
+    total.allocated += is.allocated * seconds;
+    total.down += is.down * seconds;
+    total.planned_down += is.planned_down * seconds;
+    total.reserved += reserved * seconds;
+    total.idle += (free - reserved) * seconds;
+    total.reported += is.capacity * seconds;
+  });
+  return total;
+}
+
+}  // namespace allot::tools::slurm

@@ -1,0 +1,228 @@
+#include "tools/slurm/control/job_changes.h"
+
+#include <algorithm>
+#include <map>
+
+#include "schema/posix/users.h"
+#include "schema/units.h"
+#include "tools/slurm/jobs/job_choice.h"
+#include "tools/slurm/submit/job_options.h"
+#include "tools/slurm/submit/option_values.h"
+
+namespace allot::tools::slurm {
+namespace {
+
+// Most of what can be changed is what an option of sbatch sets.
+struct JobKey {
+  std::string_view names;
+  std::string_view option;
+  attr::Name cleared;  // by an empty value
+};
+
+constexpr JobKey kJobKeys[] = {
+    {"Account", "account"},
+    {"Comment", "comment", attr::kComment},
+    {"CPUsPerTask", "cpus-per-task"},
+    {"Deadline", "deadline", attr::kPeriodicRemove},
+    {"Dependency", "dependency", attr::kDependency},
+    {"ExcNodeList", "exclude", attr::kExcludedNodes},
+    {"Features", "constraint", attr::kFeatures},
+    {"Gres TresPerNode", "gres", attr::kGres},
+    {"JobName Name", "job-name"},
+    {"Licenses", "licenses", attr::kConcurrencyLimits},
+    {"MailType", "mail-type", attr::kMailEvents},
+    {"MailUser", "mail-user", attr::kMailUser},
+    {"MinCPUsNode", "mincpus"},
+    {"MinMemoryCPU", "mem-per-cpu"},
+    {"MinMemoryNode", "mem"},
+    {"MinTmpDiskNode", "tmp"},
+    {"Nice", "nice"},
+    {"NumNodes", "nodes"},
+    {"NumTasks", "ntasks"},
+    {"Partition", "partition"},
+    {"QOS", "qos"},
+    {"ReqNodeList", "nodelist", attr::kRequiredNodes},
+    {"ReservationName Reservation", "reservation", attr::kReservation},
+    {"StartTime EligibleTime", "begin", attr::kDeferralTime},
+    {"StdErr", "error"},
+    {"StdIn", "input"},
+    {"StdOut", "output"},
+    {"TasksPerNode", "ntasks-per-node"},
+    {"TimeLimit", "time"},
+    {"WCKey", "wckey", attr::kWcKey},
+    {"WorkDir", "chdir"},
+    {"ArrayTaskThrottle"},
+    {"NumCPUs"},
+    {"Requeue"},
+};
+
+Result<const JobKey*> find_job_key(std::string_view typed) {
+  std::vector<std::string> known;
+  std::vector<const JobKey*> longer;
+  for (const JobKey& key : kJobKeys) {
+    for (std::string& name : split_list(key.names)) {
+      if (iequals(name, typed)) return &key;
+      if (abbreviates(typed, name, 3) && (longer.empty() || longer.back() != &key)) longer.push_back(&key);
+      known.push_back(std::move(name));
+    }
+  }
+  if (longer.size() == 1) return longer[0];
+  return fail("Update of this parameter is not supported: {}{}", typed, suggestion(typed, known));
+}
+
+// TimeLimit+=10 and TimeLimit=+10 add to the present limit, and their kin take from it.
+Result<Assignment> with_absolute_time(const JobRow& job, Assignment word) {
+  char sign = word.key.back();
+  if (sign == '+' || sign == '-') {
+    word.key.pop_back();
+  } else if (abbreviates(word.key, "TimeLimit", 3) && word.value.find_first_of("+-") == 0 && word.value != "-1") {
+    sign = word.value[0];
+    word.value.erase(0, 1);
+  } else {
+    return word;
+  }
+  if (!abbreviates(word.key, "TimeLimit", 3)) return fail("only TimeLimit takes {}=", sign);
+  ALLOT_ASSIGN(const Seconds change, parse_duration(word.value, BareTime::minutes));
+  const std::optional<int64_t> limit = job.number(attr::kTimeLimit);
+  if (!limit) return fail("job {} has no time limit to change", job.id());
+  const Seconds changed = Seconds{*limit} + (sign == '+' ? change : -change);
+  if (changed <= Seconds{0}) return fail("that would leave job {} no time", job.id());
+  return Assignment{word.key, format_duration(changed)};
+}
+
+Status read_job_word(JobRequest& request, const JobRow& job, const JobKey& key, const std::string& value) {
+  if (value.empty() && !key.cleared.empty()) return {};
+  if (value.empty()) return fail("it needs a value");
+  if (!key.option.empty()) return apply_options(request, {{{key.option, {value}}, ""}});
+  if (key.names == "Requeue") {
+    const std::optional<bool> requeue = parse_boolean(value);
+    if (!requeue) return fail("'{}' is neither 0 nor 1", value);
+    request.ad.set(attr::kRequeue, *requeue);
+  } else if (key.names == "NumCPUs") {
+    ALLOT_ASSIGN(const int64_t cpus, parse_count(value));
+    const int64_t machines = request.shape.min_nodes.value_or(job.number(attr::kNumNodes).value_or(1));
+    request.shape.min_cpus = (cpus + machines - 1) / machines;
+  } else if (value == "0") {
+    request.ad.set(attr::kMaxRunning, classad::Value{});
+  } else {
+    ALLOT_ASSIGN(const int64_t at_once, parse_count(value));
+    request.ad.set(attr::kMaxRunning, at_once);
+  }
+  return {};
+}
+
+// Sizes depend on one another, so a new one is worked out together with those that the job keeps.
+Status add_shape_edits(classad::Ad& edits, const JobRow& job, JobShape shape) {
+  if (shape.memory || shape.memory_per_cpu) {
+    edits.set(attr::kRequestMemory, shape.memory ? classad::Value(*shape.memory) : classad::Value{});
+    edits.set(attr::kMemoryPerCpu, shape.memory_per_cpu ? classad::Value(*shape.memory_per_cpu) : classad::Value{});
+  }
+  if (!shape.gres.empty()) edits.set(attr::kGres, format_gres(shape.gres));
+  if (!shape.min_nodes && !shape.tasks && !shape.tasks_per_node && !shape.cpus_per_task && !shape.min_cpus) return {};
+  if (!shape.tasks && !shape.tasks_per_node) shape.tasks = job.number(attr::kNumTasks);
+  if (!shape.cpus_per_task) shape.cpus_per_task = job.number(attr::kCpusPerTask);
+  ALLOT_ASSIGN(const MachineShare share,
+               share_among(shape, shape.min_nodes.value_or(job.number(attr::kNumNodes).value_or(1))));
+  write_share(edits, shape, share);
+  return {};
+}
+
+std::string_view why_unchanged(Client& client, const JobChoice& choice, JobAction action) {
+  const Result<std::vector<JobRow>> jobs = fetch_rows(client, {choice.named}, {.queued = true, .ended = true});
+  if (!jobs || jobs->empty()) return "Invalid job id specified";
+  const auto live =
+      std::find_if(jobs->begin(), jobs->end(), [](const JobRow& job) { return job.pending() || job.running(); });
+  if (live == jobs->end()) return "Job has already finished";
+  if (action == JobAction::release || (action == JobAction::hold && live->held())) return "";
+  if (live->pending()) return "Job is pending execution";
+  return action == JobAction::hold ? "Job is no longer pending execution" : "Requested operation is presently disabled";
+}
+
+Status act_on_choice(Client& client, ActOnJobs action, JobChoice choice, const std::string& typed) {
+  if (action.action == JobAction::hold) choice.conditions.emplace_back("JobStatus != 2");
+  action.filter = choice.filter();
+  ALLOT_ASSIGN(const Acted acted, client.call<Acted>(action));
+  if (acted.denied > 0) return fail("Access/permission denied for job {}", typed);
+  if (acted.changed > 0 || (choice.named.empty() && acted.wrong_state > 0)) return {};
+  const std::string_view why =
+      choice.named.empty() ? "Invalid job name specified" : why_unchanged(client, choice, action.action);
+  if (why.empty()) return {};
+  return fail("{} for job {}", why, typed);
+}
+
+}  // namespace
+
+Status act_on_listed_jobs(Client& client, ActOnJobs action, const std::vector<std::string>& words) {
+  if (action.action == JobAction::hold || action.action == JobAction::requeue_held)
+    action.reason = fmt::format("via scontrol (by user {})", posix::current_user().name);
+  std::vector<std::pair<std::string, JobChoice>> choices;
+  for (const std::string& word : words) {
+    const size_t value = word.find('=') + 1;
+    if (istarts_with(word, "Name=") || istarts_with(word, "JobName=")) {
+      choices.emplace_back(word.substr(value), JobChoice{}).second.require_names({word.substr(value)});
+      continue;
+    }
+    ALLOT_ASSIGN(const std::vector<NamedJob> named,
+                 parse_job_names({istarts_with(word, "Job") ? word.substr(value) : word}));
+    for (const NamedJob& job : named) {
+      if (job.step) return fail("{} is a step, and not a job", job.typed);
+      choices.emplace_back(job.typed, JobChoice{{job}});
+    }
+  }
+  if (choices.empty()) return fail("no job is named");
+  std::vector<std::string> problems;
+  for (auto& [typed, choice] : choices) {
+    if (const Status done = act_on_choice(client, action, std::move(choice), typed); !done)
+      problems.push_back(done.error().message);
+  }
+  if (!problems.empty()) return Error{join(problems, "\n")};
+  return {};
+}
+
+Result<AdText> job_edits(const JobRow& job, const std::vector<Assignment>& words) {
+  JobRequest request;
+  std::vector<attr::Name> cleared;
+  for (const Assignment& typed : words) {
+    ALLOT_ASSIGN(const Assignment word, with_absolute_time(job, typed));
+    ALLOT_ASSIGN(const JobKey* key, find_job_key(word.key));
+    if (const Status read = read_job_word(request, job, *key, word.value); !read)
+      return located(word.key, read.error());
+    if (!key->cleared.empty()) cleared.push_back(key->cleared);
+  }
+  for (const std::string& warning : request.warnings) warn(warning);
+  if (request.unlimited_time) cleared.push_back(attr::kTimeLimit);
+  ALLOT_TRY(add_shape_edits(request.ad, job, request.shape));
+  AdText edits = request.ad.to_text();
+  for (const attr::Name name : cleared) edits.emplace(name, "undefined");
+  return edits;
+}
+
+Status update_jobs(Client& client, std::vector<Assignment> words) {
+  const auto take = [&](std::string_view name, size_t shortest) -> std::optional<std::string> {
+    const auto found = std::find_if(words.begin(), words.end(),
+                                    [&](const Assignment& word) { return abbreviates(word.key, name, shortest); });
+    if (found == words.end()) return std::nullopt;
+    std::string value = std::move(found->value);
+    words.erase(found);
+    return value;
+  };
+  std::optional<std::string> typed = take("JobId", 3);
+  ALLOT_ASSIGN(JobChoice choice, JobChoice::from({}, {typed.value_or("")}));
+  if (!typed && (typed = take("JobName", 4))) choice.require_names({*typed});
+  if (choice.named.empty() && choice.conditions.empty()) return fail("JobId= names no job");
+  if (words.empty()) return fail("No changes specified");
+  ALLOT_ASSIGN(const std::vector<JobRow> jobs, fetch_rows(client, choice, {.queued = true}));
+  if (jobs.empty()) return fail("{} for job {}", why_unchanged(client, choice, JobAction::edit), typed.value_or(""));
+  // Tasks that get the same edits are changed in one call, and so all or none.
+  std::map<AdText, JobChoice> batches;
+  for (const JobRow& job : jobs) {
+    ALLOT_ASSIGN(const AdText edits, job_edits(job, words));
+    batches[edits].named.push_back({.jobs = {job.cluster, job.procs}});
+  }
+  for (auto& [edits, batch] : batches)
+    ALLOT_TRY(act_on_choice(client, {.action = JobAction::edit, .edits = edits}, batches.size() == 1 ? choice : batch,
+                            typed.value_or("")));
+  return {};
+}
+
+}  // namespace allot::tools::slurm

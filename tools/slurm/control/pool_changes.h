@@ -1,0 +1,18 @@
+// What scontrol does to machines, partitions and reservations.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/proto/account_calls.h"
+#include "tools/client/client.h"
+#include "tools/slurm/conventions.h"
+
+namespace allot::tools::slurm {
+
+Status update_nodes(Client& client, const std::vector<Assignment>& words);
+Status update_partition(Client& client, const std::vector<Assignment>& words);
+// `words` are Key=value, as they were typed.
+Status edit_reservation(Client& client, EditVerb verb, const std::vector<std::string>& words);
+
+}  // namespace allot::tools::slurm

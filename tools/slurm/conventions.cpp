@@ -1,0 +1,63 @@
+#include "tools/slurm/conventions.h"
+
+#include "schema/posix/process.h"
+#include "schema/proto/pool_calls.h"
+#include "schema/text.h"
+
+namespace allot::tools::slurm {
+
+Result<int> run_as_slurm(CommandBody body, const Arguments& arguments) {
+  if (arguments.has("version")) {
+    print_version();
+    return 0;
+  }
+  const Status cluster = check_cluster_names(arguments.value("clusters").value_or(""));
+  Result<int> code = cluster ? body(arguments) : Result<int>(cluster.error());
+  if (!code) return fail("error: {}", code.error().message);
+  return code;
+}
+
+// Workflow tools take the second word for Slurm's release, and choose their options by it.
+void print_version() {
+  fmt::print("slurm 22.05.8 (Allot {})\n", ALLOT_VERSION);
+}
+
+Result<Policy> fetch_policy(Client& client) {
+  return client.call<Policy>(GetPolicy{});
+}
+
+Status check_cluster_names(std::string_view names) {
+  if (names.empty() || iequals(names, "all")) return {};
+  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(const Policy policy, fetch_policy(client));
+  for (const std::string& name : split_list(names)) {
+    if (!iequals(name, policy.settings.cluster_name))
+      return fail("no cluster '{}' is known: this one is '{}'", name, policy.settings.cluster_name);
+  }
+  return {};
+}
+
+std::vector<std::string> listed(const Arguments& arguments, std::string_view option) {
+  return split_list(join(arguments.values(option)), ",");
+}
+
+bool passes(const std::vector<std::string>& filter, std::string_view value) {
+  return filter.empty() || contains(filter, value);
+}
+
+std::optional<std::string> option_or_variable(const Arguments& arguments, std::string_view option,
+                                              const char* variable) {
+  return arguments.has(option) ? arguments.value(option) : posix::environment_value(variable);
+}
+
+bool abbreviates(std::string_view word, std::string_view name, size_t shortest) {
+  return word.size() >= shortest && istarts_with(name, word);
+}
+
+Result<Assignment> parse_assignment(std::string_view word) {
+  const size_t mark = word.find('=');
+  if (mark == 0 || mark == std::string_view::npos) return fail("'{}' is not of the form Key=value", word);
+  return Assignment{std::string(word.substr(0, mark)), std::string(word.substr(mark + 1))};
+}
+
+}  // namespace allot::tools::slurm

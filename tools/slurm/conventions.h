@@ -1,0 +1,47 @@
+// What every Slurm command has in common: --version, --clusters, the form of an error, and exit code 1.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/proto/policy.h"
+#include "tools/cli/command.h"
+#include "tools/client/client.h"
+
+namespace allot::tools::slurm {
+
+using CommandBody = Result<int> (*)(const Arguments&);
+
+Result<int> run_as_slurm(CommandBody body, const Arguments& arguments);
+
+// For Command::run.
+template <CommandBody Body>
+Result<int> as_slurm(const Arguments& arguments) {
+  return run_as_slurm(Body, arguments);
+}
+
+void print_version();
+Result<Policy> fetch_policy(Client& client);
+// Fails unless every name in the list is this pool's, or `all`.
+Status check_cluster_names(std::string_view names);
+
+// The items of every use of an option that takes a comma-separated list.
+std::vector<std::string> listed(const Arguments& arguments, std::string_view option);
+// Whether a filter lets a value through. An empty filter lets everything through.
+bool passes(const std::vector<std::string>& filter, std::string_view value);
+// The option's value, else the variable's.
+std::optional<std::string> option_or_variable(const Arguments& arguments, std::string_view option,
+                                              const char* variable);
+
+// Whether `word` is `name`, or its first `shortest` letters or more, in any letter case.
+bool abbreviates(std::string_view word, std::string_view name, size_t shortest);
+
+struct Assignment {
+  std::string key;
+  std::string value;
+};
+// Reads Key=value.
+Result<Assignment> parse_assignment(std::string_view word);
+
+}  // namespace allot::tools::slurm

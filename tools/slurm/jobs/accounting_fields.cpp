@@ -1,0 +1,308 @@
+#include "tools/slurm/jobs/accounting_fields.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "schema/amount.h"
+#include "schema/clock.h"
+#include "schema/host_list.h"
+#include "schema/posix/users.h"
+#include "schema/tres_text.h"
+#include "tools/slurm/jobs/measured_use.h"
+#include "tools/slurm/spelling.h"
+
+namespace allot::tools::slurm {
+namespace {
+
+using Entry = const AccountingRow&;
+
+constexpr std::string_view kSizeUnits = "KMGTP";
+constexpr std::string_view kCpu = "cpu";
+constexpr std::string_view kMemory = "mem";
+constexpr std::string_view kVirtualMemory = "vmem";
+constexpr std::string_view kPages = "pages";
+constexpr std::string_view kDisk = "fs/disk";
+constexpr std::string_view kEnergy = "energy";
+
+// A size such as "1316K" in the unit of --units.
+std::string in_unit(Entry entry, std::string size) {
+  const size_t from = size.empty() ? kSizeUnits.npos : kSizeUnits.find(size.back());
+  if (entry.style->unit == 0 || from == kSizeUnits.npos) return size;
+  const double steps = static_cast<double>(from) - static_cast<double>(kSizeUnits.find(entry.style->unit));
+  const double figure = parse_real(size.substr(0, size.size() - 1)).value_or(0) * std::pow(1024, steps);
+  return fmt::format("{:.{}f}{}", figure, figure == std::floor(figure) ? 0 : 2, entry.style->unit);
+}
+
+std::string tracked_text(Entry entry, const Tres& tres) {
+  const AccountingSettings& accounting = entry.style->accounting;
+  std::vector<std::string> items;
+  for (const auto& [name, amount] : tres) {
+    const bool optional = name.find('/') != std::string::npos;
+    if (name == "disk" || (optional && !accounting.tracks_all && !contains(accounting.tracked_tres, name))) continue;
+    const Amount shown = name == "billing" ? Amount::whole(amount.floor()) : amount;
+    items.push_back(fmt::format("{}={}", name, in_unit(entry, format_tres_amount(name, shown))));
+  }
+  std::sort(items.begin(), items.end());
+  return join(items);
+}
+
+std::string allocated_text(Entry entry) {
+  Tres tres = entry.job->allocated();
+  if (entry.step == nullptr) return tracked_text(entry, tres);
+  const auto machines = static_cast<int64_t>(entry.step->machines.size());
+  const int64_t of_job = std::max<int64_t>(amount_of(tres, "node").floor(), 1);
+  std::erase_if(tres, [](const auto& item) { return item.first == "billing" || item.first.starts_with(kTokenPrefix); });
+  for (auto& [name, amount] : tres) amount.ticks = amount.ticks / of_job * machines;
+  tres["cpu"] = Amount::whole(entry.step->cpus);
+  return tracked_text(entry, tres);
+}
+
+template <const attr::Name& Name>
+std::string job_text(Entry entry) {
+  return entry.step != nullptr ? "" : entry.job->text(Name);
+}
+
+template <const attr::Name& Name>
+std::string job_number(Entry entry) {
+  return entry.step != nullptr ? "" : std::to_string(entry.job->number(Name).value_or(0));
+}
+
+template <const attr::Name& Name>
+std::string job_stream(Entry entry) {
+  return entry.step != nullptr ? "" : entry.job->stream_path(Name);
+}
+
+template <const std::string_view& Resource, Statistic Which, Flow Way = Flow::in>
+std::string used(Entry entry) {
+  if (entry.step == nullptr) return "";
+  std::string text = use_of(*entry.step, Way, Which, Resource);
+  if (Which != Statistic::average && Which != Statistic::max) return text;
+  if (const auto bytes = parse_integer(text); Resource == kDisk && bytes > 0)
+    text = fmt::format("{:.2f}M", static_cast<double>(bytes.value_or(0)) / (1 << 20));
+  return in_unit(entry, text);
+}
+
+template <Flow Way, Statistic Which>
+std::string all_used(Entry entry) {
+  return entry.step == nullptr ? "" : use_of_all(*entry.step, Way, Which);
+}
+
+std::string energy_used(Entry entry) {
+  if (entry.step != nullptr) return use_of(*entry.step, Flow::in, Statistic::total, kEnergy);
+  for (const std::string& item : split_list(entry.job->text(attr::kTresUsageIn))) {
+    if (item.starts_with("energy=")) return item.substr(kEnergy.size() + 1);
+  }
+  return "";
+}
+
+template <bool User, bool System>
+std::string processor_time(Entry entry) {
+  const auto of_job = [&](attr::Name name) { return std::llround(entry.job->ad->get_real(name).value_or(0) * 1000); };
+  if (entry.step == nullptr)
+    return cpu_duration((User ? of_job(attr::kRemoteUserCpu) : 0) + (System ? of_job(attr::kRemoteSysCpu) : 0));
+  int64_t total = 0;
+  for (const Measured& task : entry.step->by_task)
+    total += (User ? task.user_cpu.count() : 0) + (System ? task.system_cpu.count() : 0);
+  return cpu_duration(total);
+}
+
+int64_t entry_cpus(Entry entry) {
+  return entry.step != nullptr ? entry.step->cpus : entry.job->count_of("cpu");
+}
+
+int64_t entry_elapsed(Entry entry) {
+  return entry.step != nullptr ? step_elapsed(*entry.job, *entry.step) : entry.job->elapsed();
+}
+
+std::string entry_machines(Entry entry) {
+  return std::to_string(entry.step != nullptr ? entry.step->machines.size() : entry.job->count_of("node"));
+}
+
+// Of a step, any date before its run is its start.
+std::string entry_date(Entry entry, std::optional<int64_t> of_job, std::string_view if_absent = "Unknown") {
+  return date_text(entry.step != nullptr ? unix_seconds(entry.step->started) : of_job, if_absent);
+}
+
+std::string entry_end(Entry entry) {
+  const bool own = entry.step != nullptr && entry.step->ended;
+  return date_text(own ? unix_seconds(entry.step->ended.value_or(WallTime{})) : entry.job->end(), "Unknown");
+}
+
+std::string entry_state(Entry entry) {
+  const JobRow& job = *entry.job;
+  if (const StepRecord* step = entry.step) {
+    if (!step->ended) return job.running() ? "RUNNING" : "CANCELLED";
+    if (step->cancelled && job.state->code == "OOM") return "OUT_OF_MEMORY";
+    if (step->cancelled || step->signal != 0) return "CANCELLED";
+    return step->exit_code == 0 ? "COMPLETED" : "FAILED";
+  }
+  if (job.state->code != "CA" && job.state->code != "CG") return std::string(job.state->name);
+  const std::optional<int64_t> by = job.number(attr::kRemovedByUid);
+  return by ? fmt::format("CANCELLED by {}", *by) : "CANCELLED";
+}
+
+std::string step_exit_code(const StepRecord& step) {
+  return fmt::format("{}:{}", step.signal != 0 ? 0 : step.exit_code, step.signal);
+}
+
+std::string derived_exit_code(Entry entry) {
+  if (entry.step != nullptr) return "";
+  const std::vector<StepRecord>& steps = entry.job->steps;
+  const auto worst = std::max_element(steps.begin(), steps.end(), [](const StepRecord& a, const StepRecord& b) {
+    return std::pair(a.exit_code, a.signal) < std::pair(b.exit_code, b.signal);
+  });
+  return worst == steps.end() ? "0:0" : step_exit_code(*worst);
+}
+
+int64_t time_waited(const JobRow& job) {
+  const int64_t until = job.start().value_or(job.end().value_or(job.now));
+  return std::max<int64_t>(until - job.number(attr::kEligibleDate).value_or(until), 0);
+}
+
+template <bool Raw>
+std::string entry_time_limit(Entry entry) {
+  if (entry.step != nullptr) return "";
+  const std::optional<int64_t> limit = entry.job->number(attr::kTimeLimit);
+  if (!limit) return "UNLIMITED";
+  return Raw ? std::to_string((*limit + 59) / 60) : long_duration(*limit);
+}
+
+std::string entry_nodes(Entry entry) {
+  const std::string list = entry.step != nullptr ? compress_host_list(entry.step->machines) : entry.job->node_list();
+  return list.empty() ? "None assigned" : list;
+}
+
+std::string not_kept(Entry /*entry*/) {
+  return "";
+}
+
+}  // namespace
+
+const std::vector<Field<AccountingRow>>& accounting_fields() {
+  using enum Statistic;
+  using std::to_string;
+  constexpr Flow kIn = Flow::in;
+  constexpr Flow kOut = Flow::out;
+  static const std::vector<Field<AccountingRow>> fields = {
+      {{"Account"}, [](Entry e) { return e.job->text(attr::kAccount); }},
+      {{"AdminComment", 0, "", 15}, not_kept},
+      {{"AllocCPUS"}, [](Entry e) { return to_string(entry_cpus(e)); }},
+      {{"AllocNodes"}, entry_machines},
+      {{"AllocTRES"}, allocated_text},
+      {{"AssocID", 0, "", 7}, not_kept},
+      {{"AveCPU"}, used<kCpu, average>},
+      {{"AveCPUFreq"}, not_kept},
+      {{"AveDiskRead", 0, "", 14}, used<kDisk, average>},
+      {{"AveDiskWrite", 0, "", 14}, used<kDisk, average, kOut>},
+      {{"AvePages"}, used<kPages, average>},
+      {{"AveRSS"}, used<kMemory, average>},
+      {{"AveVMSize"}, used<kVirtualMemory, average>},
+      {{"Cluster"}, [](Entry e) { return e.style->cluster_name; }},
+      {{"Comment", 0, "", 15}, job_text<attr::kComment>},
+      {{"Constraints", 0, "", 19}, job_text<attr::kFeatures>},
+      {{"ConsumedEnergy", 0, "", 14}, energy_used},
+      {{"ConsumedEnergyRaw", 0, "", 17}, energy_used},
+      {{"CPUTime"}, [](Entry e) { return long_duration(entry_cpus(e) * entry_elapsed(e)); }},
+      {{"CPUTimeRAW"}, [](Entry e) { return to_string(entry_cpus(e) * entry_elapsed(e)); }},
+      {{"DerivedExitCode", 0, "", 15}, derived_exit_code},
+      {{"Elapsed"}, [](Entry e) { return long_duration(entry_elapsed(e)); }},
+      {{"ElapsedRaw"}, [](Entry e) { return to_string(entry_elapsed(e)); }},
+      {{"Eligible", 0, "", 19}, [](Entry e) { return entry_date(e, e.job->number(attr::kEligibleDate)); }},
+      {{"End", 0, "", 19}, entry_end},
+      {{"ExitCode", 0, "", 8}, [](Entry e) { return e.step ? step_exit_code(*e.step) : e.job->exit_code(); }},
+      {{"Flags", 0, "", 19}, not_kept},
+      {{"GID", 0, "", 6}, job_number<attr::kOwnerGid>},
+      {{"Group", 0, "", 9},
+       [](Entry e) { return e.step ? "" : posix::group_name(e.job->number(attr::kOwnerGid).value_or(0)); }},
+      {{"JobID", 0, "", -12},
+       [](Entry e) { return e.step ? step_id(e.job->id(), *e.step) : e.job->id(); },
+       nullptr,
+       true},
+      {{"JobIDRaw", 0, "", -12},
+       [](Entry e) { return e.step ? step_id(e.job->raw_id(), *e.step) : e.job->raw_id(); },
+       nullptr,
+       true},
+      {{"JobName"}, [](Entry e) { return e.step ? e.step->name : e.job->name(); }},
+      {{"Layout", 0, "", 9}, [](Entry e) { return std::string(e.step ? "Block" : ""); }},
+      {{"MaxDiskRead", 0, "", 12}, used<kDisk, max>},
+      {{"MaxDiskReadNode", 0, "", 15}, used<kDisk, max_node>},
+      {{"MaxDiskReadTask", 0, "", 15}, used<kDisk, max_task>},
+      {{"MaxDiskWrite", 0, "", 12}, used<kDisk, max, kOut>},
+      {{"MaxDiskWriteNode", 0, "", 16}, used<kDisk, max_node, kOut>},
+      {{"MaxDiskWriteTask", 0, "", 16}, used<kDisk, max_task, kOut>},
+      {{"MaxPages", 0, "", 8}, used<kPages, max>},
+      {{"MaxPagesNode", 0, "", 12}, used<kPages, max_node>},
+      {{"MaxPagesTask", 0, "", 14}, used<kPages, max_task>},
+      {{"MaxRSS"}, used<kMemory, max>},
+      {{"MaxRSSNode"}, used<kMemory, max_node>},
+      {{"MaxRSSTask"}, used<kMemory, max_task>},
+      {{"MaxVMSize"}, used<kVirtualMemory, max>},
+      {{"MaxVMSizeNode", 0, "", 14}, used<kVirtualMemory, max_node>},
+      {{"MaxVMSizeTask", 0, "", 14}, used<kVirtualMemory, max_task>},
+      {{"MinCPU"}, used<kCpu, min>},
+      {{"MinCPUNode"}, used<kCpu, min_node>},
+      {{"MinCPUTask"}, used<kCpu, min_task>},
+      {{"NCPUS"}, [](Entry e) { return to_string(entry_cpus(e)); }},
+      {{"NNodes", 0, "", 8}, entry_machines},
+      {{"NodeList", 0, "", 15}, entry_nodes},
+      {{"NTasks", 0, "", 8}, [](Entry e) { return e.step ? to_string(e.step->tasks) : ""; }},
+      {{"Partition"}, [](Entry e) { return e.step ? "" : e.job->partition(); }},
+      {{"Planned"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job)); }},
+      {{"Priority"}, not_kept},
+      {{"QOS"}, job_text<attr::kQos>},
+      {{"Reason", 0, "", 22}, [](Entry e) { return e.step             ? ""
+                                                   : e.job->pending() ? e.job->reason()
+                                                                      : "None"; }},
+      {{"ReqCPUFreqGov", 0, "", 13}, not_kept},
+      {{"ReqCPUFreqMax", 0, "", 13}, not_kept},
+      {{"ReqCPUFreqMin", 0, "", 13}, not_kept},
+      {{"ReqCPUS", 0, "", 8},
+       [](Entry e) { return to_string(e.step ? e.step->cpus : amount_of(e.job->requested(), "cpu").ceil()); }},
+      {{"ReqMem"},
+       [](Entry e) { return e.step ? "" : in_unit(e, memory_text(amount_of(e.job->requested(), "mem").ceil())); }},
+      {{"ReqNodes", 0, "", 8}, entry_machines},
+      {{"ReqTRES"}, [](Entry e) { return e.step ? "" : tracked_text(e, e.job->requested()); }},
+      {{"Reservation", 0, "", 20}, job_text<attr::kReservation>},
+      {{"Reserved"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job)); }},
+      {{"Restarts", 0, "", 8}, job_number<attr::kNumRestarts>},
+      {{"ResvCPU"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job) * entry_cpus(e)); }},
+      {{"ResvCPURAW"}, [](Entry e) { return e.step ? "" : to_string(time_waited(*e.job) * entry_cpus(e)); }},
+      {{"Start", 0, "", 19},
+       [](Entry e) { return entry_date(e, e.job->start(), e.job->pending() ? "Unknown" : "None"); }},
+      {{"State"}, entry_state},
+      {{"StdErr", 0, "", 20}, job_stream<attr::kErr>, nullptr, true},
+      {{"StdOut", 0, "", 20}, job_stream<attr::kOut>, nullptr, true},
+      {{"Submit", 0, "", 19}, [](Entry e) { return entry_date(e, e.job->number(attr::kQDate)); }},
+      {{"SubmitLine", 0, "", 20}, not_kept},
+      {{"Suspended"}, [](Entry) { return long_duration(0); }},
+      {{"SystemComment", 0, "", 15}, job_text<attr::kEndReason>},
+      {{"SystemCPU"}, processor_time<false, true>},
+      {{"Timelimit"}, entry_time_limit<false>},
+      {{"TimelimitRaw", 0, "", 12}, entry_time_limit<true>},
+      {{"TotalCPU"}, processor_time<true, true>},
+      {{"TRESUsageInAve", 0, "", 14}, all_used<kIn, average>},
+      {{"TRESUsageInMax", 0, "", 14}, all_used<kIn, max>},
+      {{"TRESUsageInMaxNode", 0, "", 18}, all_used<kIn, max_node>},
+      {{"TRESUsageInMaxTask", 0, "", 18}, all_used<kIn, max_task>},
+      {{"TRESUsageInMin", 0, "", 14}, all_used<kIn, min>},
+      {{"TRESUsageInMinNode", 0, "", 18}, all_used<kIn, min_node>},
+      {{"TRESUsageInMinTask", 0, "", 18}, all_used<kIn, min_task>},
+      {{"TRESUsageInTot", 0, "", 14}, all_used<kIn, total>},
+      {{"TRESUsageOutAve", 0, "", 15}, all_used<kOut, average>},
+      {{"TRESUsageOutMax", 0, "", 15}, all_used<kOut, max>},
+      {{"TRESUsageOutMaxNode", 0, "", 19}, all_used<kOut, max_node>},
+      {{"TRESUsageOutMaxTask", 0, "", 19}, all_used<kOut, max_task>},
+      {{"TRESUsageOutMin", 0, "", 15}, all_used<kOut, min>},
+      {{"TRESUsageOutMinNode", 0, "", 19}, all_used<kOut, min_node>},
+      {{"TRESUsageOutMinTask", 0, "", 19}, all_used<kOut, min_task>},
+      {{"TRESUsageOutTot", 0, "", 15}, all_used<kOut, total>},
+      {{"UID", 0, "", 6}, job_number<attr::kOwnerUid>},
+      {{"User", 0, "", 9}, job_text<attr::kOwner>},
+      {{"UserCPU"}, processor_time<true, false>},
+      {{"WCKey"}, job_text<attr::kWcKey>},
+      {{"WorkDir", 0, "", 20}, job_text<attr::kIwd>},
+  };
+  return fields;
+}
+
+}  // namespace allot::tools::slurm

@@ -1,0 +1,401 @@
+#include "tools/slurm/jobs/job_row.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "schema/amount.h"
+#include "schema/clock.h"
+#include "schema/host_list.h"
+#include "schema/job_id.h"
+#include "schema/tres_text.h"
+#include "tools/slurm/job_names.h"
+#include "tools/slurm/machine_view.h"
+
+namespace allot::tools::slurm {
+namespace {
+
+constexpr JobState kJobStates[] = {
+    {"COMPLETING", "CG", "JobStatus == 3 && RemoteHost =!= undefined"},
+    {"PENDING", "PD", "(JobStatus == 1 || JobStatus == 5) && EndState =!= \"REQUEUED\""},
+    {"RUNNING", "R", "JobStatus == 2"},
+    {"COMPLETED", "CD", "EndState =?= \"COMPLETED\"", true},
+    {"CANCELLED", "CA", "EndState =?= \"CANCELLED\" && RemoteHost =?= undefined", true},
+    {"FAILED", "F", "EndState =?= \"FAILED\"", true},
+    {"TIMEOUT", "TO", "EndState =?= \"TIMEOUT\"", true},
+    {"NODE_FAIL", "NF", "EndState =?= \"NODE_FAIL\"", true},
+    {"PREEMPTED", "PR", "EndState =?= \"PREEMPTED\"", true},
+    {"OUT_OF_MEMORY", "OOM", "EndState =?= \"OUT_OF_MEMORY\"", true},
+    {"REQUEUED", "RQ", "EndState =?= \"REQUEUED\"", true},
+    // Tools ask for these, which no job here is ever in.
+    {"SUSPENDED", "S", "false"},
+    {"CONFIGURING", "CF", "false"},
+    {"BOOT_FAIL", "BF", "false"},
+    {"DEADLINE", "DL", "false"},
+    {"RESIZING", "RS", "false"},
+    {"RESV_DEL_HOLD", "RD", "false"},
+    {"REQUEUE_FED", "RF", "false"},
+    {"REQUEUE_HOLD", "RH", "false"},
+    {"REVOKED", "RV", "false"},
+    {"SIGNALING", "SI", "false"},
+    {"SPECIAL_EXIT", "SE", "false"},
+    {"STAGE_OUT", "SO", "false"},
+    {"STOPPED", "ST", "false"},
+};
+
+// A way to end that only a newer daemon knows is a failure.
+const JobState* state_named(std::string_view name) {
+  const auto* found =
+      std::find_if(std::begin(kJobStates), std::end(kJobStates), [&](const JobState& s) { return s.name == name; });
+  return found == std::end(kJobStates) ? state_named("FAILED") : found;
+}
+
+const JobState* state_of(const classad::Ad& ad) {
+  const auto status = static_cast<JobStatus>(ad.get_integer(attr::kJobStatus).value_or(1));
+  std::string name = ad.get_string(attr::kEndState).value_or("");
+  if (status == JobStatus::running) name = "RUNNING";
+  if (status == JobStatus::removed && ad.get_string(attr::kRemoteHost)) name = "COMPLETING";
+  if (name.empty())
+    name = status == JobStatus::removed ? "CANCELLED" : status == JobStatus::completed ? "COMPLETED" : "PENDING";
+  return state_named(name);
+}
+
+Tres tres_attribute(const JobRow& job, attr::Name name) {
+  Result<Tres> tres = parse_tres(job.text(name));
+  return tres ? *std::move(tres) : Tres{};
+}
+
+bool may_share_a_row(const JobRow& a, const JobRow& b) {
+  if (!a.bracketed || !b.bracketed || a.cluster != b.cluster || a.state != b.state) return false;
+  const auto same = [&](attr::Name name) { return a.ad->get(name) == b.ad->get(name); };
+  return same(attr::kSlurmReason) && same(attr::kPartition) && same(attr::kJobBatchName) && same(attr::kTimeLimit) &&
+         same(attr::kReqTres) && same(attr::kQos) && same(attr::kAccount) && same(attr::kComment);
+}
+
+void add_rows(std::vector<JobRow>& rows, JobRow row) {
+  row.bracketed = row.in_array && !row.number(attr::kJobCurrentStartDate) && (row.pending() || row.procs[0].count > 1);
+  if (row.bracketed && !rows.empty() && may_share_a_row(rows.back(), row)) {
+    rows.back().procs.push_back(row.procs[0]);
+    return;
+  }
+  const ProcRange range = row.procs[0];
+  for (int64_t i = 0; !row.bracketed && i < range.count; ++i) {
+    row.procs[0] = {range.first + i * range.step, 1, 1};
+    if (i + 1 < range.count) rows.push_back(row);
+  }
+  rows.push_back(std::move(row));
+}
+
+Measured measured_of(const JobRow& job) {
+  const auto usage = [&](attr::Name name) {
+    decltype(Measured::usage_in) figures;
+    for (const std::string& item : split_list(job.text(name))) {
+      const size_t mark = item.find('=');
+      if (const auto figure = parse_integer(item.substr(mark + 1))) figures[item.substr(0, mark)] = *figure;
+    }
+    return figures;
+  };
+  const auto time = [&](attr::Name name) {
+    return Millis{static_cast<int64_t>(job.ad->get_real(name).value_or(0) * 1000)};
+  };
+  return {usage(attr::kTresUsageIn), usage(attr::kTresUsageOut), time(attr::kRemoteUserCpu), time(attr::kRemoteSysCpu)};
+}
+
+std::optional<std::string> pattern_value(const JobRow& job, char letter) {
+  switch (letter) {
+    case '%':
+      return "%";
+    case 'A':
+      return std::to_string(job.cluster);
+    case 'a':
+      return job.bracketed ? std::nullopt : std::optional(job.in_array ? job.indexes() : "4294967294");
+    case 'i':
+      return to_string(job.first_job());
+    case 'j':
+    case 'J':
+      return job.bracketed ? std::nullopt : std::optional(job.raw_id());
+    case 'N':
+      return job.nodes().empty() ? std::nullopt : std::optional(job.nodes().front());
+    case 'u':
+      return job.text(attr::kOwner);
+    case 'x':
+      return job.name();
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::span<const JobState> job_states() {
+  return kJobStates;
+}
+
+std::string JobRow::id() const {
+  if (!in_array) return std::to_string(cluster);
+  return bracketed ? fmt::format("{}_[{}]", cluster, indexes()) : fmt::format("{}_{}", cluster, procs.front().first);
+}
+
+std::string JobRow::raw_id() const {
+  return std::to_string(in_array && !bracketed ? task_number(first_job()) : cluster);
+}
+
+std::string JobRow::indexes() const {
+  if (!bracketed) return std::to_string(procs.front().first);
+  const std::optional<int64_t> at_once = number(attr::kMaxRunning);
+  return at_once ? fmt::format("{}%{}", format_indexes(procs), *at_once) : format_indexes(procs);
+}
+
+std::string JobRow::name() const {
+  if (std::optional<std::string> given = ad->get_string(attr::kJobBatchName)) return *std::move(given);
+  const std::string command = text(attr::kCmd);
+  return command.substr(command.rfind('/') + 1);
+}
+
+std::string JobRow::partition() const {
+  const std::string named = text(attr::kPartition);
+  return named.empty() ? std::string(kImplicitPartition) : named;
+}
+
+std::string JobRow::reason() const {
+  if (state->code == "TO") return "TimeLimit";
+  if (state->code == "OOM") return "OutOfMemory";
+  if (state->code == "NF") return "NodeDown";
+  if (state->code == "F") return exit_code() == "0:0" ? "JobLaunchFailure" : "NonZeroExitCode";
+  return pending() ? ad->get_string(attr::kSlurmReason).value_or("None") : "None";
+}
+
+std::vector<std::string> JobRow::nodes() const {
+  return start() ? split_list(text(attr::kAllocNodes)) : std::vector<std::string>{};
+}
+
+std::string JobRow::node_list() const {
+  return compress_host_list(nodes());
+}
+
+std::optional<int64_t> JobRow::start() const {
+  return pending() ? std::nullopt : number(attr::kJobCurrentStartDate);
+}
+
+std::optional<int64_t> JobRow::end() const {
+  if (pending() || running()) return std::nullopt;
+  const int64_t completed = number(attr::kCompletionDate).value_or(0);
+  return completed > 0 ? completed : number(attr::kEnteredCurrentStatus);
+}
+
+std::optional<int64_t> JobRow::expected_end() const {
+  if (const auto ended = end()) return ended;
+  const std::optional<int64_t> from = pending() ? expected_start : start();
+  const std::optional<int64_t> limit = number(attr::kTimeLimit);
+  return from && limit ? std::optional(*from + *limit) : std::nullopt;
+}
+
+int64_t JobRow::elapsed() const {
+  const std::optional<int64_t> from = start();
+  return from ? std::max<int64_t>(end().value_or(now) - *from, 0) : 0;
+}
+
+Tres JobRow::requested() const {
+  return tres_attribute(*this, attr::kReqTres);
+}
+
+Tres JobRow::allocated() const {
+  return start() ? tres_attribute(*this, attr::kAllocTres) : Tres{};
+}
+
+Tres JobRow::allocated_or_requested() const {
+  Tres tres = allocated();
+  if (tres.empty()) tres = requested();
+  return tres;
+}
+
+int64_t JobRow::count_of(std::string_view resource) const {
+  return amount_of(allocated_or_requested(), resource).ceil();
+}
+
+int64_t JobRow::tasks() const {
+  return number(attr::kNumTasks).value_or(number(attr::kNumNodes).value_or(1));
+}
+
+int64_t JobRow::least_memory() const {
+  if (const auto each = number(attr::kMemoryPerCpu)) return *each;
+  const int64_t machines = std::max<int64_t>(number(attr::kNumNodes).value_or(1), 1);
+  return number(attr::kRequestMemory).value_or(amount_of(requested(), "mem").ceil() / machines);
+}
+
+std::string JobRow::gres_per_node() const {
+  std::vector<std::string> items = split_list(text(attr::kGres));
+  if (items.empty() && number(attr::kRequestGpus).value_or(0) > 0)
+    items.push_back(fmt::format("gpu:{}", number(attr::kRequestGpus).value_or(0)));
+  for (std::string& item : items) item.insert(0, "gres:");
+  return join(items);
+}
+
+std::string JobRow::exit_code() const {
+  if (pending() || running() || state->code == "CA" || state->code == "CG" || state->code == "TO") return "0:0";
+  if (state->code == "OOM") return "0:125";
+  if (ad->get_boolean(attr::kExitBySignal) == true) return fmt::format("0:{}", number(attr::kExitSignal).value_or(0));
+  return fmt::format("{}:0", number(attr::kExitCode).value_or(0));
+}
+
+// To Slurm's users 0 means held, so a job whose priority is not known shows the lowest other.
+int64_t JobRow::shown_priority() const {
+  return held() ? 0 : std::max<int64_t>(priority.value_or(1), 1);
+}
+
+bool JobRow::is_batch() const {
+  return text(attr::kDialect) != "slurm" || ad->get_boolean(attr::kFilePatterns) == true;
+}
+
+std::string JobRow::stream_path(attr::Name name) const {
+  std::string path = text(name);
+  if (path.empty() && name == attr::kErr && text(attr::kDialect) != "condor") path = text(attr::kOut);
+  if (path.empty()) return "/dev/null";
+  const bool patterns = ad->get_boolean(attr::kFilePatterns) == true;
+  for (size_t at = path.find('%'); patterns && at != std::string::npos; at = path.find('%', at)) {
+    const size_t letter = path.find_first_not_of("0123456789", at + 1);
+    std::optional<std::string> value = letter == std::string::npos ? std::nullopt : pattern_value(*this, path[letter]);
+    if (!value) {
+      ++at;
+      continue;
+    }
+    const size_t width = std::min<int64_t>(parse_integer(path.substr(at + 1, letter - at - 1)).value_or(0), 10);
+    if (parse_integer(*value) && value->size() < width) value->insert(0, width - value->size(), '0');
+    path.replace(at, letter + 1 - at, *value);
+    at += value->size();
+  }
+  return path.starts_with('/') ? path : fmt::format("{}/{}", text(attr::kIwd), path);
+}
+
+std::vector<std::string> row_attributes() {
+  using namespace attr;
+  std::vector<std::string> names;
+  for (const Name name : {kAccount,
+                          kAllocNodes,
+                          kAllocTres,
+                          kArrayTasks,
+                          kCmd,
+                          kComment,
+                          kCompletionDate,
+                          kConcurrencyLimits,
+                          kCpusPerTask,
+                          kDeferralTime,
+                          kDependency,
+                          kDialect,
+                          kEligibleDate,
+                          kEndReason,
+                          kEndState,
+                          kEnteredCurrentStatus,
+                          kErr,
+                          kExcludedNodes,
+                          kExclusive,
+                          kExitBySignal,
+                          kExitCode,
+                          kExitSignal,
+                          kFeatures,
+                          kFilePatterns,
+                          kGres,
+                          kHoldReason,
+                          kIn,
+                          kIwd,
+                          kJobBatchName,
+                          kJobCurrentStartDate,
+                          kJobStatus,
+                          kMailEvents,
+                          kMailUser,
+                          kMaxRunning,
+                          kMemoryPerCpu,
+                          kNice,
+                          kNumNodes,
+                          kNumRestarts,
+                          kNumTasks,
+                          kOut,
+                          kOwner,
+                          kOwnerGid,
+                          kOwnerUid,
+                          kPartition,
+                          kQDate,
+                          kQos,
+                          kRemoteHost,
+                          kRemoteSysCpu,
+                          kRemoteUserCpu,
+                          kRemovedByUid,
+                          kReqTres,
+                          kRequestCpus,
+                          kRequestDisk,
+                          kRequestGpus,
+                          kRequestMemory,
+                          kRequeue,
+                          kRequiredNodes,
+                          kReservation,
+                          kSlurmReason,
+                          kSubmitHost,
+                          kTasksPerNode,
+                          kTimeLimit,
+                          kTresUsageIn,
+                          kTresUsageOut,
+                          kWcKey}) {
+    names.emplace_back(name);
+  }
+  return names;
+}
+
+std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now) {
+  // The daemon lists the newest attempt first.
+  std::reverse(listing.begin(), listing.end());
+  std::stable_sort(listing.begin(), listing.end(), [](const ListedJobs& a, const ListedJobs& b) {
+    return std::tie(a.cluster, a.procs.first) < std::tie(b.cluster, b.procs.first);
+  });
+  std::vector<JobRow> rows;
+  for (auto first = listing.begin(); first != listing.end();) {
+    const int64_t cluster = first->cluster;
+    const auto end =
+        std::find_if(first, listing.end(), [&](const ListedJobs& jobs) { return jobs.cluster != cluster; });
+    const bool in_array = first->ad->contains(attr::kArrayTasks) || last_proc(std::prev(end)->procs) > 0;
+    for (; first != end; ++first) {
+      add_rows(rows, {.ad = first->ad,
+                      .submitter = std::move(first->submitter),
+                      .cluster = cluster,
+                      .procs = {first->procs},
+                      .in_array = in_array,
+                      .state = state_of(*first->ad),
+                      .steps = std::move(first->steps),
+                      .now = now});
+    }
+  }
+  return rows;
+}
+
+int64_t step_elapsed(const JobRow& job, const StepRecord& step) {
+  const int64_t end = step.ended ? unix_seconds(*step.ended) : job.end().value_or(job.now);
+  return std::max<int64_t>(end - unix_seconds(step.started), 0);
+}
+
+std::vector<StepRecord> steps_of(const JobRow& job) {
+  const std::optional<int64_t> start = job.start();
+  if (!start) return {};
+  std::vector<StepRecord> steps = job.steps;
+  if (!job.is_batch()) return steps;
+  const bool signalled = job.ad->get_boolean(attr::kExitBySignal) == true;
+  StepRecord batch{.number = kBatchStep,
+                   .name = "batch",
+                   .tasks = 1,
+                   .cpus = static_cast<int32_t>(job.count_of("cpu") / std::max<int64_t>(job.count_of("node"), 1)),
+                   .machines = job.nodes(),
+                   .started = from_unix_seconds(*start),
+                   .by_task = {measured_of(job)}};
+  batch.machines.resize(1);
+  if (const std::optional<int64_t> end = job.end()) {
+    batch.ended = from_unix_seconds(*end);
+    (signalled ? batch.signal : batch.exit_code) =
+        static_cast<int32_t>(job.number(signalled ? attr::kExitSignal : attr::kExitCode).value_or(0));
+    batch.cancelled = job.state->code != "CD" && job.state->code != "F";
+  }
+  steps.insert(steps.begin(), std::move(batch));
+  return steps;
+}
+
+std::string step_id(const std::string& job_id, const StepRecord& step) {
+  return step.number == kBatchStep ? job_id + ".batch" : fmt::format("{}.{}", job_id, step.number);
+}
+
+}  // namespace allot::tools::slurm

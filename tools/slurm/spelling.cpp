@@ -1,0 +1,53 @@
+#include "tools/slurm/spelling.h"
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "schema/clock.h"
+#include "schema/posix/process.h"
+#include "schema/units.h"
+
+namespace allot::tools::slurm {
+
+int64_t unix_now() {
+  return unix_seconds(read_clocks().wall);
+}
+
+std::string short_duration(int64_t seconds) {
+  seconds = std::max<int64_t>(seconds, 0);
+  if (seconds >= 86400) return long_duration(seconds);
+  if (seconds >= 3600) return fmt::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  return fmt::format("{}:{:02}", seconds / 60, seconds % 60);
+}
+
+std::string long_duration(int64_t seconds) {
+  return format_duration(Seconds{std::max<int64_t>(seconds, 0)});
+}
+
+std::string cpu_duration(int64_t milliseconds) {
+  if (milliseconds == 0 || milliseconds >= 3'600'000) return long_duration(milliseconds / 1000);
+  return fmt::format("{:02}:{:02}.{:03}", milliseconds / 60'000, milliseconds / 1000 % 60, milliseconds % 1000);
+}
+
+std::string date_text(std::optional<int64_t> time, std::string_view if_absent) {
+  if (!time) return std::string(if_absent);
+  static const std::string format = posix::environment_value("SLURM_TIME_FORMAT").value_or("");
+  if (format.find('%') == std::string::npos) return format_timestamp(from_unix_seconds(*time));
+  const std::time_t moment = *time;
+  std::tm local{};
+  localtime_r(&moment, &local);
+  std::array<char, 256> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format.c_str(), &local)};
+}
+
+std::string memory_text(int64_t mib) {
+  return format_size(mib, SizeUnit::mib);
+}
+
+std::string or_null(std::string text) {
+  if (text.empty()) text = "(null)";
+  return text;
+}
+
+}  // namespace allot::tools::slurm

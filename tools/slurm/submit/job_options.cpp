@@ -1,0 +1,361 @@
+#include "tools/slurm/submit/job_options.h"
+
+#include <algorithm>
+
+#include "schema/job_attributes.h"
+#include "schema/posix/process.h"
+#include "schema/units.h"
+#include "tools/slurm/submit/option_values.h"
+
+namespace allot::tools::slurm {
+namespace {
+
+using Reader = Status (*)(JobRequest&, const std::string&);
+
+// Who has an option. The first three are the values of Submitter.
+constexpr unsigned kBatch = 1;
+constexpr unsigned kRun = 2;
+constexpr unsigned kAlloc = 4;
+constexpr unsigned kStep = kRun | 8;
+constexpr unsigned kJob = kBatch | kRun | kAlloc;
+constexpr unsigned kJobOrStep = kJob | kStep;
+
+struct JobOption {
+  Option option;
+  unsigned scope = kJob;
+  Reader read = nullptr;      // without one, its name joins the request's flags
+  std::string_view variable;  // after SBATCH_, SALLOC_ or SLURM_
+};
+
+// A known option that Allot cannot honour.
+struct UnmetOption {
+  Option option;
+  unsigned scope = kJob;
+  bool hint = false;          // it is reported, where any other is refused
+  std::string_view harmless;  // values that ask for what Allot does anyway
+};
+
+template <const attr::Name& Name>
+Status read_text(JobRequest& request, const std::string& text) {
+  request.ad.erase(Name);
+  if (!text.empty()) request.ad.set(Name, text);
+  return {};
+}
+
+template <const attr::Name& Name, auto Value>
+Status read_constant(JobRequest& request, const std::string& /*text*/) {
+  request.ad.set(Name, Value);
+  return {};
+}
+
+template <const attr::Name& Name>
+Status read_stream(JobRequest& request, const std::string& text) {
+  if (text.empty()) return fail("it needs a file's name");
+  return read_text<Name>(request, iequals(text, "none") ? "/dev/null" : text);
+}
+
+template <auto Member>
+Status read_count(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(request.shape.*Member, parse_count(text));
+  return {};
+}
+
+template <auto Member>
+Status read_gres(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(request.shape.*Member, Member == &JobShape::gres ? parse_gres(text) : parse_gpus(text));
+  return {};
+}
+
+// Each way to ask for memory replaces the others.
+template <auto Member>
+Status read_memory(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(const int64_t mib, parse_size(text, SizeUnit::mib));
+  request.shape.memory = request.shape.memory_per_cpu = request.shape.memory_per_gpu = std::nullopt;
+  request.shape.*(mib == 0 ? &JobShape::memory : Member) = mib;
+  return {};
+}
+
+template <auto Member>
+Status read_member(JobRequest& request, const std::string& text) {
+  request.*Member = text;
+  return {};
+}
+
+Status read_kill_on_bad_exit(JobRequest& request, const std::string& text) {
+  const std::optional<bool> kill = text.empty() ? true : parse_boolean(text);
+  if (!kill) return fail("'{}' is neither 0 nor 1", text);
+  std::erase(request.flags, "kill-on-bad-exit");
+  if (*kill) request.flags.emplace_back("kill-on-bad-exit");
+  return {};
+}
+
+Status read_job_to_join(JobRequest& /*request*/, const std::string& /*text*/) {
+  return {};  // srun reads it before any other option
+}
+
+constexpr Takes kFlag = Takes::nothing;
+constexpr Takes kValue = Takes::value;
+constexpr Takes kMaybe = Takes::optional_value;
+
+// clang-format off
+constexpr JobOption kJobOptions[] = {
+  {{"account", 'A', kValue, "NAME", "charge this account"}, kJob, read_text<attr::kAccount>, "ACCOUNT"},
+  {{"array", 'a', kValue, "INDEXES", "one task for each, as in 0-9, 1-7:2,20 or 0-99%4"}, kBatch, read_array,
+   "ARRAY_INX"},
+  {{"begin", 'b', kValue, "TIME", "start no earlier than this"}, kJob, read_begin},
+  {{"chdir|workdir", 'D', kValue, "FOLDER", "run in this folder"}, kJobOrStep, read_text<attr::kIwd>},
+  {{"comment", 0, kValue, "TEXT", "a remark, which listings show"}, kJob, read_text<attr::kComment>},
+  {{"constraint", 'C', kValue, "FEATURES", "features joined by & and |"}, kJob, read_constraint, "CONSTRAINT"},
+  {{"cpus-per-gpu", 0, kValue, "N", "CPUs for each GPU"}, kJob, read_count<&JobShape::cpus_per_gpu>, "CPUS_PER_GPU"},
+  {{"cpus-per-task", 'c', kValue, "N", "CPUs for each task"}, kJobOrStep, read_count<&JobShape::cpus_per_task>},
+  {{"deadline", 0, kValue, "TIME", "remove the job if it cannot end by then"}, kJob, read_deadline},
+  {{"dependency", 'd', kValue, "LIST", "wait for other jobs, as in afterok:7:8 or singleton"}, kJob,
+   read_text<attr::kDependency>},
+  {{"error", 'e', kValue, "PATTERN", "where errors go; else with the output"}, kBatch | kStep,
+   read_stream<attr::kErr>, "ERROR"},
+  {{"exact", 0, kFlag, "", "give a step only the CPUs that it asks for, as always"}, kStep},
+  {{"exclude", 'x', kValue, "NODES", "keep off these machines"}, kJobOrStep, read_excluded_nodes},
+  {{"exclusive", 0, kMaybe, "user", "take whole machines"}, kJobOrStep, read_exclusive, "EXCLUSIVE"},
+  {{"export", 0, kValue, "LIST", "variables to pass: ALL, NONE, NAME or NAME=VALUE"}, kBatch | kStep,
+   read_member<&JobRequest::exported>, "EXPORT"},
+  {{"get-user-env", 0, kMaybe, "MODE", "add the variables of a login shell"}, kBatch, nullptr, "GET_USER_ENV"},
+  {{"gpus", 'G', kValue, "[TYPE:]N", "GPUs for the whole job"}, kJob, read_gres<&JobShape::gpus>, "GPUS"},
+  {{"gpus-per-node", 0, kValue, "[TYPE:]N", "GPUs on each machine"}, kJob, read_gres<&JobShape::gpus_per_node>,
+   "GPUS_PER_NODE"},
+  {{"gpus-per-task", 0, kValue, "[TYPE:]N", "GPUs for each task"}, kJobOrStep, read_gres<&JobShape::gpus_per_task>,
+   "GPUS_PER_TASK"},
+  {{"gres", 0, kValue, "LIST", "NAME[:TYPE][:COUNT] on each machine"}, kJob, read_gres<&JobShape::gres>, "GRES"},
+  {{"hold", 'H', kFlag, "", "wait for `scontrol release`"}, kJob,
+   read_constant<attr::kJobStatus, static_cast<int>(JobStatus::held)>},
+  {{"ignore-pbs", 0, kFlag, "", "say nothing of #PBS lines"}, kBatch, nullptr, "IGNORE_PBS"},
+  {{"immediate", 'I', kMaybe, "SECONDS", "give up unless the job starts so soon"}, kRun | kAlloc, read_immediate,
+   "IMMEDIATE"},
+  {{"input", 'i', kValue, "PATTERN", "read standard input from this file"}, kBatch | kStep, read_stream<attr::kIn>,
+   "INPUT"},
+  {{"job-name", 'J', kValue, "NAME", "the name that listings show"}, kJobOrStep, read_text<attr::kJobBatchName>,
+   "JOB_NAME"},
+  {{"jobid", 0, kValue, "ID", "run a step in this job"}, kStep, read_job_to_join},
+  {{"kill-command", 'K', kMaybe, "SIGNAL", "signal the command if the allocation ends first"}, kAlloc,
+   read_kill_command},
+  {{"kill-on-bad-exit", 'K', kMaybe, "0|1", "end all tasks when one fails"}, kStep, read_kill_on_bad_exit,
+   "KILL_BAD_EXIT"},
+  {{"kill-on-invalid-dep", 0, kValue, "yes|no", "cancel the job if a dependency can never be met"}, kBatch,
+   read_kill_on_invalid},
+  {{"label", 'l', kFlag, "", "start each line with its task's number"}, kStep, nullptr, "LABELIO"},
+  {{"licenses", 'L', kValue, "LIST", "NAME[:COUNT], for the whole job"}, kJob, read_licences},
+  {{"mail-type", 0, kValue, "EVENTS", "BEGIN, END, FAIL, REQUEUE, TIME_LIMIT, ALL or NONE"}, kJob, read_mail_type},
+  {{"mail-user", 0, kValue, "ADDRESS", "whom to tell"}, kJob, read_text<attr::kMailUser>},
+  {{"mem", 0, kValue, "SIZE", "memory on each machine; 0 is all of it"}, kJob, read_memory<&JobShape::memory>,
+   "MEM_PER_NODE"},
+  {{"mem-per-cpu", 0, kValue, "SIZE", "memory for each CPU"}, kJob, read_memory<&JobShape::memory_per_cpu>,
+   "MEM_PER_CPU"},
+  {{"mem-per-gpu", 0, kValue, "SIZE", "memory for each GPU"}, kJob, read_memory<&JobShape::memory_per_gpu>,
+   "MEM_PER_GPU"},
+  {{"mincpus", 0, kValue, "N", "at least so many CPUs on each machine"}, kJob, read_count<&JobShape::min_cpus>},
+  {{"mpi", 0, kValue}, kStep, read_mpi},
+  {{"nice", 0, kMaybe, "N", "lower the job's priority"}, kJob, read_nice},
+  {{"no-requeue", 0, kFlag, "", "never run the job again"}, kBatch, read_constant<attr::kRequeue, false>,
+   "NO_REQUEUE"},
+  {{"no-shell", 0, kFlag, "", "run nothing, and leave the allocation for `srun --jobid`"}, kAlloc},
+  {{"nodefile", 'F', kValue, "FILE", "as --nodelist, from a file"}, kJobOrStep,
+   [](JobRequest& r, const std::string& file) { return read_required_nodes(r, file.starts_with('/') ? file : "./" + file); }},
+  {{"nodelist", 'w', kValue, "NODES", "run on these machines"}, kJobOrStep, read_required_nodes},
+  {{"nodes", 'N', kValue, "N[-M]", "the number of machines"}, kJobOrStep, read_node_count},
+  {{"ntasks", 'n', kValue, "N", "the number of tasks"}, kJobOrStep, read_count<&JobShape::tasks>},
+  {{"ntasks-per-gpu", 0, kValue, "N", "tasks for each GPU"}, kJob, read_count<&JobShape::tasks_per_gpu>},
+  {{"ntasks-per-node|tasks-per-node", 0, kValue, "N", "tasks on each machine"}, kJobOrStep,
+   read_count<&JobShape::tasks_per_node>},
+  {{"open-mode", 0, kValue, "MODE", "append to or truncate the output files"}, kBatch | kStep, read_open_mode,
+   "OPEN_MODE"},
+  {{"output", 'o', kValue, "PATTERN", "where output goes; %j %A %a %x %u %N are filled in"}, kBatch | kStep,
+   read_stream<attr::kOut>, "OUTPUT"},
+  {{"overcommit", 'O', kFlag, "", "let the tasks on a machine share one task's CPUs"}, kJobOrStep, nullptr,
+   "OVERCOMMIT"},
+  {{"overlap", 0, kFlag, "", "share CPUs with the job's other steps"}, kStep, nullptr, "OVERLAP"},
+  {{"oversubscribe", 's', kFlag, "", "share machines with other jobs"}, kJobOrStep,
+   read_constant<attr::kExclusive, false>},
+  {{"parsable", 0, kFlag, "", "print only the job's id"}, kBatch},
+  {{"partition", 'p', kValue, "LIST", "run in the first of these that has room"}, kJob, read_text<attr::kPartition>,
+   "PARTITION"},
+  {{"preserve-env", 'E', kFlag}, kStep},
+  {{"pty", 0, kFlag, "", "give the first task a terminal"}, kStep},
+  {{"qos", 'q', kValue, "NAME", "the quality of service"}, kJob, read_text<attr::kQos>, "QOS"},
+  {{"quiet", 'Q', kFlag, "", "print only errors and warnings"}, kJobOrStep},
+  {{"requeue", 0, kFlag, "", "run the job again if it is preempted or loses a machine"}, kBatch,
+   read_constant<attr::kRequeue, true>, "REQUEUE"},
+  {{"reservation", 0, kValue, "NAME", "run in this reservation"}, kJob, read_text<attr::kReservation>, "RESERVATION"},
+  {{"signal", 0, kValue, "[B:]SIG[@SECONDS]", "warn the steps, or with B: the script, of the time limit"}, kJob,
+   read_signal, "SIGNAL"},
+  {{"test-only", 0, kFlag, "", "check the job, and queue nothing"}, kBatch | kRun},
+  {{"time", 't', kValue, "TIME", "the time limit: M, M:S, H:M:S or D-H[:M[:S]]"}, kJobOrStep, read_time_limit,
+   "TIMELIMIT"},
+  {{"tmp", 0, kValue, "SIZE", "scratch space on each machine"}, kJob, read_tmp},
+  {{"unbuffered", 'u', kFlag, "", "pass output on as it comes, as always"}, kStep},
+  {{"verbose", 'v', kFlag, "", "print the job's attributes"}, kJobOrStep},
+  {{"wait", 'W', kFlag, "", "return when the job ends, with its exit code"}, kBatch, nullptr, "WAIT"},
+  {{"wckey", 0, kValue, "KEY", "a label for accounting"}, kJob, read_text<attr::kWcKey>, "WCKEY"},
+  {{"wrap", 0, kValue, "COMMAND", "run this with /bin/sh, in place of a script"}, kBatch,
+   read_member<&JobRequest::wrap>},
+};
+
+constexpr bool kHint = true;
+constexpr UnmetOption kUnmetOptions[] = {
+  {{"acctg-freq", 0, kValue}, kJob, kHint},
+  {{"bb", 0, kValue}},
+  {{"bbf", 0, kValue}},
+  {{"bcast", 0, kMaybe}, kRun},
+  {{"container", 0, kValue}},
+  {{"contiguous"}},
+  {{"core-spec", 'S', kValue}, kJob, kHint, "0"},
+  {{"cores-per-socket", 0, kValue}, kJob, kHint, "1"},
+  {{"cpu-bind|cpu_bind", 0, kValue}, kRun, kHint, "q quiet no none"},
+  {{"cpu-freq", 0, kValue}, kJob, kHint},
+  {{"delay-boot", 0, kValue}, kJob, kHint},
+  {{"disable-status", 'X'}, kRun, kHint, "set"},
+  {{"distribution", 'm', kValue}, kJob, kHint, "block *"},
+  {{"epilog", 0, kValue}, kRun},
+  {{"export-file", 0, kValue}, kBatch},
+  {{"extra-node-info", 'B', kValue}, kJob, kHint},
+  {{"gid", 0, kValue}},
+  {{"gpu-bind", 0, kValue}, kJob, kHint, "none"},
+  {{"gpu-freq", 0, kValue}, kJob, kHint},
+  {{"gpus-per-socket", 0, kValue}},
+  {{"gres-flags", 0, kValue}, kJob, kHint, "disable-binding"},
+  {{"het-group", 0, kValue}, kRun},
+  {{"hint", 0, kValue}, kJob, kHint, "multithread"},
+  {{"mcs-label", 0, kValue}},
+  {{"mem-bind|mem_bind", 0, kValue}, kJob, kHint, "q quiet no none"},
+  {{"multi-prog"}, kRun},
+  {{"network", 0, kValue}, kJob, kHint},
+  {{"no-bell"}, kAlloc, kHint, "set"},
+  {{"no-kill", 'k', kMaybe}, kJob, kHint, "off"},
+  {{"ntasks-per-core", 0, kValue}, kJob, kHint},
+  {{"ntasks-per-socket", 0, kValue}, kJob, kHint},
+  {{"power", 0, kValue}, kJob, kHint},
+  {{"prefer", 0, kValue}, kJob, kHint},
+  {{"priority", 0, kValue}},
+  {{"profile", 0, kValue}, kJob, kHint, "none"},
+  {{"prolog", 0, kValue}, kRun},
+  {{"propagate", 0, kMaybe}, kBatch | kRun, kHint, "none"},
+  {{"quit-on-interrupt"}, kRun, kHint, "set"},
+  {{"reboot"}},
+  {{"relative", 'r', kValue}, kRun},
+  {{"sockets-per-node", 0, kValue}, kJob, kHint, "1"},
+  {{"spread-job"}, kJob, kHint},
+  {{"switches", 0, kValue}, kJob, kHint},
+  {{"task-epilog", 0, kValue}, kRun},
+  {{"task-prolog", 0, kValue}, kRun},
+  {{"thread-spec", 0, kValue}, kJob, kHint, "0"},
+  {{"threads-per-core", 0, kValue}, kJob, kHint},
+  {{"time-min", 0, kValue}, kJob, kHint},
+  {{"uid", 0, kValue}},
+  {{"use-min-nodes"}, kJob, kHint, "set"},
+  {{"wait", 'W', kValue}, kRun, kHint, "0"},
+  {{"wait-all-nodes", 0, kValue}, kBatch | kAlloc, kHint, "0 1"},
+  {{"whole"}, kRun, kHint},
+  {{"x11", 0, kMaybe}, kRun | kAlloc},
+};
+// clang-format on
+
+std::string_view option_name(const Option& option) {
+  return option.name.substr(0, option.name.find('|'));
+}
+
+template <class Row>
+bool is_option(const Row& row, Submitter submitter, std::string_view name) {
+  return (row.scope & static_cast<unsigned>(submitter)) != 0 && option_name(row.option) == name;
+}
+
+Status apply_option(JobRequest& request, const GivenOption& given, const std::string& label) {
+  const std::string value = given.values.empty() ? "" : given.values.front();
+  if (given.name == "clusters") request.cluster = value;
+  for (const JobOption& row : kJobOptions) {
+    if (!is_option(row, request.submitter, given.name)) continue;
+    if (row.read != nullptr) return row.read(request, value);
+    request.flags.emplace_back(given.name);
+  }
+  for (const UnmetOption& row : kUnmetOptions) {
+    if (!is_option(row, request.submitter, given.name)) continue;
+    if (!row.hint) return fail("Allot cannot honour this option");
+    if (contains(split_list(row.harmless), value.empty() ? "set" : to_lower(value))) continue;
+    request.warnings.push_back(
+        fmt::format("{}{}{} is a hint that has no effect", label, value.empty() ? "" : "=", value));
+  }
+  return {};
+}
+
+Status check_one_memory_option(const std::vector<PlacedOption>& options) {
+  std::string_view first;
+  for (const auto& [given, place] : options) {
+    if (given.name != "mem" && !given.name.starts_with("mem-per-")) continue;
+    if (first.empty()) first = given.name;
+    if (given.name == first) continue;
+    return fail("{}{}--{} and --{} are mutually exclusive", place, place.empty() ? "" : ": ", first, given.name);
+  }
+  return {};
+}
+
+std::vector<PlacedOption> options_in_variables(Submitter submitter, bool within_job) {
+  const std::string_view prefix = submitter == Submitter::sbatch   ? "SBATCH_"
+                                  : submitter == Submitter::salloc ? "SALLOC_"
+                                                                   : "SLURM_";
+  const std::vector<std::string> about_a_step = {"kill-on-bad-exit", "label", "open-mode", "overcommit", "overlap"};
+  std::vector<PlacedOption> options;
+  const auto take = [&](std::string_view name, const std::string& variable, Takes takes) {
+    const std::optional<std::string> value = posix::environment_value(variable.c_str());
+    if (!value || (takes == kFlag && parse_boolean(*value) == false)) return;
+    const bool bare = name == "exclusive" && *value != "user" && *value != "mcs";
+    options.push_back({{name, {bare ? "" : *value}}, variable});
+  };
+  for (const JobOption& row : kJobOptions) {
+    const std::string_view name = option_name(row.option);
+    if (row.variable.empty() || !is_option(row, submitter, name)) continue;
+    if (!within_job || contains(about_a_step, name))
+      take(name, fmt::format("{}{}", prefix, row.variable), row.option.takes);
+  }
+  if (submitter == Submitter::srun) {
+    take("cpus-per-task", "SRUN_CPUS_PER_TASK", kValue);
+    take("export", "SLURM_EXPORT_ENV", kValue);
+    take("export", "SRUN_EXPORT_ENV", kValue);
+  }
+  return options;
+}
+
+}  // namespace
+
+std::vector<Option> job_options(Submitter submitter) {
+  std::vector<Option> options;
+  for (const JobOption& row : kJobOptions) {
+    if ((row.scope & static_cast<unsigned>(submitter)) != 0) options.push_back(row.option);
+  }
+  for (const UnmetOption& row : kUnmetOptions) {
+    if ((row.scope & static_cast<unsigned>(submitter)) != 0) options.push_back(row.option);
+  }
+  return options;
+}
+
+Status apply_options(JobRequest& request, const std::vector<PlacedOption>& options) {
+  ALLOT_TRY(check_one_memory_option(options));
+  for (const auto& [given, place] : options) {
+    const std::string label = fmt::format("{}{}--{}", place, place.empty() ? "" : ": ", given.name);
+    if (const Status applied = apply_option(request, given, label); !applied) return located(label, applied.error());
+  }
+  request.shape.overcommit = request.has("overcommit");
+  return {};
+}
+
+Status apply_variables_and_arguments(JobRequest& request, const Arguments& arguments, bool within_job) {
+  ALLOT_TRY(apply_options(request, options_in_variables(request.submitter, within_job)));
+  std::vector<PlacedOption> typed;
+  typed.reserve(arguments.options.size());
+  for (const GivenOption& given : arguments.options) typed.push_back({given, ""});
+  return apply_options(request, typed);
+}
+
+bool applies_to_step(std::string_view name) {
+  return std::none_of(std::begin(kJobOptions), std::end(kJobOptions), [&](const JobOption& row) {
+    return is_option(row, Submitter::srun, name) && (row.scope & kStep) != kStep;
+  });
+}
+
+}  // namespace allot::tools::slurm

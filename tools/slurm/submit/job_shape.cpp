@@ -1,0 +1,154 @@
+#include "tools/slurm/submit/job_shape.h"
+
+#include <algorithm>
+
+#include "schema/amount.h"
+#include "schema/job_attributes.h"
+#include "schema/limit_list.h"
+#include "schema/units.h"
+
+namespace allot::tools::slurm {
+namespace {
+
+int64_t divide_up(int64_t amount, int64_t parts) {
+  return (amount + parts - 1) / parts;
+}
+
+// Stops at a figure that no pool has, and that the daemon refuses.
+int64_t bounded_product(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) ? kLargestAmount.floor() : std::min(product, kLargestAmount.floor());
+}
+
+int64_t count_gpus(const std::vector<GresCount>& gres) {
+  int64_t count = 0;
+  for (const GresCount& item : gres) count += item.name == "gpu" || item.name.starts_with("gpu:") ? item.count : 0;
+  return count;
+}
+
+std::optional<int64_t> parse_gres_count(std::string_view text) {
+  if (text.empty() || text.find_first_not_of("0123456789") < text.size() - 1) return std::nullopt;
+  if (text.find_last_of("0123456789kKmMgG") != text.size() - 1) return std::nullopt;
+  const Result<int64_t> count = parse_size(text, SizeUnit::bytes);
+  return count && *count <= kLargestAmount.floor() ? std::optional(*count) : std::nullopt;
+}
+
+// The tasks of the whole job, where an option other than the number of machines decides them.
+std::optional<int64_t> stated_tasks(const JobShape& shape) {
+  if (shape.tasks || shape.gpus.empty()) return shape.tasks;
+  if (shape.tasks_per_gpu) return bounded_product(*shape.tasks_per_gpu, count_gpus(shape.gpus));
+  if (!shape.gpus_per_task.empty()) return divide_up(count_gpus(shape.gpus), count_gpus(shape.gpus_per_task));
+  return std::nullopt;
+}
+
+Result<std::vector<GresCount>> gres_on_each(const JobShape& shape, int64_t machines, int64_t tasks_on_each) {
+  if (count_gpus(shape.gres) > 0 && !shape.gpus_per_node.empty() &&
+      count_gpus(shape.gres) != count_gpus(shape.gpus_per_node))
+    return fail("--gres and --gpus-per-node ask for different numbers of GPUs");
+  std::vector<GresCount> gres = shape.gres;
+  if (count_gpus(gres) == 0) gres.insert(gres.end(), shape.gpus_per_node.begin(), shape.gpus_per_node.end());
+  if (count_gpus(gres) == 0) {
+    for (const GresCount& item : shape.gpus) gres.push_back({item.name, divide_up(item.count, machines)});
+  }
+  if (count_gpus(gres) == 0) {
+    for (const GresCount& item : shape.gpus_per_task)
+      gres.push_back({item.name, bounded_product(item.count, tasks_on_each)});
+  }
+  if (count_gpus(gres) == 0 && shape.tasks_per_gpu)
+    gres.push_back({"gpu", divide_up(tasks_on_each, *shape.tasks_per_gpu)});
+  const int64_t needed = std::max(bounded_product(count_gpus(shape.gpus_per_task), tasks_on_each),
+                                  divide_up(count_gpus(shape.gpus), machines));
+  if (needed > count_gpus(gres)) {
+    return fail(
+        "Invalid generic resource (gres) specification: one option needs {} GPUs on each node, and another gives {}",
+        needed, count_gpus(gres));
+  }
+  return gres;
+}
+
+}  // namespace
+
+Result<std::vector<GresCount>> parse_gres(std::string_view text) {
+  std::vector<GresCount> gres;
+  if (iequals(text, "none")) return gres;
+  for (const std::string& item : split_list(text, ",")) {
+    GresCount entry{to_lower(item)};
+    if (entry.name.starts_with("gres:") || entry.name.starts_with(kGresPrefix)) entry.name.erase(0, kGresPrefix.size());
+    const size_t colon = entry.name.rfind(':');
+    const auto count = colon == std::string::npos ? std::nullopt : parse_gres_count(entry.name.substr(colon + 1));
+    if (count) entry = {entry.name.substr(0, colon), *count};
+    const std::vector<std::string_view> parts = split_exact(entry.name, ':');
+    if (parts.size() > 2 || !std::all_of(parts.begin(), parts.end(), is_token_name) || parts.back().starts_with('-'))
+      return fail("Invalid generic resource (gres) specification '{}': write NAME[:TYPE][:COUNT]", item);
+    if (entry.count > 0) gres.push_back(std::move(entry));
+  }
+  return gres;
+}
+
+Result<std::vector<GresCount>> parse_gpus(std::string_view text) {
+  std::vector<std::string> items = split_list(text, ",");
+  for (std::string& item : items) item.insert(0, "gpu:");
+  Result<std::vector<GresCount>> gpus = parse_gres(join(items));
+  if (!gpus || items.empty()) return fail("'{}' is not a number of GPUs: write 2 or a100:2", text);
+  return gpus;
+}
+
+std::string format_gres(const std::vector<GresCount>& gres) {
+  std::vector<std::string> items;
+  items.reserve(gres.size());
+  for (const GresCount& item : gres) items.push_back(fmt::format("{}:{}", item.name, item.count));
+  return join(items);
+}
+
+int64_t fewest_machines(const JobShape& shape) {
+  const std::optional<int64_t> tasks = stated_tasks(shape);
+  int64_t machines = shape.min_nodes.value_or(std::max<int64_t>(shape.named_nodes, 1));
+  if (tasks && shape.tasks_per_node) machines = std::max(machines, divide_up(*tasks, *shape.tasks_per_node));
+  const int64_t gpus_on_each = std::max(count_gpus(shape.gres), count_gpus(shape.gpus_per_node));
+  if (gpus_on_each > 0) machines = std::max(machines, divide_up(count_gpus(shape.gpus), gpus_on_each));
+  return std::min({machines, shape.max_nodes.value_or(machines), tasks.value_or(machines)});
+}
+
+int64_t most_machines(const JobShape& shape) {
+  const std::optional<int64_t> tasks = stated_tasks(shape);
+  const int64_t useful = tasks.value_or(count_gpus(shape.gpus));
+  return std::max(fewest_machines(shape), std::min(useful, shape.max_nodes.value_or(useful)));
+}
+
+Result<MachineShare> share_among(const JobShape& shape, int64_t machines) {
+  MachineShare share{.machines = machines, .tasks = stated_tasks(shape)};
+  if (!share.tasks && shape.tasks_per_node) share.tasks = bounded_product(*shape.tasks_per_node, machines);
+  int64_t tasks_on_each = divide_up(share.tasks.value_or(machines), machines);
+  if (tasks_on_each > shape.tasks_per_node.value_or(tasks_on_each)) {
+    return fail("{} tasks do not fit on {} nodes with --ntasks-per-node={}", share.tasks.value_or(0), machines,
+                shape.tasks_per_node.value_or(0));
+  }
+  ALLOT_ASSIGN(share.gres, gres_on_each(shape, machines, tasks_on_each));
+  const int64_t gpus = count_gpus(share.gres);
+  if (!share.tasks && shape.tasks_per_gpu) {
+    tasks_on_each = bounded_product(*shape.tasks_per_gpu, gpus);
+    share.tasks = bounded_product(tasks_on_each, machines);
+  }
+  if (gpus == 0 && (shape.cpus_per_gpu || shape.memory_per_gpu))
+    return fail("--{}-per-gpu needs GPUs: add --gpus or --gres", shape.cpus_per_gpu ? "cpus" : "mem");
+  share.cpus = std::max({bounded_product(shape.overcommit ? 1 : tasks_on_each, shape.cpus_per_task.value_or(1)),
+                         bounded_product(shape.cpus_per_gpu.value_or(0), gpus), shape.min_cpus.value_or(1)});
+  share.memory = shape.memory_per_gpu ? bounded_product(*shape.memory_per_gpu, gpus) : shape.memory;
+  return share;
+}
+
+void write_share(classad::Ad& ad, const JobShape& shape, const MachineShare& share) {
+  const auto set_if = [&](attr::Name name, std::optional<int64_t> value) {
+    if (value) ad.set(name, *value);
+  };
+  ad.set(attr::kNumNodes, share.machines);
+  ad.set(attr::kRequestCpus, share.cpus);
+  set_if(attr::kNumTasks, share.tasks);
+  set_if(attr::kTasksPerNode, shape.tasks_per_node);
+  set_if(attr::kCpusPerTask, shape.cpus_per_task);
+  set_if(attr::kRequestMemory, share.memory);
+  set_if(attr::kMemoryPerCpu, shape.memory_per_cpu);
+  if (!share.gres.empty()) ad.set(attr::kGres, format_gres(share.gres));
+}
+
+}  // namespace allot::tools::slurm

@@ -1,0 +1,224 @@
+#include "tools/slurm/submit/option_values.h"
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "schema/clock.h"
+#include "schema/features.h"
+#include "schema/host_list.h"
+#include "schema/job_attributes.h"
+#include "schema/limit_list.h"
+#include "schema/posix/files.h"
+#include "schema/units.h"
+#include "tools/slurm/job_names.h"
+
+namespace allot::tools::slurm {
+
+Result<int64_t> parse_count(const std::string& text) {
+  const auto count = parse_integer(text);
+  if (!count || *count < 1 || *count > INT32_MAX)
+    return fail("'{}' is not a whole number from 1 to {}", text, INT32_MAX);
+  return *count;
+}
+
+Result<std::string> parse_licences(const std::string& text) {
+  std::vector<std::string> items;
+  for (const std::string& item : split_list(text, ",;")) {
+    const size_t mark = item.find_first_of(":*");
+    const std::string name = to_lower(item.substr(0, mark));
+    const auto count = mark == std::string::npos ? 1 : parse_integer(item.substr(mark + 1));
+    if (!count || *count < 0 || !is_token_name(name))
+      return fail("Invalid license specification '{}': write NAME or NAME:COUNT", item);
+    if (*count > 0) items.push_back(mark == std::string::npos ? name : fmt::format("{}:{}", name, *count));
+  }
+  return join(items);
+}
+
+Result<std::vector<std::string>> parse_node_names(const std::string& text) {
+  std::string list = text;
+  if (text.find('/') != std::string::npos) {
+    ALLOT_ASSIGN(const std::string contents, posix::read_file(text));
+    list = join(split_list(contents, "\r\n"));
+  }
+  ALLOT_ASSIGN(std::vector<std::string> names, expand_host_list(list));
+  std::set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+  return names;
+}
+
+Status read_array(JobRequest& request, const std::string& text) {
+  const size_t percent = text.find('%');
+  std::string indexes = text.substr(0, percent);
+  if (indexes.starts_with('[') && indexes.ends_with(']')) indexes = indexes.substr(1, indexes.size() - 2);
+  Result<std::vector<ProcRange>> ranges = parse_indexes(indexes);
+  if (!ranges) return located("Invalid job array specification", ranges.error());
+  const auto at_once = percent == std::string::npos ? 0 : parse_integer(text.substr(percent + 1));
+  if (!at_once || *at_once < 0) return fail("Invalid job array specification '{}': a number must follow the %", text);
+  request.array = *std::move(ranges);
+  request.ad.set(attr::kArrayTasks, indexes);
+  request.ad.erase(attr::kMaxRunning);
+  if (*at_once > 0) request.ad.set(attr::kMaxRunning, *at_once);
+  return {};
+}
+
+Status read_begin(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(const WallTime time, parse_timestamp(text, read_clocks().wall));
+  request.ad.set(attr::kDeferralTime, unix_seconds(time));
+  return {};
+}
+
+Status read_constraint(JobRequest& request, const std::string& text) {
+  // [a|b] asks for one feature on all of a job's machines, which on one machine is a|b.
+  std::string expression = text;
+  std::replace(expression.begin(), expression.end(), '[', '(');
+  std::replace(expression.begin(), expression.end(), ']', ')');
+  if (const auto names = feature_names(expression); !names)
+    return located("Invalid feature specification", names.error());
+  request.ad.set(attr::kFeatures, expression);
+  if (expression != text) request.flags.emplace_back("matching-features");
+  return {};
+}
+
+Status read_deadline(JobRequest& request, const std::string& text) {
+  const WallTime now = read_clocks().wall;
+  ALLOT_ASSIGN(const WallTime time, parse_timestamp(text, now));
+  if (time <= now) return fail("'{}' has passed", text);
+  return request.ad.set_text(
+      attr::kPeriodicRemove,
+      fmt::format("time() > {} - ifThenElse(JobStatus == 2 || isUndefined(TimeLimit), 0, TimeLimit)",
+                  unix_seconds(time)));
+}
+
+Status read_excluded_nodes(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(const std::vector<std::string> names, parse_node_names(text));
+  request.ad.set(attr::kExcludedNodes, join(names));
+  return {};
+}
+
+Status read_exclusive(JobRequest& request, const std::string& text) {
+  if (!text.empty() && text != "user" && text != "mcs") return fail("'{}' is neither user nor mcs", text);
+  if (!text.empty())
+    request.warnings.push_back(fmt::format("--exclusive={} takes whole machines, as a plain --exclusive does", text));
+  request.ad.set(attr::kExclusive, true);
+  return {};
+}
+
+Status read_immediate(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(const int64_t seconds, parse_count(text.empty() || text == "0" ? "1" : text));
+  request.patience = Seconds{seconds};
+  return {};
+}
+
+Status read_kill_command(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(request.kill_command, parse_signal(text.empty() ? "TERM" : text));
+  return {};
+}
+
+Status read_kill_on_invalid(JobRequest& request, const std::string& text) {
+  const std::optional<bool> kill = parse_boolean(text);
+  if (!kill) return fail("'{}' is neither yes nor no", text);
+  request.ad.set(attr::kKillOnInvalidDependency, *kill);
+  return {};
+}
+
+Status read_licences(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(const std::string limits, parse_licences(text));
+  request.ad.erase(attr::kConcurrencyLimits);
+  if (!limits.empty()) request.ad.set(attr::kConcurrencyLimits, limits);
+  return {};
+}
+
+// Several --mail-type options add up.
+Status read_mail_type(JobRequest& request, const std::string& text) {
+  const std::vector<std::string> sent = {"BEGIN", "END", "FAIL", "REQUEUE", "TIME_LIMIT", "ARRAY_TASKS"};
+  const std::vector<std::string> unsent = {"TIME_LIMIT_50", "TIME_LIMIT_80", "TIME_LIMIT_90", "INVALID_DEPEND",
+                                           "STAGE_OUT"};
+  std::vector<std::string> events = split_list(request.ad.get_string(attr::kMailEvents).value_or(""));
+  const std::vector<std::string> types = split_list(to_upper(text));
+  const auto known = [&](const std::string& type) {
+    return type == "ALL" || type == "NONE" || contains(sent, type) || contains(unsent, type);
+  };
+  if (std::none_of(types.begin(), types.end(), known))
+    return fail("'{}' is not a type of mail: write ALL, NONE or any of {}", text, join(sent, ", "));
+  for (const std::string& type : types) {
+    if (type == "NONE") {
+      events.clear();
+    } else if (type != "ALL" && !contains(sent, type)) {
+      request.warnings.push_back(fmt::format("--mail-type: no mail is sent for {}", type));
+    }
+    for (size_t i = 0; i < sent.size(); ++i) {
+      if ((sent[i] == type || (type == "ALL" && i < 4)) && !contains(events, sent[i])) events.push_back(sent[i]);
+    }
+  }
+  request.ad.set(attr::kMailEvents, join(events));
+  return {};
+}
+
+Status read_mpi(JobRequest& /*request*/, const std::string& text) {
+  if (text == "none") return {};
+  return fail("Allot has no PMI server, so '{}' cannot join the tasks: start them with mpirun", text);
+}
+
+Status read_nice(JobRequest& request, const std::string& text) {
+  const auto nice = text.empty() ? 100 : parse_integer(text);
+  if (!nice || *nice < -INT32_MAX || *nice > INT32_MAX) return fail("'{}' is not a whole number", text);
+  request.ad.set(attr::kNice, *nice);
+  return {};
+}
+
+Status read_node_count(JobRequest& request, const std::string& text) {
+  const size_t dash = text.find('-');
+  const Result<int64_t> least = parse_count(text.substr(0, dash));
+  const Result<int64_t> most = dash == std::string::npos ? least : parse_count(text.substr(dash + 1));
+  if (!least || !most || *most < *least) return fail("'{}' is not a number of nodes: write 2, or 2-4", text);
+  request.shape.min_nodes = *least;
+  request.shape.max_nodes = *most;
+  return {};
+}
+
+Status read_open_mode(JobRequest& request, const std::string& text) {
+  const bool append = istarts_with("append", text);
+  if (append == istarts_with("truncate", text)) return fail("'{}' is neither append nor truncate", text);
+  request.ad.set(attr::kAppendOutput, append);
+  return {};
+}
+
+Status read_required_nodes(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(const std::vector<std::string> names, parse_node_names(text));
+  request.ad.set(attr::kRequiredNodes, join(names));
+  request.shape.named_nodes = static_cast<int64_t>(names.size());
+  return {};
+}
+
+Status read_signal(JobRequest& request, const std::string& text) {
+  const size_t colon = text.find(':');
+  const std::string prefix = colon == std::string::npos ? "" : to_upper(text.substr(0, colon));
+  const std::string rest = colon == std::string::npos ? text : text.substr(colon + 1);
+  const size_t at = rest.find('@');
+  const auto lead = at == std::string::npos ? 60 : parse_integer(rest.substr(at + 1));
+  if (!lead || *lead < 0 || *lead > 65535 || prefix.find_first_not_of("BR") != std::string::npos)
+    return fail("'{}' is not of the form [B:]SIGNAL[@SECONDS]", text);
+  ALLOT_ASSIGN(const int number, parse_signal(rest.substr(0, at)));
+  if (prefix.find('R') != std::string::npos) request.warnings.emplace_back("--signal: R: has no effect");
+  request.ad.set(attr::kWarningSignal,
+                 fmt::format("{}{}@{}", prefix.find('B') == std::string::npos ? "" : "B:", number, *lead));
+  return {};
+}
+
+Status read_time_limit(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(const std::optional<Seconds> limit, parse_time_limit(text, BareTime::minutes));
+  const int64_t seconds = limit.value_or(Seconds{0}).count();
+  request.unlimited_time = seconds == 0;
+  request.ad.erase(attr::kTimeLimit);
+  if (seconds > 0) request.ad.set(attr::kTimeLimit, seconds);
+  return {};
+}
+
+Status read_tmp(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(const int64_t mib, parse_size(text, SizeUnit::mib));
+  request.ad.set(attr::kRequestDisk, mib * 1024);
+  return {};
+}
+
+}  // namespace allot::tools::slurm
