@@ -74,6 +74,7 @@ class Listing : public Task {
   void add(int64_t cluster, const Caller& owner, const std::function<AdText()>& cluster_ad, JobBlock block) {
     block.procs.count = std::min(block.procs.count, room_);
     room_ -= block.procs.count;
+    if (request_.block_limit && --*request_.block_limit <= 0) room_ = 0;
     if (!request_.with_steps) block.steps.clear();
     projection_.add(cluster, cluster_ad, std::move(block), sees_secrets_ || owner.uid == caller_.uid);
   }
