@@ -1,0 +1,204 @@
+#include "negotiator/scheduler/demand.h"
+
+#include "negotiator/scheduler/parking.h"
+#include "negotiator/scheduler/preemption.h"
+#include "negotiator/scheduler/ways.h"
+#include "schema/amount.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+bool weighs_age(const Pool& pool) {
+  const PrioritySettings& settings = pool.settings().priority;
+  return settings.type == PriorityType::multifactor && settings.weight_age != 0;
+}
+
+Lane make_lane(Pool& pool, const Request& request, const std::string& partition) {
+  Lane lane{.facts = request.facts};
+  lane.facts.partition = partition;
+  lane.stay = {pool.rules->reservation(lane.facts.reservation), length_of(lane.facts.time_limit)};
+  lane.match = pool.matches.get(match_key(request, partition), [&] {
+    return std::make_shared<Match>(match_classes(request, partition, pool.hosts, pool.now));
+  });
+  // Every match is made again, so a larger queue looks at the clock less often.
+  if (lane.match->reads_time)
+    pool.rebuild_at = std::min(pool.rebuild_at, pool.now + Seconds(1) + Millis(pool.groups.size()));
+  lane.line = &pool.usage.line_for(lane.facts);
+  lane.preemptor = preemptor_for(pool, lane.facts);
+  if (weighs_age(pool)) lane.accrual_rules = pool.rules->accrual_rules_for(lane.facts);
+  return lane;
+}
+
+void rank_bid(Pool& pool, Bid& bid) {
+  pool.order.rank(bid, pool.order.weighs_size() ? charged_on(pool, bid, {}) : Tres{}, pool.now);
+}
+
+// A reserve grows with the short jobs that wait for its machines.
+void count_toward_reserves(Pool& pool, const Group& group, int64_t jobs) {
+  for (Keep& keep : pool.keeps) {
+    if (keep.reservation != nullptr) continue;
+    const auto is_insider = [&](const Bid& bid) {
+      const auto suits = [&](const SlotClass* kind) { return bid.lane->match->includes(*kind); };
+      return keep.role_of(bid.lane->stay, pool.now) == Keep::Role::insider &&
+             (keep.token != nullptr || std::any_of(keep.classes.begin(), keep.classes.end(), suits));
+    };
+    if (std::none_of(group.bids.begin(), group.bids.end(), is_insider)) continue;
+    const int64_t each = keep.token != nullptr ? amount_of(group.shape->request.tokens, keep.resource).ticks
+                                               : group.wanted(keep.id) * group.shape->machines();
+    const int64_t before = keep.size();
+    // A job that the reserve could never hold does not make it grow.
+    if (each <= keep.maximum) keep.insiders_wait += each * jobs;
+    if (keep.size() < before && keep.binding) freshen(pool, keep);
+  }
+}
+
+// A job that goes or starts elsewhere leaves its room to others. That is rare, so everything is looked at again.
+void withdraw_promises(Pool& pool, Group& group) {
+  for (auto promise = pool.promises.end(); group.promised > group.count;) {
+    if ((--promise)->group != &group) continue;
+    promise = pool.promises.erase(promise);
+    --group.promised;
+  }
+  pool.promise_withdrawn = true;
+}
+
+}  // namespace
+
+void describe_group(Pool& pool, Group& group, const Demand& demand) {
+  Request sizeless = demand.request;
+  sizeless.per_machine.clear();
+  group.shape = pool.shapes.get(wire::encode(sizeless), [&] {
+    return std::make_shared<Shape>(Shape{.request = sizeless, .distinctions = distinctions_of(sizeless)});
+  });
+  if (!pool.outdated && group.shape->lanes.empty() && !pool.hosts.notice(group.shape->distinctions)) outdate(pool);
+  // Users who have used the same go in the order in which they were first seen, whenever their bids are made.
+  if (pool.outdated) pool.usage.line_for(demand.request.facts);
+  group.wants.clear();
+  for (const auto& [resource, amount] : demand.request.per_machine) {
+    if (amount > Amount{}) group.wants.push_back({pool.hosts.resource_id(resource), amount.ticks});
+  }
+  group.count = std::max<int64_t>(demand.count, 0);
+  group.cluster = demand.cluster;
+  group.first_proc = demand.first_proc;
+  group.submitted = demand.submitted;
+  group.eligible = std::max(demand.eligible, demand.submitted);
+  group.ages_from = pool.settings().priority.accrue_always ? group.submitted : group.eligible;
+  group.priority = demand.priority;
+  group.nice = demand.nice;
+  group.serial = pool.next_serial;
+  pool.next_serial += 1 + std::ssize(demand.request.other_partitions);
+}
+
+void make_bids(Pool& pool, Group& group) {
+  Shape& shape = *group.shape;
+  if (shape.lanes.empty()) {
+    shape.lanes.push_back(make_lane(pool, shape.request, shape.request.facts.partition));
+    for (const std::string& partition : shape.request.other_partitions) {
+      shape.lanes.push_back(make_lane(pool, shape.request, partition));
+    }
+  }
+  group.bids = std::vector<Bid>(shape.lanes.size());
+  for (size_t i = 0; i < group.bids.size(); ++i) {
+    group.bids[i].group = &group;
+    group.bids[i].lane = &shape.lanes[i];
+    rank_bid(pool, group.bids[i]);
+  }
+}
+
+void enlist(Pool& pool, Group& group) {
+  make_bids(pool, group);
+  if (group.count == 0) return;
+  count_toward_reserves(pool, group, group.count);
+  for (Bid& bid : group.bids) make_ready(pool, bid);
+}
+
+void set_group(Pool& pool, const std::string& submitter, const Demand& demand) {
+  const auto [at, is_new] = pool.groups.try_emplace({submitter, demand.group});
+  Group& group = at->second;
+  group.key = &at->first;
+  group.reported = 0;
+  pool.changed = true;
+  if (!is_new) {
+    Demand known = demand_of(pool, group);
+    known.count = demand.count;
+    if (known != demand) set_group_count(pool, group, 0);
+    if (known == demand) {
+      set_group_count(pool, group, demand.count);
+      for (Bid& bid : group.bids) {
+        if (group.count > 0) make_ready(pool, bid);
+      }
+      return;
+    }
+  }
+  describe_group(pool, group, demand);
+  if (!pool.outdated) enlist(pool, group);
+}
+
+void set_group_count(Pool& pool, Group& group, int64_t count) {
+  count = std::max<int64_t>(count, 0);
+  const int64_t before = std::exchange(group.count, count);
+  if (count == before) return;
+  pool.changed = true;
+  count_toward_reserves(pool, group, count - before);
+  if (group.promised > count) withdraw_promises(pool, group);
+  for (Bid& bid : group.bids) {
+    if (count == 0) withdraw(bid);
+    if (count > before && (before == 0 || bid.lane->preemptor.may_preempt())) make_ready(pool, bid);
+  }
+  if (count > 0) return;
+  group.reported = 0;
+  if (std::exchange(group.promoted, 0) > 0) rerank(pool, group);
+}
+
+void remove_group(Pool& pool, const GroupKey& key) {
+  const auto found = pool.groups.find(key);
+  if (found == pool.groups.end()) return;
+  set_group_count(pool, found->second, 0);
+  pool.groups.erase(found);
+}
+
+Demand demand_of(const Pool& pool, const Group& group) {
+  Demand demand{group.key->group, group.count,    group.cluster, group.first_proc,    group.submitted,
+                group.eligible,   group.priority, group.nice,    group.shape->request};
+  for (const Want& want : group.wants) demand.request.per_machine[pool.hosts.resource_name(want.id)] = {want.amount};
+  return demand;
+}
+
+void rerank(Pool& pool, Group& group) {
+  for (Bid& bid : group.bids) {
+    WaitList* parked_in = bid.parked.list();
+    WaitList* contending_in = bid.contending.list();
+    WaitList::remove(bid.parked);
+    WaitList::remove(bid.contending);
+    rank_bid(pool, bid);
+    if (parked_in != nullptr) parked_in->insert(bid.parked, bid, bid.parked.need);
+    if (contending_in != nullptr) contending_in->insert(bid.contending, bid, {});
+  }
+}
+
+void review_ages(Pool& pool) {
+  if (!weighs_age(pool)) return;
+  std::vector<Group*> capped;
+  for (auto& [key, group] : pool.groups) {
+    if (group.count > 0 && !group.bids.front().lane->accrual_rules.empty()) capped.push_back(&group);
+    if (!pool.order.ages_freely(group)) rerank(pool, group);
+  }
+  std::sort(capped.begin(), capped.end(), [](const Group* a, const Group* b) {
+    return std::tie(a->eligible, a->serial) < std::tie(b->eligible, b->serial);
+  });
+  std::map<std::string_view, Amount> older;
+  for (Group* group : capped) {
+    bool ages = true;
+    std::set<std::string_view> counters;
+    for (const config::Rule& rule : group->bids.front().lane->accrual_rules) {
+      ages = ages && (!rule.maximum || older[rule.counter] < *rule.maximum);
+      counters.insert(rule.counter);
+    }
+    for (const std::string_view counter : counters) older[counter] += Amount::whole(ages ? group->count : 0);
+    if (ages == (group->ages_from != kForever)) continue;
+    group->ages_from = ages ? pool.now : kForever;
+    rerank(pool, *group);
+  }
+}
+
+}  // namespace allot::negotiator::scheduling

@@ -1,0 +1,288 @@
+#include "negotiator/scheduler/explain.h"
+
+#include "negotiator/scheduler/demand.h"
+#include "negotiator/scheduler/earmarks.h"
+#include "negotiator/scheduler/machine_conditions.h"
+#include "negotiator/scheduler/obstacles.h"
+#include "negotiator/scheduler/placement.h"
+#include "negotiator/scheduler/reasons.h"
+#include "negotiator/scheduler/reports.h"
+#include "schema/amount.h"
+#include "schema/blocker_text.h"
+#include "schema/job_id.h"
+#include "schema/units.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+// A start is estimated by planning the jobs ahead, up to this many.
+constexpr int64_t kMostPlanned = 200;
+constexpr size_t kMostMachineHolders = 100;
+
+bool compete(const Bid& a, const Bid& b) {
+  const auto shares_class = [&](const Fit& fit) { return b.lane->match->includes(*fit.kind); };
+  const auto shares_token = [&](const auto& token) { return b.group->shape->request.tokens.contains(token.first); };
+  const Tres& tokens = a.group->shape->request.tokens;
+  return std::any_of(a.lane->match->fits.begin(), a.lane->match->fits.end(), shares_class) ||
+         std::any_of(tokens.begin(), tokens.end(), shares_token);
+}
+
+std::string remedy_for_limit(const Blocker& blocker) {
+  if (!blocker.maximum || blocker.limit.empty() || blocker.wanted == Amount{}) return "";
+  const std::string name = blocker.key.empty() ? blocker.limit : fmt::format("{} for {}", blocker.limit, blocker.key);
+  const std::string where = blocker.origin.empty() ? "" : fmt::format(" ({})", blocker.origin);
+  const bool in_own_units =
+      blocker.kind == BlockKind::token || (blocker.kind == BlockKind::rule && !blocker.detail.empty());
+  const auto in_words = [&](Amount amount) {
+    return in_own_units ? to_string(amount) : describe_amount(blocker.resource, amount);
+  };
+  if (blocker.used + blocker.wanted <= *blocker.maximum || blocker.limit == "Blocked") return "";
+  std::string remedy =
+      fmt::format("have an admin raise limit {} to {}{}", name, in_words(blocker.used + blocker.wanted), where);
+  if (blocker.used < *blocker.maximum && blocker.resource != "jobs" &&
+      (blocker.kind == BlockKind::token || !in_own_units)) {
+    remedy = fmt::format("ask for {} or less, or {}",
+                         describe_amount(blocker.resource, *blocker.maximum - blocker.used), remedy);
+  }
+  return remedy;
+}
+
+// Explains one bid, with only the earmarks that are ahead of it in place.
+class Explainer {
+ public:
+  Explainer(Pool& pool, Bid& bid, int64_t ahead_in_group) : pool_(pool), bid_(bid), ahead_in_group_(ahead_in_group) {}
+
+  Explanation run() {
+    screen(pool_, bid_);
+    for (Bid* other : bids_in_order(pool_)) {
+      if (other->group != bid_.group && other->rank() < bid_.rank()) ahead_.push_back(other);
+    }
+    const LastPlan last_plan = std::exchange(pool_.last_plan, {});
+    std::vector<Earmark> standing = lift_earmarks(pool_);
+    std::vector<Earmark> binding;
+    for (const Earmark& earmark : standing) {
+      const bool is_own = earmark.group == bid_.group->serial;
+      if (is_own ? ahead_in_group_ == 0 : bid_.rank() < earmark.rank) break;
+      binding.push_back(earmark);
+    }
+    restore_earmarks(pool_, std::move(binding));
+    find_blockers();
+    lift_earmarks(pool_);
+    if (bid_.obstacle == nullptr) estimate_start();
+    lift_earmarks(pool_);
+    restore_earmarks(pool_, std::move(standing));
+    pool_.last_plan = last_plan;
+
+    answer_.state = "waiting";
+    answer_.machines = std::ssize(pool_.hosts.all());
+    answer_.conditions = machine_conditions(pool_, bid_);
+    answer_.place_in_line = 1 + ahead_in_group_;
+    for (const Bid* other : ahead_) *answer_.place_in_line += other->group->count;
+    sum_up();
+    return std::move(answer_);
+  }
+
+ private:
+  void add_remedy(std::string remedy) {
+    if (!remedy.empty() && !contains(answer_.remedies, remedy)) answer_.remedies.push_back(std::move(remedy));
+  }
+
+  void add_gate(const Gate& gate) {
+    Blocker blocker = gate.blocker();
+    blocker.holders = holders_of(pool_, {gate.counter})[gate.counter];
+    if (blocker.kind == BlockKind::token && gate.counter->elsewhere > 0) {
+      blocker.detail = fmt::format("needs {}, with {} of {} in use, {} of them outside the pool",
+                                   to_string(blocker.wanted), to_string(blocker.used), to_string(Amount{gate.maximum}),
+                                   to_string(Amount{gate.counter->elsewhere}));
+    }
+    if (!gate.counter->token) {
+      caps_free_at_ = std::max(caps_free_at_, when_open(gate, blocker.holders));
+    } else if (gate.is_stuck()) {
+      caps_free_at_ = kForever;
+    }
+    // What a job spends of a budget is never given back.
+    blocker.never = blocker.never || (!gate.counter->token && gate.is_stuck());
+    add_remedy(remedy_for_limit(blocker));
+    answer_.blockers.push_back(std::move(blocker));
+  }
+
+  static WallTime when_open(const Gate& gate, std::vector<Holder> holders) {
+    if (gate.rule->kind == config::RuleKind::budget) return kForever;
+    std::sort(holders.begin(), holders.end(),
+              [](const Holder& a, const Holder& b) { return a.ends.value_or(kForever) < b.ends.value_or(kForever); });
+    int64_t room = gate.counter->room(gate.maximum);
+    for (const Holder& holder : holders) {
+      room += holder.amount.ticks;
+      if (room >= gate.wanted) return holder.ends.value_or(kForever);
+    }
+    return kForever;
+  }
+
+  void find_blockers() {
+    answer_.blockers = obstacles_of(pool_, bid_);
+    if (answer_.blockers.empty() && bid_.obstacle != nullptr) answer_.blockers.push_back(*bid_.obstacle);
+    bool has_machines = true;
+    for (const Blocker& obstacle : answer_.blockers) {
+      has_machines = has_machines && obstacle.kind != BlockKind::no_machine && obstacle.kind != BlockKind::reserved;
+      if (obstacle.kind != BlockKind::reserved) add_remedy(remedy_for_limit(obstacle));
+      if (obstacle.kind != BlockKind::no_machine) continue;
+      for (std::string& remedy : size_remedies(pool_, bid_, false)) add_remedy(std::move(remedy));
+    }
+    std::set<const Counter*> named;
+    for (const Gate& gate : bid_.tariff->gates) {
+      if (gate.is_shut()) {
+        add_gate(gate);
+        named.insert(gate.counter);
+      } else if (const auto withheld = withheld_token(pool_, bid_, gate)) {
+        add_block(*withheld);
+      }
+    }
+    if (!has_machines) return;
+    const Attempt tried = attempt_machines(pool_, bid_);
+    if (!tried.seats.empty()) return;
+    if (tried.block.cause != Cause::way_gate) {
+      // Where a gate or a rule has shut every way, room on a machine is not what it lacks.
+      if (tried.block.earmarkable || tried.block.cause != Cause::machines || answer_.blockers.empty() ||
+          !has_free_room())
+        add_block(tried.block);
+    } else if (!named.contains(tried.block.gate.counter) && tried.block.gate.is_shut()) {
+      add_gate(tried.block.gate);
+    }
+  }
+
+  bool has_free_room() const {
+    const auto& fits = bid_.lane->match->fits;
+    return std::any_of(fits.begin(), fits.end(), [&](const Fit& fit) {
+      return fit.kind->best.free[kCpuColumn] >= bid_.group->wanted(ResourceId::cpu);
+    });
+  }
+
+  void add_block(const Block& block) {
+    Blocker blocker = blocker_for(pool_, bid_, block);
+    if (block.cause == Cause::machines) blocker.holders = machine_holders();
+    if (block.cause == Cause::machines || block.cause == Cause::fenced) {
+      for (std::string& remedy : size_remedies(pool_, bid_, true)) add_remedy(std::move(remedy));
+    }
+    if (block.cause == Cause::fenced || block.cause == Cause::token_fenced) name_earmark(block, blocker);
+    const Keep* keep = block.barrier.keep;
+    const Reservation* reservation = keep != nullptr ? keep->reservation : block.barrier.window;
+    if (block.cause == Cause::barrier || block.cause == Cause::token_kept) {
+      if (reservation != nullptr) suggest_time_limit(start_of(*reservation, pool_.now) - pool_.now);
+      if (reservation == nullptr && keep != nullptr) suggest_time_limit(keep->jobs_under);
+    }
+    answer_.blockers.push_back(std::move(blocker));
+  }
+
+  void suggest_time_limit(Millis room) {
+    if (room < Seconds(1) || room >= bid_.lane->stay.length) return;
+    add_remedy(fmt::format("give it a time limit of {} or less", format_duration(std::chrono::floor<Seconds>(room))));
+  }
+
+  void name_earmark(const Block& block, Blocker& blocker) {
+    for (const Earmark& earmark : pool_.earmarks) {
+      const auto is_in_the_way = [&](const Hold& hold) {
+        if (block.cause == Cause::token_fenced) return hold.token == block.gate.counter;
+        return hold.slot != nullptr && bid_.lane->match->includes(*hold.slot->kind);
+      };
+      if (std::none_of(earmark.holds.begin(), earmark.holds.end(), is_in_the_way)) continue;
+      blocker.detail += fmt::format(": {} of {}", to_string(earmark.job), earmark.user);
+      if (earmark.start == kForever) return add_remedy("give it a time limit");
+      blocker.detail += ", which should start by " + format_timestamp(earmark.start);
+      return suggest_time_limit(earmark.start - pool_.now);
+    }
+  }
+
+  std::vector<Holder> machine_holders() const {
+    std::map<ClaimId, Holder> found;
+    for (const Fit& fit : bid_.lane->match->fits) {
+      for (const SlotState* slot : fit.kind->members) {
+        for (const Tenant& tenant : slot->tenants) {
+          if (found.size() < kMostMachineHolders)
+            found.emplace(tenant.id, as_holder(*tenant.running, tenant.amounts[kCpuColumn]));
+        }
+      }
+    }
+    std::vector<Holder> holders;
+    holders.reserve(found.size());
+    for (auto& entry : found) holders.push_back(std::move(entry.second));
+    return holders;
+  }
+
+  // Gives every job ahead of it an earmark, and then the job itself.
+  void estimate_start() {
+    if (caps_free_at_ == kForever) return;
+    std::vector<std::pair<Bid*, int64_t>> line;
+    int64_t jobs = ahead_in_group_;
+    for (Bid* other : ahead_) {
+      if (!other->block.earmarkable || other->tariff == nullptr || !compete(bid_, *other)) continue;
+      line.emplace_back(other, other->group->count);
+      jobs += other->group->count;
+    }
+    if (jobs > kMostPlanned) return;
+    line.emplace_back(&bid_, ahead_in_group_ + 1);
+    WallTime start = pool_.now;
+    for (const auto& [bid, count] : line) {
+      for (int64_t job = 0; job < count; ++job) {
+        WallTime from = pool_.settings().earmark.strict_order ? start : pool_.now;
+        if (bid == &bid_) from = std::max(from, caps_free_at_);
+        const Earmark* earmark = make_earmark(pool_, *bid, from);
+        if (earmark == nullptr && bid == &bid_) return;
+        if (earmark != nullptr) start = earmark->start;
+      }
+    }
+    if (start != kForever) answer_.estimated_start = start;
+  }
+
+  void sum_up() {
+    const std::vector<Blocker>& blockers = answer_.blockers;
+    const auto lasting =
+        std::find_if(blockers.begin(), blockers.end(), [](const Blocker& blocker) { return blocker.never; });
+    answer_.never = lasting != blockers.end();
+    if (answer_.never) {
+      answer_.summary = "it can never run as it is: " + describe(*lasting);
+    } else if (bid_.group->promised > ahead_in_group_) {
+      answer_.summary = "it starts when the jobs that are being stopped for it have gone";
+    } else if (blockers.empty()) {
+      answer_.summary = "nothing in the pool is in its way";
+    } else {
+      answer_.summary = describe(blockers.front());
+      if (blockers.size() > 1) answer_.summary += fmt::format(" (and {} more)", blockers.size() - 1);
+    }
+  }
+
+  Pool& pool_;
+  Bid& bid_;
+  const int64_t ahead_in_group_;
+  std::vector<Bid*> ahead_;
+  WallTime caps_free_at_{};
+  Explanation answer_;
+};
+
+// Of a job's partitions, the one in which it is nearest to starting speaks for it.
+bool is_nearer(const Explanation& a, const Explanation& b) {
+  const auto distance = [](const Explanation& of) {
+    return std::tuple(of.never, of.estimated_start.value_or(kForever), of.blockers.size());
+  };
+  return distance(a) < distance(b);
+}
+
+}  // namespace
+
+Explanation explain_demand(Pool& pool, const std::string& submitter, const ExplainDemand& query, WallTime now) {
+  const GroupKey key{submitter, query.demand.group};
+  const auto known = pool.groups.find(key);
+  Group imagined{.key = &key};
+  Group& group = known != pool.groups.end() ? known->second : imagined;
+  if (&group == &imagined) describe_group(pool, imagined, query.demand);
+  bring_up_to_date(pool, now, imagined.shape.get());
+  if (&group == &imagined) make_bids(pool, imagined);
+
+  Explanation best;
+  for (Bid& bid : group.bids) {
+    Explanation answer = Explainer(pool, bid, std::max<int64_t>(query.ahead_in_group, 0)).run();
+    if (&bid == &group.bids.front() || is_nearer(answer, best)) best = std::move(answer);
+  }
+  return best;
+}
+
+}  // namespace allot::negotiator::scheduling

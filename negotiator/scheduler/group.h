@@ -1,0 +1,138 @@
+// A group of like waiting jobs, and its bid in each partition that it may run in.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "negotiator/scheduler/guarantees.h"
+#include "negotiator/scheduler/match.h"
+#include "negotiator/scheduler/scheduler.h"
+#include "negotiator/scheduler/set_asides.h"
+#include "negotiator/scheduler/usage.h"
+#include "negotiator/scheduler/wait_list.h"
+
+namespace allot::negotiator::scheduling {
+
+// The grounds on which a job may preempt. Each is absent where it gives none.
+struct Preemptor {
+  const Qos* qos = nullptr;
+  std::optional<int64_t> partition_tier;
+  Guarantee* resource_pool = nullptr;
+
+  bool may_preempt() const { return qos != nullptr || partition_tier || resource_pool != nullptr; }
+};
+
+// What a request comes to in one partition.
+struct Lane {
+  JobFacts facts;
+  Stay stay;
+  std::shared_ptr<const Match> match;
+  UsageLine* line = nullptr;
+  Preemptor preemptor;
+  std::vector<config::Rule> accrual_rules;
+};
+
+// A request without its size, so that groups which differ only in size share all the rest.
+struct Shape {
+  Request request;
+  Distinctions distinctions;
+  std::vector<Lane> lanes;  // empty until a group needs them, and after every rebuild
+
+  int64_t machines() const { return std::max(request.machines, 1); }
+};
+
+struct Want {
+  ResourceId id{};
+  int64_t amount = 0;
+  bool operator==(const Want&) const = default;
+};
+
+// A job's part on one slot.
+struct Seat {
+  SlotState* slot = nullptr;
+  Row want;
+};
+using Seats = boost::container::small_vector<Seat, 1>;
+
+// One way for a job to sit on a class: all that it would be given there, and the price of that.
+struct Way {
+  Row want;
+  TariffPtr tariff;  // null where it is the bid's own, or depends on the job's other machines
+};
+
+enum class Cause : uint8_t {
+  untried,
+  obstacle,      // only a change of policy or machines can clear it
+  gate,          // a cap or a token
+  way_gate,      // the same, but only as it would be charged on the machines that have room
+  token_fenced,  // the token is free, and earmarked
+  token_kept,    // the token is free, and reserved
+  machines,
+  fenced,
+  barrier,
+};
+
+struct Block {
+  Cause cause = Cause::untried;
+  bool earmarkable = false;
+  Gate gate;
+  Barrier barrier;
+
+  bool reads_as(const Block& other) const {
+    return cause == other.cause && gate.rule == other.gate.rule && barrier == other.barrier;
+  }
+};
+
+struct Bid;
+struct Group;
+struct Owner;
+
+// Bids that are all tried again when something happens.
+using Watchers = std::unordered_set<Bid*>;
+
+// While its group's count is above zero, a bid is ready, parked, watching, or behind an obstacle.
+struct Bid : Waiter {
+  Group* group = nullptr;
+  const Lane* lane = nullptr;
+  TariffPtr tariff;  // of the least that it is given; null until it is screened
+  Block block;
+  Entry parked;
+  Entry contending;
+  std::shared_ptr<Owner> owner;
+  MachineWaits* home = nullptr;
+  std::unique_ptr<const Blocker> obstacle;
+  std::vector<Watchers*> watching;
+  std::unique_ptr<std::unordered_map<const SlotClass*, std::vector<Way>>> ways;  // where they are not plain
+};
+
+struct Group {
+  const GroupKey* key = nullptr;
+  std::shared_ptr<Shape> shape;
+  boost::container::small_vector<Want, 3> wants;  // on each machine
+  std::vector<Bid> bids;                          // empty while the pool awaits a rebuild
+  int64_t count = 0;
+  int64_t cluster = 0;
+  int64_t first_proc = 0;
+  WallTime submitted;
+  WallTime eligible;
+  int64_t priority = 0;
+  int64_t nice = 0;
+
+  int64_t serial = 0;
+  int64_t promised = 0;  // jobs that have room coming from a preemption
+  int64_t promoted = 0;  // above 0, its place among those whose earmarks fair share no longer undoes
+  uint64_t earmarked_in = 0;
+  WallTime ages_from;   // kForever while a cap on accrual stops it ageing
+  size_t reported = 0;  // a digest of the last reason sent, or 0
+
+  int64_t wanted(ResourceId id) const {
+    for (const Want& want : wants) {
+      if (want.id == id) return want.amount;
+    }
+    return 0;
+  }
+};
+
+}  // namespace allot::negotiator::scheduling

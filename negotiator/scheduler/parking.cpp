@@ -1,0 +1,250 @@
+#include "negotiator/scheduler/parking.h"
+
+#include "negotiator/scheduler/preemption.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+// With more fresh slots than this, the index is quicker than a look at each.
+constexpr size_t kMostFresh = 8;
+
+void open_list(Pool& pool, Waits& waits) {
+  waits.open = true;
+  if (!std::exchange(waits.queued, true)) pool.opened.push_back(&waits);
+}
+
+void watch(Bid& bid, Watchers& watchers) {
+  if (watchers.insert(&bid).second) bid.watching.push_back(&watchers);
+}
+
+void stop_watching(Bid& bid) {
+  for (Watchers* watchers : bid.watching) watchers->erase(&bid);
+  bid.watching.clear();
+}
+
+CounterWaits& waits_on(Pool& pool, Counter& counter) {
+  if (counter.waits == nullptr) {
+    counter.waits = &pool.counter_waits.emplace_back();
+    counter.waits->counter = &counter;
+  }
+  return *counter.waits;
+}
+
+// The one resource beside CPUs and memory that its list is searched by: the most particular that it asks for.
+std::optional<ResourceId> extra_of(const Pool& pool, const Group& group) {
+  std::optional<ResourceId> extra;
+  for (const Want& want : group.wants) {
+    if (want.id <= ResourceId::disk) continue;
+    if (!extra || pool.hosts.resource_name(want.id).starts_with(pool.hosts.resource_name(*extra) + ":"))
+      extra = want.id;
+  }
+  return extra;
+}
+
+MachineWaits& home_of(Pool& pool, Bid& bid) {
+  if (bid.home != nullptr) return *bid.home;
+  const Lane& lane = *bid.lane;
+  const auto extra = extra_of(pool, *bid.group);
+  const bool exclusive = bid.group->shape->request.exclusive;
+  const Preemptor& preemptor = lane.preemptor;
+  const auto [at, is_new] = pool.machine_waits.try_emplace(
+      fmt::format("{} {} {} {} {} {} {}", lane.match->class_set, lane.facts.reservation,
+                  extra ? static_cast<int>(*extra) : -1, exclusive, preemptor.qos ? preemptor.qos->name : "",
+                  preemptor.partition_tier.value_or(-1), preemptor.resource_pool ? preemptor.resource_pool->name : ""));
+  MachineWaits& waits = at->second;
+  bid.home = &waits;
+  if (!is_new) return waits;
+  waits.reservation = lane.stay.reservation;
+  waits.extra = extra;
+  waits.exclusive = exclusive;
+  waits.preemptor = preemptor;
+  // Fair share changes who is first all the time, which would change reasons to no purpose.
+  if (pool.settings().priority.type != PriorityType::fair_share) waits.moved = &pool.moved;
+  for (const Fit& fit : lane.match->fits) {
+    waits.classes.push_back(fit.kind);
+    fit.kind->waits.push_back(&waits);
+  }
+  return waits;
+}
+
+void leave_list(Bid& bid) {
+  if (bid.home != nullptr && bid.home->head == &bid) bid.home->head = nullptr;
+  WaitList::remove(bid.parked);
+}
+
+void watch_for_victims(Pool& pool, Bid& bid, const Gate& gate) {
+  watch(bid, waits_on(pool, *gate.counter).preemptors);
+  if (gate.is_shut() && gate.wanted <= gate.counter->room(gate.maximum) + gate.counter->exposed)
+    watch(bid, pool.restless);
+}
+
+// The least that a job with this need takes on the class. False if it cannot run there.
+bool least_row(const MachineWaits& waits, const SlotClass& kind, const Need& need, Row& row) {
+  row.assign(kind.capacity.size(), 0);
+  row[kCpuColumn] =
+      waits.exclusive || !kind.partitionable ? std::max(kind.capacity[kCpuColumn], need.amounts[0]) : need.amounts[0];
+  row[kMemoryColumn] = need.amounts[1];
+  if (!waits.extra) return true;
+  const int32_t column = kind.column(*waits.extra);
+  if (column >= 0) row[column] = need.amounts[2];
+  return column >= 0;
+}
+
+class RoomTest {
+ public:
+  RoomTest(Pool& pool, const MachineWaits& waits) : pool_(pool), waits_(waits) {}
+
+  bool operator()(const Need& need) const {
+    if (pool_.settings().earmark.strict_order) {
+      return std::any_of(waits_.classes.begin(), waits_.classes.end(),
+                         [&](const SlotClass* kind) { return kind->barred_in != pool_.pass; });
+    }
+    const bool preempts = has_victims(pool_, waits_.preemptor, need.amounts[0]);
+    if (!waits_.all_fresh) {
+      return std::any_of(waits_.fresh.begin(), waits_.fresh.end(),
+                         [&](const SlotState* slot) { return suits(*slot, need, preempts); });
+    }
+    return preempts || std::any_of(waits_.classes.begin(), waits_.classes.end(),
+                                   [&](const SlotClass* kind) { return suits(*kind, need); });
+  }
+
+ private:
+  bool is_admitted(const SlotClass& kind, const Need& need) const {
+    return !barrier_now(kind, {waits_.reservation, need.length}, row_, 1, pool_.now);
+  }
+
+  bool suits(const SlotState& slot, const Need& need, bool preempts) const {
+    if (!preempts && need.amounts[0] > 0 && need.amounts[0] > slot.packing.free_cpu) return false;
+    if (!slot.indexed || !least_row(waits_, *slot.kind, need, row_)) return false;
+    if (!passes(slot.fences, row_, end_of(pool_.now, need.length))) return false;
+    if (preempts) return fits(row_, room_after_preempting(pool_, waits_.preemptor, slot));
+    return fits(row_, slot.free) && is_admitted(*slot.kind, need);
+  }
+
+  bool suits(const SlotClass& kind, const Need& need) const {
+    if (!least_row(waits_, kind, need, row_)) return false;
+    const WallTime end = end_of(pool_.now, need.length);
+    bool found = false;
+    kind.open.visit([&](const SlotState& slot) { return slot.summary.has_room(row_); },
+                    [&](const SlotState& slot) { return !(found = slot.has_room(row_, end)); });
+    return found && is_admitted(kind, need);
+  }
+
+  Pool& pool_;
+  const MachineWaits& waits_;
+  mutable Row row_;
+};
+
+}  // namespace
+
+void withdraw(Bid& bid) {
+  leave_list(bid);
+  WaitList::remove(bid.contending);
+  stop_watching(bid);
+}
+
+void make_ready(Pool& pool, Bid& bid) {
+  pool.changed = true;
+  if (bid.parked.list() == &pool.ready) return;
+  withdraw(bid);
+  pool.ready.insert(bid.parked, bid, {});
+}
+
+void wake(Pool& pool, Watchers& watchers) {
+  while (!watchers.empty()) make_ready(pool, **watchers.begin());
+}
+
+bool park(Pool& pool, Bid& bid, const Attempt& failed) {
+  const Block& block = failed.block;
+  const Group& group = *bid.group;
+  const bool is_strict = pool.settings().earmark.strict_order;
+  WaitList* list = nullptr;
+  Need need{.length = bid.lane->stay.length};
+  if ((block.cause == Cause::gate && !(is_strict && block.earmarkable)) || block.cause == Cause::token_fenced) {
+    list = &waits_on(pool, *block.gate.counter);
+    need.amounts = {block.gate.wanted - block.gate.maximum, block.gate.wanted};
+  } else if (block.cause != Cause::obstacle && block.cause != Cause::token_kept) {
+    list = &home_of(pool, bid);
+    need.amounts = {group.wanted(ResourceId::cpu), group.wanted(ResourceId::memory),
+                    bid.home->extra ? group.wanted(*bid.home->extra) : 0};
+  }
+  const bool moves = list != bid.parked.list();
+  if (moves || need.amounts != bid.parked.need.amounts) {
+    leave_list(bid);
+    if (list != nullptr) list->insert(bid.parked, bid, need);
+  }
+  const Qos* qos = block.earmarkable ? pool.rules->qos(bid.lane->facts.qos) : nullptr;
+  if (!block.earmarkable || is_strict || (qos != nullptr && qos->no_reserve)) {
+    WaitList::remove(bid.contending);
+  } else if (bid.contending.list() == nullptr) {
+    pool.contenders.insert(bid.contending, bid, {});
+  }
+
+  stop_watching(bid);
+  for (Counter* counter : failed.watch) watch(bid, waits_on(pool, *counter).watchers);
+  if (block.cause == Cause::token_kept) watch(bid, waits_on(pool, *block.gate.counter).watchers);
+  if (!is_strict && (block.cause == Cause::fenced || block.cause == Cause::token_fenced)) watch(bid, pool.fenced);
+  if (block.cause == Cause::gate && bid.lane->preemptor.may_preempt()) watch_for_victims(pool, bid, block.gate);
+  if (group.shape->machines() > 1 ||
+      (block.cause == Cause::obstacle && bid.obstacle->kind == BlockKind::no_machine && !bid.obstacle->never)) {
+    watch(bid, pool.spanning);
+  }
+  bid.block = block;
+  return moves;
+}
+
+void freshen_all(Pool& pool, MachineWaits& waits) {
+  if (waits.empty()) return;
+  waits.all_fresh = true;
+  open_list(pool, waits);
+}
+
+void freshen(Pool& pool, SlotState& slot) {
+  pool.freed.push_back(&slot);
+  for (MachineWaits* waits : slot.kind->waits) {
+    if (waits->empty()) continue;
+    if (waits->fresh.size() == kMostFresh) waits->all_fresh = true;
+    if (!waits->all_fresh && std::find(waits->fresh.begin(), waits->fresh.end(), &slot) == waits->fresh.end()) {
+      waits->fresh.push_back(&slot);
+    }
+    open_list(pool, *waits);
+  }
+}
+
+void freshen(Pool& pool, Counter& counter) {
+  CounterWaits* waits = counter.waits;
+  if (waits == nullptr) return;
+  pool.changed = true;
+  wake(pool, waits->watchers);
+  if (counter.exposed > 0) wake(pool, waits->preemptors);
+  if (!waits->empty()) open_list(pool, *waits);
+}
+
+void freshen(Pool& pool, Keep& keep) {
+  keep.binding = false;
+  if (keep.token != nullptr) freshen(pool, *keep.token);
+  for (const SlotClass* kind : keep.classes) {
+    for (MachineWaits* waits : kind->waits) freshen_all(pool, *waits);
+  }
+}
+
+Bid* next_waiting(Pool& pool, Waits& waits) {
+  if (!waits.open) return nullptr;
+  Waiter* found = nullptr;
+  if (const Counter* counter = waits.counter) {
+    found = waits.best(pool.pass, [&](const Need& need) {
+      return !counter->unprobed && counter->used() + need.amounts[0] <= 0 &&
+             (counter->stock.fences.empty() ||
+              passes(counter->stock.fences, {need.amounts[1]}, end_of(pool.now, need.length)));
+    });
+  } else {
+    auto& machines = static_cast<MachineWaits&>(waits);
+    found = waits.best(pool.pass, RoomTest(pool, machines));
+    if (found == nullptr) machines.fresh.clear();
+    if (found == nullptr) machines.all_fresh = false;
+  }
+  waits.open = found != nullptr;
+  return static_cast<Bid*>(found);
+}
+
+}  // namespace allot::negotiator::scheduling

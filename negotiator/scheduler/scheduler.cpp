@@ -1,0 +1,184 @@
+#include "negotiator/scheduler/scheduler.h"
+
+#include "negotiator/scheduler/claims.h"
+#include "negotiator/scheduler/demand.h"
+#include "negotiator/scheduler/explain.h"
+#include "negotiator/scheduler/parking.h"
+#include "negotiator/scheduler/pass.h"
+#include "negotiator/scheduler/recount.h"
+#include "negotiator/scheduler/reports.h"
+
+namespace allot::negotiator {
+
+using namespace scheduling;
+
+// The reports are const to their caller, but each first brings what is derived up to date.
+struct Scheduler::State : Pool {
+  using Pool::Pool;
+
+  Pool& at(WallTime time) {
+    bring_up_to_date(*this, time);
+    return *this;
+  }
+};
+
+Scheduler::Scheduler(std::shared_ptr<const config::Rulebook> rules, ClaimId first_claim, WallTime now)
+    : state_(std::make_unique<State>(first_claim, now)) {
+  set_rules(*state_, std::move(rules));
+}
+
+Scheduler::~Scheduler() = default;
+
+void Scheduler::set_policy(std::shared_ptr<const config::Rulebook> rules, WallTime now) {
+  state_->now = now;
+  const Policy& known = state_->rules->policy();
+  const bool is_same = !rules->depends_on_machines() && rules->policy().settings == known.settings &&
+                       rules->policy().accounts == known.accounts;
+  if (!is_same) set_rules(*state_, std::move(rules));
+}
+
+void Scheduler::set_machine(const Machine& machine, bool open) {
+  set_host(*state_, machine, open);
+}
+
+void Scheduler::set_machine_open(const std::string& name, bool open) {
+  if (Host* host = state_->hosts.find(name)) set_host_open(*state_, *host, open);
+}
+
+void Scheduler::remove_machine(const std::string& name) {
+  remove_host(*state_, name);
+}
+
+void Scheduler::set_demand(const std::string& submitter, const Demand& demand) {
+  set_group(*state_, submitter, demand);
+}
+
+void Scheduler::set_count(const GroupKey& group, int64_t count) {
+  const auto found = state_->groups.find(group);
+  if (found != state_->groups.end()) set_group_count(*state_, found->second, count);
+}
+
+void Scheduler::remove_group(const GroupKey& group) {
+  scheduling::remove_group(*state_, group);
+}
+
+void Scheduler::for_each_demand(const std::function<void(const GroupKey&, const Demand&)>& visit) const {
+  std::vector<const Group*> groups;
+  groups.reserve(state_->groups.size());
+  for (const auto& entry : state_->groups) groups.push_back(&entry.second);
+  std::sort(groups.begin(), groups.end(), [](const Group* a, const Group* b) { return a->serial < b->serial; });
+  for (const Group* group : groups) visit(*group->key, demand_of(*state_, *group));
+}
+
+void Scheduler::hold(const Claim& claim, WallTime now) {
+  state_->now = now;
+  hold_claim(*state_, claim);
+}
+
+void Scheduler::name_job(ClaimId claim, JobId job, int32_t attempt) {
+  const auto found = state_->claims.find(claim);
+  if (found == state_->claims.end()) return;
+  found->second.claim.job = job;
+  found->second.claim.attempt = attempt;
+}
+
+void Scheduler::mark_stopping(ClaimId claim) {
+  const auto found = state_->claims.find(claim);
+  if (found != state_->claims.end()) stop_claim(*state_, found->second);
+}
+
+void Scheduler::release(ClaimId claim, WallTime now) {
+  state_->now = now;
+  release_claim(*state_, claim);
+}
+
+const Claim* Scheduler::find_claim(ClaimId claim) const {
+  const auto found = state_->claims.find(claim);
+  return found == state_->claims.end() ? nullptr : &found->second.claim;
+}
+
+UsageTotal Scheduler::add_usage(const UsageRecord& record) {
+  return record_usage(*state_, record);
+}
+
+void Scheduler::drop_usage(ClaimId claim) {
+  forget_usage(*state_, claim);
+}
+
+void Scheduler::restore_usage(const UsageTotal& total) {
+  UsageLine& line = state_->usage.line_for(total.facts);
+  state_->usage.restore(line, total);
+  respend(*state_, line);
+  state_->order.touch_all();
+}
+
+std::vector<UsageTotal> Scheduler::usage_totals() const {
+  std::vector<UsageTotal> totals;
+  for (const auto& [facts, line] : state_->usage.lines()) {
+    if (line.recorded) totals.push_back(line.total);
+  }
+  return totals;
+}
+
+void Scheduler::set_outside_use(const std::string& token, Amount seats) {
+  Counter* counter = state_->ledger.set_outside_use(token, seats);
+  if (counter == nullptr) return;
+  state_->changed = true;
+  if (counter->waits == nullptr) return;
+  freshen(*state_, *counter);
+  // Whether the end of a job could let them start has changed too, so each is looked at and worded again.
+  for (Waiter* waiter : counter->waits->all()) {
+    Bid& bid = static_cast<Bid&>(*waiter);
+    bid.block = {};
+    make_ready(*state_, bid);
+  }
+}
+
+Amount Scheduler::counter_total(const std::string& counter, WallTime /*now*/) const {
+  const Counter* found = state_->ledger.find(counter);
+  return {found == nullptr ? 0 : found->token ? found->stock.held : found->used()};
+}
+
+Decisions Scheduler::cycle(WallTime now) {
+  return state_->at(now).changed ? run_pass(*state_) : Decisions{};
+}
+
+std::optional<WallTime> Scheduler::next_deadline() const {
+  const Pool& pool = *state_;
+  if (pool.groups.empty()) return std::nullopt;
+  WallTime next = std::min({pool.reprice_at, pool.rebuild_at, pool.earmark_at});
+  if (!pool.exposures.empty()) next = std::min(next, pool.exposures.begin()->first);
+  // A report can take in a deadline, and leave the deciding to the next cycle.
+  if (pool.changed) next = std::min(next, pool.now);
+  return next == kForever ? std::nullopt : std::optional(next);
+}
+
+SlotList Scheduler::slots(WallTime now) const {
+  return list_slots(state_->at(now));
+}
+
+LimitList Scheduler::limits(const ListLimits& query, WallTime now) const {
+  return list_limits(state_->at(now), query);
+}
+
+Explanation Scheduler::explain(const std::string& submitter, const ExplainDemand& query, WallTime now) const {
+  return explain_demand(*state_, submitter, query, now);
+}
+
+PriorityList Scheduler::priorities(WallTime now) const {
+  return list_priorities(state_->at(now));
+}
+
+ShareList Scheduler::shares(WallTime now) const {
+  return list_shares(state_->at(now));
+}
+
+ResourcePoolList Scheduler::resource_pools() const {
+  return state_->at(state_->now).guarantees.report();
+}
+
+void Scheduler::check_invariants() const {
+  check_against_recount(*state_);
+}
+
+}  // namespace allot::negotiator

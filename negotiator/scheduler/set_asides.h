@@ -1,0 +1,76 @@
+// What reservations, reserves for short jobs and a pilot's retirement keep from a job.
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "negotiator/scheduler/hosts.h"
+#include "negotiator/scheduler/ledger.h"
+
+namespace allot::negotiator::scheduling {
+
+// What decides whether a set-aside is meant for a job, or in its way.
+struct Stay {
+  const Reservation* reservation = nullptr;  // the one that it names
+  Millis length = kEndless;
+};
+
+// So much of one resource, somewhere among some machines or of one token, that outsiders must leave free.
+struct Keep {
+  enum class Role { insider, outsider, gone_in_time };
+
+  std::string name;
+  std::string origin;
+  std::string resource;
+  ResourceId id{};
+  Counter* token = nullptr;
+  const Reservation* reservation = nullptr;  // null for a reserve
+  Millis jobs_under{};
+  int64_t minimum = 0;
+  int64_t maximum = 0;
+  int64_t capacity = 0;  // of its open machines, or the token's maximum
+  std::vector<SlotClass*> classes;
+
+  Stock outsiders;
+  int64_t insiders_hold = 0;
+  int64_t insiders_wait = 0;
+  bool binding = false;  // it has stopped a job since its waiters were last woken
+
+  int64_t size() const { return std::clamp(insiders_hold + insiders_wait, minimum, std::max(minimum, maximum)); }
+  int64_t outsiders_room() const { return capacity - (token ? token->elsewhere : 0) - size() - outsiders.held; }
+  Role role_of(const Stay& stay, WallTime start) const;
+  // How much more a job that starts now may take. Absent if the keep does not limit it.
+  std::optional<int64_t> room_for(const Stay& stay, WallTime now) const;
+  bool admits(const Stay& stay, int64_t wanted, WallTime now);
+  // Whether it would admit the job if nothing else ran or waited.
+  bool could_admit(const Stay& stay, int64_t wanted, WallTime now) const;
+  Blocker blocker(const Stay& stay, int64_t wanted, WallTime now) const;
+};
+
+// Makes every keep of the policy, and lists each in its classes.
+std::deque<Keep> make_keeps(const config::Rulebook& rules, Hosts& hosts, Ledger& ledger, WallTime now);
+
+// What keeps a job off a class. With neither pointer set, it is the machines' retirement.
+struct Barrier {
+  const Reservation* window = nullptr;
+  const Keep* keep = nullptr;
+  int64_t wanted = 0;
+
+  bool operator==(const Barrier&) const = default;
+};
+
+// For a job that starts now and takes `want` on each of `machines`.
+std::optional<Barrier> barrier_now(const SlotClass& kind, const Stay& stay, const Row& want, int64_t machines,
+                                   WallTime now);
+// The same, leaving out keeps, which a preemption can make room in.
+std::optional<Barrier> time_barrier(const SlotClass& kind, const Stay& stay, WallTime now);
+// One that no job's end and no waiting will lift.
+std::optional<Barrier> lasting_barrier(const SlotClass& kind, const Stay& stay, const Row& want, int64_t machines,
+                                       WallTime now);
+// The first start from `from` on that no barrier of the class stops, or nothing if there will be none.
+std::optional<WallTime> past_barriers(const SlotClass& kind, const Stay& stay, const Row& want, int64_t machines,
+                                      WallTime from);
+
+Blocker barrier_blocker(const Barrier& barrier, const Stay& stay, WallTime now);
+
+}  // namespace allot::negotiator::scheduling

@@ -1,0 +1,24 @@
+// A slot as a ClassAd, in HTCondor's words.
+#pragma once
+
+#include <memory>
+
+#include "schema/classad/ad.h"
+#include "schema/proto/claim.h"
+#include "schema/proto/machine.h"
+
+namespace allot::negotiator::scheduling {
+
+// An expression that does not parse is `error`, which matches nothing.
+classad::Ad parse_ad(const AdText& text);
+
+// The slot with nothing running on it, which is what requirements and rank see.
+AdText whole_slot_ad(const Machine& machine, const Slot& slot);
+
+// Sets Cpus, Memory, Disk and an attribute for each machine resource of the slot.
+void set_resource_attributes(AdText& ad, const Slot& slot, const Tres& amounts);
+
+// Marks the ad as that of a slot which the claim occupies.
+void set_claim_attributes(AdText& ad, const Claim& claim, const ClaimPart& part);
+
+}  // namespace allot::negotiator::scheduling

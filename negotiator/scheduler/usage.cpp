@@ -1,0 +1,167 @@
+#include "negotiator/scheduler/usage.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+constexpr double kCommittedSeconds = 60;
+// Less than this is what rounding leaves when a claim's use is taken out again.
+constexpr double kNoUse = 1e-6;
+
+double in_seconds(Millis length) {
+  return static_cast<double>(length.count()) / 1000;
+}
+
+std::array<Meter*, 3> meters_of(UsageLine& line) {
+  return {line.party, line.association, line.resource_pool};
+}
+
+}  // namespace
+
+void add_tres_seconds(TresSeconds& total, const Tres& charged, Millis length) {
+  const double seconds = std::max(in_seconds(length), 0.0);
+  for (const auto& [resource, amount] : charged) total[resource] += amount.real() * seconds;
+  total["wall"] += seconds;
+}
+
+void Usage::set_half_life(Seconds half_life, WallTime now) {
+  const auto seconds = static_cast<double>(half_life.count());
+  if (seconds == half_life_seconds_) return;
+  for (Meter& meter : meters_) advance(meter, now);
+  half_life_seconds_ = seconds;
+}
+
+Meter& Usage::new_meter(const std::string& account, const std::string& name) {
+  return meters_.emplace_back(Meter{.serial = std::ssize(meters_), .account = account, .name = name});
+}
+
+Meter& Usage::association(const std::string& account, const std::string& user) {
+  const std::string under = account.empty() ? "root" : account;
+  Meter*& meter = associations_[{under, user}];
+  if (meter == nullptr) meter = &new_meter(under, user);
+  return *meter;
+}
+
+UsageLine& Usage::line_for(const JobFacts& facts) {
+  JobFacts key = facts;
+  key.time_limit.reset();
+  const auto [at, is_new] = lines_.try_emplace(std::move(key));
+  UsageLine& line = at->second;
+  if (!is_new) return line;
+  const auto named = [&](std::map<std::string, Meter*>& meters, const std::string& name) {
+    Meter*& meter = meters[name];
+    if (meter == nullptr) meter = &new_meter("", name);
+    return meter;
+  };
+  line.total.facts = at->first;
+  line.party = named(parties_, facts.accounting_group.empty() ? facts.user : facts.accounting_group);
+  line.association = &association(facts.account, facts.user);
+  line.resource_pool = named(resource_pools_, facts.resource_pool);
+  return line;
+}
+
+double Usage::decay(Millis length) const {
+  return half_life_seconds_ <= 0 || length <= Millis{} ? 1 : std::exp2(-in_seconds(length) / half_life_seconds_);
+}
+
+// What one unit of billing, from `from` until `until`, has decayed to by `at`.
+double Usage::worth(WallTime from, WallTime until, WallTime at) const {
+  if (until <= from) return 0;
+  const double seconds = in_seconds(until - from);
+  if (half_life_seconds_ <= 0) return seconds;
+  const double mean_life = half_life_seconds_ / std::numbers::ln2;
+  return -std::expm1(-seconds / mean_life) * mean_life * decay(at - until);
+}
+
+double Usage::used(const Meter& meter, WallTime now) const {
+  if (now <= meter.at) return meter.value;
+  return meter.value * decay(now - meter.at) + (meter.running > 0 ? meter.rate * worth(meter.at, now, now) : 0);
+}
+
+double Usage::committed(const Meter& meter, WallTime now) const {
+  return used(meter, now) + meter.rate * kCommittedSeconds;
+}
+
+double Usage::standing(const Meter& meter, WallTime now, WallTime epoch) const {
+  // An idle meter is read as of its last change, which gives the very same figure each time.
+  const WallTime at = meter.running > 0 ? now : meter.at;
+  const double amount = committed(meter, at);
+  if (amount < kNoUse) return -HUGE_VAL;
+  return std::log2(amount) + (half_life_seconds_ > 0 ? in_seconds(at - epoch) / half_life_seconds_ : 0);
+}
+
+void Usage::advance(Meter& meter, WallTime now) const {
+  meter.value = used(meter, now);
+  meter.at = std::max(meter.at, now);
+}
+
+void Usage::credit(UsageLine& line, double rate, WallTime from, WallTime until) {
+  if (until <= from) return;
+  for (Meter* meter : meters_of(line)) {
+    advance(*meter, until);
+    meter->value += rate * worth(from, until, meter->at);
+    if (meter->value < kNoUse) meter->value = 0;
+  }
+}
+
+void Usage::change_rate(UsageLine& line, double rate, int64_t jobs, WallTime now) {
+  for (Meter* meter : meters_of(line)) {
+    advance(*meter, now);
+    meter->running += jobs;
+    meter->rate = meter->running == 0 ? 0 : meter->rate + rate * static_cast<double>(jobs);
+  }
+}
+
+void Usage::begin(ClaimId claim, UsageLine& line, double rate, WallTime started, WallTime now) {
+  started = std::min(started, now);
+  if (const auto found = spells_.find(claim); found != spells_.end()) {
+    const Spell& old = found->second;
+    if (old.line == &line && old.rate == rate && old.started == started && old.ended == kForever) return;
+    forget(claim, now);
+  }
+  credit(line, rate, started, now);
+  change_rate(line, rate, 1, now);
+  spells_.emplace(claim, Spell{&line, rate, started});
+}
+
+bool Usage::end(ClaimId claim, WallTime now) {
+  const auto found = spells_.find(claim);
+  if (found == spells_.end() || found->second.ended != kForever) return false;
+  found->second.ended = now;
+  change_rate(*found->second.line, found->second.rate, -1, now);
+  return true;
+}
+
+UsageLine* Usage::forget(ClaimId claim, WallTime now) {
+  end(claim, now);
+  const auto entry = spells_.extract(claim);
+  if (entry.empty()) return nullptr;
+  const Spell& spell = entry.mapped();
+  credit(*spell.line, -spell.rate, spell.started, spell.ended);
+  return spell.line;
+}
+
+void Usage::record(UsageLine& line, const UsageRecord& record, double rate) {
+  credit(line, rate, record.started, record.ended);
+  UsageTotal& total = line.total;
+  const WallTime at = std::max(total.decayed_at, record.ended);
+  total.decayed_billing_seconds =
+      total.decayed_billing_seconds * decay(at - total.decayed_at) + rate * worth(record.started, record.ended, at);
+  total.decayed_at = at;
+  add_tres_seconds(total.tres_seconds, record.charged, record.ended - record.started);
+  line.recorded = true;
+}
+
+void Usage::restore(UsageLine& line, const UsageTotal& total) {
+  for (Meter* meter : meters_of(line)) {
+    advance(*meter, total.decayed_at);
+    meter->value += total.decayed_billing_seconds * decay(meter->at - total.decayed_at) -
+                    line.total.decayed_billing_seconds * decay(meter->at - line.total.decayed_at);
+  }
+  line.total = total;
+  line.recorded = true;
+}
+
+}  // namespace allot::negotiator::scheduling

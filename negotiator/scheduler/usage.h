@@ -1,0 +1,95 @@
+// How much each user, association and resource pool has used, with decay and with running jobs counted.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "negotiator/scheduler/ledger.h"
+#include "schema/proto/usage.h"
+
+namespace allot::negotiator::scheduling {
+
+using TresSeconds = std::map<std::string, double, std::less<>>;
+
+// Decayed billing seconds.
+struct Meter {
+  double value = 0;  // as of `at`
+  double rate = 0;   // the billing of its running jobs
+  int64_t running = 0;
+  WallTime at;
+  int64_t serial = 0;   // in the order first seen
+  std::string account;  // only an association has one
+  std::string name;
+  // An association's Fair Tree factor, and its commitment when that was worked out.
+  double fair_share = 1;
+  double ranked_at = 0;
+};
+
+// All the attempts with the same facts, whatever their time limits.
+struct UsageLine {
+  UsageTotal total;
+  bool recorded = false;   // the total is one that the store has
+  Meter* party = nullptr;  // the accounting group, or else the user
+  Meter* association = nullptr;
+  Meter* resource_pool = nullptr;
+  std::map<ClaimId, TresSeconds> unrecorded;  // released claims that count toward a budget
+  std::vector<Charge> spent;
+};
+
+void add_tres_seconds(TresSeconds& total, const Tres& charged, Millis length);
+
+class Usage {
+ public:
+  void set_half_life(Seconds half_life, WallTime now);
+
+  UsageLine& line_for(const JobFacts& facts);
+  std::map<JobFacts, UsageLine>& lines() { return lines_; }
+  // In the order first seen.
+  std::deque<Meter>& meters() { return meters_; }
+  const std::map<std::string, Meter*>& parties() const { return parties_; }
+  Meter& association(const std::string& account, const std::string& user);
+
+  // A claim counts from begin(), stops growing at end(), and is taken out again by forget(), which gives its line.
+  void begin(ClaimId claim, UsageLine& line, double rate, WallTime started, WallTime now);
+  // False if the claim was not counting.
+  bool end(ClaimId claim, WallTime now);
+  UsageLine* forget(ClaimId claim, WallTime now);
+
+  void record(UsageLine& line, const UsageRecord& record, double rate);
+  void restore(UsageLine& line, const UsageTotal& total);
+
+  double used(const Meter& meter, WallTime now) const;
+  // What jobs are ordered by: use so far, and the next minute of those that run, so that a grant counts at once.
+  double committed(const Meter& meter, WallTime now) const;
+  // Grows with committed(), and stands still under decay alone, so that values from different times compare.
+  double standing(const Meter& meter, WallTime now, WallTime epoch) const;
+
+ private:
+  struct Spell {
+    UsageLine* line = nullptr;
+    double rate = 0;
+    WallTime started;
+    WallTime ended = kForever;
+  };
+
+  Meter& new_meter(const std::string& account, const std::string& name);
+  double decay(Millis length) const;
+  double worth(WallTime from, WallTime until, WallTime at) const;
+  void advance(Meter& meter, WallTime now) const;
+  void credit(UsageLine& line, double rate, WallTime from, WallTime until);
+  void change_rate(UsageLine& line, double rate, int64_t jobs, WallTime now);
+
+  double half_life_seconds_ = 0;  // 0 is no decay
+  std::deque<Meter> meters_;
+  std::map<std::string, Meter*> parties_;
+  std::map<std::string, Meter*> resource_pools_;
+  std::map<std::pair<std::string, std::string>, Meter*> associations_;
+  std::map<JobFacts, UsageLine> lines_;
+  std::unordered_map<ClaimId, Spell> spells_;
+};
+
+}  // namespace allot::negotiator::scheduling
