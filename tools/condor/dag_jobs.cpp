@@ -73,6 +73,7 @@ Result<SubmitFile> node_submit_file(const Dag& dag, const DagNode& node, const D
   ad.set(dag_attr::kId, run.id);
   ad.set(dag_attr::kNode, node.name);
   ad.set(attr::kJobBatchName, run.batch_name);
+  ad.set(attr::kLeaveJobInQueue, false);  // what depends on a job waits until it has left
   if (node.priority || run.priority != 0) ad.set(attr::kJobPrio, node.priority.value_or(0) + run.priority);
   if (const auto cap = dag.max_jobs.find(node.category); cap != dag.max_jobs.end() || run.max_jobs > 0) {
     ad.set(attr::kThrottleGroup, fmt::format("dag {} {}", run.id, run.max_jobs > 0 ? "" : node.category));

@@ -83,6 +83,9 @@ class DagSubmission {
     if (!file) return fail("{}; if an earlier node writes it, give this one a PRE script", file.error().message);
     ALLOT_ASSIGN(const SubmitFileJobs read, read_node_jobs(node, *file));
     warnings.insert(read.warnings.begin(), read.warnings.end());
+    if (to_lower(file->text).find("leave_in_queue") != std::string::npos) {
+      warnings.insert(file->name + ": leave_in_queue has no effect in a workflow");
+    }
     if (read.count() > 0) ALLOT_TRY(try_out(read.jobs));
     if (!node.pre_script.empty() || !node.post_script.empty() || read.awaits_files || read.count() == 0) return true;
     // The queue's own retries repeat one job as it is.

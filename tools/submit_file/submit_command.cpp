@@ -133,6 +133,7 @@ Result<int> run_submit_file(const Arguments& arguments, const AdText& overrides)
   ALLOT_ASSIGN(SubmitFileJobs read, read_submit_file(file));
   const int64_t count = read.count();
   ALLOT_TRY(check_job_count(arguments, count));
+  read.jobs.ad.emplace("TotalSubmitProcs", std::to_string(count));
   if (arguments.has("spool"))
     read.warnings.emplace_back("-spool has no effect: input files are read when each job starts");
 
