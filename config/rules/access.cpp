@@ -184,7 +184,8 @@ Status check_partition_access(const Rulebook& rules, const JobFacts& facts, cons
     return fail("partition {} is closed to account {}", name, facts.account);
   if (partition->allow_qos.empty() ? lists_name(partition->deny_qos, facts.qos)
                                    : !lists_name(partition->allow_qos, facts.qos))
-    return fail("partition {} is closed to QoS {}", name, facts.qos);
+    return fail("partition {} is closed to QoS {}{}", name, facts.qos,
+                partition->allow_qos.empty() ? "" : "; it takes " + choices(partition->allow_qos));
   if (!partition->allow_groups.empty() && !share_a_name(partition->allow_groups, groups))
     return fail("partition {} is only for the groups {}", name, choices(partition->allow_groups));
   return {};

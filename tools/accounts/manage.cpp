@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "config/accounts/words.h"
-#include "schema/posix/files.h"
 #include "schema/posix/users.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/accounts/script.h"
@@ -203,10 +202,9 @@ Result<int> run_store_import(const Arguments& arguments) {
   if (arguments.operands.size() > 1) return fail("give one file, or none to read standard input");
   const bool from_input = arguments.operands.empty() || arguments.operands[0] == "-";
   const std::string file = from_input ? "standard input" : arguments.operands[0];
-  Result<std::string> text =
-      from_input ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : posix::read_file(file);
-  if (!text) return text.error();
-  ALLOT_ASSIGN(EditAccounts request, parse_script(*text, file));
+  ALLOT_ASSIGN(EditAccounts request, from_input
+                                         ? parse_script(std::string(std::istreambuf_iterator<char>(std::cin), {}), file)
+                                         : read_script(file));
   if (request.edits.empty() && !request.replace) return fail("{} has no commands", file);
   request.replace = request.replace || arguments.has("replace");
   request.dry_run = arguments.has("dry-run");

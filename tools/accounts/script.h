@@ -18,5 +18,6 @@ std::string export_script(const Policy& policy);
 
 // One command to a line, with a shell's quotes, comments and backslashes. Errors and edits name `file` and the line.
 Result<EditAccounts> parse_script(std::string_view text, std::string_view file);
+Result<EditAccounts> read_script(const std::string& path);
 
 }  // namespace allot::tools

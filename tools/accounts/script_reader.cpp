@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "config/accounts/words.h"
+#include "schema/posix/files.h"
 #include "schema/text.h"
 #include "tools/accounts/script.h"
 #include "tools/accounts/statement.h"
@@ -86,6 +87,11 @@ Result<EditAccounts> parse_script(std::string_view text, std::string_view file) 
     request.edits.push_back(*std::move(edit));
   }
   return request;
+}
+
+Result<EditAccounts> read_script(const std::string& path) {
+  ALLOT_ASSIGN(const std::string text, posix::read_file(path));
+  return parse_script(text, path);
 }
 
 }  // namespace allot::tools

@@ -132,7 +132,7 @@ ListedRecord slurm_association_record(const Policy& policy, const Association& a
       count_cell("Priority", priority),
       names_cell("QOS|QOSLevel", qos),
       {"Def QOS|DefaultQOS|DefQOS", default_qos, {}, 9},
-      {"Par Name|ParentName|Parent", association.user.empty() ? account.parent : ""},
+      {"ParentName|Parent", association.user.empty() ? account.parent : ""},
       {"Descr|Description", account.description.empty() ? account.name : account.description, {}, 20},
       {"Org|Organization", account.organization.empty() ? account.name : account.organization, {}, 20},
       {"Def Acct|DefaultAccount|DefAcct", user.default_account},
