@@ -32,15 +32,17 @@ Result<GresSpec> read_gres_item(const std::string& item) {
   std::erase(parts, "no_consume");
   if (parts.empty()) parts.emplace_back();
   GresSpec gres = {.name = to_lower(parts.front()), .count = 1, .spelling = std::string(parts.front())};
-  // A type may start with a digit, as 1080ti does.
+  // A type may start with a digit, as 1080ti does, or be a number if a count follows.
   const Result<int64_t> count = parse_size(parts.back(), SizeUnit::bytes);
-  if (parts.size() > 1 && count && parts.back().find('.') == std::string_view::npos) {
+  const bool counted =
+      parts.size() > 1 && count && parts.back().find_first_not_of("0123456789") >= parts.back().size() - 1;
+  if (counted) {
     gres.count = std::min(*count, kMostGresUnits);
     parts.pop_back();
   }
   if (parts.size() == 2) gres.type = to_lower(parts.back());
   if (parts.size() > 2 || !is_token_name(gres.name) || parse_real(gres.name) ||
-      (parts.size() == 2 && (!is_token_name(gres.type) || parse_real(gres.type))))
+      (parts.size() == 2 && (!is_token_name(gres.type) || (!counted && parse_real(gres.type)))))
     return fail("'{}' is not of the form NAME[:TYPE][:COUNT], such as gpu:a100:4", printable(item));
   return gres;
 }

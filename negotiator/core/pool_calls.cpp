@@ -126,7 +126,7 @@ void handle(const Asked& asked, const GetHealth&) {
   if (!pool.disk_problem.empty()) health.problems.push_back(pool.disk_problem);
   health.web_address = pool.web_address;
   if (!pool.web_address.empty() && asked.caller.owner && !asked.caller.relayed)
-    health.web_address += "#token=" + pool.web_token;
+    health.web_address += "?token=" + pool.web_token;
   asked.answer(health);
 }
 

@@ -204,6 +204,7 @@ void Service::reconfigure(const ReplyTo& reply_to, const Reconfigure& request) {
   daemon_.loop().in_background([loaded, path] { *loaded = load_configuration(path); },
                                [this, loaded, reply_to, dry_run = request.dry_run] {
                                  if (!*loaded) return answer(reply_to, refuse(loaded->error()));
+                                 if (!dry_run) web_settings_.reset();  // so that the token is read again
                                  // The one step of a reload that can still fail. take_turn() undoes it if the core
                                  // refuses.
                                  const Status moved = dry_run ? Status{} : serve_web((*loaded)->settings.network);

@@ -68,7 +68,10 @@ export function bar(label, used, maximum, outside = 0) {
 /** @param {string} state @returns {HTMLElement} */
 export const stateWord = (state) => element("span", { class: `state-${state}` }, state);
 
-/** A button that opens a job's explanation. @param {string} text @param {string} job @param {string} submitter */
+/**
+ * A button that opens a job's explanation.
+ * @param {string} text @param {string} job @param {string} submitter
+ */
 export const jobLink = (text, job, submitter) =>
   element("button", { class: "link", "data-job": job, "data-submitter": submitter }, text);
 
@@ -87,7 +90,10 @@ export function duration(seconds) {
   return `${Math.floor(whole / 86400)}d ${Math.floor(whole / 3600) % 24}h`;
 }
 
-/** An amount in the unit that suits its resource. @param {string} resource @param {number} amount @returns {string} */
+/**
+ * An amount in the unit that suits its resource.
+ * @param {string} resource @param {number} amount @returns {string}
+ */
 export function figure(resource, amount) {
   if (resource === "seconds") return duration(amount);
   if (resource !== "mem" && resource !== "disk") return number(amount);
@@ -96,5 +102,8 @@ export function figure(resource, amount) {
   return mebibytes < 2 ** 20 ? `${number(mebibytes / 1024)} GiB` : `${number(mebibytes / 2 ** 20)} TiB`;
 }
 
-/** Whether every word typed in a search box is in the text. @param {string} id @param {string} text */
+/**
+ * Whether every word typed in a search box is in the text.
+ * @param {string} id @param {string} text
+ */
 export const matches = (id, text) => byId(id).value.toLowerCase().split(/\s+/).every((word) => text.toLowerCase().includes(word));

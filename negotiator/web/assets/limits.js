@@ -14,7 +14,10 @@ const SVG = "http://www.w3.org/2000/svg";
 /** @param {Limit} limit */
 const seriesOf = (limit) => `${limit.limit}|${limit.key}|${limit.resource}`;
 
-/** The first few users, each with their first few jobs. @param {Holder[]} holders @returns {(Node | string)[]} */
+/**
+ * The first few users, each with their first few jobs.
+ * @param {Holder[]} holders @returns {(Node | string)[]}
+ */
 export function holderLinks(holders) {
   const users = [...new Set(holders.map((holder) => holder.user))];
   const parts = users.slice(0, MOST_HOLDERS).flatMap((user, index) => {
@@ -25,7 +28,10 @@ export function holderLinks(holders) {
   return users.length > MOST_HOLDERS ? [...parts, " and others"] : parts;
 }
 
-/** Jobs waiting have a scale of their own. @param {Sample[]} samples @param {number} from @param {number} now */
+/**
+ * Jobs waiting have a scale of their own.
+ * @param {Sample[]} samples @param {number} from @param {number} now
+ */
 function plot(samples, from, now) {
   const peak = (/** @type {"used" | "max" | "waiting"} */ field) => Math.max(0, ...samples.map((sample) => sample[field] ?? 0));
   const x = (/** @type {number} */ time) => ((100 * (Math.max(time, from) - from)) / (now - from)).toFixed(2);

@@ -12,7 +12,10 @@ import { loadSharing } from "./sharing.js?token=TOKEN";
 const REFRESH_MS = 2000;
 const TYPING_MS = 200;
 
-/** Each fetches a view's data, and gives the function that draws it. @type {Map<string, () => Promise<() => void>>} */
+/**
+ * Each fetches a view's data, and gives the function that draws it.
+ * @type {Map<string, () => Promise<() => void>>}
+ */
 const views = new Map([["limits", loadLimits], ["queue", loadQueue], ["machines", loadMachines], ["sharing", loadSharing]]);
 const dialog = /** @type {HTMLDialogElement} */ (document.querySelector("dialog"));
 
