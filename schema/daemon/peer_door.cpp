@@ -44,24 +44,24 @@ void PeerDoor::accepted(posix::Descriptor socket) {
   ++opening_;
   ++opening_by_host_[host];
   net::tune_tcp(socket.get());
-  tls_.shake_hands(
-      loop_, std::move(socket), net::Tls::Side::listener, kOpeningPatience,
-      [this, host](const Result<net::LinkPtr>& secured) {
-        if (!secured) {
-          opening_ended(host);
-          return note_refusal(host, secured.error());
-        }
-        const net::LinkPtr& link = *secured;
-        // A stranger counts as opening for as long as it stays.
-        const bool stranger = link->peer().role == Role::none;
-        if (stranger) link->when_gone([this, host] { opening_ended(host); });
-        link->set_max_frame_bytes(kMaxOpeningFrameBytes);
-        link->receive_one(kOpeningPatience, [=, this, weak = std::weak_ptr(link)](const Result<std::string_view>& frame) {
-          if (!stranger) opening_ended(host);
-          if (!frame) return note_refusal(host, frame.error());
-          greeted(weak.lock(), *frame);
-        });
-      });
+  tls_.shake_hands(loop_, std::move(socket), net::Tls::Side::listener, kOpeningPatience,
+                   [this, host](const Result<net::LinkPtr>& secured) {
+                     if (!secured) {
+                       opening_ended(host);
+                       return note_refusal(host, secured.error());
+                     }
+                     const net::LinkPtr& link = *secured;
+                     // A stranger counts as opening for as long as it stays.
+                     const bool stranger = link->peer().role == Role::none;
+                     if (stranger) link->when_gone([this, host] { opening_ended(host); });
+                     link->set_max_frame_bytes(kMaxOpeningFrameBytes);
+                     link->receive_one(kOpeningPatience,
+                                       [=, this, weak = std::weak_ptr(link)](const Result<std::string_view>& frame) {
+                                         if (!stranger) opening_ended(host);
+                                         if (!frame) return note_refusal(host, frame.error());
+                                         greeted(weak.lock(), *frame);
+                                       });
+                   });
 }
 
 void PeerDoor::opening_ended(const std::string& host) {
@@ -104,6 +104,10 @@ Status PeerDoor::check(const net::Peer& peer, const std::optional<Hello>& hello)
   if (revoked_.contains(peer.serial)) {
     return fail("the {} {} has been revoked: it needs a new token, and `allot join`", role_in_words(peer.role),
                 peer.name);
+  }
+  if (peer.joined && members_ && !members_->contains(peer.serial)) {
+    return fail("the negotiator has no record of the {} {}: it needs a new token, and `allot join`",
+                role_in_words(peer.role), peer.name);
   }
   const auto links = links_by_serial_.find(peer.serial);
   if (links != links_by_serial_.end() && links->second.size() >= kMaxLinksPerPeer) {

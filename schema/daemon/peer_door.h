@@ -27,6 +27,8 @@ class PeerDoor {
 
   // Severs the links of these certificates, and lets them in no more.
   void set_revoked(const std::vector<std::string>& serials);
+  // From now on a peer that joined must be one of these, so that a lost or restored roster lets no stranger in.
+  void set_members(std::set<std::string> serials) { members_ = std::move(serials); }
   // Logs it, unless many have been logged lately.
   void note_refusal(const std::string& host, const Error& why);
 
@@ -42,6 +44,7 @@ class PeerDoor {
   OnEntered on_entered_;
   net::Listener listener_;
   std::set<std::string> revoked_;
+  std::optional<std::set<std::string>> members_;
   std::map<std::string, std::map<uint64_t, std::weak_ptr<net::Link>>> links_by_serial_;
   uint64_t entered_ = 0;
   std::map<std::string, size_t> opening_by_host_;

@@ -89,6 +89,9 @@ Result<std::string> Registrar::revoke(const Caller& caller, const Call& call) {
 }
 
 void Registrar::publish_revocations() {
+  std::set<std::string> serials;
+  for (const PoolMember& member : roster_.members()) serials.insert(member.serial);
+  door_.set_members(std::move(serials));
   Revocations current = roster_.revocations();
   if (current == published_) return;
   published_ = std::move(current);

@@ -96,7 +96,7 @@ Result<std::string> Roster::admit(const JoinRequest& request, const std::string&
 
   ALLOT_ASSIGN(const std::string authority, posix::read_file(authority_file(folder_)));
   ALLOT_ASSIGN(net::Certified certified,
-               net::certify(authority, request.public_key, member.role, member.name, member.expires));
+               net::certify(authority, request.public_key, member.role, member.name, member.expires, /*joined=*/true));
   member.serial = certified.serial;
   changed.members.push_back(std::move(member));
   ALLOT_TRY(store(std::move(changed)));

@@ -17,6 +17,7 @@ using BioPtr = std::unique_ptr<BIO, FreeWith<BIO_free>>;
 using NumberPtr = std::unique_ptr<BIGNUM, FreeWith<BN_free>>;
 
 constexpr size_t kDigestBytes = 16;
+constexpr std::string_view kJoinedMark = "joined";
 constexpr std::array<std::pair<Role, std::string_view>, 3> kCertifiedRoles{
     {{Role::negotiator, "negotiator"}, {Role::submit, "submit"}, {Role::agent, "agent"}}};
 
@@ -70,6 +71,7 @@ struct Subject {
   std::string_view name;
   EVP_PKEY* key = nullptr;
   std::optional<WallTime> expires;
+  bool joined = false;
 };
 
 // It is valid from 1970, so that a machine whose clock is behind can use it. With no issuer it is an authority's.
@@ -84,6 +86,7 @@ Result<CertificatePtr> sign_certificate(const Subject& subject, X509* issuer, EV
       ASN1_TIME_set(X509_getm_notBefore(made), 0) != nullptr &&
       (subject.expires ? ASN1_TIME_set(X509_getm_notAfter(made), unix_seconds(*subject.expires)) != nullptr
                        : ASN1_TIME_set_string(X509_getm_notAfter(made), "99991231235959Z") == 1) &&
+      (!subject.joined || add_to_subject(made, NID_organizationName, kJoinedMark)) &&
       add_to_subject(made, NID_organizationalUnitName, subject.role) &&
       add_to_subject(made, NID_commonName, subject.name) &&
       X509_set_issuer_name(made, X509_get_subject_name(issuer != nullptr ? issuer : made)) == 1 &&
@@ -122,7 +125,8 @@ Result<std::vector<CertificatePtr>> read_certificates(std::string_view pem) {
 Peer holder_named_in(X509* certificate) {
   const ASN1_INTEGER* serial = X509_get0_serialNumber(certificate);
   Peer peer{.name = subject_field(certificate, NID_commonName),
-            .serial = hexadecimal(ASN1_STRING_get0_data(serial), ASN1_STRING_length(serial))};
+            .serial = hexadecimal(ASN1_STRING_get0_data(serial), ASN1_STRING_length(serial)),
+            .joined = subject_field(certificate, NID_organizationName) == kJoinedMark};
   const std::string unit = subject_field(certificate, NID_organizationalUnitName);
   for (const auto& [role, word] : kCertifiedRoles) {
     if (unit == word) peer.role = role;
@@ -158,12 +162,12 @@ Result<std::string> make_authority() {
 }
 
 Result<Certified> certify(std::string_view authority, std::string_view public_key, Role role, std::string_view name,
-                          std::optional<WallTime> expires) {
+                          std::optional<WallTime> expires, bool joined) {
   ALLOT_ASSIGN(const KeyPtr issuer_key, read_private_key(authority));
   ALLOT_ASSIGN(const auto issuers, read_certificates(authority));
   const KeyPtr key(PEM_read_bio_PUBKEY(reader_of(public_key).get(), nullptr, no_password, nullptr));
   if (!key) return openssl_failure("cannot read the public key");
-  Subject subject{.name = name, .key = key.get(), .expires = expires};
+  Subject subject{.name = name, .key = key.get(), .expires = expires, .joined = joined};
   for (const auto& [known, word] : kCertifiedRoles) {
     if (known == role) subject.role = word;
   }

@@ -1,4 +1,5 @@
-// Keys and certificates, as PEM text. A certificate's subject holds a role (OU) and a name (CN).
+// Keys and certificates, as PEM text. A certificate's subject holds a role (OU) and a name (CN), and O=joined
+// if it was given for a token.
 #pragma once
 
 #include <optional>
@@ -21,7 +22,7 @@ struct Certified {
   std::string serial;
 };
 Result<Certified> certify(std::string_view authority, std::string_view public_key, Role role, std::string_view name,
-                          std::optional<WallTime> expires = std::nullopt);
+                          std::optional<WallTime> expires = std::nullopt, bool joined = false);
 
 // What the first certificate in the text says, unchecked.
 Result<Peer> holder_of(std::string_view certificates);

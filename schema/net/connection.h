@@ -18,8 +18,9 @@ namespace allot::net {
 struct Peer {
   Role role = Role::none;
   std::string name;
-  std::string serial;  // of the certificate
-  int process_id = 0;  // only on a Unix socket
+  std::string serial;   // of the certificate
+  bool joined = false;  // it came with a token, rather than from the negotiator's own folder
+  int process_id = 0;   // only on a Unix socket
 };
 
 // A peer that lets this much output pile up is cut off.

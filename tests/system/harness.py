@@ -141,7 +141,8 @@ def main(cases: Sequence[Callable[[], None]], needs: Sequence[str] = ()) -> int:
         print("0 passed, 0 failed")
         return 0
     isolate()
-    chosen = [case for case in cases if not sys.argv[1:] or any(word in case.__name__ for word in sys.argv[1:])]
+    words = [word for word in sys.argv[1:] if not word.startswith("--")]
+    chosen = [case for case in cases if not words or any(word in case.__name__ for word in words)]
     failed = 0
     for case in chosen:
         try:

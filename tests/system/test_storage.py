@@ -72,12 +72,15 @@ def a_live_backup_restores() -> None:
         sh(f"as alice env SECRET=hunter2 allot submit --count 6 -- {GATED_JOB}")
         sh.until("wc -l <starts", "4")
         sh("allot backup saved")
+        sh("allot invite | allot join --dir late --name late --no-start -")
         sh.refused("allot backup saved", "exists already")
         sh.refused("as bob allot backup stolen", "root")
         sh.expect("as bob grep -rls -e hunter2 -e 'PRIVATE KEY' saved; ls | grep -e saved -e stolen", "saved")
         sh("allot down && rm -r $POOL && mv saved $POOL && touch go && allot up")
         sh.until("allot history -af ExitCode | uniq -c | xargs", "7 0")
         assert "kept" in sh("allot show qos")
+        sh("allot-agent --dir late >/dev/null 2>&1 &")
+        sh.until("grep -q 'no record of the agent late' late/log/*.log && allot down --dir late --keep-jobs >/dev/null")
 
 
 if __name__ == "__main__":

@@ -38,7 +38,16 @@ def down_requeues_even_after_a_crash() -> None:
             sh("allot down")
             sh.expect("pgrep -cu alice; ls $POOL/run | grep -c pid || true", "0\n0")
             sh("allot up")
-        sh.until("allot q -af JobStatus NumJobStarts", "2 3")
+        sh.until("allot q -af JobStatus NumJobStarts; pgrep -cu alice -x sleep", "2 3\n1")
+        sh.expect("{ allot down --keep-jobs && allot down; } >/dev/null; pgrep -cu alice || true", "0")
+
+
+def an_agent_that_is_left_out_signs_off() -> None:
+    with running_pool("NodeName=n[1-2] CPUs=1 RealMemory=1G\n") as sh:
+        sh("as alice allot submit --count 2 -- sleep 1d")
+        sh.until("pgrep -cu alice -x sleep", "2")
+        sh("allot up --agents n2")
+        sh.until("allot q -af RemoteHost | sort | xargs; pgrep -cu alice -x sleep", "slot1@n2 undefined\n1")
 
 
 def an_upgrade_stops_no_job() -> None:
@@ -77,5 +86,5 @@ def a_log_is_reopened_on_sighup() -> None:
 
 if __name__ == "__main__":
     sys.exit(main([a_user_needs_no_root_and_no_flags, nothing_listens_beyond_loopback, down_requeues_even_after_a_crash,
-                   an_upgrade_stops_no_job, a_bad_choice_leaves_the_pool_as_it_was, a_log_is_reopened_on_sighup],
-                  needs=["pgrep"]))
+                   an_agent_that_is_left_out_signs_off, an_upgrade_stops_no_job, a_bad_choice_leaves_the_pool_as_it_was,
+                   a_log_is_reopened_on_sighup], needs=["pgrep"]))

@@ -35,7 +35,8 @@ UpChoices remembered_choices(const PoolFolder& folder) {
 }
 
 Result<UpChoices> given_choices(const Arguments& arguments, UpChoices choices) {
-  if (const auto config = arguments.value("config")) choices.config = config->empty() ? "" : posix::absolute_path(*config);
+  if (const auto config = arguments.value("config"))
+    choices.config = config->empty() ? "" : posix::absolute_path(*config);
   if (const auto agents = arguments.value("agents")) choices.agents = *agents;
   if (const auto listen = arguments.value("listen"); listen == "loopback") {
     choices.listen.clear();
@@ -96,6 +97,11 @@ Result<LocalPool> planned_pool(const PoolFolder& folder, const UpChoices& choice
   return pool;
 }
 
+// Present from `allot down --keep-jobs` until the agents are back.
+std::string kept_jobs_mark(const PoolFolder& folder) {
+  return folder.path + "/run/jobs-kept";
+}
+
 // No job stops. The negotiator goes first, while the agents are there to have their leases extended.
 Result<size_t> stop_daemons_only(const PoolFolder& folder) {
   ALLOT_TRY(stop_keepers(folder, pilot_sites(folder), AndPilots::stay));
@@ -137,8 +143,52 @@ void report_up(const LocalPool& pool, const std::vector<std::string>& started, c
   fmt::print("  Shell:     . {}\n", posix::shell_quoted(pool.folder.env_file()));
 }
 
+// The agents that run here now, and that a new --config or --agents leaves out.
+Result<std::vector<std::string>> surplus_agents(const LocalPool& wanted) {
+  std::vector<std::string> names;
+  for (const std::string& name : existing_pool(wanted.folder).agents) {
+    ALLOT_ASSIGN(const auto running, running_process(wanted.folder, daemon_label(Role::agent, name)));
+    if (running && !contains(wanted.agents, name)) names.push_back(name);
+  }
+  return names;
+}
+
+// Their jobs are requeued.
+Result<size_t> sign_agents_off(const LocalPool& pool, const std::vector<std::string>& names) {
+  if (names.empty()) return size_t{0};
+  Seconds kill_wait = config::default_settings().kill_wait;
+  if (!pool.config.empty()) {
+    if (const auto loaded = config::load_settings(pool.config)) kill_wait = loaded->settings.kill_wait;
+  }
+  return stop_processes(pool.folder, LocalPool{.agents = names}.labels(), SIGUSR1, kill_wait + kStopPatience);
+}
+
+// Returns the labels of those that it started. If the new choices do not start, the old ones are put back.
+Result<std::vector<std::string>> start_as_chosen(const LocalPool& pool, const UpChoices& choices,
+                                                 const UpChoices& before, bool restart) {
+  ALLOT_TRY(remember_choices(pool.folder, choices));
+  size_t stopped = 0;
+  if (restart || choices.config != before.config || choices.listen != before.listen) {
+    ALLOT_ASSIGN(stopped, stop_daemons_only(pool.folder));
+  }
+  auto started = start_missing(pool);
+  if (started) return started;
+  ALLOT_TRY(remember_choices(pool.folder, before));
+  if (stopped == 0) return started;
+  const auto old_pool = planned_pool(pool.folder, before);
+  if (old_pool && start_missing(*old_pool)) warn("the pool runs on as it was before");
+  return started;
+}
+
+void start_keepers(const PoolFolder& folder) {
+  for (const std::string& site : pilot_sites(folder)) {
+    if (const Status kept = start_keeper(folder, site); !kept) warn(kept.error().message);
+  }
+}
+
 Result<int> run_up(const Arguments& arguments) {
-  if (!arguments.operands.empty()) return fail("'{}' is not an option; a configuration goes after --config", arguments.operands[0]);
+  if (!arguments.operands.empty())
+    return fail("'{}' is not an option; a configuration goes after --config", arguments.operands[0]);
   const PoolFolder folder = chosen_folder(arguments);
   const UpChoices before = remembered_choices(folder);
   ALLOT_ASSIGN(const UpChoices choices, given_choices(arguments, before));
@@ -146,21 +196,19 @@ Result<int> run_up(const Arguments& arguments) {
 
   ALLOT_ASSIGN(const posix::Descriptor control, take_control(folder));
   ALLOT_TRY(write_env_file(folder));
-  ALLOT_TRY(remember_choices(folder, choices));
-  size_t restarted = 0;
-  if (arguments.has("restart") || choices.config != before.config || choices.listen != before.listen) {
-    ALLOT_ASSIGN(restarted, stop_daemons_only(folder));
+  ALLOT_ASSIGN(const auto surplus, surplus_agents(pool));
+  LocalPool with_surplus = pool;
+  with_surplus.agents.insert(with_surplus.agents.end(), surplus.begin(), surplus.end());
+  const auto started = start_as_chosen(with_surplus, choices, before, arguments.has("restart"));
+  if (!started) return started.error();
+  ::unlink(kept_jobs_mark(folder).c_str());
+  ALLOT_ASSIGN(PoolHealth health, await_ready(with_surplus, *started));
+  if (!surplus.empty() && (choices.config != before.config || choices.agents != before.agents)) {
+    ALLOT_TRY(sign_agents_off(pool, surplus));
+    std::erase_if(health.machines, [&](const std::string& name) { return contains(surplus, name); });
+    fmt::print("Stopped the agent of {}, and requeued its jobs.\n", compress_host_list(surplus));
   }
-  const auto started = start_missing(pool);
-  if (!started) {
-    ALLOT_TRY(remember_choices(folder, before));
-    if (restarted > 0 && start_missing(existing_pool(folder))) warn("the pool runs on as it was before");
-    return started.error();
-  }
-  ALLOT_ASSIGN(const PoolHealth health, await_ready(pool, *started));
-  for (const std::string& site : pilot_sites(folder)) {
-    if (const Status kept = start_keeper(folder, site); !kept) warn(kept.error().message);
-  }
+  start_keepers(folder);
   report_up(pool, *started, health);
   return 0;
 }
@@ -168,7 +216,9 @@ Result<int> run_up(const Arguments& arguments) {
 // An agent needs the other two daemons to have its jobs requeued, and a dead agent's jobs may still be running.
 Status revive_for_requeue(LocalPool pool) {
   const auto has_pid_file = [&](const std::string& label) { return posix::exists(pool.folder.pid_file(label)); };
-  std::erase_if(pool.agents, [&](const std::string& name) { return !has_pid_file(daemon_label(Role::agent, name)); });
+  if (!posix::exists(kept_jobs_mark(pool.folder))) {
+    std::erase_if(pool.agents, [&](const std::string& name) { return !has_pid_file(daemon_label(Role::agent, name)); });
+  }
   if (pool.agents.empty()) return {};
   if (!pool.config.empty() && !config::load_settings(pool.config)) {
     ALLOT_ASSIGN(const auto negotiator, running_process(pool.folder, "negotiator"));
@@ -187,23 +237,22 @@ Result<size_t> stop_jobs_and_daemons(const PoolFolder& folder) {
   if (const Status ended = stop_keepers(folder, pilot_sites(folder), AndPilots::end); !ended) {
     warn(ended.error().message);
   }
-  Seconds kill_wait = config::default_settings().kill_wait;
-  if (!pool.config.empty()) {
-    if (const auto loaded = config::load_settings(pool.config)) kill_wait = loaded->settings.kill_wait;
-  }
-  const LocalPool only_agents{.agents = pool.agents};
-  ALLOT_ASSIGN(const size_t agents, stop_processes(folder, only_agents.labels(), SIGUSR1, kill_wait + kStopPatience));
+  ALLOT_ASSIGN(const size_t agents, sign_agents_off(pool, pool.agents));
+  ::unlink(kept_jobs_mark(folder).c_str());
   ALLOT_ASSIGN(const size_t others, stop_daemons_only(folder));
   return agents + others;
 }
 
 Result<int> run_down(const Arguments& arguments) {
-  if (!arguments.operands.empty()) return fail("'{}' is not an option; a folder goes after --dir", arguments.operands[0]);
+  if (!arguments.operands.empty())
+    return fail("'{}' is not an option; a folder goes after --dir", arguments.operands[0]);
   const PoolFolder folder = chosen_folder(arguments);
-  if (!posix::is_folder(folder.path + "/state")) return fail("there is no pool in {}; name one with --dir", folder.path);
+  if (!posix::is_folder(folder.path + "/state"))
+    return fail("there is no pool in {}; name one with --dir", folder.path);
   ALLOT_ASSIGN(const posix::Descriptor control, take_control(folder));
   const bool keep_jobs = arguments.has("keep-jobs");
   ALLOT_ASSIGN(const size_t stopped, keep_jobs ? stop_daemons_only(folder) : stop_jobs_and_daemons(folder));
+  if (keep_jobs && stopped > 0) ALLOT_TRY(posix::write_file_atomically(kept_jobs_mark(folder), ""));
   if (stopped == 0) {
     fmt::print("The pool in {} is down already.\n", folder.path);
   } else {
@@ -226,10 +275,11 @@ Command up_command() {
                    "accept other machines on this address (port 7618 and the next); `loopback` undoes it"},
                   {"agents", 0, Takes::value, "NAMES", "the agents to run here: all, none, or a list such as n[1-2]"},
                   {"restart", 0, Takes::nothing, "", "restart every daemon, as after an upgrade; no job stops"}},
-      .notes = "It needs no configuration and no root. Started by root, the pool serves every user.\n"
-               "The folder remembers --config, --listen and --agents. Changing either of the first two restarts the\n"
-               "daemons, which stops no job. Each name in a NodeName= line gets an agent here; with --listen, only\n"
-               "this host's name does.",
+      .notes =
+          "It needs no configuration and no root. Started by root, the pool serves every user.\n"
+          "The folder remembers --config, --listen and --agents. Changing either of the first two restarts the\n"
+          "daemons, which stops no job. Each name in a NodeName= line gets an agent here; with --listen, only\n"
+          "this host's name does.",
       .examples = "allot up\nallot up --dir /srv/pool --config site.conf\nallot up --listen 10.0.0.1 --agents none",
       .run = run_up};
 }
