@@ -8,7 +8,7 @@ namespace allot::negotiator {
 void AgentSessions::on_opened(const std::string& name) {
   on_closed(name);
   pool_.fleet.on_opened(name);
-  pool_.outbox.to_agent(name, {pool_.policy().settings});
+  pool_.send_settings(name);
   pool_.outbox.to_agent(name, {pool_.roster.addresses()});
 }
 

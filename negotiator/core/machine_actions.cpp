@@ -44,7 +44,7 @@ void forget(PoolState& pool, const std::vector<std::string>& names, const std::s
   for (const std::string& name : names) {
     if (!pool.fleet.is_synced(name) || pool.claims.alive_on(name).empty()) continue;
     busy.push_back(name);
-    pool.outbox.to_agent(name, {pool.policy().settings});
+    pool.send_settings(name);
   }
   pool.roll_call.start(
       busy, pool.now.boot + kRollCallWait, [&pool, names, user, finish](const std::optional<std::string>& alive) {

@@ -93,8 +93,8 @@ void PolicyDesk::apply_reload(const ReplyTo& reply_to, const config::LoadedSetti
   answer.warnings.insert(answer.warnings.end(), checked->begin(), checked->end());
   if (dry_run) return pool_.reply(reply_to, std::move(answer));
   pool_.outbox.log("the configuration was reloaded");
-  for (const std::string& name : pool_.fleet.connected()) pool_.outbox.to_agent(name, {policy.settings});
   publish(std::move(policy), reply_to, std::move(answer));
+  for (const std::string& name : pool_.fleet.connected()) pool_.send_settings(name);
 }
 
 void PolicyDesk::publish(Policy policy, const ReplyTo& reply_to, Answer answer) {

@@ -1,5 +1,6 @@
 #include "negotiator/core/pool_state.h"
 
+#include "config/settings.h"
 #include "schema/text.h"
 
 namespace allot::negotiator {
@@ -27,6 +28,19 @@ void PoolState::set_policy(Policy policy) {
   counts.set_rules(rules, now.wall);
   fleet.configure(rules->policy().settings);
   probes.configure(rules->policy().settings.tokens);
+}
+
+void PoolState::send_settings(const std::string& machine) {
+  const Settings& all = policy().settings;
+  Settings own{.claim_lease = all.claim_lease,
+               .kill_wait = all.kill_wait,
+               .cluster_name = all.cluster_name,
+               .shape = all.shape,
+               .jobs = all.jobs,
+               .hooks = all.hooks,
+               .log_level = all.log_level};
+  if (const NodeSpec* node = config::find_node(all, machine)) own.nodes.push_back(*node);
+  outbox.to_agent(machine, {std::move(own)});
 }
 
 std::optional<std::string> PoolState::why_not_granting() const {

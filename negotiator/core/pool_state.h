@@ -24,6 +24,9 @@ struct PoolState {
   void set_policy(Policy policy);
   const Policy& policy() const { return rules->policy(); }
 
+  // Only the settings that an agent reads, so that a large pool does not send each of its machines all the others.
+  void send_settings(const std::string& machine);
+
   // Why nothing may be granted now, as a sentence. Absent if jobs may start.
   std::optional<std::string> why_not_granting() const;
   // Runs a bounded turn of the scheduler and sends what it decides. Returns whether there is more to do.

@@ -7,6 +7,7 @@
 #include "tools/condor/commands.h"
 #include "tools/native/commands.h"
 #include "tools/pool/commands.h"
+#include "tools/simulate/commands.h"
 #include "tools/slurm/commands.h"
 
 namespace {
@@ -16,11 +17,8 @@ using allot::tools::Command;
 std::vector<Command> all_commands() {
   const std::vector<std::vector<Command> (*)()> lists = {
       // One line for each folder of commands.
-      allot::tools::condor_commands,
-      allot::tools::pool_commands,
-      allot::tools::slurm_commands,
-      allot::tools::account_commands,
-      allot::tools::native_commands,
+      allot::tools::condor_commands,  allot::tools::pool_commands,   allot::tools::slurm_commands,
+      allot::tools::account_commands, allot::tools::native_commands, allot::tools::simulate_commands,
   };
   std::vector<Command> commands;
   for (const auto list : lists) {

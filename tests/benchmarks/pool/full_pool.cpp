@@ -1,0 +1,161 @@
+// Memory, restarts and interference in a pool that is full, with a long queue.
+#include <algorithm>
+#include <future>
+
+#include "schema/proto/account_calls.h"
+#include "schema/proto/pool_calls.h"
+#include "tests/benchmarks/pool/cases.h"
+#include "tests/benchmarks/pool/rig.h"
+#include "tools/client/job_listing.h"
+#include "tools/client/job_submission.h"
+
+namespace allot::bench {
+namespace {
+
+constexpr uint32_t kFirstUid = 200'000;
+constexpr int64_t kKinds = 50;
+constexpr std::string_view kStays = "/bin/sleep";
+
+struct Size {
+  explicit Size(double scale)
+      : machines_of_a_kind(std::max<int64_t>(1, static_cast<int64_t>(60 * scale))),
+        users(static_cast<int64_t>(5000 * scale)),
+        limits(std::max<int64_t>(1, static_cast<int64_t>(1000 * scale))) {}
+
+  static int64_t cpus_of(int64_t kind) { return 9 + kind; }
+  int64_t slots() const { return machines_of_a_kind * (cpus_of(0) + cpus_of(kKinds - 1)) * kKinds / 2; }
+
+  int64_t machines_of_a_kind;
+  int64_t users;
+  int64_t limits;  // and accounts
+};
+
+std::string full_pool_config(const Size& size) {
+  std::string text = "PriorityType=priority/multifactor\nPriorityWeightFairshare=1000\nSchedulerType=sched/backfill\n";
+  for (int64_t kind = 0; kind < kKinds; ++kind) {
+    text += fmt::format("NodeName=k{0}-[1-{1}] CPUs={2} RealMemory={3}G Feature=kind{0}\n", kind,
+                        size.machines_of_a_kind, Size::cpus_of(kind), 64 + kind);
+  }
+  text += fmt::format("PartitionName=main Default=YES Nodes=k[0-{}]-[1-{}]\n", kKinds - 1, size.machines_of_a_kind);
+  for (int64_t limit = 0; limit < size.limits; ++limit) text += fmt::format("L{}_LIMIT = 60\n", limit);
+  return text;
+}
+
+void add_accounts(Rig& rig, const Size& size) {
+  EditAccounts request{{{EditVerb::add, Entity::qos, Dialect::slurm, {"batch"}, {}, {"MaxJobsPerUser=100"}}}};
+  for (int64_t account = 0; account < size.limits; ++account) {
+    const std::string name = fmt::format("a{}", account);
+    request.edits.push_back(
+        {EditVerb::add, Entity::account, Dialect::slurm, {name}, {}, {"QOS=batch", "GrpTRES=cpu=400"}});
+    AccountEdit users{EditVerb::add, Entity::user, Dialect::slurm, {}, {}, {"Account=" + name}};
+    for (int64_t user = account; user < size.users; user += size.limits)
+      users.names.push_back(std::to_string(kFirstUid + user));
+    request.edits.push_back(std::move(users));
+  }
+  rig.connect().call<AccountsEdited>(request).value();
+}
+
+// Four groups of 55 jobs for each user, of which a tenth run. Every other group needs a token.
+void fill(Rig& rig, const Size& size) {
+  for (int64_t user = 0; user < size.users; ++user) {
+    tools::Client client = rig.connect(kFirstUid + user);
+    for (int64_t group = 0; group < 4; ++group) {
+      AdText ad = job_ad(kStays, {{"TimeLimit", std::to_string(7200 + 600 * group)},
+                                  {"RequestMemory", std::to_string(256 << group % 3)}});
+      if (group % 2 == 0) ad["ConcurrencyLimits"] = fmt::format("\"l{}\"", (user + group) % size.limits);
+      tools::submit_jobs(client, {0, ad, {{{0, 55, 1}}}}).value();
+    }
+  }
+  wait_until([&] { return rig.agents().starts >= size.slots(); });
+}
+
+// The median and the longest of the starts made while `busy` holds, and of at least one.
+std::pair<double, double> probe_while(Rig& rig, const std::function<bool(size_t)>& busy) {
+  std::vector<double> times;
+  do {
+    times.push_back(rig.probe_seconds() * 1000);
+  } while (busy(times.size()));
+  std::sort(times.begin(), times.end());
+  return {times[times.size() / 2], times.back()};
+}
+
+void probe_during(Rig& rig, std::string_view what, double quiet, const std::function<void(tools::Client&)>& work) {
+  tools::Client client = rig.connect();
+  std::future<void> running = std::async(std::launch::async, [&] { work(client); });
+  const auto [median, longest] =
+      probe_while(rig, [&](size_t) { return running.wait_for(Millis{0}) != std::future_status::ready; });
+  running.get();
+  print_row(fmt::format("  a start during {}, over a quiet one", what), median / quiet,
+            fmt::format("target 5 at most; the longest took {:.0f} ms", longest));
+}
+
+double restart_seconds(Rig& rig, Role role) {
+  rig.kill(role);
+  const auto start = Stopwatch::now();
+  rig.start(role);
+  const double seconds = rig.probe_seconds(start);
+  std::this_thread::sleep_for(Seconds{3});
+  return seconds;
+}
+
+std::map<Role, double> measure_full_pool(std::string_view name, const Size& size, bool with_interference) {
+  Rig rig(full_pool_config(size));
+  add_accounts(rig, size);
+  fill(rig, size);
+  std::this_thread::sleep_for(Seconds{2});
+  print_row(
+      fmt::format("{} pool: {} running, {} waiting; memory, MiB", name, size.slots(), size.users * 220 - size.slots()),
+      rig.resident_bytes() / (1 << 20), with_interference ? "target under 1024" : "");
+  std::map<Role, double> restarts;
+  for (const Role role : {Role::negotiator, Role::submit}) {
+    print_row(fmt::format("  restart of the {}, to the first start, s", role_in_words(role)),
+              restarts[role] = restart_seconds(rig, role));
+  }
+  if (!with_interference) return restarts;
+
+  const double quiet = probe_while(rig, [](size_t done) { return done < 21; }).first;
+  print_row("  submit to start on the quiet pool, ms", quiet);
+  probe_during(rig, "a listing of every job", quiet,
+               [](tools::Client& client) { tools::list_jobs(client, {.queued = true}).value(); });
+  rig.write_config("L0_LIMIT = 59\n");
+  probe_during(rig, "a reload", quiet, [](tools::Client& client) { client.call<Done>(Reconfigure{}).value(); });
+  probe_during(rig, "the removal of every waiting job", quiet, [](tools::Client& client) {
+    client
+        .call<Acted>(ActOnJobs{.filter = {.constraint = "JobStatus == 1 && Partition =!= \"probe\""},
+                               .action = JobAction::remove})
+        .value();
+  });
+  return restarts;
+}
+
+}  // namespace
+
+void full_pools(double scale) {
+  const std::map<Role, double> small = measure_full_pool("small", Size(scale / 10), false);
+  for (const auto& [role, seconds] : measure_full_pool("large", Size(scale), true)) {
+    print_row(fmt::format("  restart of the {}, over the small pool's", role_in_words(role)), seconds / small.at(role),
+              "target 10 at most");
+  }
+}
+
+void jobs_that_all_differ(double scale) {
+  constexpr int64_t kInACluster = 5000;
+  const auto jobs = static_cast<int64_t>(1'000'000 * scale);
+  Rig rig("NodeName=n1 CPUs=4 RealMemory=4T\nPartitionName=main Nodes=n1 Default=YES\n");
+  const double before = rig.resident_bytes();
+  tools::Client client = rig.connect();
+  for (int64_t first = 0; first < jobs; first += kInACluster) {
+    ClusterJobs cluster{0, job_ad(kStays)};
+    for (int64_t proc = 0; proc < kInACluster; ++proc) {
+      cluster.blocks.push_back({{proc, 1, 1},
+                                {{"RequestMemory", std::to_string(1 + first + proc)},
+                                 {"Arguments", fmt::format("\"input-{}\"", first + proc)}}});
+    }
+    tools::submit_jobs(client, std::move(cluster)).value();
+  }
+  rig.probe_seconds();
+  print_row(fmt::format("memory for each of {} jobs that all differ, bytes", jobs),
+            (rig.resident_bytes() - before) / static_cast<double>(jobs), "target under 1024");
+}
+
+}  // namespace allot::bench

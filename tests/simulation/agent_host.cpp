@@ -1,0 +1,132 @@
+#include "tests/simulation/agent_host.h"
+
+#include "schema/claim_change.h"
+
+namespace allot::faults {
+
+void AgentHost::on_start() {
+  agent::Recovered recovered{.lease = lease_};
+  for (auto& [id, held] : spool_) {
+    if (!held.outcome && !shepherds_.contains(id))
+      held.outcome = Outcome{.cause = EndCause::never_started, .ended = clock().wall};
+    recovered.claims.push_back(held);
+  }
+  core_.emplace(agent::AgentOptions{name()}, std::move(recovered), clock());
+  dial();
+}
+
+void AgentHost::power_off() {
+  timeline_.note("{} loses power", name());
+  crash();
+  while (!shepherds_.empty()) end_process(shepherds_.begin()->first, EndCause::machine_lost, "the machine lost power");
+  std::vector<ClaimId> lost;
+  for (const auto& [id, held] : spool_) {
+    if (timeline_.one_in(2)) lost.push_back(id);
+  }
+  for (const ClaimId id : lost) spool_.erase(id);
+  checker_.on_results_lost(lost);
+  lease_ = agent::kNoLease;
+  restart_boot_clock();
+}
+
+void AgentHost::shut_down() {
+  if (!is_up() || is_frozen()) return;
+  timeline_.note("{} is shut down", name());
+  core_->on_shutdown(clock());
+  wake();
+}
+
+void AgentHost::on_connected() {
+  core_->on_connected(clock());
+  take_turn();
+}
+
+void AgentHost::on_frame(const std::string& frame) {
+  core_->on_message(wire::decode<ToAgent>(frame).value(), clock());
+  wake();
+}
+
+void AgentHost::on_disconnected() {
+  core_->on_disconnected(clock());
+  take_turn();
+}
+
+void AgentHost::take_turn() {
+  core_->on_time(clock());
+  for (const agent::Effect& effect : core_->take_effects()) {
+    std::visit([this](const auto& one) { apply(one); }, effect);
+    if (!is_up()) return;
+  }
+  if (const auto due = core_->next_deadline()) wake(until(*due));
+}
+
+void AgentHost::apply(const FromAgent& message) {
+  if (session_ != nullptr) session_->send(message);
+}
+
+void AgentHost::apply(const agent::KeepLease& lease) {
+  lease_ = lease.deadline;
+  if (lease_ == agent::kEndlessLease) return;
+  // The shepherds watch the deadline, whatever becomes of the agent, and a kill takes a moment.
+  timeline_.after(until(lease_), [this] {
+    if (clock().boot < lease_) return;
+    for (const auto& entry : shepherds_) {
+      timeline_.after(timeline_.millis(0, 500),
+                      [this, id = entry.first] { end_process(id, EndCause::machine_lost, "the lease ran out"); });
+    }
+  });
+}
+
+void AgentHost::apply(const StartClaim& start) {
+  const ClaimId id = start.claim.id;
+  spool_[id] = {start.claim};
+  const Death death = std::exchange(dies, Death::none);
+  if (death == Death::before_spawn) return crash();
+  if (clock().boot >= lease_) return record_end(id, {.cause = EndCause::never_started, .ended = clock().wall});
+
+  const Submission& asked = checker_.on_spawn(name(), start);
+  shepherds_[id] = {asked.dying_time};
+  if (start.claim.parts.front().machine == name()) {
+    timeline_.after(asked.run_time, [this, id] {
+      if (shepherds_.contains(id) && !shepherds_.at(id).stop) end_process(id, EndCause::exited, "");
+    });
+  }
+  if (death == Death::after_spawn) crash();
+}
+
+void AgentHost::apply(const StopClaim& stop) {
+  const auto found = shepherds_.find(stop.claim);
+  if (found == shepherds_.end()) return;
+  Shepherd& shepherd = found->second;
+  if (!shepherd.stop) shepherd.stop = stop;
+  const Millis grace = stop.grace.value_or(Seconds{30});
+  timeline_.after(std::min(shepherd.dying_time, grace + Millis{50}),
+                  [this, first = *shepherd.stop] { end_process(first.claim, first.cause, first.detail); });
+}
+
+void AgentHost::apply(const AmendClaim& change) {
+  apply_change(spool_.at(change.claim).claim, change);
+}
+
+void AgentHost::apply(const agent::Exit&) {
+  later(Millis{50}, [this] { crash(); });
+}
+
+void AgentHost::end_process(ClaimId claim, EndCause cause, const std::string& detail) {
+  if (shepherds_.erase(claim) == 0) return;
+  const Outcome outcome{
+      .cause = cause, .signal = cause == EndCause::exited ? 0 : 9, .detail = detail, .ended = clock().wall};
+  checker_.on_gone(name(), claim, outcome);
+  record_end(claim, outcome);
+}
+
+void AgentHost::record_end(ClaimId claim, const Outcome& outcome) {
+  spool_.at(claim).outcome = outcome;
+  if (!is_up()) return;
+  later(timeline_.millis(0, 3), [this, claim, outcome] {
+    core_->on_ended({claim, outcome}, clock());
+    wake();
+  });
+}
+
+}  // namespace allot::faults

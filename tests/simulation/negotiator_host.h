@@ -1,0 +1,71 @@
+// The negotiator's real core, with a disk that is a map.
+#pragma once
+
+#include "negotiator/core/negotiator_core.h"
+#include "schema/proto/session.h"
+#include "tests/simulation/checker.h"
+#include "tests/simulation/host.h"
+
+namespace allot::faults {
+
+class NegotiatorHost : public Host {
+ public:
+  NegotiatorHost(Timeline& timeline, Checker& checker, Settings settings, const Accounts& accounts);
+
+  void accept(Role role, const std::string& peer, Socket* socket);
+  // As on SIGTERM.
+  void stop_cleanly();
+  // Changes the file, and reloads it if the daemon is there to be asked.
+  void reconfigure(Settings settings);
+  // An admin's call. It is lost if the daemon is not there.
+  void call(const Call& call);
+
+  const Settings& settings() const { return settings_; }
+  double stored_usage_seconds() const;
+  void check_invariants() const { core_->check_invariants(); }
+
+  bool disk_full = false;
+  Millis slowest_commit{20};
+
+ private:
+  void on_start() override;
+  void on_crash() override;
+  void take_turn() override;
+  void commit_next();
+
+  Checker& checker_;
+  Settings settings_;
+  std::map<std::pair<negotiator::Table, std::string>, std::string> disk_;
+  uint64_t incarnation_ = 0;
+  std::optional<negotiator::NegotiatorCore> core_;
+  std::map<std::string, Socket*> submitters_;
+  std::map<std::string, Socket*> agents_;
+  std::deque<negotiator::Write> writes_;
+  bool committing_ = false;
+};
+
+// A daemon that keeps one session with the negotiator.
+class DiallingHost : public Host {
+ public:
+  DiallingHost(Timeline& timeline, std::string name, Role role, NegotiatorHost& negotiator)
+      : Host(timeline, std::move(name)), role_(role), negotiator_(negotiator) {}
+
+  bool is_connected() const { return session_ != nullptr && session_->is_open(); }
+
+ protected:
+  virtual void on_connected() = 0;
+  virtual void on_frame(const std::string& frame) = 0;
+  virtual void on_disconnected() = 0;
+
+  void dial();
+  // Ends the session without telling this daemon's core.
+  void hang_up();
+
+  Socket* session_ = nullptr;
+
+ private:
+  Role role_;
+  NegotiatorHost& negotiator_;
+};
+
+}  // namespace allot::faults

@@ -1,0 +1,213 @@
+// Random jobs under random faults. ALLOT_FAULT_SEEDS=FIRST-LAST chooses the seeds, and ALLOT_FAULT_TRACE=1 prints all
+// that happens.
+#include <array>
+#include <cstdlib>
+
+#include <doctest/doctest.h>
+
+#include "schema/answer.h"
+#include "schema/proto/pool_calls.h"
+#include "schema/text.h"
+#include "tests/simulation/world.h"
+
+namespace allot::faults {
+namespace {
+
+class Storm {
+ public:
+  explicit Storm(uint64_t seed) : gentle_(seed % 4 == 0), site_(first_site(seed)), world_(seed, site_) {
+    world_.checker.gentle = gentle_;
+    for (Host* host : world_.hosts()) host->slowest_link = time_.millis(1, time_.one_in(3) ? 300 : 10);
+    for (const auto& queue : world_.submitters) queue->slowest_commit = time_.millis(1, time_.one_in(3) ? 300 : 10);
+    world_.negotiator.slowest_commit = time_.millis(1, time_.one_in(3) ? 300 : 10);
+  }
+
+  World& run() {
+    for (int64_t steps = time_.between(20, 70); steps > 0; --steps) {
+      const int64_t kind = time_.between(1, 10);
+      if (kind <= 3) {
+        submit();
+      } else if (kind <= 7) {
+        strike();
+      } else if (kind == 8) {
+        meddle();
+      } else {
+        administer();
+      }
+      time_.run_for(time_.millis(0, time_.one_in(3) ? 20 : 1500));
+      SubmitHost& queue = *time_.pick(world_.submitters);
+      if (time_.one_in(8)) world_.check_reasons(queue);
+      if (time_.one_in(8) && queue.is_up()) queue.check_invariants();
+      if (time_.one_in(4) && world_.negotiator.is_up()) world_.negotiator.check_invariants();
+    }
+    world_.finish();
+    return world_;
+  }
+
+ private:
+  Site first_site(uint64_t seed) const {
+    constexpr std::array kOrders{"", "PriorityType=priority/basic\nSchedulerType=sched/backfill\n",
+                                 "PriorityType=priority/multifactor\nPriorityWeightFairshare=100\nEARMARK_AFTER = 3\n"};
+    Site site{Seconds{gentle_ ? 600 : 4 + seed % 7}, 2 + seed % 2, 4, !gentle_ && seed % 8 < 4,
+              kOrders.at(seed % kOrders.size())};
+    if (seed % 11 == 0) site.lease.reset();
+    return site;
+  }
+
+  void submit() {
+    constexpr std::array kUsers{"alice", "bob", "carol"};
+    constexpr std::array kAccounts{"physics", "science", "arts"};
+    Submission asked{time_.pick(world_.submitters)->name(), time_.pick(kUsers), time_.pick(kAccounts)};
+    if (time_.one_in(3)) asked.qos = "capped";
+    if (time_.one_in(4)) asked.partition = "urgent";
+    asked.count = time_.between(1, 4);
+    asked.cpus = time_.between(1, 3);
+    if (asked.cpus < 3 && time_.one_in(5)) asked.machines = 2;
+    if (!time_.one_in(3)) asked.tokens["db"] = time_.between(1, 2);
+    if (time_.one_in(3)) asked.tokens["fs"] = time_.between(1, 3);
+    asked.run_time = time_.millis(1, time_.one_in(4) ? 25'000 : 3000);
+    asked.dying_time = time_.millis(0, time_.one_in(3) ? 6000 : 50);
+    if (time_.one_in(2)) asked.time_limit = Seconds{time_.between(30, 90)};
+    world_.submit(std::move(asked));
+  }
+
+  void undo_later(std::function<void()> undo) {
+    time_.after(time_.millis(1, time_.one_in(2) ? 2000 : 20'000), std::move(undo));
+  }
+
+  void strike() {
+    std::vector<Host*> hosts = world_.hosts();
+    Host* host = time_.one_in(4) ? &world_.negotiator : time_.pick(hosts);
+    AgentHost* machine = time_.pick(world_.agents).get();
+    SubmitHost* queue = time_.pick(world_.submitters).get();
+    switch (time_.between(1, gentle_ ? 10 : 13)) {
+      case 1:
+      case 2:
+        host->crash();
+        return undo_later([host] { host->start(); });
+      case 3:
+        host->set_frozen(true);
+        return undo_later([host] { host->set_frozen(false); });
+      case 4:
+        host->set_cut_off(true);
+        return undo_later([host] { host->set_cut_off(false); });
+      case 5:
+        return host->drop_links();
+      case 6:
+        return host->step_wall_clock(time_.millis(-20'000, 20'000));
+      case 7:
+        queue->set_disk_full(true);
+        return undo_later([queue] { queue->set_disk_full(false); });
+      case 8:
+        world_.negotiator.disk_full = true;
+        return undo_later([this] { world_.negotiator.disk_full = false; });
+      case 9:
+        world_.negotiator.stop_cleanly();
+        return undo_later([this] { world_.negotiator.start(); });
+      case 10:
+        machine->dies = time_.one_in(2) ? AgentHost::Death::before_spawn : AgentHost::Death::after_spawn;
+        return undo_later([machine] { machine->start(); });
+      case 11:
+        machine->shut_down();
+        return undo_later([machine] { machine->start(); });
+      default:
+        machine->power_off();
+        // With no session to ask, the admin's word is acted on at once, while it is true.
+        if (time_.one_in(3) && world_.negotiator.is_healthy()) {
+          world_.negotiator.drop_links();
+          world_.negotiator.call(make_call(ActOnMachines{{machine->name()}, MachineAction::forget}));
+        }
+        return undo_later([machine] { machine->start(); });
+    }
+  }
+
+  void meddle() {
+    std::vector<Checker::Running> running = world_.checker.running_jobs();
+    if (running.empty()) return;
+    const Checker::Running chosen = time_.pick(running);
+    constexpr std::array kActions{JobAction::remove, JobAction::hold, JobAction::release, JobAction::requeue};
+    ActOnJobs request{.action = time_.pick(kActions)};
+    if (time_.one_in(2)) request.filter.ids.push_back({chosen.job.cluster, {{chosen.job.proc, 1, 1}}});
+    if (time_.one_in(4)) {
+      request = {.filter = {{{chosen.job.cluster, {{chosen.job.proc, 1, 1}}}}},
+                 .action = JobAction::release_token,
+                 .token = "db"};
+      world_.checker.on_token_released(chosen.claim, "db");
+    }
+    world_.act(chosen.submission, std::move(request));
+  }
+
+  void administer() {
+    switch (time_.between(1, 5)) {
+      case 1:
+        site_.db_limit = time_.between(2, 5);
+        if (time_.one_in(5)) site_.db_limit.reset();
+        site_.fs_limit = time_.between(3, 6);
+        if (!gentle_ && time_.one_in(2)) site_.lease = Seconds{time_.between(4, 15)};
+        time_.note("the admin changes the configuration");
+        return world_.negotiator.reconfigure(settings_of(site_));
+      case 2:
+        return world_.edit(Entity::qos, "capped", fmt::format("MaxJobsPerUser={}", time_.between(1, 3)));
+      case 3:
+        return world_.edit(Entity::account, time_.one_in(2) ? "science" : "arts",
+                           fmt::format("GrpTRES=cpu={}", time_.between(4, 10)));
+      case 4:
+        return world_.edit(Entity::account, "physics", time_.one_in(2) ? "Parent=science" : "Parent=arts");
+      default:
+        const MachineAction action = time_.one_in(2) ? MachineAction::resume
+                                     : gentle_       ? MachineAction::drain
+                                                     : MachineAction::down;
+        return world_.negotiator.call(make_call(ActOnMachines{{time_.pick(world_.agents)->name()}, action}));
+    }
+  }
+
+  bool gentle_;
+  Site site_;
+  World world_;
+  Timeline& time_ = world_.timeline;
+};
+
+std::pair<int64_t, int64_t> chosen_seeds() {
+  const char* text = std::getenv("ALLOT_FAULT_SEEDS");
+  const std::vector<std::string> ends = split_list(text != nullptr ? text : "1-200", "-");
+  REQUIRE_FALSE(ends.empty());
+  return {parse_integer(ends.front()).value(), parse_integer(ends.back()).value()};
+}
+
+TEST_CASE("seeded runs keep every promise") {
+  const auto [first, last] = chosen_seeds();
+  std::map<EndCause, int64_t> endings;
+  int failures = 0;
+  for (int64_t seed = first; seed <= last && failures < 5; ++seed) {
+    // Also shown if a core aborts.
+    const std::string replay =
+        fmt::format("replay with: ALLOT_FAULT_SEEDS={} ALLOT_FAULT_TRACE=1 allot-faults -tc='seeded*'", seed);
+    INFO(replay);
+    std::string violation;
+    try {
+      Storm storm(seed);
+      for (const auto& [cause, count] : storm.run().checker.endings) endings[cause] += count;
+    } catch (const std::exception& error) {
+      violation = error.what();
+      ++failures;
+    }
+    CHECK_MESSAGE(violation.empty(), violation);
+  }
+  if (failures > 0 || last - first < 99) return;
+  fmt::print("{} seeds. Attempts: {} exited, {} stopped, {} preempted, {} lost, {} evicted, {} never started\n",
+             last - first + 1, endings[EndCause::exited], endings[EndCause::stopped], endings[EndCause::preempted],
+             endings[EndCause::machine_lost], endings[EndCause::evicted], endings[EndCause::never_started]);
+  for (const EndCause cause : {EndCause::exited, EndCause::stopped, EndCause::preempted, EndCause::machine_lost,
+                               EndCause::evicted, EndCause::never_started}) {
+    CHECK_MESSAGE(endings[cause] > 0, "no attempt ended with cause ", static_cast<int>(cause));
+  }
+}
+
+TEST_CASE("a seed replays exactly") {
+  const auto digest = [](uint64_t seed) { return Storm(seed).run().timeline.digest(); };
+  CHECK(digest(3) == digest(3));
+  CHECK(digest(3) != digest(5));
+}
+
+}  // namespace
+}  // namespace allot::faults

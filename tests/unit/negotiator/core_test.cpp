@@ -1,0 +1,177 @@
+// Transcripts of the negotiator's core with one submit daemon and one machine. tests/simulation has the rest.
+#include <doctest/doctest.h>
+
+#include "negotiator/core/negotiator_core.h"
+#include "schema/answer.h"
+#include "schema/proto/account_calls.h"
+#include "schema/proto/pool_calls.h"
+#include "schema/proto/report.h"
+#include "schema/text.h"
+
+namespace allot::negotiator {
+namespace {
+
+const Caller kRoot{.user = "root", .owner = true};
+
+class SmallPool {
+ public:
+  explicit SmallPool(std::string_view config)
+      : core(NegotiatorCore::create({config::parse_settings(config).value().settings, 1}, now).value()) {
+    core.on_submitter_opened("s1", now);
+    from_queue(SubmitterSnapshot{});
+    from_queue(PolicyStored{core.policy().version});
+    for (const char* name : {"n1", "n2"}) {
+      core.on_agent_opened(name, now);
+      core.on_agent_message(name, {AgentSnapshot{}}, now);
+      core.on_agent_message(name, {RenewLease{}}, now);
+    }
+    from_agent(Machine{.slots = {{1, true, {{"cpu", Amount::whole(8)}}}}});
+  }
+
+  // Takes turns until the core is quiet. Every write ends as `disk` says.
+  void settle() {
+    for (bool wrote = true; wrote;) {
+      Effects effects = core.turn(now);
+      for (auto& [peer, message] : effects.to_submitters) queue_inbox.push_back(std::move(message));
+      for (auto& [peer, message] : effects.to_agents) agent_inbox.push_back(std::move(message));
+      for (auto& [id, answer] : effects.local_answers) answers.push_back(std::move(answer));
+      probes.insert(probes.end(), effects.probes.begin(), effects.probes.end());
+      closed_queue = closed_queue || !effects.close_submitters.empty();
+      for (const Write& write : effects.writes) core.on_stored(write.serial, disk, now);
+      wrote = !effects.writes.empty();
+    }
+    core.check_invariants();
+  }
+
+  template <class Message>
+  void from_queue(Message message) {
+    core.on_submitter_message("s1", {std::move(message)}, now);
+    settle();
+  }
+  template <class Message>
+  void from_agent(Message message, const std::string& name = "n1") {
+    core.on_agent_message(name, {std::move(message)}, now);
+    settle();
+  }
+  template <class Request>
+  void call(const Request& request, const Caller& caller = kRoot) {
+    core.on_local_call(CallId{1}, "", caller, make_call(request), now);
+    settle();
+  }
+  void want_db(int64_t count) {
+    from_queue(Demand{
+        .group = GroupId{1},
+        .count = count,
+        .cluster = 1,
+        .request = {
+            {"alice", "root", "normal"}, {}, {{"cpu", Amount::whole(1)}}, {{"license/db", Amount::whole(1)}}, 1}});
+  }
+
+  // Takes the messages of one kind out of an inbox.
+  template <class Message, class Envelope>
+  static std::vector<Message> take(std::vector<Envelope>& inbox) {
+    std::vector<Message> taken;
+    std::erase_if(inbox, [&](const Envelope& envelope) {
+      const auto* message = std::get_if<Message>(&envelope.body);
+      if (message != nullptr) taken.push_back(*message);
+      return message != nullptr;
+    });
+    return taken;
+  }
+  std::vector<Offer> offers() { return take<Offer>(queue_inbox); }
+  ClaimId start_one() {
+    const ClaimId claim = offers().at(0).claim.id;
+    from_queue(Accept{claim, {1, 0}, 1});
+    return claim;
+  }
+
+  Now now{WallTime{Seconds{1'800'000'000}}, BootTime{Seconds{100}}};
+  NegotiatorCore core;
+  Status disk;
+  std::vector<ToSubmitter> queue_inbox;
+  std::vector<ToAgent> agent_inbox;
+  std::vector<Answer> answers;
+  std::vector<RunProbe> probes;
+  bool closed_queue = false;
+};
+
+TEST_CASE("a job starts only once its queue has committed, and its token is free only once its agent says so") {
+  SmallPool pool("DB_LIMIT = 1");
+  pool.want_db(2);
+  CHECK(SmallPool::take<StartClaim>(pool.agent_inbox).empty());
+  const ClaimId claim = pool.start_one();
+  CHECK(SmallPool::take<StartClaim>(pool.agent_inbox).size() == 1);
+  CHECK(SmallPool::take<GroupBlocked>(pool.queue_inbox).back().blocker.limit == "db");
+
+  pool.from_queue(StopClaim{claim, EndCause::stopped});
+  pool.from_agent(ClaimEnded{claim}, "n2");
+  CHECK(pool.offers().empty());
+  pool.from_agent(ClaimEnded{claim});
+  CHECK(pool.offers().size() == 1);
+  CHECK(SmallPool::take<ClaimSettled>(pool.agent_inbox).empty());
+  pool.from_queue(ClaimSettled{claim});
+  CHECK(SmallPool::take<ClaimSettled>(pool.agent_inbox).size() == 1);
+}
+
+TEST_CASE("an impossible message ends its own session, and nothing else") {
+  SmallPool pool("");
+  pool.want_db(-1);
+  CHECK(pool.closed_queue);
+  pool.call(GetHealth{});
+  const PoolHealth health = read_answer<PoolHealth>(pool.answers.at(0)).value();
+  CHECK(health.submitters.empty());
+  CHECK(join(health.machines) == "n1");
+}
+
+TEST_CASE("an edit is answered once the queue has it, and one that the disk refuses changes nothing") {
+  SmallPool pool("");
+  pool.call(EditAccounts{{{EditVerb::add, Entity::qos, Dialect::crane, {"fast"}}}});
+  CHECK(pool.answers.empty());
+  pool.from_queue(PolicyStored{pool.core.policy().version});
+  CHECK_FALSE(pool.answers.at(0).refusal.has_value());
+
+  pool.disk = Error{"the disk is full", true};
+  pool.call(EditAccounts{{{EditVerb::add, Entity::qos, Dialect::crane, {"slow"}}}});
+  CHECK(pool.answers.at(1).refusal.has_value());
+  CHECK_FALSE(pool.core.policy().accounts.qos.contains("slow"));
+}
+
+TEST_CASE("a user may not drain, reload or change a partition, and a drain with one bad name drains nothing") {
+  SmallPool pool("");
+  const Caller alice{.user = "alice", .uid = 1000};
+  pool.call(ActOnMachines{{"n1"}}, alice);
+  pool.call(Reconfigure{}, alice);
+  pool.call(EditPartition{}, alice);
+  pool.call(ActOnMachines{{"n1", "n9"}});
+  REQUIRE(pool.answers.size() == 4);
+  for (const Answer& answer : pool.answers) CHECK(answer.refusal.has_value());
+  pool.want_db(1);
+  CHECK(pool.offers().size() == 1);
+}
+
+TEST_CASE("a probed token is granted only after the probe's first answer, which stands when it fails") {
+  SmallPool pool("DB_LIMIT = 4\nDB_LIMIT_PROBE = seats");
+  pool.want_db(5);
+  CHECK(pool.offers().empty());
+  pool.core.on_probe(pool.probes.at(0), std::string("3"), pool.now);
+  pool.settle();
+  CHECK(pool.offers().size() == 1);
+  pool.core.on_probe(pool.probes.at(0), fail("it timed out"), pool.now);
+  pool.call(ListLimits{});
+  CHECK(pool.offers().empty());
+  CHECK(pool.answers.at(0).warnings.at(0).find("timed out") != std::string::npos);
+}
+
+TEST_CASE("a dry run says what a reload would do, and does none of it") {
+  SmallPool pool("DB_LIMIT = 1");
+  pool.want_db(4);
+  pool.start_one();
+  pool.core.on_settings({}, config::parse_settings("DB_LIMIT = 3").value(), true, pool.now);
+  pool.settle();
+  CHECK(join(read_answer<ReloadEffects>(pool.answers.at(0)).value().lines, "\n") ==
+        "limit db: 1 -> 3, with 1 in use\n2 waiting jobs of alice in cluster 1 would start");
+  CHECK(pool.offers().empty());
+}
+
+}  // namespace
+}  // namespace allot::negotiator

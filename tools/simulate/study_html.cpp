@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <cmath>
+
+#include "schema/units.h"
+#include "tools/simulate/study_report.h"
+
+namespace allot::tools {
+namespace {
+
+constexpr size_t kPlotPoints = 160;
+constexpr double kPlotLeft = 64;
+constexpr double kPlotWidth = 640;
+constexpr double kPlotTop = 10;
+constexpr double kPlotHeight = 170;
+
+constexpr std::string_view kReportStyle =
+    "body{font:15px/1.45 system-ui,sans-serif;max-width:760px;margin:2rem auto;padding:0 "
+    "1rem;color:#1c2430;background:#fff}"
+    "h2{font-size:1.1rem;margin:2rem 0 .5rem}table{border-collapse:collapse;width:100%}"
+    "td,th{padding:.25rem .6rem;border-bottom:1px solid #dde2e8;text-align:right}th{font-size:.75rem;color:#566}"
+    "td:first-child,th:first-child{text-align:left;overflow-wrap:anywhere}"
+    "svg{width:100%;height:auto}svg "
+    "text{font-size:12px;fill:#566}line{stroke:#dde2e8}polyline{fill:none;stroke-width:1.8}"
+    ".proposed{stroke:#0b62c4;color:#0b62c4}.present{stroke:#b45309;color:#b45309;stroke-dasharray:5 3}";
+
+std::string html_text(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    escaped += std::string_view("<>&\"'").find(letter) == std::string_view::npos ? std::string(1, letter)
+                                                                                 : fmt::format("&#{};", int{letter});
+  }
+  return escaped;
+}
+
+struct Plot {
+  std::string title;
+  std::string from;
+  std::string to;
+  std::function<std::vector<double>(const Replay&)> points;
+  std::function<std::string(double)> label;
+};
+
+// The mean of a step function over each of the plot's intervals.
+std::vector<double> means_over_time(const Replay& replay, WallTime from, WallTime to,
+                                    double (*value)(const Replay&, const LoadSample&)) {
+  std::vector<double> means(kPlotPoints);
+  const auto place = [&](WallTime time) {
+    return static_cast<double>((time - from).count()) * kPlotPoints /
+           static_cast<double>(std::max(Millis{1}, to - from).count());
+  };
+  for (size_t at = 0; at + 1 < replay.load.size(); ++at) {
+    const double begin = place(replay.load[at].time);
+    const double end = place(replay.load[at + 1].time);
+    for (auto point = static_cast<size_t>(begin); point < kPlotPoints && static_cast<double>(point) < end; ++point) {
+      const auto edge = static_cast<double>(point);
+      means[point] += value(replay, replay.load[at]) * (std::min(end, edge + 1) - std::max(begin, edge));
+    }
+  }
+  return means;
+}
+
+// Up to the 99th percentile, as the last few would flatten the rest.
+std::vector<double> wait_percentiles(const Replay& replay) {
+  std::vector<double> waits;
+  for (const std::optional<JobFate>& fate : replay.fates) {
+    if (fate) waits.push_back(static_cast<double>(fate->wait.count()));
+  }
+  std::sort(waits.begin(), waits.end());
+  std::vector<double> points(100);
+  for (size_t percent = 0; percent < points.size() && !waits.empty(); ++percent)
+    points[percent] = waits[waits.size() * percent / 100];
+  return points;
+}
+
+std::string plot_svg(const Study& study, const Plot& plot) {
+  std::map<std::string, std::vector<double>> series{{"proposed", plot.points(study.proposed)}};
+  if (study.present) series["present"] = plot.points(*study.present);
+  double top = 1;
+  for (const auto& [name, points] : series) top = std::max(top, *std::max_element(points.begin(), points.end()));
+  const auto height_of = [&](double value) { return kPlotTop + kPlotHeight * (1 - value / top); };
+
+  std::string svg = fmt::format(R"(<h2>{0}</h2><svg viewBox="0 0 712 204" role="img" aria-label="{0}">)", plot.title);
+  for (const double value : {0.0, top / 2, top}) {
+    svg += fmt::format(
+        R"(<line x1="{0}" x2="{1}" y1="{2}" y2="{2}"/><text x="{3}" y="{4}" text-anchor="end">{5}</text>)", kPlotLeft,
+        kPlotLeft + kPlotWidth, height_of(value), kPlotLeft - 6, height_of(value) + 4, plot.label(value));
+  }
+  svg += fmt::format(R"(<text x="{}" y="198">{}</text><text x="{}" y="198" text-anchor="end">{}</text>)", kPlotLeft,
+                     plot.from, kPlotLeft + kPlotWidth, plot.to);
+  for (const auto& [name, points] : series) {
+    svg += fmt::format(R"(<polyline class="{}" points=")", name);
+    for (size_t at = 0; at < points.size(); ++at) {
+      svg += fmt::format("{:.1f},{:.1f} ",
+                         kPlotLeft + kPlotWidth * static_cast<double>(at) / static_cast<double>(points.size() - 1),
+                         height_of(points[at]));
+    }
+    svg += R"("/>)";
+  }
+  return svg + "</svg>\n";
+}
+
+std::string plots_html(const Study& study) {
+  if (study.proposed.load.empty()) return "";
+  const WallTime from = study.proposed.load.front().time;
+  WallTime to = study.proposed.load.back().time;
+  if (study.present && !study.present->load.empty()) to = std::max(to, study.present->load.back().time);
+  const auto over_time = [&](double (*value)(const Replay&, const LoadSample&)) {
+    return [=](const Replay& replay) { return means_over_time(replay, from, to, value); };
+  };
+  const std::vector<Plot> plots{
+      {"CPUs in use", format_timestamp(from), format_timestamp(to),
+       over_time([](const Replay& replay, const LoadSample& sample) {
+         return 100 * sample.busy_cpus / std::max(replay.cpus, 1.0);
+       }),
+       [](double percent) { return fmt::format("{:.0f}%", percent); }},
+      {"Jobs waiting", format_timestamp(from), format_timestamp(to),
+       over_time([](const Replay&, const LoadSample& sample) { return static_cast<double>(sample.waiting_jobs); }),
+       [](double jobs) { return fmt::format("{:.{}f}", jobs, jobs < 10 ? 1 : 0); }},
+      {"Wait, by percentile of jobs", "0", "99th", wait_percentiles, wait_in_words},
+  };
+  std::string html =
+      study.present ? R"(<p><b class="present">- - present</b> &nbsp; <b class="proposed">&#8212; proposed</b></p>)"
+                    : "";
+  for (const Plot& plot : plots) html += plot_svg(study, plot);
+  return html;
+}
+
+std::string section_html(const StudySection& section) {
+  std::string html = fmt::format("<h2>{}</h2><table>\n", section.title);
+  for (const std::vector<std::string>& row : section.rows) {
+    html += "<tr>";
+    for (const std::string& cell : row)
+      html += fmt::format("<{0}>{1}</{0}>", &row == &section.rows.front() ? "th" : "td", html_text(cell));
+    html += "</tr>\n";
+  }
+  return html + "</table>\n";
+}
+
+}  // namespace
+
+std::string study_html(const Study& study, std::string_view source) {
+  constexpr size_t kUsersOnThePage = 60;
+  std::string html = fmt::format(R"(<!doctype html><html lang="en"><meta charset="utf-8">)"
+                                 R"(<meta name="viewport" content="width=device-width,initial-scale=1">)"
+                                 "<title>Allot: replay of {0}</title><style>{1}</style>\n<h1>Replay of {0}</h1>\n",
+                                 html_text(source), kReportStyle);
+  const std::vector<StudySection> sections = study_sections(study, kUsersOnThePage);
+  for (const StudySection& section : sections) {
+    html += section_html(section);
+    if (&section == &sections.front()) html += plots_html(study);
+  }
+  return html + "</html>\n";
+}
+
+}  // namespace allot::tools
