@@ -177,8 +177,7 @@ std::pair<int64_t, int64_t> chosen_seeds() {
 TEST_CASE("seeded runs keep every promise") {
   const auto [first, last] = chosen_seeds();
   std::map<EndCause, int64_t> endings;
-  int failures = 0;
-  for (int64_t seed = first; seed <= last && failures < 5; ++seed) {
+  for (int64_t seed = first; seed <= last; ++seed) {
     // Also shown if a core aborts.
     const std::string replay =
         fmt::format("replay with: ALLOT_FAULT_SEEDS={} ALLOT_FAULT_TRACE=1 allot-faults -tc='seeded*'", seed);
@@ -189,11 +188,10 @@ TEST_CASE("seeded runs keep every promise") {
       for (const auto& [cause, count] : storm.run().checker.endings) endings[cause] += count;
     } catch (const std::exception& error) {
       violation = error.what();
-      ++failures;
     }
-    CHECK_MESSAGE(violation.empty(), violation);
+    REQUIRE_MESSAGE(violation.empty(), violation);
   }
-  if (failures > 0 || last - first < 99) return;
+  if (last - first < 99) return;
   fmt::print("{} seeds. Attempts: {} exited, {} stopped, {} preempted, {} lost, {} evicted, {} never started\n",
              last - first + 1, endings[EndCause::exited], endings[EndCause::stopped], endings[EndCause::preempted],
              endings[EndCause::machine_lost], endings[EndCause::evicted], endings[EndCause::never_started]);
