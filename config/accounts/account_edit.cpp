@@ -48,8 +48,10 @@ Status add_account(Editor& editor, const std::string& name, std::vector<Word> wo
   ALLOT_ASSIGN(const Account* parent,
                require_named(editor.store.accounts, "account", parent_name.value_or(std::string(kRootAccount))));
   ALLOT_TRY(editor.require_charge_of(parent->name));
-  if (const Account* old = find_named(editor.store.accounts, name))
-    return fail("account {} exists already; use modify to change it", old->name);
+  if (const Account* old = find_named(editor.store.accounts, name)) {
+    editor.existing.push_back("account " + old->name);
+    return {};
+  }
   Account& account =
       editor.store.accounts[name] = {.name = name, .parent = parent->name, .association = {.account = name}};
   ALLOT_TRY(check_depth(editor.store, name));

@@ -1,5 +1,6 @@
 #include "config/accounts/edit.h"
 
+#include <algorithm>
 #include <set>
 
 #include "config/accounts/editor.h"
@@ -27,6 +28,26 @@ constexpr EntityRow kEntityRows[] = {
     {Entity::parameters, "parameter", "", edit_parameters},
 };
 
+// sacctmgr takes the start of a field's name, which means the field that all others with that start only lengthen.
+std::string unabbreviated(const std::string& typed) {
+  std::vector<std::string> fields = split_list(
+      "Account AdminLevel Cluster DefaultAccount DefaultQos Description Fairshare Flags GraceTime Name "
+      "Organization Parent Partition Preempt PreemptExemptTime PreemptMode Priority Qos UsageFactor User");
+  for (const LimitField& field : limit_fields()) {
+    for (std::string& spelt : split_list(field.slurm, "|")) fields.push_back(std::move(spelt));
+  }
+  std::erase_if(fields, [&](const std::string& field) { return !istarts_with(field, typed); });
+  std::sort(fields.begin(), fields.end(), ILess{});
+  return !fields.empty() && istarts_with(fields.back(), fields.front()) ? fields.front() : typed;
+}
+
+Result<std::vector<Word>> read_words(const AccountEdit& edit, const std::vector<std::string>& texts) {
+  ALLOT_ASSIGN(std::vector<Word> words, parse_words(texts));
+  if (edit.dialect != Dialect::slurm || edit.entity > Entity::coordinator) return words;
+  for (Word& word : words) word.field = unabbreviated(word.field);
+  return words;
+}
+
 // Takes a word that says which things are meant. False if it is some other word.
 Result<bool> select_by(const Editor& editor, const EntityRow& row, const Word& word, bool in_where, Order& order) {
   const bool of_users = row.entity == Entity::user || row.entity == Entity::coordinator;
@@ -49,7 +70,7 @@ Result<bool> select_by(const Editor& editor, const EntityRow& row, const Word& w
 Result<Order> read_order(const Editor& editor, const EntityRow& row, const AccountEdit& edit) {
   Order order{edit.verb};
   ALLOT_TRY(change_list(order.names, Operation::add, edit.names));
-  ALLOT_ASSIGN(const std::vector<Word> where, parse_words(edit.where));
+  ALLOT_ASSIGN(const std::vector<Word> where, read_words(edit, edit.where));
   for (const Word& word : where) {
     ALLOT_ASSIGN(const bool selects, select_by(editor, row, word, true, order));
     if (selects) continue;
@@ -57,7 +78,7 @@ Result<Order> read_order(const Editor& editor, const EntityRow& row, const Accou
         "'{}' does not say which {} is meant{}", word.field, row.noun,
         edit.verb == EditVerb::modify ? "; use Name=, and put the fields to change after `set`" : "; use Name=");
   }
-  ALLOT_ASSIGN(std::vector<Word> set, parse_words(edit.set));
+  ALLOT_ASSIGN(std::vector<Word> set, read_words(edit, edit.set));
   for (Word& word : set) {
     if (edit.verb != EditVerb::modify || row.entity == Entity::reservation) {
       ALLOT_ASSIGN(const bool selects, select_by(editor, row, word, false, order));
@@ -87,7 +108,15 @@ Status apply_edit(Editor& editor, const AccountEdit& edit) {
   for (const EntityRow& row : kEntityRows) {
     if (row.entity != edit.entity || edit.verb > EditVerb::unblock) continue;
     ALLOT_ASSIGN(const Order order, read_order(editor, row, edit));
-    return row.edit(editor, order);
+    const size_t touched_before = editor.touched.size();
+    editor.existing.clear();
+    ALLOT_TRY(row.edit(editor, order));
+    if (editor.existing.empty()) return {};
+    // Slurm adds those of a list that are new.
+    Error exists = fail("{} exists already; use modify to change it", some_of(editor.existing));
+    if (edit.dialect != Dialect::slurm || editor.touched.size() == touched_before) return exists;
+    editor.warnings.push_back(std::move(exists.message));
+    return {};
   }
   return fail("this version of Allot does not know that kind of change");
 }

@@ -22,6 +22,7 @@ struct Editor {
   Accounts store;
   Dialect dialect = Dialect::crane;  // of the command at hand
   std::vector<std::string> touched;
+  std::vector<std::string> existing;  // what the command at hand would add, had it not been there
   std::vector<std::string> warnings;
 
   const Settings& settings() const { return before.settings; }

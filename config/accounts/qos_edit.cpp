@@ -96,7 +96,10 @@ Status change_qos(Editor& editor, Qos& qos, const std::vector<Word>& words) {
 Status add_qos(Editor& editor, const std::string& name, const std::vector<Word>& words) {
   ALLOT_TRY(check_new_name("QoS", name));
   Qos* qos = find_named(editor.store.qos, name);
-  if (qos != nullptr && !qos->placeholder) return fail("QoS {} exists already; use modify to change it", qos->name);
+  if (qos != nullptr && !qos->placeholder) {
+    editor.existing.push_back("QoS " + qos->name);
+    return {};
+  }
   if (qos == nullptr) qos = &(editor.store.qos[name] = {.name = name});
   qos->placeholder = false;
   return change_qos(editor, *qos, words);

@@ -87,18 +87,22 @@ Status add_user(Editor& editor, const std::string& name, const Order& order) {
 
   User& user = editor.store.users[name];
   user.name = name;
+  const size_t had = user.associations.size();
   for (const std::string& account_name : accounts) {
     ALLOT_ASSIGN(const Account* account, require_named(editor.store.accounts, "account", account_name));
     ALLOT_TRY(editor.require_charge_of(account->name));
     if (user.default_account.empty()) user.default_account = account->name;
     for (const std::string& partition : partitions) {
       if (const Association* old = find_association(user, account->name, partition);
-          old != nullptr && old->partition == partition)
-        return fail("{} exists already; use modify to change it", describe_association(*old));
+          old != nullptr && old->partition == partition) {
+        editor.existing.push_back(describe_association(*old));
+        continue;
+      }
       user.associations.push_back({.account = account->name, .user = name, .partition = partition});
       ALLOT_TRY(change_membership(editor, user.associations.back(), "", words));
     }
   }
+  if (user.associations.size() == had) return {};
   editor.touched.push_back(name);
   return set_user_fields(editor, user, fields);
 }

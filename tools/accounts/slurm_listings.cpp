@@ -92,6 +92,20 @@ std::vector<std::string> coordinated_by(const Accounts& store, const std::string
   return accounts;
 }
 
+std::vector<std::string> coordinators_over(const Accounts& store, const config::Lineage& lineage) {
+  std::set<std::string> users;
+  for (const Association* level : lineage) {
+    const std::vector<std::string>& own = store.accounts.at(level->account).coordinators;
+    users.insert(own.begin(), own.end());
+  }
+  return {users.begin(), users.end()};
+}
+
+std::string organization_of(const Account& account) {
+  if (!account.organization.empty()) return account.organization;
+  return account.parent.empty() || account.parent == config::kRootAccount ? account.name : account.parent;
+}
+
 ListedRecord slurm_association_record(const Policy& policy, const Association& association,
                                       const Statement& statement) {
   const Accounts& store = policy.accounts;
@@ -119,30 +133,31 @@ ListedRecord slurm_association_record(const Policy& policy, const Association& a
 
   const bool of_user = statement.subject == Subject::user;
   const std::string indent(statement.as_tree ? lineage.size() - 1 : 0, ' ');
-  ListedRecord record{
-      {"Cluster|Clusters", policy.settings.cluster_name},
-      {statement.subject == Subject::account ? "Account|Acct|Name" : "Account|Acct",
-       indent + account.name,
-       {},
-       statement.as_tree ? -20 : 10},
-      {of_user ? "User|Name" : "User", user.name},
-      {"Partition", association.partition},
-      association.shares_of_parent ? ListedCell{"Share|Shares|FairShare", "parent", {}, 9}
-                                   : count_cell("Share|Shares|FairShare", association.shares.value_or(1), 9),
-      count_cell("Priority", priority),
-      names_cell("QOS|QOSLevel", qos),
-      {"Def QOS|DefaultQOS|DefQOS", default_qos, {}, 9},
-      {"ParentName|Parent", association.user.empty() ? account.parent : ""},
-      {"Descr|Description", account.description.empty() ? account.name : account.description, {}, 20},
-      {"Org|Organization", account.organization.empty() ? account.name : account.organization, {}, 20},
-      {"Def Acct|DefaultAccount|DefAcct", user.default_account},
-      {"Admin|AdminLevel",
-       user.level == AdminLevel::administer ? "Administrator" : admin_level_name(user.level),
-       {},
-       9},
-      names_cell("Coord Accounts|Coordinators", of_user ? coordinated_by(store, user.name) : account.coordinators),
-      switch_cell("Blocked", association.blocked),
-      {"PartitionLimits", join(by_partition, "; "), by_partition, -60}};
+  ListedRecord record{{"Cluster|Clusters", policy.settings.cluster_name},
+                      {statement.subject == Subject::account ? "Account|Acct|Name" : "Account|Acct",
+                       indent + account.name,
+                       {},
+                       statement.as_tree ? -20 : 10},
+                      {of_user ? "User|Name" : "User", user.name},
+                      {"Partition", association.partition},
+                      association.shares_of_parent
+                          ? ListedCell{"Share|Shares|FairShare", "parent", {}, 9}
+                          : count_cell("Share|Shares|FairShare", association.shares.value_or(1), 9),
+                      count_cell("Priority", priority),
+                      names_cell("QOS|QOSLevel", qos),
+                      {"Def QOS|DefaultQOS|DefQOS", default_qos, {}, 9},
+                      {"ParentName|Parent", association.user.empty() ? account.parent : ""},
+                      {"Descr|Description", account.description.empty() ? account.name : account.description, {}, 20},
+                      {"Org|Organization", organization_of(account), {}, 20},
+                      {"Def Acct|DefaultAccount|DefAcct", user.default_account},
+                      {"Admin|AdminLevel",
+                       user.level == AdminLevel::administer ? "Administrator" : admin_level_name(user.level),
+                       {},
+                       9},
+                      names_cell("Coord Accounts|Coordinators",
+                                 of_user ? coordinated_by(store, user.name) : coordinators_over(store, lineage)),
+                      switch_cell("Blocked", association.blocked),
+                      {"PartitionLimits", join(by_partition, "; "), by_partition, -60}};
   add_slurm_limits(record, config::Home::association, levels);
   return record;
 }
