@@ -64,7 +64,7 @@ TEST_CASE("a bad command says where and why, and none of its script is applied")
            {"sacctmgr add account x Cluster=elsewhere", "no cluster 'elsewhere'"},
            {"add qos x Description='open", "not closed"},
            {"add qos x; add qos y", "one command to a line"},
-           {"ad qs x", "did you mean qos"},
+           {"add acount x", "did you mean account"},
        }) {
     const std::string typed = command;
     CAPTURE(typed);
