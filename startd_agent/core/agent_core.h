@@ -89,6 +89,7 @@ class AgentCore {
 
   template <class Message>
   void send(Message message);
+  void record_end(ClaimEnded ended, Now now);
   void renew(Now now);
   void shut_down(const std::string& reason, Now now);
   void advance_shutdown(Now now);
@@ -96,6 +97,7 @@ class AgentCore {
 
   AgentOptions options_;
   std::map<ClaimId, HeldClaim> claims_;
+  std::multimap<BootTime, ClaimEnded> doubtful_ends_;  // a pilot's, held until it knows whether it is being ended too
   std::vector<Effect> effects_;
   bool connected_ = false;
   BootTime lease_;

@@ -5,6 +5,7 @@
 #include "config/settings.h"
 #include "schema/amount.h"
 #include "schema/clock.h"
+#include "schema/daemon/log.h"
 #include "schema/posix/files.h"
 #include "schema/posix/users.h"
 #include "schema/text.h"
@@ -32,6 +33,16 @@ std::string unique_prefix(const Daemon& daemon) {
   return fmt::format("allot-{}-{:08x}-", daemon.name(), hash);
 }
 
+// The installed unit names a delegated cgroup whichever version the machine has.
+CgroupPlace choose_cgroups(const Daemon& daemon) {
+  if (const std::optional<std::string> folder = daemon.option("cgroup")) {
+    Result<CgroupPlace> delegated = take_delegated_cgroup(*folder);
+    if (delegated) return *std::move(delegated);
+    log::warning("--cgroup: {}; using the agent's own cgroups instead", delegated.error().message);
+  }
+  return find_cgroup_place();
+}
+
 }  // namespace
 
 std::vector<DaemonOption> agent_option_table() {
@@ -52,8 +63,7 @@ Result<Site> read_site(const Daemon& daemon) {
             .spans_machines = daemon.spans_machines()};
   ALLOT_TRY(posix::make_folders(site.scratch_folder));
   site.hardware = discover_hardware(site.scratch_folder);
-  const std::optional<std::string> delegated = daemon.option("cgroup");
-  ALLOT_ASSIGN(site.cgroups, delegated ? take_delegated_cgroup(*delegated) : find_cgroup_place());
+  site.cgroups = choose_cgroups(daemon);
   site.cgroups.prefix = unique_prefix(daemon);
   return site;
 }

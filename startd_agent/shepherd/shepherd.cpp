@@ -173,7 +173,7 @@ Status run_shepherd(const std::string& spool, SpawnRequest request) {
   sigset_t signals;
   sigfillset(&signals);
   sigprocmask(SIG_SETMASK, &signals, nullptr);
-  ::signal(SIGCHLD, SIG_DFL);
+  for (const int number : {SIGCHLD, SIGPIPE}) ::signal(number, SIG_DFL);
   sigemptyset(&signals);
   sigaddset(&signals, SIGCHLD);
   sigaddset(&signals, SIGTERM);

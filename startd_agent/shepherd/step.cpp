@@ -25,6 +25,10 @@ void keep_worse(Outcome& worst, const Outcome& other) {
   }
 }
 
+bool failed_of_itself(const Outcome& outcome) {
+  return outcome.cause == EndCause::exited && (outcome.exit_code != 0 || outcome.signal != 0);
+}
+
 std::string stream_file(const std::string& pattern, const Variables& task) {
   return iequals(pattern, "none") ? "/dev/null" : task_file_name(pattern, task);
 }
@@ -218,7 +222,11 @@ void Step::end_if_done(Now now) {
   if (cancelled_) keep_worse(worst_, *cancelled_);
   for (const std::string& name : record_.machines) {
     const TasksEnded& result = results_[name];
-    keep_worse(worst_, result.outcome);
+    if (launch_.kill_on_bad_exit && failed_of_itself(result.outcome)) {
+      worst_ = result.outcome;
+    } else if (!launch_.kill_on_bad_exit || !failed_of_itself(worst_)) {
+      keep_worse(worst_, result.outcome);
+    }
     record_.by_task.insert(record_.by_task.end(), result.by_task.begin(), result.by_task.end());
   }
   worst_.ended = now.wall;
