@@ -4,6 +4,7 @@
 
 #include "schema/amount.h"
 #include "submit/core/lifecycle.h"
+#include "submit/core/revival.h"
 
 namespace allot::submit {
 namespace {
@@ -26,11 +27,17 @@ class Action : public Task {
       return ++changes < kTurnSize / 4;
     });
     if (!at_end && selection_.cursor().cluster <= last_cluster_) return Progress::after_commit;
+    if (is_requeue(request_.action) && selection_.names_only_ids()) return Progress::handed_over;
     if (refusal_ && acted_.changed == 0) return refuse(*refusal_);
     return answer(make_answer(acted_), caller_.uid);
   }
 
   bool outlives_caller() const override { return true; }
+
+  TaskPtr successor() override {
+    return make_revival(context_, id_, caller_, std::move(selection_), request_.action == JobAction::requeue_held,
+                        acted_);
+  }
 
  private:
   std::string reason(std::string_view done) const {

@@ -7,6 +7,10 @@
 
 namespace allot::submit {
 
+inline bool is_requeue(JobAction action) {
+  return action == JobAction::requeue || action == JobAction::requeue_held;
+}
+
 // For every action but an edit.
 Result<TaskPtr> make_action(Context& context, CallId id, const Caller& caller, ActOnJobs request);
 // An edit is checked for every job before any is changed. Only one may be under way at a time.

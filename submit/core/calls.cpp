@@ -58,8 +58,9 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
   } else if (call.method == ActOnJobs::kMessageName) {
     ALLOT_ASSIGN(ActOnJobs request, body_of<ActOnJobs>(call));
     const bool is_edit = request.action == JobAction::edit;
+    const bool is_serial = is_edit || is_requeue(request.action);
     ALLOT_ASSIGN(entry.task, (is_edit ? make_edit : make_action)(context_, id, caller, std::move(request)));
-    if (is_edit) edits_.push_back(id);
+    if (is_serial) edits_.push_back(id);
   } else if (call.method == WaitForJobs::kMessageName) {
     ALLOT_ASSIGN(const WaitForJobs request, body_of<WaitForJobs>(call));
     ALLOT_ASSIGN(entry.task, make_wait(context_, id, caller, request));
@@ -89,7 +90,8 @@ void Calls::deliver(CallId id, const std::function<Progress(Task&)>& event) {
   if (found == entries_.end()) return;
   const Progress progress = event(*found->second.task);
   if (progress == Progress::done) end(id);
-  if (progress == Progress::again) resume(id);
+  if (progress == Progress::handed_over) found->second.task = found->second.task->successor();
+  if (progress == Progress::again || progress == Progress::handed_over) resume(id);
   if (progress == Progress::after_commit) after_commit_.push_back(id);
 }
 

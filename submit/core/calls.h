@@ -40,7 +40,7 @@ class Calls {
   std::map<CallId, Entry> entries_;
   std::deque<CallId> ready_;
   std::vector<CallId> after_commit_;
-  std::deque<CallId> edits_;  // only the first is under way
+  std::deque<CallId> edits_;  // and requeues; only the first is under way
   std::set<std::pair<int64_t, CallId>> waits_;
 };
 

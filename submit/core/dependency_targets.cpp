@@ -92,7 +92,7 @@ Dependencies DependencyTargets::bind(Dependencies dependencies, const Cluster& c
     if (target == nullptr) continue;
     if (term.kind == DependencyKind::after_corresponding && !term.proc && has_proc(target->procs, proc))
       term.proc = proc;
-    if (ended_.contains(term.cluster)) {
+    if (context_.queue.find_cluster(term.cluster) == nullptr) {
       judge(term, {context_.now.wall, true, term.proc ? target->has_failed(*term.proc) : !target->failures.empty()});
     }
   }

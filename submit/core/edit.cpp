@@ -102,7 +102,7 @@ class Editing : public Task {
     if (procs.count > kMostBlocks && varies_by_proc(jobs.ad)) {
       return fail("an edit may set at most {} jobs apart from one another", kMostBlocks);
     }
-    if (decision.needs_pool_counts && !jobs.attempt) {
+    if (decision.needs_pool_counts && block.status != JobStatus::running) {
       counts_.add(decision.request, procs.count);
       counts_.replace(before, procs.count);
     }
@@ -146,19 +146,21 @@ class Editing : public Task {
     }
     if (join(defaulted) != text_of(ad, attr::kDefaulted)) ad.set(attr::kDefaulted, join(defaulted));
     if (edits(attr::kRequestMemory)) ad.erase(attr::kMemoryPerCpu);
+    if (edits(attr::kPartition) && !running) ad.erase(attr::kPartitionChoices);
     if (edits(attr::kFeatures)) ad.erase(attr::kAllowedFeatures);
     ad.update(edits_);
   }
 
   // Changes the ad of `jobs`, and nothing else.
   Result<Decision> edit(const Block& block, Jobs& jobs) {
-    const bool running = jobs.attempt.has_value();
+    const bool running = block.status == JobStatus::running;
     const JobFacts before = facts_of(jobs.ad);
     Result<Request> old_request = request_of(jobs.ad, {});
     lay_edits_over(jobs.ad, running);
     if (jobs.ad.own().size() > kMostAttributes || pack(jobs.ad).size() > kMostAdBytes) {
       return fail("a job may have {} attributes, of {} MiB in all", kMostAttributes, kMostAdBytes >> 20);
     }
+    fix_begin_time(context_, jobs);
     ALLOT_TRY(check_job(context_, jobs));
     ALLOT_ASSIGN(Request request, request_of(jobs.ad, {}));
     if (running) {
@@ -166,7 +168,7 @@ class Editing : public Task {
       if (new_limit) request.facts.time_limit = before.time_limit;
     }
     const bool restands = std::ranges::any_of(kStanding, [&](attr::Name name) { return edits(name); });
-    if (old_request && *old_request == request && !restands) return Decision{};
+    if (old_request && *old_request == request && !restands && !edits(attr::kPriorityLevel)) return Decision{};
 
     Decision decision = admit_jobs(context_, *jobs.cluster->owner, jobs.ad, jobs.procs.count);
     if (decision.refusal) {
@@ -205,7 +207,7 @@ class Editing : public Task {
     if (dependencies_ != nullptr) jobs.dependencies = targets_.bind(*dependencies_, *jobs.cluster, procs.first, name);
     if (renamed && jobs.dependencies) context_.queue.judge_dependencies(*jobs.dependencies, *jobs.cluster, name);
     if (const auto limit = facts_of(jobs.ad).time_limit;
-        jobs.attempt && limit != jobs.attempt->claim.facts.time_limit) {
+        jobs.attempt && !jobs.attempt->stop && limit != jobs.attempt->claim.facts.time_limit) {
       amend_attempt(context_, jobs, {jobs.attempt->claim.id, limit});
     }
     settle(context_, std::move(jobs));

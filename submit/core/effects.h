@@ -47,6 +47,12 @@ struct ClosedCluster {
   int64_t position = 0;
 };
 
+// A row of the history whose jobs are in the queue again. It becomes an earlier attempt, and is no longer a failure.
+struct RevivedJobs {
+  int64_t position = 0;
+  JobId last;
+};
+
 // One transaction.
 struct Changes {
   std::optional<QueueCounters> counters;
@@ -55,6 +61,7 @@ struct Changes {
   std::vector<Receipt> receipts;
   int64_t forget_receipts_below = 0;
   std::vector<ClusterRecord> opened;
+  std::vector<RevivedJobs> revived;
   std::vector<BlockChange> blocks;
   std::vector<FailedJobs> failures;
   std::vector<HistoryEntry> history;

@@ -7,6 +7,7 @@
 #include "schema/amount.h"
 #include "schema/limit_list.h"
 #include "submit/core/job_launch.h"
+#include "submit/core/lifecycle.h"
 
 namespace allot::submit {
 namespace {
@@ -157,6 +158,13 @@ Result<Ad> checked_ad(const AdText& text, AdPtr parent) {
     }
   }
   return Ad::from_text(text, std::move(parent));
+}
+
+void fix_begin_time(const Context& context, Jobs& jobs) {
+  const classad::Expr* expr = given(jobs.ad, attr::kDeferralTime);
+  if (expr == nullptr || expr->literal() != nullptr || !jobs.ad.references_of(*expr).reads_time) return;
+  if (const auto date = evaluate_now(context, jobs, attr::kDeferralTime).as_integer())
+    jobs.ad.set(attr::kDeferralTime, *date);
 }
 
 Status check_job(const Context& context, const Jobs& jobs) {

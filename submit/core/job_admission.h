@@ -12,6 +12,9 @@ inline constexpr size_t kMostAdBytes = size_t{16} << 20;
 // Parses what a tool sent, within the limits above.
 Result<Ad> checked_ad(const AdText& text, AdPtr parent);
 
+// A begin time such as time() + 60 counts from now.
+void fix_begin_time(const Context& context, Jobs& jobs);
+
 // Checks the attributes that no policy bears on.
 Status check_job(const Context& context, const Jobs& jobs);
 

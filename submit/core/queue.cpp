@@ -183,12 +183,29 @@ void Queue::retire(Jobs jobs, bool succeeded) {
   }
   cluster.queued -= jobs.procs.count;
   size_ -= jobs.procs.count;
-  if (cluster.queued == 0) emptied_.push_back(cluster.number);
+  if (cluster.queued == 0) emptied_.insert(cluster.number);
   moved_.push_back(cluster.number);
 
   tell_watchers(cluster.number, jobs.procs.first, last);
   if (first_failure || cluster.queued == cluster.running) tell_watchers(cluster.number, -1, -1);
   release_names();
+}
+
+Cluster& Queue::reopen_cluster(const ClusterRecord& record, const std::vector<FailedJobs>& failures) {
+  Cluster& cluster = add_cluster(record);
+  for (const FailedJobs& failed : failures) {
+    if (failed.cluster == cluster.number) cluster.failures.emplace(last_proc(failed.procs), failed.procs);
+  }
+  return cluster;
+}
+
+void Queue::take_from_history(const Jobs& jobs, int64_t position) {
+  Cluster& cluster = *jobs.cluster;
+  cluster.failures.erase(last_proc(jobs.procs));
+  cluster.queued += jobs.procs.count;
+  size_ += jobs.procs.count;
+  emptied_.erase(cluster.number);
+  changes_.revived.push_back({position, {cluster.number, last_proc(jobs.procs)}});
 }
 
 Cluster* Queue::find_cluster(int64_t number) {

@@ -31,6 +31,9 @@ class Queue {
   Jobs take(Block& block, ProcRange procs);
   Block& put(Jobs jobs, Filing filing);
   void retire(Jobs jobs, bool succeeded);
+  // The undoing of a cluster's closing, and of retire(). The jobs are then as if taken.
+  Cluster& reopen_cluster(const ClusterRecord& record, const std::vector<FailedJobs>& failures);
+  void take_from_history(const Jobs& jobs, int64_t position);
   // Adds a row to the history for an attempt after which the job stays in the queue.
   void record_attempt(const Jobs& jobs);
   // Changes the ad and steps in memory only, in ways that no index depends on.
@@ -111,7 +114,7 @@ class Queue {
   std::vector<JobId> changed_;
   std::vector<Tallies::value_type*> changed_tallies_;
   std::vector<Namesakes::key_type> vacated_names_;
-  std::vector<int64_t> emptied_;
+  std::set<int64_t> emptied_;
   std::vector<int64_t> moved_;
 };
 

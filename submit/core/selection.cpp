@@ -68,7 +68,7 @@ ProcRange Selection::take_run(int64_t cluster, const Caller& owner, ProcRange& p
 }
 
 Block* Selection::next_block() {
-  if (!ids_.empty() && users_.empty()) {
+  if (names_only_ids()) {
     const auto named = ids_.lower_bound(cursor_.cluster);
     if (named == ids_.end()) return nullptr;
     int64_t lowest = kProcLimit;

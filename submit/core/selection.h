@@ -16,6 +16,8 @@ class Selection {
   // Whether the filter has ids or users, and not only a constraint.
   bool names_jobs() const { return !ids_.empty() || !users_.empty(); }
 
+  bool names_only_ids() const { return !ids_.empty() && users_.empty(); }
+
   // Looks at the first of `procs`, and takes it from them with all the neighbours that are judged with it. Returns
   // them if they are chosen, and otherwise none. `ad` is called only if there is a constraint.
   ProcRange take_run(int64_t cluster, const Caller& owner, ProcRange& procs, const std::function<Ad()>& ad) const;

@@ -281,6 +281,7 @@ class Submission : public Task {
     ALLOT_ASSIGN(jobs.ad, checked_ad(text, submitted_ad_));
     if (prepared_.empty()) first_had_environment_ = jobs.ad.own().contains(attr::kEnvironment);
     add_id(jobs.ad, context_.identity.name, jobs.first());
+    fix_begin_time(context_, jobs);
     ALLOT_TRY(check_block(jobs));
     const auto dependencies = targets_.read(text_of(jobs.ad, attr::kDependency));
     if (!dependencies) return coded("ERR_INVALID_DEPENDENCY", dependencies.error());

@@ -10,6 +10,7 @@ enum class Progress {
   again,         // step() once more, after other work
   after_commit,  // the same, once its changes so far have been taken
   waiting,       // until one of the handlers is called
+  handed_over,   // step() its successor in its place
   done,
 };
 
@@ -26,6 +27,8 @@ class Task {
   virtual Progress on_disconnected() { return Progress::waiting; }
   // Whether it goes on with no one to answer, so as not to leave its work half done.
   virtual bool outlives_caller() const { return false; }
+  // After Progress::handed_over.
+  virtual std::unique_ptr<Task> successor() { return nullptr; }
 
  protected:
   Progress answer(Answer answer, std::optional<uint32_t> after_logs_of = {}) {

@@ -110,7 +110,7 @@ void SubmitService::schedule() {
 
 void SubmitService::turn() {
   const Now now = read_clocks();
-  if (const auto due = core_->next_deadline(); due && *due <= now.wall) core_->on_time(now);
+  core_->on_time(now);
 
   if (!store_.busy()) {
     const auto batch = std::make_shared<Batch>(Batch{core_->take_effects(), negotiator_});

@@ -15,6 +15,8 @@ inline int64_t row_id(JobId job) {
 Status read_cluster(store::Database& database, int64_t number, std::vector<ClusterRecord>& clusters,
                     std::vector<FailedJobs>* failures);
 
+Status take_from_history(store::Database& database, const RevivedJobs& revived);
+
 // Adds the new entries, and drops a bounded number of those past the limits.
 Status write_history(store::Database& database, const Changes& changes);
 

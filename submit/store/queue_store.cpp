@@ -18,6 +18,7 @@ constexpr std::string_view kFormat1 = R"(
   CREATE TABLE receipts (cluster INTEGER PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE clusters (number INTEGER PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE closed_clusters (position INTEGER PRIMARY KEY, number INTEGER NOT NULL);
+  CREATE INDEX closed_by_number ON closed_clusters (number);
   CREATE TABLE blocks (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE failures (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE history (
@@ -80,8 +81,9 @@ Status write_state(Database& database, const Changes& changes) {
 
 Status write_queue(Database& database, const Changes& changes) {
   for (const ClusterRecord& cluster : changes.opened) {
-    ALLOT_TRY(put_record(database, "INSERT INTO clusters VALUES (?, ?)", cluster.number, cluster));
+    ALLOT_TRY(put_record(database, "INSERT OR REPLACE INTO clusters VALUES (?, ?)", cluster.number, cluster));
   }
+  for (const RevivedJobs& revived : changes.revived) ALLOT_TRY(take_from_history(database, revived));
   for (const BlockChange& block : changes.blocks) {
     ALLOT_TRY(block.record.empty() ? database.run("DELETE FROM blocks WHERE id = ?", {row_id(block.last)})
                                    : database.run("INSERT OR REPLACE INTO blocks VALUES (?, ?)",

@@ -1,4 +1,3 @@
-#include "schema/clock.h"
 #include "schema/proto/report.h"
 #include "schema/text.h"
 #include "submit/core/event_log.h"
@@ -99,6 +98,24 @@ TEST_CASE("a job that is held and released does not start while its last attempt
   CHECK(rig.list({.ended = true, .attributes = {"EndState"}, .earlier_attempts = true}) == "1.0 REQUEUED");
 }
 
+TEST_CASE("an ended Slurm job can be requeued, and its failure is then forgotten") {
+  QueueRig rig("MAX_HISTORY_JOBS = 4\n");
+  rig.submit({{"Dialect", "\"slurm\""}}, 2);
+  rig.end(rig.start(1), {.exit_code = 1});
+  rig.end(rig.start(1));
+  CHECK(rig.act("1.0", JobAction::requeue, kBob) == Acted{.denied = 1});
+  CHECK(rig.act("1.0", JobAction::requeue) == Acted{.changed = 1});
+  CHECK(rig.act("1.0", JobAction::requeue) == Acted{.wrong_state = 1});
+  CHECK(rig.list({{}, true, true, {"JobStatus", "EndState"}}) == "1.0 1 undefined; 1.1 4 COMPLETED");
+  for (int i = 0; i < 6; ++i) rig.end(rig.start(rig.submit()));
+  CHECK(rig.act("7", JobAction::requeue) == Acted{.wrong_state = 1});
+  rig.restart();
+  const Accept again = rig.start(1);
+  CHECK(contains(again.launch.environment, "SLURM_RESTART_COUNT=1"));
+  rig.end(again);
+  CHECK(rig.wanted(rig.submit({{"Dependency", "\"afterok:1\""}})) == 1);
+}
+
 TEST_CASE("only an admin lifts an admin's hold, and not through an agent") {
   QueueRig rig;
   rig.submit({{"JobStatus", "5"}});
@@ -149,7 +166,7 @@ TEST_CASE("a completed job stays for as long as it asks to") {
 
 TEST_CASE("a job waits for its begin time") {
   QueueRig rig;
-  rig.submit({{"DeferralTime", std::to_string(unix_seconds(rig.now.wall) + 60)}});
+  rig.submit({{"DeferralTime", "time() + 60"}});
   rig.restart();
   rig.pass(Seconds(59));
   CHECK(rig.queue({"SlurmReason"}) == "1.0 BeginTime");
