@@ -74,7 +74,10 @@ std::vector<std::string> agents_in(const PoolFolder& folder) {
   std::vector<std::string> names;
   if (const auto labels = posix::list_folder(folder.path + "/state")) {
     for (const std::string& label : *labels) {
-      if (label.starts_with(prefix)) names.push_back(label.substr(prefix.size()));
+      // A join that was refused leaves a folder with no identity.
+      if (label.starts_with(prefix) && posix::exists(folder.state(label) + "/identity.pem")) {
+        names.push_back(label.substr(prefix.size()));
+      }
     }
   }
   return names;

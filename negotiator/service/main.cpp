@@ -18,9 +18,7 @@ Status run_negotiator(Daemon& daemon) {
 
   Service service(daemon, database, core);
   ALLOT_TRY(service.serve_web(core.policy().settings.network));
-  ALLOT_ASSIGN(const std::string address,
-               daemon.listen_for_peers([&](const net::ConnectionPtr& peer) { service.on_peer(peer); }));
-  log::info("listening for submit daemons and agents at {}", address);
+  ALLOT_TRY(daemon.listen_for_peers([&](const net::ConnectionPtr& peer) { service.on_peer(peer); }));
   service.wake();
   daemon.run([&] { service.shut_down(); });
   return {};

@@ -124,17 +124,20 @@ Status run_daemon(Role role, const DaemonOptions& options, Starter& starter,
       options.contains("dir") ? PoolFolder{posix::absolute_path(options.at("dir"))} : default_pool_folder();
   ALLOT_ASSIGN(const std::string name, daemon_name(role, folder, options));
   if (options.contains("back-up")) return back_up_state(folder, {options.at("back-up")}, role, name);
-  if (options.contains("join-only") && !options.contains("join")) return fail("--join-only needs --join");
+  if (options.contains("join-only") && (!options.contains("join") || options.contains("listen"))) {
+    return fail("--join-only needs --join, and starts nothing that could --listen");
+  }
   if (role == Role::negotiator && has_joined(folder)) {
     return fail("{} has joined another pool, so no negotiator can run there", folder.path);
   }
+
+  if (options.contains("join")) ALLOT_TRY(join_from_file(role, folder, name, options.at("join")));
+  if (options.contains("join-only")) return {};
 
   const std::string label = daemon_label(role, name);
   const bool is_new = !posix::exists(folder.state(label));
   ALLOT_ASSIGN(const posix::Descriptor lock, claim_state_folder(folder, label));
   if (options.contains("listen")) ALLOT_TRY(choose_listen_address(folder, options.at("listen")));
-  if (options.contains("join")) ALLOT_TRY(join_from_file(role, folder, name, options.at("join")));
-  if (options.contains("join-only")) return {};
   auto identity = open_identity(folder, role, name);
   if (!identity) {
     // An empty state folder would pass for a daemon of this pool.

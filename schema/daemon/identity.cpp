@@ -99,6 +99,7 @@ Result<Identity> open_identity(const PoolFolder& folder, Role role, const std::s
 Status join_pool(const PoolFolder& folder, const JoinToken& token, const std::string& name) {
   ALLOT_TRY(check_folder_may_join(folder, token));
   const std::string label = daemon_label(token.role, name);
+  ALLOT_TRY(posix::make_folders(folder.state(label), 0700));
   // The key is on disk before it is sent, so that the negotiator knows a second attempt for the same machine.
   const std::string key_file = folder.state(label) + "/joining.pem";
   ALLOT_ASSIGN(const std::string key, read_or_make(key_file, net::make_private_key));

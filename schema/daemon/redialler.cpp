@@ -41,9 +41,11 @@ void Redialler::attempt() {
 }
 
 void Redialler::connected(const net::LinkPtr& link) {
+  connected_ = true;
   last_failure_.clear();
   link->give_up_after(kNegotiatorSilence);
   link->when_gone([this, since = read_clocks().boot] {
+    connected_ = false;
     if (read_clocks().boot - since >= kHealthyLinkTime) delay_ = {};
     retry_later();
   });

@@ -5,6 +5,7 @@
 
 #include "schema/net/tls.h"
 #include "schema/pool_folder.h"
+#include "schema/proto/link_state.h"
 
 namespace allot {
 
@@ -14,6 +15,8 @@ class Redialler {
   Redialler(net::EventLoop& loop, net::Tls tls, PoolFolder folder, LinkPurpose purpose,
             std::function<void(net::LinkPtr)> on_connected);
   Redialler(const Redialler&) = delete;
+
+  LinkState state() const { return {connected_, last_failure_}; }
 
  private:
   void attempt();
@@ -29,6 +32,7 @@ class Redialler {
   net::Timer timer_;
   std::minstd_rand jitter_{std::random_device()()};
   Millis delay_{0};
+  bool connected_ = false;
   std::string last_failure_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "schema/answer.h"
 #include "schema/daemon/greeting.h"
 #include "schema/daemon/log.h"
 #include "schema/daemon/placement.h"
@@ -77,6 +78,7 @@ class RunningDaemon final : public Daemon {
 
   bool answer(const Caller& caller, const Call& call, std::function<void(Answer)> reply) override {
     auto answer = registrar_ ? registrar_->answer(caller, call) : std::nullopt;
+    if (session_dialler_ && call.method == GetLinkState::kMessageName) answer = make_answer(session_dialler_->state());
     if (!answer) return false;
     reply(*std::move(answer));
     return true;
@@ -113,7 +115,8 @@ class RunningDaemon final : public Daemon {
     if (!list || list->serials == revocations_.serials) return;
     revocations_ = {kMembershipFormat, std::move(list->serials)};
     peer_door_->set_revoked(revocations_.serials);
-    if (const Status stored = posix::write_file_atomically(state_path("revoked"), wire::encode(revocations_)); !stored) {
+    if (const Status stored = posix::write_file_atomically(state_path("revoked"), wire::encode(revocations_));
+        !stored) {
       log::warning("cannot store the list of revoked machines: {}", stored.error().message);
     }
   }

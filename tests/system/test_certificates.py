@@ -68,14 +68,18 @@ def the_wrong_role_or_protocol_gets_nothing() -> None:
 
 
 def an_agent_cannot_administer_or_submit_by_itself() -> None:
-    with running_pool() as sh:
+    with running_pool("NodeName=n1 CPUs=1 RealMemory=1G\nALLOW_ROOT_JOBS = true\n") as sh:
         sh("as alice allot submit -- sleep 1d")
-        sh("allot invite | allot join --dir far --name far1 -")
+        assert "warning" not in sh("allot invite 2>/dev/null | allot join --dir far --name far1 -")
         try:
             for command in ("invite", "revoke far1", "drain n1", "reconfig", "add qos mine", "rm 1"):
-                sh.refused(f"ALLOT_DIR=$WORK/far allot {command}")
-            sh.refused("ALLOT_DIR=$WORK/far as bob allot submit -- true")
-            sh.expect("allot q -af Owner", "alice")
+                sh.refused(f"ALLOT_DIR=$WORK/far allot {command}", "only jobs that run here")
+                # Even root's job is no admin through its agent.
+                sh.refused(f"allot srun -w far1 allot {command}")
+            sh.refused("ALLOT_DIR=$WORK/far as bob allot submit -- true", "only jobs that run here")
+            sh.expect("allot srun -w far1 allot q alice -af JobStatus", "2")
+            sh.until("allot q -af Owner; allot members | grep -c valid; allot show qos | grep -c mine || true",
+                     "alice\n1\n0")
         finally:
             sh("allot down --dir far")
 
@@ -112,7 +116,8 @@ def a_revoked_machine_stays_out() -> None:
             sh("allot up")
             for door in (NEGOTIATOR, SUBMITD):
                 assert_only_refusal(knock(sh, door, sh.work / "far/state/agent-far1/identity.pem"), b"revoked")
-            sh("allot down --dir far --keep-jobs && allot invite | allot join --dir far -")
+            sh("allot invite | allot join --dir far -")
+            sh.until("allot status -af Machine | grep -x far1", "far1")
             sh.expect("allot members | awk 'NR > 1 { print $1, $5 }'", "far1 revoked\nfar1 valid")
         finally:
             sh("allot down --dir far --keep-jobs")

@@ -22,7 +22,7 @@ def call_socket(sh: Shell) -> socket.socket:
 
 def stuck_clients_hold_up_no_other() -> None:
     with running_pool() as sh, contextlib.ExitStack() as stuck:
-        sh("as alice allot submit -a executable=/bin/true -a hold=true -a '+Own=$(Process)' -queue 2000 /dev/null")
+        sh("printf '%s\\n' executable=/bin/true hold=true '+Own=$(Process)' 'queue 2000' | as alice allot submit -")
         stuck.enter_context(call_socket(sh)).sendall(LIST_THE_QUEUE[:7])
         stuck.enter_context(call_socket(sh)).sendall(LIST_THE_QUEUE * 50)
         for address in ("negotiator-address", "state/submitd/address"):

@@ -52,8 +52,9 @@ def the_units_commands_make_a_pool(sh: Shell, prefix: Path) -> None:
                 del words[words.index("--cgroup"):words.index("--cgroup") + 2]
             command = " ".join(words).replace("/var/lib/allot", "$POOL")
             sh.expect(f"cat <({user} {command} --ready-fd 3 3>&1 >/dev/null 2>&1 &)", "ready")
-        sh("as alice mkdir -m 700 private && cd private && as alice allot submit -a executable=/usr/bin/id "
-           "-a arguments=-un -a output=who -a log=events -a should_transfer_files=YES -queue 1 /dev/null")
+        sh("as alice mkdir -m 700 private && cd private && as alice allot submit /dev/null "
+           "-a executable=/usr/bin/id -a arguments=-un -a output=who -a log=events -a should_transfer_files=YES "
+           "-queue 1")
         sh.until("cat private/who; stat -c %U private/who private/events", "alice\nalice\nalice")
         sh.refused("allot down", "systemctl")
         sh("allot backup saved && as dave allot q")

@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <thread>
 
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "schema/clock.h"
@@ -17,6 +16,7 @@
 #include "tools/pilot/cluster.h"
 #include "tools/pilot/look.h"
 #include "tools/pilot/sites.h"
+#include "tools/pool/local_pool.h"
 
 namespace allot::tools {
 namespace {
@@ -70,12 +70,7 @@ class Keeper {
   }
 
  private:
-  Result<Client> connect() const {
-    ALLOT_ASSIGN(Client client, Client::connect_to(folder_.socket()));
-    const timeval patience{.tv_sec = 30};
-    ::setsockopt(client.descriptor(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    return client;
-  }
+  Result<Client> connect() const { return impatient_client(folder_.socket(), Seconds{30}); }
 
   Status look_and_act() {
     // The cluster is asked first, so that the pool's word on a pilot that has ended is the later.

@@ -8,8 +8,8 @@
 #include "schema/clock.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
+#include "schema/proto/link_state.h"
 #include "schema/text.h"
-#include "tools/client/client.h"
 #include "tools/pool/processes.h"
 
 namespace allot::tools {
@@ -55,11 +55,22 @@ Status start_together(const LocalPool& pool, const std::vector<std::pair<Role, s
   return outcome;
 }
 
-Result<PoolHealth> ask_health(const PoolFolder& folder) {
-  ALLOT_ASSIGN(Client client, Client::connect_to(tool_socket(folder)));
-  const timeval patience{.tv_sec = 2};
-  ::setsockopt(client.descriptor(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  return client.call<PoolHealth>(GetHealth{});
+// A machine with no submit daemon cannot ask the pool, so each of its agents says whether it has got through.
+Result<PoolHealth> ask_health(const LocalPool& pool) {
+  constexpr Seconds kAnswerPatience{2};
+  if (pool.submitter) {
+    ALLOT_ASSIGN(Client client, impatient_client(pool.folder.socket(), kAnswerPatience));
+    return client.call<PoolHealth>(GetHealth{});
+  }
+  for (const std::string& agent : pool.agents) {
+    ALLOT_ASSIGN(Client client,
+                 impatient_client(pool.folder.socket(daemon_label(Role::agent, agent)), kAnswerPatience));
+    ALLOT_ASSIGN(const auto link, client.call<LinkState>(GetLinkState{}));
+    if (!link.connected)
+      return fail("the agent {} has not reached the negotiator, and keeps trying: {}", agent,
+                  link.problem.empty() ? "no answer yet" : link.problem);
+  }
+  return PoolHealth{.granting = true, .machines = pool.agents};
 }
 
 struct Unreadiness {
@@ -115,14 +126,17 @@ std::vector<std::string> LocalPool::labels() const {
   return all;
 }
 
+Result<Client> impatient_client(const std::string& socket, Seconds patience) {
+  ALLOT_ASSIGN(Client client, Client::connect_to(socket));
+  const timeval limit{.tv_sec = patience.count()};
+  ::setsockopt(client.descriptor(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+  return client;
+}
+
 LocalPool existing_pool(const PoolFolder& folder) {
-  const auto has_identity = [&](Role role, std::string_view name) {
-    return posix::exists(folder.state(daemon_label(role, name)) + "/identity.pem");
-  };
-  LocalPool pool{folder, has_identity(Role::negotiator, ""), has_identity(Role::submit, ""), agents_in(folder),
-                 remembered(folder, "config-path").value_or("")};
-  std::erase_if(pool.agents, [&](const std::string& name) { return !has_identity(Role::agent, name); });
-  return pool;
+  const auto has = [&](Role role) { return posix::exists(folder.state(daemon_label(role, "")) + "/identity.pem"); };
+  return {folder, has(Role::negotiator), has(Role::submit), agents_in(folder),
+          remembered(folder, "config-path").value_or("")};
 }
 
 Result<std::vector<std::string>> start_missing(const LocalPool& pool) {
@@ -141,7 +155,7 @@ Result<std::vector<std::string>> start_missing(const LocalPool& pool) {
 Result<PoolHealth> await_ready(const LocalPool& pool, const std::vector<std::string>& started) {
   const BootTime began = read_clocks().boot;
   while (true) {
-    const Result<PoolHealth> health = ask_health(pool.folder);
+    const Result<PoolHealth> health = ask_health(pool);
     const auto lacking = unreadiness(pool, started, health);
     if (!lacking) return health;
     for (const std::string& label : started) {

@@ -7,6 +7,7 @@
 #include "schema/pool_folder.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/cli/command.h"
+#include "tools/client/client.h"
 
 namespace allot::tools {
 
@@ -18,6 +19,9 @@ inline constexpr Option kDirOption{"dir", 'd', Takes::value, "FOLDER",
 // What an earlier command chose, such as "config-path", is a file of one line in the folder.
 std::optional<std::string> remembered(const PoolFolder& folder, std::string_view choice);
 Status remember(const PoolFolder& folder, std::string_view choice, const std::string& value);
+
+// Its calls fail if the daemon is silent for that long, as a frozen one is.
+Result<Client> impatient_client(const std::string& socket, Seconds patience);
 
 struct LocalPool {
   PoolFolder folder;

@@ -1,5 +1,6 @@
 #include "tools/pool/membership.h"
 
+#include <csignal>
 #include <cstdio>
 
 #include <sys/stat.h>
@@ -26,8 +27,8 @@ Result<CreateJoinToken> invitation_from(const Arguments& arguments) {
   if (arguments.operands.size() > 1) return fail("give one role: agent or submit");
   const std::string role = arguments.operands.empty() ? "agent" : arguments.operands[0];
   if (role != "agent" && role != "submit") return fail("'{}' is not a role: give agent or submit", role);
-  CreateJoinToken request{{.role = role == "agent" ? Role::agent : Role::submit,
-                           .name = arguments.value("name").value_or("")}};
+  CreateJoinToken request{
+      {.role = role == "agent" ? Role::agent : Role::submit, .name = arguments.value("name").value_or("")}};
   const auto lifetime = parse_duration(arguments.value("valid-for").value_or("1h"), BareTime::seconds);
   if (!lifetime) return located("--valid-for", lifetime.error());
   request.lifetime = *lifetime;
@@ -50,10 +51,11 @@ Result<int> run_invite(const Arguments& arguments) {
     return 0;
   }
   const std::string& name = request.invitation.name;
-  fmt::print("Until {}, this adds {} to the pool. Run it as root on that machine, and keep it secret:\n\n"
-             "  allot join {}{}\n",
-             format_timestamp(issued.expires), request.invitation.role == Role::agent ? "an agent" : "a submit daemon",
-             name.empty() ? "" : "--name " + name + " ", posix::shell_quoted(issued.token));
+  fmt::print(
+      "Until {}, this adds {} to the pool. Run it as root on that machine, and keep it secret:\n\n"
+      "  allot join {}{}\n",
+      format_timestamp(issued.expires), request.invitation.role == Role::agent ? "an agent" : "a submit daemon",
+      name.empty() ? "" : "--name " + name + " ", posix::shell_quoted(issued.token));
   return 0;
 }
 
@@ -94,11 +96,15 @@ Result<int> run_join(const Arguments& arguments) {
   if (config) ALLOT_TRY(config::load_settings(*config));
   if (arguments.has("no-start")) {
     ALLOT_TRY(obtain_identity(folder, token, arguments));
-    fmt::print("Joined the pool at {}. Now start {}.\n", token.negotiator.text(), daemon_program(token.role));
+    fmt::print("Joined the pool at {}. Now start or restart {}.\n", token.negotiator.text(),
+               daemon_program(token.role));
     return 0;
   }
   ALLOT_ASSIGN(const posix::Descriptor control, take_control(folder));
+  const std::vector<std::string> earlier = existing_pool(folder).labels();
   ALLOT_TRY(obtain_identity(folder, token, arguments));
+  // A daemon that was revoked and has joined again is still running with its old certificate. No job stops.
+  ALLOT_TRY(stop_processes(folder, earlier, SIGTERM, Seconds{30}));
   if (config) ALLOT_TRY(remember(folder, "config-path", posix::absolute_path(*config)));
   ALLOT_TRY(write_env_file(folder));
   const LocalPool pool = existing_pool(folder);
@@ -133,7 +139,8 @@ Result<int> run_revoke(const Arguments& arguments) {
   if (!arguments.operands.empty()) {
     ALLOT_ASSIGN(request.names, expand_host_list(join(arguments.operands)));
   }
-  if (request.names.empty() && !request.tokens) return fail("name a machine that `allot members` lists, or give --tokens");
+  if (request.names.empty() && !request.tokens)
+    return fail("name a machine that `allot members` lists, or give --tokens");
   ALLOT_ASSIGN(Client client, Client::connect());
   ALLOT_ASSIGN(const auto revoked, client.call<PoolMembers>(request));
   for (const PoolMember& member : revoked.members) {
