@@ -186,7 +186,8 @@ Status check_job(const Context& context, const Jobs& jobs) {
   if (const std::string user = text_of(ad, attr::kMailUser); user.starts_with('-') || user != printable(user)) {
     return fail("{} = \"{}\" is not an address", attr::kMailUser, printable(user));
   }
-  if (text_of(ad, attr::kCmd).empty() && given(ad, attr::kBatchScript) == nullptr && !flag_of(ad, attr::kAttached)) {
+  const bool may_be_bare = flag_of(ad, attr::kAttached) || text_of(ad, attr::kDialect) == "slurm";
+  if (text_of(ad, attr::kCmd).empty() && given(ad, attr::kBatchScript) == nullptr && !may_be_bare) {
     return fail("the job has no command to run");
   }
   ALLOT_TRY(launch_of(jobs, {}, context.pool.settings()));

@@ -8,7 +8,7 @@ namespace allot::tools::slurm {
 namespace {
 
 std::vector<PresentUse*> totals_for(AssociationUse& use, const config::Rulebook& rules, const JobFacts& facts) {
-  std::vector<PresentUse*> totals;
+  std::vector<PresentUse*> totals = {&use.users[{facts.account, facts.user}]};
   for (const Association* association : rules.lineage(facts)) totals.push_back(&use.associations[association]);
   std::vector<std::string> names = {facts.qos};
   const PartitionSpec* partition = rules.partition(facts.partition);

@@ -25,7 +25,8 @@ struct QosUse {
 };
 
 struct AssociationUse {
-  std::map<const Association*, PresentUse> associations;  // those of the rulebook's policy
+  std::map<const Association*, PresentUse> associations;            // those of the rulebook's policy
+  std::map<std::pair<std::string, std::string>, PresentUse> users;  // by account and user, known to the store or not
   std::map<std::string, QosUse> qos;
 
   static AssociationUse of(const config::Rulebook& rules, const PoolJobs& jobs);

@@ -1,5 +1,7 @@
 #include "tools/slurm/conventions.h"
 
+#include <cstdio>
+
 #include "schema/posix/process.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/text.h"
@@ -13,8 +15,14 @@ Result<int> run_as_slurm(CommandBody body, const Arguments& arguments) {
   }
   const Status cluster = check_cluster_names(arguments.value("clusters").value_or(""));
   Result<int> code = cluster ? body(arguments) : Result<int>(cluster.error());
-  if (!code) return fail("error: {}", code.error().message);
-  return code;
+  if (code) return code;
+  if (code.error().message != unknown_job().message) return fail("error: {}", code.error().message);
+  fmt::print(stderr, "{}\n", code.error().message);
+  return 1;
+}
+
+Error unknown_job() {
+  return fail("slurm_load_jobs error: Invalid job id specified");
 }
 
 // Workflow tools take the second word for Slurm's release, and choose their options by it.

@@ -21,6 +21,9 @@ Result<int> as_slurm(const Arguments& arguments) {
   return run_as_slurm(Body, arguments);
 }
 
+// Programs compare this line whole, so it is printed with no prefix.
+Error unknown_job();
+
 void print_version();
 Result<Policy> fetch_policy(Client& client);
 // Fails unless every name in the list is this pool's, or `all`.

@@ -98,6 +98,25 @@ std::vector<const Node*> MachineView::nodes_of(const PartitionSpec& partition) c
   return members;
 }
 
+bool holds(const PartitionSpec& partition, const Node& node) {
+  return partition.all_nodes || contains(partition.nodes, node.name());
+}
+
+int64_t billing_of(const Node& node, const PartitionSpec& partition, const config::Rulebook& rules) {
+  if (partition.billing_weights.empty()) return node.total("cpu");
+  Tres all = node.status.capacity;
+  all["node"] = Amount::whole(1);
+  return static_cast<int64_t>(rules.billing(partition.name, all));
+}
+
+int64_t billing_of(const Node& node, const MachineView& view, const config::Rulebook& rules) {
+  std::optional<int64_t> highest;
+  for (const PartitionSpec& partition : view.partitions) {
+    if (holds(partition, node)) highest = std::max(highest.value_or(0), billing_of(node, partition, rules));
+  }
+  return highest.value_or(node.total("cpu"));
+}
+
 std::string gres_text(const Tres& resources) {
   Tres devices;
   for (const auto& [name, amount] : resources) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/rulebook.h"
 #include "schema/proto/policy.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/client/client.h"
@@ -46,6 +47,12 @@ struct MachineView {
 
 // What the Slurm commands call the partition of a pool that has none configured.
 inline constexpr std::string_view kImplicitPartition = "main";
+
+// Of all that a machine has, in one partition. With no weights, it is the number of CPUs.
+int64_t billing_of(const Node& node, const PartitionSpec& partition, const config::Rulebook& rules);
+// The highest in any of its partitions.
+int64_t billing_of(const Node& node, const MachineView& view, const config::Rulebook& rules);
+bool holds(const PartitionSpec& partition, const Node& node);
 
 // "gpu:k80:2,fpga:1": each device once, by its type where it has one. Empty if there is none.
 std::string gres_text(const Tres& resources);

@@ -62,6 +62,8 @@ TEST_CASE("options are read as people write them") {
            {"-n 3 --gpus-per-task=1", attr::kGres, "gpu:3"},
            {"--gpus=2 --cpus-per-gpu=4", attr::kRequestCpus, "8"},
            {"--gres=gpu:2 --mem-per-gpu=1G", attr::kRequestMemory, "2048"},
+           {"--gres=gpu:a100:1 -n 2 --gpus-per-task=1", attr::kGres, "gpu:a100:2"},
+           {"-N 1 -n 8 --ntasks-per-node=4", attr::kRequestCpus, "8"},
            {"-n 16 -O", attr::kRequestCpus, "1"},
        }) {
     CAPTURE(c.options);
@@ -77,7 +79,9 @@ TEST_CASE("a bad directive is refused with its line") {
     CAPTURE(options);
     CHECK(attribute_from(options, attr::kOut).starts_with("job.sh:2: "));
   }
-  CHECK(mentions(attribute_from("-N 1 -n 8 --ntasks-per-node=4", attr::kOut), "8 tasks do not fit"));
+  CHECK(mentions(attribute_from("--mem=1.5G", attr::kOut), "write 1536M"));
+  CHECK(mentions(attribute_from("--time=2h", attr::kOut), "write 02:00:00"));
+  CHECK(mentions(attribute_from("-c 2 --cpus-per-gpu=2", attr::kOut), "mutually exclusive"));
   CHECK(mentions(attribute_from("--mem-per-gpu=1G", attr::kOut), "needs GPUs"));
 }
 

@@ -112,7 +112,9 @@ Result<int> run_sshare(const Arguments& arguments) {
     if (!passes(accounts, share.account) || (share.user.empty() ? arguments.has("Users") : !passes(users, share.user)))
       continue;
     const Association* association = association_of(rules.policy().accounts, share);
-    rows.push_back({&share, &rules.policy(), &resources, association, use.associations[association].minutes_held});
+    const PresentUse& present =
+        share.user.empty() ? use.associations[association] : use.users[{share.account, share.user}];
+    rows.push_back({&share, &rules.policy(), &resources, association, present.minutes_held});
   }
   print_rows(layout, share_fields(), rows, arguments);
   return 0;

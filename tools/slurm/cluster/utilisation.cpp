@@ -50,29 +50,10 @@ class Timeline {
   std::map<int64_t, Levels> changes_;
 };
 
-std::map<std::string, double> machine_capacities(std::string_view resource, const MachineView& view,
-                                                 const config::Rulebook& rules) {
-  std::map<std::string, double> capacities;
-  for (const Node& node : view.nodes) {
-    if (node.status.record.first_seen == WallTime{}) continue;
-    const std::string_view counted = resource == "billing" ? "cpu" : resource;
-    capacities[node.name()] = resource == "node" ? 1 : amount_of(node.status.capacity, counted).real();
-  }
-  if (resource != "billing") return capacities;
-  std::map<std::string, double> highest;
-  for (const PartitionSpec& partition : view.partitions) {
-    for (const Node* node : view.nodes_of(partition)) {
-      Tres all = node->status.capacity;
-      all["node"] = Amount::whole(1);
-      const double billing =
-          partition.billing_weights.empty() ? amount_of(all, "cpu").real() : rules.billing(partition.name, all);
-      highest[node->name()] = std::max(highest[node->name()], static_cast<double>(static_cast<int64_t>(billing)));
-    }
-  }
-  for (auto& [name, capacity] : capacities) {
-    if (highest.contains(name)) capacity = highest[name];
-  }
-  return capacities;
+double capacity_in(const Node& node, std::string_view resource, const MachineView& view,
+                   const config::Rulebook& rules) {
+  if (resource == "billing") return static_cast<double>(billing_of(node, view, rules));
+  return resource == "node" ? 1 : amount_of(node.status.capacity, resource).real();
 }
 
 Period period_of(const Reservation& reservation) {
@@ -102,11 +83,11 @@ Utilisation utilisation_of(std::string_view resource, const Period& period, cons
   Timeline pool(period);
   std::map<std::string, Timeline> machines;
   int64_t began = period.until;
-  for (const auto& [name, capacity] : machine_capacities(resource, view, rules)) {
-    const Node& node = *view.node(name);
+  for (const Node& node : view.nodes) {
+    if (node.status.record.first_seen == WallTime{}) continue;
     const int64_t first_seen = unix_seconds(node.status.record.first_seen);
-    Timeline& timeline = machines.try_emplace(name, period).first->second;
-    timeline.add(&Levels::capacity, {first_seen, period.until}, capacity);
+    Timeline& timeline = machines.try_emplace(node.name(), period).first->second;
+    timeline.add(&Levels::capacity, {first_seen, period.until}, capacity_in(node, resource, view, rules));
     mark_machine(timeline, node, view.policy.accounts);
     began = std::min(began, first_seen);
   }

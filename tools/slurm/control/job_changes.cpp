@@ -135,7 +135,9 @@ std::string_view why_unchanged(Client& client, const JobChoice& choice, JobActio
   if (live == jobs->end()) return "Job has already finished";
   if (action == JobAction::release || (action == JobAction::hold && live->held())) return "";
   if (live->pending()) return "Job is pending execution";
-  return action == JobAction::hold ? "Job is no longer pending execution" : "Requested operation is presently disabled";
+  if (action != JobAction::hold) return "Requested operation is presently disabled";
+  warn(fmt::format("job {} has started, and runs on; `scontrol requeuehold` stops and holds it", live->id()));
+  return "";
 }
 
 Status act_on_choice(Client& client, ActOnJobs action, JobChoice choice, const std::string& typed) {

@@ -5,6 +5,7 @@
 #include "schema/posix/users.h"
 #include "schema/tres_text.h"
 #include "tools/slurm/control/records.h"
+#include "tools/slurm/conventions.h"
 #include "tools/slurm/jobs/job_choice.h"
 #include "tools/slurm/jobs/queue_fields.h"
 #include "tools/slurm/jobs/waiting_jobs.h"
@@ -52,7 +53,7 @@ Record job_record(const JobRow& job) {
                   posix::group_name(number(attr::kOwnerGid, 0)), number(attr::kOwnerGid, 0)),
       fmt::format("Priority={} Nice={} Account={} QOS={}", job.shown_priority(), number(attr::kNice, 0),
                   text(attr::kAccount), text(attr::kQos)),
-      fmt::format("JobState={} Reason={} Dependency={}", job.state->name, reason, text(attr::kDependency)),
+      fmt::format("JobState={} Reason={} Dependency={}", job.state->name, reason, or_null(job.dependency())),
       fmt::format("Requeue={} Restarts={} BatchFlag={:d} Reboot=0 ExitCode={}", number(attr::kRequeue, 1),
                   number(attr::kNumRestarts, 0), job.is_batch(), job.exit_code()),
       fmt::format("RunTime={} TimeLimit={} TimeMin=N/A", long_duration(job.elapsed()),
@@ -87,7 +88,7 @@ Status show_jobs(const ShowRequest& request) {
   ListJobs listing{.queued = true, .ended = true};
   if (choice.named.empty()) listing.ended_since = read_clocks().wall - kRecentlyEnded;
   ALLOT_ASSIGN(std::vector<JobRow> jobs, fetch_rows(request.client, choice, listing));
-  if (jobs.empty() && !choice.named.empty()) return fail("Invalid job id specified");
+  if (jobs.empty() && !choice.named.empty()) return unknown_job();
   if (jobs.empty()) fmt::print("No jobs in the system\n");
   add_priorities(request.client, jobs);
   if (!choice.named.empty()) add_expected_starts(request.client, jobs);

@@ -23,14 +23,16 @@ std::string shown_resources(Tres tres) {
   return format_tres(tres);
 }
 
-Record node_record(const Node& node, const MachineView& view) {
+Record node_record(const Node& node, const MachineView& view, const config::Rulebook& rules) {
   const NodeSpec& spec = node.spec;
   const MachineRecord& stored = node.status.record;
   const NodeState state = node.state();
   std::vector<std::string> partitions;
   for (const PartitionSpec& partition : view.partitions) {
-    if (partition.all_nodes || contains(partition.nodes, node.name())) partitions.push_back(partition.name);
+    if (holds(partition, node)) partitions.push_back(partition.name);
   }
+  Tres configured = node.status.capacity;
+  configured["billing"] = Amount::whole(billing_of(node, view, rules));
   Record record = {
       fmt::format("NodeName={} CoresPerSocket={}", node.name(), spec.cores_per_socket),
       fmt::format("CPUAlloc={0} CPUEfctv={1} CPUTot={1} CPULoad=N/A", node.allocated("cpu"), node.total("cpu")),
@@ -44,7 +46,7 @@ Record node_record(const Node& node, const MachineView& view) {
                   node.status.responding ? "" : "+NOT_RESPONDING", spec.threads_per_core, node.total("disk") / 1024,
                   spec.weight),
       "Partitions=" + join(partitions),
-      "CfgTRES=" + shown_resources(node.status.capacity),
+      "CfgTRES=" + shown_resources(configured),
       "AllocTRES=" + shown_resources(node.status.allocated)};
   if (node.reason().empty()) return record;
   record.push_back("Reason=" + node.reason());
@@ -64,13 +66,14 @@ std::string memory_words(std::string_view kind, std::optional<int64_t> per_cpu, 
   return fmt::format("{}MemPerNode={}", kind, per_node ? std::to_string(*per_node) : "UNLIMITED");
 }
 
-Record partition_record(const PartitionSpec& partition, const MachineView& view) {
+Record partition_record(const PartitionSpec& partition, const MachineView& view, const config::Rulebook& rules) {
   std::vector<std::string> names;
   Tres total;
   for (const Node* node : view.nodes_of(partition)) {
     names.push_back(node->name());
     add_to(total, node->status.capacity);
     total["node"] += Amount::whole(1);
+    total["billing"] += Amount::whole(billing_of(*node, partition, rules));
   }
   Record record = {
       "PartitionName=" + partition.name,
@@ -162,24 +165,26 @@ std::map<std::string, std::string, ILess> settings_in_force(const Settings& sett
 
 Status show_nodes(const ShowRequest& request) {
   ALLOT_ASSIGN(const MachineView view, MachineView::fetch(request.client));
+  const config::Rulebook rules(view.policy);
   ALLOT_ASSIGN(const std::vector<std::string> names, expand_host_list(join(request.words)));
   for (const std::string& name : names) {
     const Node* node = view.node(name);
     if (node == nullptr) return fail("Node {} not found", name);
-    print_record(request, node_record(*node, view));
+    print_record(request, node_record(*node, view, rules));
   }
   if (!names.empty()) return {};
-  for (const Node& node : view.nodes) print_record(request, node_record(node, view));
+  for (const Node& node : view.nodes) print_record(request, node_record(node, view, rules));
   return {};
 }
 
 Status show_partitions(const ShowRequest& request) {
   ALLOT_ASSIGN(const MachineView view, MachineView::fetch(request.client));
+  const config::Rulebook rules(view.policy);
   bool any = false;
   for (const PartitionSpec& partition : view.partitions) {
     if (!passes(request.words, partition.name)) continue;
     any = true;
-    print_record(request, partition_record(partition, view));
+    print_record(request, partition_record(partition, view, rules));
   }
   if (!any) return fail("Partition {} not found", join(request.words));
   return {};

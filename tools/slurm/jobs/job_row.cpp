@@ -164,6 +164,13 @@ std::string JobRow::reason() const {
   return pending() ? ad->get_string(attr::kSlurmReason).value_or("None") : "None";
 }
 
+std::string JobRow::dependency() const {
+  std::string list = pending() && !number(attr::kEligibleDate) ? text(attr::kDependency) : "";
+  if (list.empty()) return list;
+  const std::string why = reason();
+  return list + (why == "Dependency" ? "(unfulfilled)" : why == "DependencyNeverSatisfied" ? "(failed)" : "");
+}
+
 std::vector<std::string> JobRow::nodes() const {
   return start() ? split_list(text(attr::kAllocNodes)) : std::vector<std::string>{};
 }

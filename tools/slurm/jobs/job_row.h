@@ -50,6 +50,8 @@ struct JobRow {
   std::string name() const;
   std::string partition() const;
   std::string reason() const;
+  // What it may still wait for, or nothing.
+  std::string dependency() const;
   std::vector<std::string> nodes() const;
   std::string node_list() const;
 

@@ -60,7 +60,7 @@ Status check_job_is_known(Client& client, const JobChoice& choice, WallTime sinc
   if (choice.named.size() != 1) return {};
   ALLOT_ASSIGN(const std::vector<JobRow> rows,
                fetch_rows(client, {choice.named}, {.queued = true, .ended = true, .limit = 1, .ended_since = since}));
-  if (rows.empty()) return fail("Invalid job id specified");
+  if (rows.empty()) return unknown_job();
   return {};
 }
 

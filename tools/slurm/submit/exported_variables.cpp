@@ -79,6 +79,25 @@ void drop_job_variables(Variables& variables) {
   });
 }
 
+Variables shape_variables(const JobShape& shape) {
+  Variables variables;
+  const auto add_gpus = [&](std::string_view name, const std::vector<GresCount>& gpus) {
+    std::vector<std::string> items = split_list(format_gres(gpus));
+    for (std::string& item : items) item.erase(0, item.find(':') + 1);
+    if (!items.empty()) variables.push_back(fmt::format("{}={}", name, join(items)));
+  };
+  const auto add = [&](std::string_view name, std::optional<int64_t> figure) {
+    if (figure) variables.push_back(fmt::format("{}={}", name, *figure));
+  };
+  add_gpus("SLURM_GPUS", shape.gpus);
+  add_gpus("SLURM_GPUS_PER_NODE", shape.gpus_per_node);
+  add_gpus("SLURM_GPUS_PER_TASK", shape.gpus_per_task);
+  add("SLURM_CPUS_PER_GPU", shape.cpus_per_gpu);
+  add("SLURM_MEM_PER_GPU", shape.memory_per_gpu);
+  add("SLURM_NTASKS_PER_GPU", shape.tasks_per_gpu);
+  return variables;
+}
+
 Result<Variables> login_variables() {
   const posix::User user = posix::current_user();
   const std::string shell = user.shell.empty() ? "/bin/sh" : user.shell;

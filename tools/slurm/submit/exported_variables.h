@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/result.h"
+#include "tools/slurm/submit/job_shape.h"
 
 namespace allot::tools::slurm {
 
@@ -17,6 +18,9 @@ bool exports_all(std::string_view specification);
 
 // Drops what describes the job that the submitter itself runs in, which would be false of a new one.
 void drop_job_variables(Variables& variables);
+
+// SLURM_GPUS and its kin, which repeat options that a job's ad holds only the outcome of.
+Variables shape_variables(const JobShape& shape);
 
 // What the user's login shell sets on this machine. Its PATH finds the borrowed commands if this process's does.
 Result<Variables> login_variables();

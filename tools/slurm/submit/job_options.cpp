@@ -4,7 +4,6 @@
 
 #include "schema/job_attributes.h"
 #include "schema/posix/process.h"
-#include "schema/units.h"
 #include "tools/slurm/submit/option_values.h"
 
 namespace allot::tools::slurm {
@@ -50,7 +49,6 @@ Status read_constant(JobRequest& request, const std::string& /*text*/) {
 
 template <const attr::Name& Name>
 Status read_stream(JobRequest& request, const std::string& text) {
-  if (text.empty()) return fail("it needs a file's name");
   return read_text<Name>(request, iequals(text, "none") ? "/dev/null" : text);
 }
 
@@ -58,6 +56,12 @@ template <auto Member>
 Status read_count(JobRequest& request, const std::string& text) {
   ALLOT_ASSIGN(request.shape.*Member, parse_count(text));
   return {};
+}
+
+template <auto Member>
+Status read_cpus(JobRequest& request, const std::string& text) {
+  request.shape.cpus_per_task = request.shape.cpus_per_gpu = std::nullopt;
+  return read_count<Member>(request, text);
 }
 
 template <auto Member>
@@ -69,7 +73,7 @@ Status read_gres(JobRequest& request, const std::string& text) {
 // Each way to ask for memory replaces the others.
 template <auto Member>
 Status read_memory(JobRequest& request, const std::string& text) {
-  ALLOT_ASSIGN(const int64_t mib, parse_size(text, SizeUnit::mib));
+  ALLOT_ASSIGN(const int64_t mib, parse_slurm_size(text));
   request.shape.memory = request.shape.memory_per_cpu = request.shape.memory_per_gpu = std::nullopt;
   request.shape.*(mib == 0 ? &JobShape::memory : Member) = mib;
   return {};
@@ -106,8 +110,8 @@ constexpr JobOption kJobOptions[] = {
   {{"chdir|workdir", 'D', kValue, "FOLDER", "run in this folder"}, kJobOrStep, read_text<attr::kIwd>},
   {{"comment", 0, kValue, "TEXT", "a remark, which listings show"}, kJob, read_text<attr::kComment>},
   {{"constraint", 'C', kValue, "FEATURES", "features joined by & and |"}, kJob, read_constraint, "CONSTRAINT"},
-  {{"cpus-per-gpu", 0, kValue, "N", "CPUs for each GPU"}, kJob, read_count<&JobShape::cpus_per_gpu>, "CPUS_PER_GPU"},
-  {{"cpus-per-task", 'c', kValue, "N", "CPUs for each task"}, kJobOrStep, read_count<&JobShape::cpus_per_task>},
+  {{"cpus-per-gpu", 0, kValue, "N", "CPUs for each GPU"}, kJob, read_cpus<&JobShape::cpus_per_gpu>, "CPUS_PER_GPU"},
+  {{"cpus-per-task", 'c', kValue, "N", "CPUs for each task"}, kJobOrStep, read_cpus<&JobShape::cpus_per_task>},
   {{"deadline", 0, kValue, "TIME", "remove the job if it cannot end by then"}, kJob, read_deadline},
   {{"dependency", 'd', kValue, "LIST", "wait for other jobs, as in afterok:7:8 or singleton"}, kJob,
    read_text<attr::kDependency>},
@@ -284,10 +288,11 @@ Status apply_option(JobRequest& request, const GivenOption& given, const std::st
   return {};
 }
 
-Status check_one_memory_option(const std::vector<PlacedOption>& options) {
+// Within one source. Across sources, the later one wins.
+Status check_exclusive_options(const std::vector<PlacedOption>& options, const std::vector<std::string>& names) {
   std::string_view first;
   for (const auto& [given, place] : options) {
-    if (given.name != "mem" && !given.name.starts_with("mem-per-")) continue;
+    if (!contains(names, given.name)) continue;
     if (first.empty()) first = given.name;
     if (given.name == first) continue;
     return fail("{}{}--{} and --{} are mutually exclusive", place, place.empty() ? "" : ": ", first, given.name);
@@ -335,7 +340,8 @@ std::vector<Option> job_options(Submitter submitter) {
 }
 
 Status apply_options(JobRequest& request, const std::vector<PlacedOption>& options) {
-  ALLOT_TRY(check_one_memory_option(options));
+  ALLOT_TRY(check_exclusive_options(options, {"mem", "mem-per-cpu", "mem-per-gpu"}));
+  ALLOT_TRY(check_exclusive_options(options, {"cpus-per-task", "cpus-per-gpu"}));
   for (const auto& [given, place] : options) {
     const std::string label = fmt::format("{}{}--{}", place, place.empty() ? "" : ": ", given.name);
     if (const Status applied = apply_option(request, given, label); !applied) return located(label, applied.error());

@@ -20,10 +20,8 @@ int64_t bounded_product(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &product) ? kLargestAmount.floor() : std::min(product, kLargestAmount.floor());
 }
 
-int64_t count_gpus(const std::vector<GresCount>& gres) {
-  int64_t count = 0;
-  for (const GresCount& item : gres) count += item.name == "gpu" || item.name.starts_with("gpu:") ? item.count : 0;
-  return count;
+bool is_gpu(const GresCount& item) {
+  return item.name == "gpu" || item.name.starts_with("gpu:");
 }
 
 std::optional<int64_t> parse_gres_count(std::string_view text) {
@@ -41,32 +39,33 @@ std::optional<int64_t> stated_tasks(const JobShape& shape) {
   return std::nullopt;
 }
 
-Result<std::vector<GresCount>> gres_on_each(const JobShape& shape, int64_t machines, int64_t tasks_on_each) {
-  if (count_gpus(shape.gres) > 0 && !shape.gpus_per_node.empty() &&
-      count_gpus(shape.gres) != count_gpus(shape.gpus_per_node))
-    return fail("--gres and --gpus-per-node ask for different numbers of GPUs");
+// Of the options that ask for GPUs, the one that needs the most is met. Its type is any that one of them names.
+std::vector<GresCount> gres_on_each(const JobShape& shape, int64_t machines, int64_t tasks_on_each) {
   std::vector<GresCount> gres = shape.gres;
-  if (count_gpus(gres) == 0) gres.insert(gres.end(), shape.gpus_per_node.begin(), shape.gpus_per_node.end());
-  if (count_gpus(gres) == 0) {
-    for (const GresCount& item : shape.gpus) gres.push_back({item.name, divide_up(item.count, machines)});
-  }
-  if (count_gpus(gres) == 0) {
-    for (const GresCount& item : shape.gpus_per_task)
-      gres.push_back({item.name, bounded_product(item.count, tasks_on_each)});
-  }
-  if (count_gpus(gres) == 0 && shape.tasks_per_gpu)
-    gres.push_back({"gpu", divide_up(tasks_on_each, *shape.tasks_per_gpu)});
-  const int64_t needed = std::max(bounded_product(count_gpus(shape.gpus_per_task), tasks_on_each),
-                                  divide_up(count_gpus(shape.gpus), machines));
-  if (needed > count_gpus(gres)) {
-    return fail(
-        "Invalid generic resource (gres) specification: one option needs {} GPUs on each node, and another gives {}",
-        needed, count_gpus(gres));
-  }
+  const auto meet = [&](std::vector<GresCount> gpus, int64_t times, int64_t parts) {
+    for (GresCount& item : gpus) item.count = divide_up(bounded_product(item.count, times), parts);
+    const auto typed = [](const GresCount& item) { return item.name.starts_with("gpu:"); };
+    const bool more = count_gpus(gpus) > count_gpus(gres);
+    if (!more && (count_gpus(gpus) < count_gpus(gres) || std::none_of(gpus.begin(), gpus.end(), typed))) return;
+    const auto earlier = std::find_if(gres.begin(), gres.end(), typed);
+    if (earlier != gres.end() && gpus.size() == 1 && !typed(gpus[0])) gpus[0].name = earlier->name;
+    std::erase_if(gres, is_gpu);
+    gres.insert(gres.end(), gpus.begin(), gpus.end());
+  };
+  meet(shape.gpus_per_node, 1, 1);
+  meet(shape.gpus, 1, machines);
+  meet(shape.gpus_per_task, tasks_on_each, 1);
+  if (shape.tasks_per_gpu) meet({{"gpu", tasks_on_each}}, 1, *shape.tasks_per_gpu);
   return gres;
 }
 
 }  // namespace
+
+int64_t count_gpus(const std::vector<GresCount>& gres) {
+  int64_t count = 0;
+  for (const GresCount& item : gres) count += is_gpu(item) ? item.count : 0;
+  return count;
+}
 
 Result<std::vector<GresCount>> parse_gres(std::string_view text) {
   std::vector<GresCount> gres;
@@ -119,18 +118,13 @@ Result<MachineShare> share_among(const JobShape& shape, int64_t machines) {
   MachineShare share{.machines = machines, .tasks = stated_tasks(shape)};
   if (!share.tasks && shape.tasks_per_node) share.tasks = bounded_product(*shape.tasks_per_node, machines);
   int64_t tasks_on_each = divide_up(share.tasks.value_or(machines), machines);
-  if (tasks_on_each > shape.tasks_per_node.value_or(tasks_on_each)) {
-    return fail("{} tasks do not fit on {} nodes with --ntasks-per-node={}", share.tasks.value_or(0), machines,
-                shape.tasks_per_node.value_or(0));
-  }
-  ALLOT_ASSIGN(share.gres, gres_on_each(shape, machines, tasks_on_each));
+  share.gres = gres_on_each(shape, machines, tasks_on_each);
   const int64_t gpus = count_gpus(share.gres);
   if (!share.tasks && shape.tasks_per_gpu) {
     tasks_on_each = bounded_product(*shape.tasks_per_gpu, gpus);
     share.tasks = bounded_product(tasks_on_each, machines);
   }
-  if (gpus == 0 && (shape.cpus_per_gpu || shape.memory_per_gpu))
-    return fail("--{}-per-gpu needs GPUs: add --gpus or --gres", shape.cpus_per_gpu ? "cpus" : "mem");
+  if (gpus == 0 && shape.memory_per_gpu) return fail("--mem-per-gpu needs GPUs: add --gpus or --gres");
   share.cpus = std::max({bounded_product(shape.overcommit ? 1 : tasks_on_each, shape.cpus_per_task.value_or(1)),
                          bounded_product(shape.cpus_per_gpu.value_or(0), gpus), shape.min_cpus.value_or(1)});
   share.memory = shape.memory_per_gpu ? bounded_product(*shape.memory_per_gpu, gpus) : shape.memory;
@@ -144,7 +138,8 @@ void write_share(classad::Ad& ad, const JobShape& shape, const MachineShare& sha
   ad.set(attr::kNumNodes, share.machines);
   ad.set(attr::kRequestCpus, share.cpus);
   set_if(attr::kNumTasks, share.tasks);
-  set_if(attr::kTasksPerNode, shape.tasks_per_node);
+  if (shape.tasks_per_node)
+    ad.set(attr::kTasksPerNode, std::max(*shape.tasks_per_node, divide_up(share.tasks.value_or(1), share.machines)));
   set_if(attr::kCpusPerTask, shape.cpus_per_task);
   set_if(attr::kRequestMemory, share.memory);
   set_if(attr::kMemoryPerCpu, shape.memory_per_cpu);

@@ -22,6 +22,13 @@ Result<int64_t> parse_count(const std::string& text) {
   return *count;
 }
 
+Result<int64_t> parse_slurm_size(const std::string& text) {
+  ALLOT_ASSIGN(const int64_t mib, parse_size(text, SizeUnit::mib));
+  const std::string unit = to_upper(text.substr(std::min(text.find_first_not_of("0123456789"), text.size())));
+  if (unit.empty() || (unit.find_first_of("KMGTP") == 0 && (unit.size() == 1 || unit.substr(1) == "B"))) return mib;
+  return fail("'{}' is not a whole number with K, M, G or T: write {}", text, format_size(mib, SizeUnit::mib));
+}
+
 Result<std::string> parse_licences(const std::string& text) {
   std::vector<std::string> items;
   for (const std::string& item : split_list(text, ",;")) {
@@ -207,8 +214,11 @@ Status read_signal(JobRequest& request, const std::string& text) {
 }
 
 Status read_time_limit(JobRequest& request, const std::string& text) {
-  ALLOT_ASSIGN(const std::optional<Seconds> limit, parse_time_limit(text, BareTime::minutes));
-  const int64_t seconds = limit.value_or(Seconds{0}).count();
+  const Result<std::optional<Seconds>> limit = parse_time_limit(text, BareTime::minutes);
+  if (!limit) return fail("'{}' is not a time limit: write M, M:S, H:M:S, D-H, D-H:M or D-H:M:S", text);
+  const int64_t seconds = limit->value_or(Seconds{0}).count();
+  if (seconds > 0 && text.find_first_not_of("0123456789:-") != std::string::npos)
+    return fail("'{}' has a unit, which a time limit does not take: write {}", text, format_duration(Seconds{seconds}));
   request.unlimited_time = seconds == 0;
   request.ad.erase(attr::kTimeLimit);
   if (seconds > 0) request.ad.set(attr::kTimeLimit, seconds);
@@ -216,7 +226,7 @@ Status read_time_limit(JobRequest& request, const std::string& text) {
 }
 
 Status read_tmp(JobRequest& request, const std::string& text) {
-  ALLOT_ASSIGN(const int64_t mib, parse_size(text, SizeUnit::mib));
+  ALLOT_ASSIGN(const int64_t mib, parse_slurm_size(text));
   request.ad.set(attr::kRequestDisk, mib * 1024);
   return {};
 }

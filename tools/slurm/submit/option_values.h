@@ -8,6 +8,8 @@
 namespace allot::tools::slurm {
 
 Result<int64_t> parse_count(const std::string& text);
+// A whole number with perhaps K, M, G or T, and perhaps a B after that. The result is MiB.
+Result<int64_t> parse_slurm_size(const std::string& text);
 // "matlab@server:2,db" as a list of concurrency limits. A count of 0 asks for none.
 Result<std::string> parse_licences(const std::string& text);
 // A host list, or the path of a file that holds one.

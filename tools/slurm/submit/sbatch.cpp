@@ -61,6 +61,9 @@ Status add_batch_environment(JobRequest& request) {
       request.warnings.push_back("the job gets no variables from a login shell: " + login.error().message);
     }
   }
+  // Scripts count on TMPDIR, and would take this machine's HOSTNAME for their own.
+  std::erase_if(variables, [](const std::string& entry) { return entry.starts_with("HOSTNAME="); });
+  variables = overlaid({"TMPDIR=/tmp"}, overlaid(std::move(variables), shape_variables(request.shape)));
   request.ad.set(attr::kEnvironment, join_arguments(variables));
   return {};
 }

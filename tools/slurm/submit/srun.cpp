@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "schema/amount.h"
 #include "schema/job_attributes.h"
 #include "schema/posix/process.h"
 #include "tools/client/attach.h"
@@ -27,6 +28,45 @@ int32_t step_figure(std::optional<int64_t> figure) {
   return static_cast<int32_t>(std::min<int64_t>(figure.value_or(0), INT32_MAX));
 }
 
+int64_t gpus_on_each_machine(const JobShape& shape) {
+  return std::max({count_gpus(shape.gres), count_gpus(shape.gpus_per_node), count_gpus(shape.gpus)});
+}
+
+// What the options leave open is as the job's own options had it.
+void size_step(StepLaunch& step, const JobShape& shape, const JobPlace& job) {
+  const auto machines = static_cast<int64_t>(job.claim.parts.size());
+  const int64_t job_tasks = job_figure(job, "SLURM_NTASKS").value_or(machines);
+  const int64_t job_tasks_on_each = (job_tasks + machines - 1) / machines;
+  const bool counts_tasks = shape.tasks || shape.tasks_per_node;
+  if (shape.min_nodes) {
+    const int64_t most = std::max(std::min(shape.max_nodes.value_or(machines), machines), *shape.min_nodes);
+    step.machines = step_figure(std::min(most, shape.tasks.value_or(most)));
+    if (!counts_tasks && most == machines) step.tasks = step_figure(job_tasks);
+    if (!counts_tasks && most < machines)
+      step.tasks_per_machine = step_figure(job_figure(job, "SLURM_NTASKS_PER_NODE"));
+  }
+  // A step with more tasks than the job was sized for cannot give each as much.
+  if (shape.tasks.value_or(0) <= job_tasks && shape.tasks_per_node.value_or(0) <= job_tasks_on_each) {
+    if (!shape.cpus_per_task) step.cpus_per_task = step_figure(job_figure(job, "SLURM_CPUS_PER_TASK"));
+    const auto inherited = parse_gpus(posix::environment_value("SLURM_GPUS_PER_TASK").value_or(""));
+    if (inherited) step.gpus_per_task = step_figure(count_gpus(*inherited));
+  }
+  if (shape.tasks.value_or(job_tasks) == 1 && gpus_on_each_machine(shape) > 0)
+    step.gpus_per_task = step_figure(gpus_on_each_machine(shape));
+  if (!shape.gpus_per_task.empty()) step.gpus_per_task = step_figure(count_gpus(shape.gpus_per_task));
+}
+
+// Whether a step gets what one of a job's options asks for, because it is all that the job has or one task's GPUs.
+bool is_met_anyway(std::string_view option, const JobShape& shape, const StepLaunch& step, const JobPlace& job) {
+  const Tres& held = job.claim.parts.front().resources;
+  if (option == "mem") return shape.memory == 0 || shape.memory == amount_of(held, "mem").ceil();
+  if (option == "mem-per-cpu") return shape.memory_per_cpu == job_figure(job, "SLURM_MEM_PER_CPU");
+  if (option != "gres" && option != "gpus" && option != "gpus-per-node") return false;
+  const int64_t gpus = gpus_on_each_machine(shape);
+  const int64_t has = amount_of(option == "gpus" ? job.claim.charged : held, "gres/gpu").floor();
+  return gpus == has || (gpus > 0 && gpus == step.gpus_per_task);
+}
+
 Result<StepLaunch> step_of(const JobRequest& request, const std::vector<std::string>& command, const JobPlace& job) {
   const JobShape& shape = request.shape;
   const auto text = [&](attr::Name name) { return request.ad.get_string(name).value_or(""); };
@@ -49,16 +89,8 @@ Result<StepLaunch> step_of(const JobRequest& request, const std::vector<std::str
   ALLOT_ASSIGN(step.environment, exported_variables(request.exported, posix::current_environment()));
   if (!exports_all(request.exported))
     step.environment = overlaid({"PATH=" + posix::environment_value("PATH").value_or("")}, step.environment);
-  const auto machines = static_cast<int64_t>(job.claim.parts.size());
-  if (shape.min_nodes) {
-    const int64_t most = std::max(std::min(shape.max_nodes.value_or(machines), machines), *shape.min_nodes);
-    step.machines = step_figure(std::min(most, shape.tasks.value_or(most)));
-  }
-  // The job's CPUs for each task hold for a step, unless it has more tasks than the job was sized for.
-  if (!shape.cpus_per_task && shape.tasks.value_or(0) <= job_figure(job, "SLURM_NTASKS").value_or(machines) &&
-      shape.tasks_per_node.value_or(0) <= job_figure(job, "SLURM_NTASKS_PER_NODE").value_or(1))
-    step.cpus_per_task = step_figure(job_figure(job, "SLURM_CPUS_PER_TASK"));
-  for (const GresCount& gpus : shape.gpus_per_task) step.gpus_per_task += step_figure(gpus.count);
+  step.environment = overlaid(std::move(step.environment), shape_variables(shape));
+  size_step(step, shape, job);
   if (request.has("pty")) step.terminal.emplace();
   return step;
 }
@@ -78,17 +110,17 @@ Result<int> run_in_job(const std::string& id, JobRequest& request, const Argumen
   if (names.size() != 1 || names[0].step || count_indexes(names[0].jobs.procs) > 1)
     return fail("'{}' is not the id of one job", id);
   if (request.has("test-only")) return fail("--test-only checks a new job, and this would be a step of job {}", id);
-  for (const GivenOption& given : arguments.options) {
-    if (!applies_to_step(given.name))
-      request.warnings.push_back(
-          fmt::format("--{} has no effect on a step, which shares all that its job has", given.name));
-  }
-  print_warnings(request);
   const JobSelector& jobs = names[0].jobs;
   ALLOT_ASSIGN(Client client, Client::connect());
   const Result<JobPlace> job = locate_job(client, {jobs.cluster, jobs.procs.empty() ? 0 : jobs.procs[0].first});
   if (!job) return located("Unable to confirm allocation for job " + id, job.error());
   ALLOT_ASSIGN(StepLaunch step, step_of(request, command_words(arguments), *job));
+  for (const GivenOption& given : arguments.options) {
+    if (!applies_to_step(given.name) && !is_met_anyway(given.name, request.shape, step, *job))
+      request.warnings.push_back(
+          fmt::format("--{} has no effect on a step, which shares all that its job has", given.name));
+  }
+  print_warnings(request);
   if (const auto limit = request.ad.get_integer(attr::kTimeLimit)) step.time_limit = Seconds{*limit};
   return run_and_report(*job, std::move(step));
 }

@@ -76,11 +76,38 @@ Status ask_for_longest_time(Client& client, JobRequest& request) {
   return {};
 }
 
-// Tools read the name of the default partition from sinfo, and give it back.
-bool names_implicit_partition(Client& client, const JobRequest& request) {
-  if (request.ad.get_string(attr::kPartition) != kImplicitPartition) return false;
+// Tools read the default partition's name from sinfo and give it back, also where no partition is configured. And as in
+// Slurm, a pool that keeps no QoS and enforces none does not mind a script that names one.
+bool drop_unconfigured_names(Client& client, JobRequest& request) {
+  const std::optional<std::string> qos = request.ad.get_string(attr::kQos);
+  const bool implicit = request.ad.get_string(attr::kPartition) == kImplicitPartition;
+  if (!qos && !implicit) return false;
   const Result<Policy> policy = fetch_policy(client);
-  return policy && policy->settings.partitions.empty();
+  if (!policy) return false;
+  const bool drops_partition = implicit && policy->settings.partitions.empty();
+  const bool drops_qos = qos && policy->accounts.qos.size() == 1 && !policy->accounts.qos.contains(to_lower(*qos)) &&
+                         !policy->settings.accounting.enforce_associations;
+  if (drops_partition) request.ad.erase(attr::kPartition);
+  if (drops_qos) {
+    request.ad.erase(attr::kQos);
+    warn(fmt::format("--qos={} has no effect, as this pool has no QoS but normal", *qos));
+  }
+  return drops_partition || drops_qos;
+}
+
+void warn_of_overruled_options(JobRequest& request, int64_t machines) {
+  const JobShape& shape = request.shape;
+  const Result<MachineShare> share = share_among(shape, machines);
+  if (shape.min_nodes.value_or(0) > machines)
+    request.warnings.push_back(fmt::format("there are fewer tasks than nodes, so the job takes {}", machines));
+  if (shape.tasks && shape.tasks_per_node && *shape.tasks > *shape.tasks_per_node * machines)
+    request.warnings.emplace_back("--ntasks-per-node has no effect, as --nodes and --ntasks need more on each");
+  if (share && shape.cpus_per_gpu && count_gpus(share->gres) == 0)
+    request.warnings.emplace_back("--cpus-per-gpu has no effect on a job with no GPUs");
+  if (const std::string folder = working_folder(request); !posix::is_folder(folder))
+    request.warnings.push_back(
+        fmt::format("there is no folder {} here; the job fails unless its machine has one", folder));
+  print_warnings(request);
 }
 
 void add_submitter_facts(JobRequest& request) {
@@ -160,14 +187,11 @@ std::optional<int64_t> machines_that_fit(const JobRequest& request, const Machin
 Result<Submitted> submit_request(Client& client, JobRequest& request) {
   ALLOT_TRY(check_cluster_names(request.cluster));
   const int64_t fewest = fewest_machines(request.shape);
-  if (request.shape.min_nodes.value_or(0) > fewest)
-    request.warnings.push_back(fmt::format("there are fewer tasks than nodes, so the job takes {}", fewest));
-  print_warnings(request);
+  warn_of_overruled_options(request, fewest);
   add_submitter_facts(request);
   if (request.unlimited_time) ALLOT_TRY(ask_for_longest_time(client, request));
   ALLOT_ASSIGN(Answer answer, submit_on(client, request, fewest));
-  if (answer.refusal && names_implicit_partition(client, request)) {
-    request.ad.erase(attr::kPartition);
+  if (answer.refusal && drop_unconfigured_names(client, request)) {
     ALLOT_ASSIGN(answer, submit_on(client, request, fewest));
   }
   if (answer.refusal && most_machines(request.shape) > fewest) {
