@@ -11,10 +11,14 @@
 namespace allot {
 
 // A sentence for the user that names the place, the value and what would be right.
-struct Error {
+struct ErrorFields {
   std::string message;
   bool retry_may_help = false;  // "not now" rather than "never": a tool exits 75
 };
+
+// The base keeps Error(text) from compiling, while Error{text} does. Otherwise a Result<std::string> could not tell its
+// value from its error.
+struct Error : ErrorFields {};
 
 template <class T>
 using Result = boost::system::result<T, Error>;
