@@ -34,3 +34,7 @@ allot_unit_tests(pilot allot_tools)
 
 allot_target(allot-faults PROGRAM FOLDERS tests/simulation USES test_main negotiator_core submit_store agent_core)
 allot_target(bench-pool PROGRAM FOLDERS tests/benchmarks/pool USES allot_tools allot_net submit_store)
+
+if(ALLOT_SANITIZE MATCHES fuzzer)
+  add_subdirectory(fuzz)
+endif()

@@ -38,6 +38,7 @@ bool policy_reads_clock(const Ad& ad) {
     if (expr == nullptr || expr->literal() != nullptr) continue;
     const classad::References read = ad.references_of(*expr);
     if (read.reads_time || read.reads_randomness || read.incomplete) return true;
+    if (status_of(ad) == JobStatus::running && contains(read.own, "remotewallclocktime")) return true;
   }
   return false;
 }
@@ -96,7 +97,14 @@ void clear_hold(Jobs& jobs) {
 classad::Value evaluate_now(const Context& context, const Jobs& jobs, std::string_view attribute) {
   const int64_t now = unix_seconds(context.now.wall);
   const auto seed = static_cast<uint64_t>(now) * 1'000'003 + static_cast<uint64_t>(task_number(jobs.first()));
-  return classad::evaluate_attribute(attribute, {.my = &jobs.ad, .now = now, .seed = seed});
+  const bool under_way = attribute.starts_with("Periodic") && status_of(jobs.ad) == JobStatus::running;
+  if (!under_way || !jobs.attempt)
+    return classad::evaluate_attribute(attribute, {.my = &jobs.ad, .now = now, .seed = seed});
+  // A periodic expression sees the time of the attempt under way too.
+  Ad live = jobs.ad;
+  live.set(attr::kRemoteWallClockTime, number_of(live, attr::kRemoteWallClockTime) +
+                                           std::max<int64_t>(now - unix_seconds(jobs.attempt->claim.started), 0));
+  return classad::evaluate_attribute(attribute, {.my = &live, .now = now, .seed = seed});
 }
 
 Hold hold_by_expression(const Context& context, const Jobs& jobs, attr::Name expression) {

@@ -196,9 +196,11 @@ Status ClusterBuilder::queue_item(int64_t count, const std::string& origin) {
 Status ClusterBuilder::queue(const QueueStatement& statement, const std::vector<QueueItem>& items,
                              const std::string& origin) {
   if (items.empty() || statement.count == 0) return {};
-  if (const int64_t total = proc_ + statement.count * std::ssize(items); total >= kProcLimit) {
+  const int64_t total = proc_ + statement.count * std::ssize(items);
+  if (total >= kProcLimit)
     return fail("{}: one submission holds fewer than {} jobs, and this makes {}", origin, kProcLimit, total);
-  }
+  if (total > file_.most_jobs.value_or(total))
+    return fail("{}: this makes {} jobs, and -maxjobs allows {}", origin, total, file_.most_jobs.value_or(0));
   std::vector<config::Macro> hidden;
   for (const std::string& name : statement.variables) {
     if (const config::Macro* macro = macros_.find(name)) hidden.push_back(*macro);

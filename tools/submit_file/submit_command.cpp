@@ -35,6 +35,9 @@ Result<SubmitFile> submit_file_of(const Arguments& arguments, const AdText& over
   if (const std::optional<std::string> name = arguments.value("batch-name"))
     file.overrides.set(attr::kJobBatchName, *name);
   if (const std::optional<std::string> id = arguments.value("batch-id")) file.overrides.set("JobBatchId", *id);
+  const std::optional<int64_t> most = parse_integer(arguments.value("maxjobs").value_or("0"));
+  if (!most) return fail("-maxjobs needs a number");
+  if (*most > 0) file.most_jobs = most;
   return file;
 }
 
@@ -62,15 +65,6 @@ Status write_dry_run(const std::string& path, const ClusterJobs& jobs) {
   const Status printed = print_job_ads(stream, jobs);
   const bool failed = std::ferror(stream) != 0;
   return std::fclose(stream) != 0 || failed ? system_failure("cannot write " + path) : printed;
-}
-
-Status check_job_count(const Arguments& arguments, int64_t count) {
-  const std::optional<std::string> given = arguments.value("maxjobs");
-  if (!given) return {};
-  const std::optional<int64_t> most = parse_integer(*given);
-  if (!most) return fail("-maxjobs needs a number, not '{}'", *given);
-  if (*most > 0 && count > *most) return fail("the file makes {} jobs, and -maxjobs allows {}", count, *most);
-  return {};
 }
 
 void print_outcome(const Arguments& arguments, int64_t cluster, int64_t count) {
@@ -132,7 +126,6 @@ Result<int> run_submit_file(const Arguments& arguments, const AdText& overrides)
   }
   ALLOT_ASSIGN(SubmitFileJobs read, read_submit_file(file));
   const int64_t count = read.count();
-  ALLOT_TRY(check_job_count(arguments, count));
   read.jobs.ad.emplace("TotalSubmitProcs", std::to_string(count));
   if (arguments.has("spool"))
     read.warnings.emplace_back("-spool has no effect: input files are read when each job starts");

@@ -22,6 +22,7 @@ struct SubmitFile {
       appended;                      // KEY=VALUE, set before each queue statement; or a statement to replace the file's
   std::optional<std::string> queue;  // the arguments of a queue statement, for a file that has none
   classad::Ad overrides;             // every job gets these, whatever the file says
+  std::optional<int64_t> most_jobs;  // a file that makes more is refused before they are built
   FileChecks file_checks = FileChecks::all;
   // Called at most once, and only if the file uses $(Cluster).
   std::function<Result<int64_t>()> reserve_cluster = [] { return 1; };

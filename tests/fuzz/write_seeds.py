@@ -1,0 +1,30 @@
+#!/usr/bin/env python3
+"""Writes each fuzzer's first inputs, taken from the tables and scenarios, into FOLDER/NAME/."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+FUZZER_OF_FIELD = {"expr": "expression", "my": "expression", "submit": "submit_file", "config": "configuration"}
+FUZZER_OF_SUFFIX = {"config": "configuration", ".sub": "submit_file", ".dag": "dag_file"}
+
+
+def seeds() -> Iterator[tuple[str, str]]:
+    yield "frames", "\x02\x00\x00\x00\x03abc\x00\x00\x00\x00"
+    for table in sorted(TESTS.glob("tables/*.jsonl")):
+        for case in map(json.loads, table.read_text().splitlines()):
+            yield from ((fuzzer, case[field]) for field, fuzzer in FUZZER_OF_FIELD.items() if field in case)
+    for scenario in sorted(TESTS.glob("scenarios/*/*.scenario")):
+        parts = re.split(r"(?m)^\[([^]\n]+)\]\n", scenario.read_text())
+        for heading, text in zip(parts[1::2], parts[2::2]):
+            yield from ((fuzzer, text) for suffix, fuzzer in FUZZER_OF_SUFFIX.items() if heading.endswith(suffix))
+
+
+if __name__ == "__main__":
+    for number, (name, seed) in enumerate(seeds()):
+        folder = Path(sys.argv[1], name)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"seed-{number}").write_text(seed)
