@@ -240,6 +240,7 @@ Result<TaskPtr> make_edit(Context& context, CallId id, const Caller& caller, Act
   if (const auto* dependency = edits.find(attr::kDependency); dependency != nullptr && !dependency->literal()) {
     return fail("{} must be a string, in double quotes", attr::kDependency);
   }
+  ALLOT_TRY(check_nice(context, caller, edits));
   ALLOT_ASSIGN(Selection selection,
                Selection::of(context, std::move(request.filter), caller.uid, context.pool.is_admin(caller)));
   return TaskPtr(std::make_unique<Editing>(context, id, caller, std::move(edits), std::move(selection)));

@@ -20,7 +20,7 @@ constexpr std::array kWholeNumbers{attr::kJobPrio,      attr::kNice,          at
 constexpr std::array kTexts{attr::kCmd,          attr::kIwd,         attr::kIn,         attr::kOut,
                             attr::kErr,          attr::kUserLog,     attr::kPartition,  attr::kQos,
                             attr::kAccount,      attr::kReservation, attr::kDependency, attr::kJobTemplate,
-                            attr::kResourcePool, attr::kFeatures,    attr::kGres};
+                            attr::kResourcePool, attr::kFeatures,    attr::kGres,       attr::kPriorityLevel};
 // Read only at a launch or an exit, when a job is alone in its block.
 constexpr std::array kReadAlone{
     attr::kCmd,          attr::kArguments,  attr::kArgs,          attr::kEnvironment,    attr::kIn,
@@ -73,8 +73,10 @@ class Filler {
   const Ad& job() const { return job_; }
   Ad take() { return std::move(filled_); }
 
+  // An expression is replaced by its value, or it could give another once it has been admitted.
   void set(attr::Name name, const classad::Value& value) {
-    if (job_.get(name) == value) return;
+    const classad::Expr* before = job_.find(name);
+    if (before == nullptr ? value.is_undefined() : before->literal() != nullptr && *before->literal() == value) return;
     job_.set(name, value);
     filled_.set(name, value);
   }
@@ -136,7 +138,11 @@ void check_against_pool(const Context& context, const Ad& ad, Decision& decision
   const bool strict = flag_of(ad, attr::kStrictLimits);
   if (const Status known = strict ? check_licences(context.pool.settings(), decision.request) : Status(); !known) {
     decision = {Refusal{.message = known.error().message, .code = "ERR_INVALID_LICENSE"}};
-  } else if (const auto reason = context.pool.why_no_machine(decision.request); reason && strict) {
+    return;
+  }
+  std::optional<std::string> reason = context.pool.why_no_machine(decision.request);
+  if (!reason && strict) reason = context.pool.unknown_name(decision.request);
+  if (reason && strict) {
     decision = {Refusal{.message = *reason, .code = "ERR_NO_SUITABLE_NODE"}};
   } else if (reason) {
     decision.warnings.push_back("this job cannot run on the pool's present machines: " + *reason);
@@ -165,6 +171,14 @@ void fix_begin_time(const Context& context, Jobs& jobs) {
   if (expr == nullptr || expr->literal() != nullptr || !jobs.ad.references_of(*expr).reads_time) return;
   if (const auto date = evaluate_now(context, jobs, attr::kDeferralTime).as_integer())
     jobs.ad.set(attr::kDeferralTime, *date);
+}
+
+Status check_nice(const Context& context, const Caller& caller, const Ad& ad) {
+  const classad::Expr* nice = given(ad, attr::kNice);
+  if (nice == nullptr) return {};
+  if (nice->literal() == nullptr) return fail("{} = {} must be a plain number", attr::kNice, nice->unparse());
+  if (number_of(ad, attr::kNice) >= 0 || context.pool.oversees(caller, "")) return {};
+  return fail("only an admin or an operator may give a job a nice value below 0, such as {}", nice->unparse());
 }
 
 Status check_job(const Context& context, const Jobs& jobs) {

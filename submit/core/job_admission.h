@@ -15,6 +15,8 @@ Result<Ad> checked_ad(const AdText& text, AdPtr parent);
 // A begin time such as time() + 60 counts from now.
 void fix_begin_time(const Context& context, Jobs& jobs);
 
+// A negative Nice puts a job ahead of other users' jobs.
+Status check_nice(const Context& context, const Caller& caller, const Ad& ad);
 // Checks the attributes that no policy bears on.
 Status check_job(const Context& context, const Jobs& jobs);
 

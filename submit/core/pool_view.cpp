@@ -4,6 +4,7 @@
 
 #include "config/settings.h"
 #include "schema/amount.h"
+#include "schema/features.h"
 #include "schema/slot_match.h"
 #include "schema/tres_text.h"
 
@@ -61,6 +62,9 @@ void PoolView::index_machines() {
   for (const std::string& name : kinds_.names) {
     if (!configured_.contains(name)) joined_.insert(name);
   }
+  features_.clear();
+  for (const NodeSpec& node : settings().nodes) features_.insert(node.features.begin(), node.features.end());
+  for (const Machine& kind : kinds_.machines) features_.insert(kind.features.begin(), kind.features.end());
 }
 
 bool PoolView::is_admin(const Caller& caller) const {
@@ -123,6 +127,19 @@ std::optional<std::string> PoolView::why_no_machine(const Request& request) cons
     if (reason && !why_none_in(rules_->partition(other), request)) return std::nullopt;
   }
   return reason;
+}
+
+std::optional<std::string> PoolView::unknown_name(const Request& request) const {
+  if (configured_.empty() && joined_.empty()) return std::nullopt;
+  for (const std::string& name : request.excluded_nodes) {
+    if (!configured_.contains(name) && !joined_.contains(name)) return "the pool has no machine named " + name;
+  }
+  if (const auto names = feature_names(request.features)) {
+    for (const std::string& name : *names) {
+      if (!features_.contains(name)) return "no machine has the feature " + name;
+    }
+  }
+  return std::nullopt;
 }
 
 std::string PoolView::show_tres(Tres tres) const {

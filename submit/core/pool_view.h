@@ -27,6 +27,9 @@ class PoolView {
   // Why no machine of its partitions can ever hold the request. A pool with no machines yet rules nothing out.
   std::optional<std::string> why_no_machine(const Request& request) const;
 
+  // The first machine or feature that the request names and the pool lacks, as a sentence.
+  std::optional<std::string> unknown_name(const Request& request) const;
+
   // As ReqTRES and AllocTRES show it.
   std::string show_tres(Tres tres) const;
 
@@ -38,6 +41,7 @@ class PoolView {
   std::unique_ptr<const config::Rulebook> rules_;
   MachineKinds kinds_;
   MatchNames match_names_;
+  Names features_;
   std::map<std::string, Machine, std::less<>> configured_;
   std::set<std::string, std::less<>> joined_;  // machines that no NodeName= line names
 };

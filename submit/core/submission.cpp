@@ -283,6 +283,7 @@ class Submission : public Task {
     add_id(jobs.ad, context_.identity.name, jobs.first());
     fix_begin_time(context_, jobs);
     ALLOT_TRY(check_block(jobs));
+    ALLOT_TRY(check_nice(context_, caller_, jobs.ad));
     const auto dependencies = targets_.read(text_of(jobs.ad, attr::kDependency));
     if (!dependencies) return coded("ERR_INVALID_DEPENDENCY", dependencies.error());
 

@@ -86,6 +86,9 @@ TEST_CASE("bad input queues nothing, takes no number, and names its cause") {
   const std::vector<std::pair<AdText, const char*>> cases{
       {{{"RequestCpus", "0"}}, "RequestCpus must be more than 0"},
       {{{"RequestMemory", "lots"}}, "RequestMemory = lots"},
+      {{{"Nice", "-1"}}, "operator"},
+      {{{"Nice", "0 - NumJobStarts"}}, "plain number"},
+      {{{"StrictLimits", "true"}, {"ExcludedNodes", "\"n8\""}}, "n8"},
       {{{"Rank", "1 +"}}, "Rank"},
       {{{"Owner", "\"root\""}}, "alice"},
       {{{"a=b", "1"}}, "a=b"},
@@ -115,6 +118,17 @@ TEST_CASE("bad input queues nothing, takes no number, and names its cause") {
   half_bad.jobs.blocks.push_back({{1, 1, 1}, {{"RequestCpus", "-1"}}});
   CHECK(rig.call(kAlice, make_call(half_bad)).refusal);
   CHECK(rig.submit() == 1);
+}
+
+TEST_CASE("an expression cannot give a job another standing once it is admitted") {
+  QueueRig rig;
+  rig.submit({{"QOS", "NumJobStarts == 0 ? \"normal\" : \"urgent\""}, {"TimeLimit", "60 + NumJobStarts"}});
+  rig.end(rig.start(1), {EndCause::evicted});
+  CHECK(rig.sent<Demand>().at(1).request == rig.sent<Demand>().at(0).request);
+  CHECK(rig.edit("1", {{"Nice", "-5"}}).refusal);
+  CHECK(!rig.edit("1", {{"Nice", "-5"}}, kRoot).refusal);
+  CHECK(!rig.edit("1", {{"JobPrio", "1"}}).refusal);
+  CHECK(rig.sent<Demand>().back().nice == -5);
 }
 
 TEST_CASE("a job that no machine suits is accepted with a warning") {
