@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import concurrent.futures
 import contextlib
 import random
 import subprocess
@@ -129,6 +130,22 @@ def a_job_spans_two_machines_and_calls_home() -> None:
         login.until("allot history bob -af ExitCode | xargs", "0 0 0")
 
 
+def a_cap_on_submissions_holds_across_submit_daemons() -> None:
+    with five_machines() as site:
+        head, login = site.hosts["head"], site.hosts["login"]
+        login("allot modify qos normal set MaxSubmitJobsPerUser=10")
+        submit = "as alice allot submit -- sleep 1d"
+        burst = f"for i in $(seq 12); do {submit} >/dev/null 2>&1 & done; wait"
+        with concurrent.futures.ThreadPoolExecutor() as threads:
+            list(threads.map(Shell.__call__, (head, login), (burst, burst)))
+        assert sum(int(host("allot q -af Owner | wc -l")) for host in (head, login)) == 10
+        head.kill("negotiator")
+        login.refused(submit)
+        head("allot up")
+        for host in (head, login):
+            host.refused(submit, "10")
+
+
 if __name__ == "__main__":
-    sys.exit(main([the_promises_hold_through_cuts_and_crashes, a_job_spans_two_machines_and_calls_home],
-                  needs=["nsenter"]))
+    sys.exit(main([the_promises_hold_through_cuts_and_crashes, a_job_spans_two_machines_and_calls_home,
+                   a_cap_on_submissions_holds_across_submit_daemons], needs=["nsenter"]))

@@ -4,11 +4,12 @@
 from __future__ import annotations
 
 import os
+import socket
 import sys
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from harness import ALLOT, PROJECT, RUNNERS, Shell, main, workplace  # noqa: E402
+from harness import ALLOT, PATIENCE, PROJECT, RUNNERS, Shell, main, workplace  # noqa: E402
 
 BUILD = Path(os.environ.get("ALLOT_BUILD", ALLOT.parents[1])).resolve()
 ARTICLE = PROJECT / "tests/scenarios/limits/the-article.scenario"
@@ -17,7 +18,9 @@ ARTICLE = PROJECT / "tests/scenarios/limits/the-article.scenario"
 def run_the_article(sh: Shell, prefix: Path) -> None:
     """With the checkout and the build hidden, so that nothing in them can be used."""
     sh(f"cp -r {RUNNERS} runners && cp {ARTICLE} article.scenario")
-    sh(f"unshare --mount sh -c 'mount -t tmpfs none {BUILD} && mount -t tmpfs none {PROJECT} && "
+    # The runner mounts user files of its own, and cannot do so over those of this program.
+    sh("unshare --mount sh -c 'umount /etc/passwd /etc/group && "
+       f"mount -t tmpfs none {BUILD} && mount -t tmpfs none {PROJECT} && "
        f"ALLOT={prefix}/bin/allot runners/run-scenarios article.scenario'")
 
 
@@ -44,6 +47,9 @@ def the_units_commands_make_a_pool(sh: Shell, prefix: Path) -> None:
     sh("install -d -o dave $POOL $POOL/run $POOL/state $POOL/log")
     service_user = "setpriv --reuid dave --regid dave --clear-groups"
     submit_user = f"{service_user} --inh-caps +setuid,+setgid --ambient-caps +setuid,+setgid"
+    systemd = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    systemd.bind("\0notify")
+    systemd.settimeout(PATIENCE)
     try:
         for daemon, user in (("negotiator", service_user), ("submitd", submit_user), ("agent", "")):
             unit = (prefix / f"lib/systemd/system/allot-{daemon}.service").read_text()
@@ -51,7 +57,8 @@ def the_units_commands_make_a_pool(sh: Shell, prefix: Path) -> None:
             if "--cgroup" in words:
                 del words[words.index("--cgroup"):words.index("--cgroup") + 2]
             command = " ".join(words).replace("/var/lib/allot", "$POOL")
-            sh.expect(f"cat <({user} {command} --ready-fd 3 3>&1 >/dev/null 2>&1 &)", "ready")
+            sh(f"NOTIFY_SOCKET=@notify {user} {command} &")
+            assert systemd.recv(100) == b"READY=1"
         sh("as alice mkdir -m 700 private && cd private && as alice allot submit /dev/null "
            "-a executable=/usr/bin/id -a arguments=-un -a output=who -a log=events -a should_transfer_files=YES "
            "-queue 1")
@@ -59,6 +66,7 @@ def the_units_commands_make_a_pool(sh: Shell, prefix: Path) -> None:
         sh.refused("allot down", "systemctl")
         sh("allot backup saved && as dave allot q")
     finally:
+        systemd.close()
         sh.attempt("kill $(cat $POOL/run/*.pid)")
 
 

@@ -46,7 +46,7 @@ def pilots_on_slurm() -> None:
         # One pilot's agent dies without a word, and another is told to go. The keeper dies too.
         lost, told = sh("allot q -af RemoteHost | sed -n 's/.*@//p' | sort -u").split()[:2]
         sh(f"kill -9 $(cat /tmp/allot-pilot.*/run/agent-{lost}.pid)")
-        sh(f"scancel --batch --signal=TERM --name allot-{told}")
+        sh(f"scancel --name allot-{told}")
         sh.kill("pilots-slurm")
         sh("allot up")
         sh.until(f"allot status -af Machine | grep -cx -e {lost} -e {told} || true", "0")

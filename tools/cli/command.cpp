@@ -18,11 +18,15 @@ std::string typed_name(const Command& command) {
   return fmt::format("{}{}", command.borrowed ? "" : "allot ", command.name);
 }
 
-std::string option_label(const Option& option, Syntax syntax) {
+std::string_view option_dashes(const Command& command) {
+  return command.borrowed && command.syntax == Syntax::condor ? "-" : "--";
+}
+
+std::string option_label(const Option& option, const Command& command) {
   std::vector<std::string> spellings;
   if (option.letter != 0) spellings.push_back(fmt::format("-{}", option.letter));
   for (const std::string& name : split_list(option.name, "|")) {
-    spellings.push_back((syntax == Syntax::condor ? "-" : "--") + name);
+    spellings.push_back(std::string(option_dashes(command)) + name);
   }
   const std::string label = join(spellings, ", ");
   if (option.takes == Takes::nothing) return label;
@@ -58,7 +62,7 @@ std::string help_text(const Command& command) {
   std::string options;
   for (const Option& option : command.options) {
     if (option.help.empty()) continue;
-    std::string label = option_label(option, command.syntax);
+    std::string label = option_label(option, command);
     if (label.size() > kLabelWidth) label += "\n" + std::string(kLabelWidth + 2, ' ');
     options += fmt::format("  {:{}}  {}\n", label, kLabelWidth, option.help);
   }

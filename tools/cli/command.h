@@ -71,8 +71,10 @@ Result<Arguments> parse_arguments(std::span<const Option> options, Syntax syntax
 
 // "allot submit", or "sbatch".
 std::string typed_name(const Command& command);
+// "--", or "-" for a command of HTCondor's.
+std::string_view option_dashes(const Command& command);
 // "-c, --cpus N".
-std::string option_label(const Option& option, Syntax syntax);
+std::string option_label(const Option& option, const Command& command);
 std::string help_text(const Command& command);
 
 // Prints "COMMAND: warning: TEXT" on stderr.

@@ -5,7 +5,8 @@ namespace allot::tools {
 namespace {
 
 // Anything but a command or an option is left to bash, which completes file names.
-constexpr std::string_view kCompletionScript = R"(# Completion for allot, and for the names that it borrows where they are Allot's.
+constexpr std::string_view kCompletionScript =
+    R"(# Completion for allot, and for the names that it borrows where they are Allot's.
 _allot() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} command=${{1##*/}} choices
   if [[ $command == allot ]]; then
@@ -32,7 +33,7 @@ std::string listed_options(const Command& command) {
   for (const Option& option : command.options) {
     if (option.help.empty()) continue;
     for (const std::string& name : split_list(option.name, "|")) {
-      words.push_back((command.syntax == Syntax::condor ? "-" : "--") + name);
+      words.push_back(std::string(option_dashes(command)) + name);
     }
   }
   return join(words, " ");

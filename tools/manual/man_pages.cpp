@@ -55,7 +55,7 @@ std::string man_page(const Command& command) {
   if (!command.notes.empty()) page += fmt::format(".SH DESCRIPTION\n{}\n", roff(trim(command.notes)));
   page += ".SH OPTIONS\n";
   for (const Option& option : command.options) {
-    if (!option.help.empty()) page += tagged_paragraph(option_label(option, command.syntax), option.help);
+    if (!option.help.empty()) page += tagged_paragraph(option_label(option, command), option.help);
   }
   page += tagged_paragraph("--help", "print a summary of this page");
   return page + verbatim_section("EXAMPLES", command.examples) + ".SH SEE ALSO\n.BR allot (1)\n";

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <unistd.h>
+
 #include "schema/proto/pool_calls.h"
 #include "tools/client/job_listing.h"
 #include "tools/pilot/cluster.h"
@@ -11,12 +13,15 @@ namespace allot::tools {
 namespace {
 
 // Jobs that wait for a token, a cap, a dependency or a date gain nothing from another machine.
+// A pilot that is not root runs only its own user's jobs.
 std::string waiting_for_a_pilot(const PilotSite& site) {
-  return fmt::format(
-      R"(JobStatus == 1 && stringListMember(SlurmReason, "Resources,Priority,ReqNodeNotAvail,BadConstraints") && )"
-      "(RequestCpus ?: 1) <= {} && (RequestMemory ?: 0) <= {} && (RequestGpus ?: 0) <= {} && "
-      "(TimeLimit ?: 0) < {} && (NumNodes ?: 1) <= {} && RequiredNodes =?= undefined",
-      site.cpus, site.memory_mib, site.gpus, pilot_working_time(site).count(), site.most);
+  const std::string owner = ::geteuid() == 0 ? "" : fmt::format("OwnerUid == {} && ", ::geteuid());
+  return owner +
+         fmt::format(
+             R"(JobStatus == 1 && stringListMember(SlurmReason, "Resources,Priority,ReqNodeNotAvail,BadConstraints") && )"
+             "(RequestCpus ?: 1) <= {} && (RequestMemory ?: 0) <= {} && (RequestGpus ?: 0) <= {} && "
+             "(TimeLimit ?: 0) < {} && (NumNodes ?: 1) <= {} && RequiredNodes =?= undefined",
+             site.cpus, site.memory_mib, site.gpus, pilot_working_time(site).count(), site.most);
 }
 
 // The share of one pilot that a job takes, by what it needs most of.

@@ -83,6 +83,11 @@ Result<LocalPool> planned_pool(const PoolFolder& folder, const UpChoices& choice
   ALLOT_ASSIGN(const Settings settings, checked_settings(choices.config));
   if (posix::exists(folder.joined_file())) {
     if (!choices.agents.empty()) return fail("{} joined a pool, so only `allot join` adds agents to it", folder.path);
+    if (!choices.listen.empty() && !pool.submitter)
+      return fail("--listen: {} has only agents, which listen on no port", folder.path);
+    if (!choices.config.empty() && pool.agents.empty())
+      return fail("--config: {} has only a submit daemon, which is told the configuration by its negotiator",
+                  folder.path);
     return pool;
   }
   pool.negotiator = pool.submitter = true;
@@ -258,6 +263,8 @@ Result<int> run_down(const Arguments& arguments) {
   } else {
     fmt::print("The pool in {} is down.{}\n", folder.path,
                keep_jobs ? " Its jobs run on until their lease is out." : "");
+    if (remembered(folder, "listen") || posix::exists(folder.joined_file()))
+      fmt::print("Daemons and jobs on other machines run on.\n");
   }
   return 0;
 }
