@@ -8,7 +8,7 @@ namespace {
 
 // Where "needs W, with U of M in use" would not be true.
 std::string special_detail(const Rule& rule, Amount used) {
-  if (rule.field == &kBlockedField) return "it is blocked until an admin unblocks it";
+  if (!rule.field->bar.empty()) return std::string(rule.field->bar);
   if (!rule.wanted) return "it limits time, so give the job a time limit";
   const auto in_words = [&](Amount amount) { return describe_amount(rule.resource, amount); };
   const Amount maximum = rule.maximum.value_or(Amount{});
@@ -62,6 +62,7 @@ std::optional<Blocker> check(const Rule& rule, Amount used) {
   if (rule.wanted && (is_minimum ? *rule.wanted >= *rule.maximum : used + *rule.wanted <= *rule.maximum))
     return std::nullopt;
   Blocker blocker = as_blocker(rule, used);
+  if (rule.field != nullptr && !rule.field->bar.empty()) blocker.wanted = {};
   blocker.never = rule.field != &kCalendarField && (is_minimum || !rule.wanted || *rule.wanted > *rule.maximum);
   if (rule.field != nullptr) blocker.detail = special_detail(rule, used);
   return blocker;

@@ -1,7 +1,9 @@
 #include "config/rules/job_rules.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "config/accounts/tree.h"
 #include "config/calendar.h"
@@ -28,9 +30,7 @@ class RuleWalk {
     std::array order{partition_qos == job_qos_ ? nullptr : partition_qos, job_qos_};
     if (job_qos_ != nullptr && job_qos_->over_partition_qos) std::swap(order[0], order[1]);
     for (const Qos* qos : order) denies_ = denies_ || (qos != nullptr && qos->deny_on_limit);
-    for (const Association* level : lineage_) {
-      if (level->blocked && purpose_ == Purpose::gating) add_block(*level);
-    }
+    if (purpose_ == Purpose::gating) add_bars();
     for (const Qos* qos : order) {
       if (qos != nullptr) add_qos(*qos);
     }
@@ -77,14 +77,25 @@ class RuleWalk {
     return std::any_of(names.begin(), names.end(), [&](const std::string& listed) { return iequals(listed, name); });
   }
 
-  void add_block(const Association& level) {
+  void add_bars() {
+    bool qos_settled = job_qos_ == nullptr;
+    for (const Association* level : lineage_) {
+      if (level->blocked) add_bar(kBlockedField, *level);
+      if (level->qos && !std::exchange(qos_settled, true) && !contains(level->qos->names, facts_.qos))
+        add_bar(kQosListField, *level);
+      if (level->partitions && !facts_.partition.empty() && !contains(level->partitions->names, facts_.partition))
+        add_bar(kPartitionListField, *level);
+    }
+  }
+
+  void add_bar(const LimitField& field, const Association& level) {
     rules_.push_back({.kind = RuleKind::bound,
                       .breach = Breach::refuse_if_alone,
                       .wanted = Amount::whole(1),
                       .maximum = Amount{},
                       .resource = "jobs",
-                      .field = &kBlockedField,
-                      .limit = "Blocked",
+                      .field = &field,
+                      .limit = std::string(field.name),
                       .key = describe_association(level)});
   }
 

@@ -181,7 +181,19 @@ constexpr LimitField kBlockedField{.name = "Blocked",
                                    .kind = RuleKind::bound,
                                    .measure = Measure::jobs,
                                    .slurm_reason = "AssociationJobLimit",
-                                   .error = "ERR_BLOCKED_ACCOUNT"};
+                                   .error = "ERR_BLOCKED_ACCOUNT",
+                                   .bar = "it is blocked until an admin unblocks it"};
+constexpr LimitField kQosListField{.name = "QosList",
+                                   .kind = RuleKind::bound,
+                                   .measure = Measure::jobs,
+                                   .slurm_reason = "InvalidQOS",
+                                   .bar = "the job's QoS has been taken off the list; give the job another"};
+constexpr LimitField kPartitionListField{
+    .name = "AllowedPartition",
+    .kind = RuleKind::bound,
+    .measure = Measure::jobs,
+    .slurm_reason = "AccountNotAllowed",
+    .bar = "the job's partition has been taken off the list; give the job another"};
 
 std::span<const LimitField> limit_fields() {
   return kLimitFields;

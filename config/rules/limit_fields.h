@@ -54,6 +54,7 @@ struct LimitField {
   int error_number = 0;
   std::string_view covered_by;            // the QoS field that covers it, under QOS_COVERS = same-name
   std::string_view covered_by_in_source;  // and under QOS_COVERS = cranesched
+  std::string_view bar;                   // for a rule that has no figures, what it says
 };
 
 std::span<const LimitField> limit_fields();
@@ -74,6 +75,8 @@ extern const LimitField kTokenField;
 extern const LimitField kNamedField;
 extern const LimitField kCalendarField;  // a LimitName= record that is not always in force
 extern const LimitField kBlockedField;
+extern const LimitField kQosListField;  // these two stop a job whose right was taken away while it waited
+extern const LimitField kPartitionListField;
 
 // Its name in a dialect, or in the other where that has none.
 std::string_view spelling(const LimitField& field, Dialect dialect);

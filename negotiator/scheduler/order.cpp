@@ -75,6 +75,9 @@ void Order::find_preemption_heights() {
     grew = false;
     for (const auto& [name, qos] : policy.accounts.qos) {
       for (const std::string& victim : qos.preempts) {
+        // A job with an exempt time is not undone as soon as it starts, so it may take its turn among its preemptors.
+        const Qos* prey = rules_->qos(victim);
+        if (prey != nullptr && prey->preempt_exempt_time > Seconds{0}) continue;
         if (victim == name || heights_[name] > heights_[victim]) continue;
         heights_[name] = heights_[victim] + 1;
         grew = true;

@@ -75,7 +75,7 @@ class Order {
   int64_t top_qos_ = 0;
   int64_t top_partition_ = 0;
   int64_t top_association_ = 0;
-  std::map<std::string, int64_t, std::less<>> heights_;  // a QoS stands above all that it preempts
+  std::map<std::string, int64_t, std::less<>> heights_;  // a QoS stands above all that it can preempt at once
   FairTree tree_;
   size_t changes_since_ranking_ = 0;
   WallTime ticked_at_;

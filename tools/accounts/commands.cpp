@@ -110,6 +110,7 @@ std::vector<Command> borrowed_store_commands() {
                    {"associations", 's', Takes::nothing, "", "the same as WithAssoc"},
                    {"quiet", 'Q', Takes::nothing, "", "print only errors and warnings"},
                    {"json", 0, Takes::nothing, "", "print JSON"},
+                   {"version", 'V', Takes::nothing, "", "print the release of Slurm that is followed"},
                    kStoreDryRun},
        .notes = "A bare time is in minutes. Resources are written cpu=4,mem=8G,gres/gpu:a100=2, and -1 clears a limit.",
        .examples =

@@ -12,6 +12,7 @@
 #include "tools/accounts/script.h"
 #include "tools/accounts/store_view.h"
 #include "tools/client/client.h"
+#include "tools/slurm/conventions.h"
 
 namespace allot::tools {
 namespace {
@@ -164,6 +165,10 @@ Result<int> run_cacctmgr(const Arguments& arguments, std::string_view verb) {
 }
 
 Result<int> run_sacctmgr(const Arguments& arguments) {
+  if (arguments.has("version")) {
+    slurm::print_version();
+    return 0;
+  }
   if (!arguments.operands.empty() && config::is_spelling("dump|load", arguments.operands[0]))
     return fail("`allot export` and `allot import` take the place of dump and load");
   ALLOT_ASSIGN(Statement statement, parse_statement(arguments.operands, Dialect::slurm));

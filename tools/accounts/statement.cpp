@@ -23,6 +23,8 @@ struct SubjectRow {
   std::optional<Entity> entity;
 };
 
+// In the order of Subject, with those that commands can change first.
+constexpr size_t kEditableSubjects = 6;
 constexpr SubjectRow kSubjectRows[] = {
     {"qos", Subject::qos, "QoS", Entity::qos},
     {"account|accounts|acct", Subject::account, "account", Entity::account},
@@ -38,11 +40,12 @@ constexpr SubjectRow kSubjectRows[] = {
 
 // The first row that has the word as a spelling, else as the start of one.
 template <class Row, size_t kCount>
-Result<const Row*> row_for_word(const Row (&rows)[kCount], std::string_view word, std::string_view what) {
+Result<const Row*> row_for_word(const Row (&rows)[kCount], std::string_view word, std::string_view what,
+                                size_t offered = kCount) {
   std::vector<std::string> names;
   for (const Row& row : rows) {
     if (config::is_spelling(row.spellings, word)) return &row;
-    names.push_back(config::first_spelling(row.spellings));
+    if (names.size() < offered) names.push_back(config::first_spelling(row.spellings));
   }
   for (const Row& row : rows) {
     for (const std::string_view spelling : split_exact(row.spellings, '|')) {
@@ -73,7 +76,8 @@ bool take_show_word(Statement& statement, const std::string& word) {
 Result<Statement> parse_statement(const std::vector<std::string>& words, Dialect dialect) {
   ALLOT_ASSIGN(const VerbRow* verb, row_for_word(kVerbRows, words.empty() ? "" : words[0], "what to do"));
   ALLOT_ASSIGN(const SubjectRow* subject, row_for_word(kSubjectRows, words.size() < 2 ? "" : words[1],
-                                                       "what to " + config::first_spelling(verb->spellings)));
+                                                       "what to " + config::first_spelling(verb->spellings),
+                                                       verb->verb ? kEditableSubjects : std::size(kSubjectRows)));
   Statement statement{verb->verb, subject->subject, dialect};
   const bool adds = statement.verb == EditVerb::add;
   bool after_set = false;

@@ -140,6 +140,19 @@ TEST_CASE("a job with no time limit cannot pass a limit on time, and MaxWall=0 i
   CHECK_EQ(site.reason({}), "");
 }
 
+TEST_CASE("a waiting job does not start in a QoS or a partition that has been taken away") {
+  for (const GuideRow& row : {GuideRow{.limit = "QosList=normal", .name = "InvalidQOS"},
+                              {.limit = "AllowedPartition-=P", .name = "AccountNotAllowed"}}) {
+    SimulatedPool pool(Site(kCraneSite, kCraneAccounts));
+    const size_t wide = pool.submit({.resources = "cpu:64", .count = 2});
+    REQUIRE_EQ(pool.site.run(fmt::format("modify account Uni set {}", row.limit)), "");
+    pool.reload();
+    pool.finish(wide);
+    CHECK_EQ(pool.running_jobs(wide), 0);
+    CHECK_EQ(pool.reason(wide).reason, std::string(row.name));
+  }
+}
+
 TEST_CASE("a block above a user refuses new jobs and keeps waiting ones from starting") {
   SimulatedPool pool(Site(kCraneSite, kCraneAccounts));
   const size_t wide = pool.submit({.resources = "cpu:64", .count = 2});

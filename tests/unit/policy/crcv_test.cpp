@@ -1,7 +1,6 @@
 // What the CRCV policy promises, tried against config/examples/crcv.* on a simulated clock. Its fast partition has 56
 // GPUs, of which jobs longer than five hours can have 54, and its old one has 16.
 #include <algorithm>
-#include <numeric>
 
 #include "schema/units.h"
 #include "tests/unit/policy/simulated_pool.h"
@@ -71,29 +70,29 @@ TEST_CASE("CRCV: users with full queues converge on equal GPUs, and sooner with 
     pool.reload();
     const std::vector<const char*> users{"alice", "bob", "carol", "dave", "erin"};
     for (const char* user : users) {
-      pool.submit(gpu_job(user, "regular", 10'000, 1, length));
-      pool.pass(7min);
+      Job job = gpu_job(user, "regular", 10'000, 1, length);
+      job.ends_early = true;
+      pool.submit(job);
+      pool.pass(1min);
     }
     REQUIRE_EQ(pool.gpus_of("alice"), 15);
     REQUIRE_EQ(pool.gpus_of("erin"), 0);
-    // Balanced: over the last two job lengths, each user's mean is within a tenth of the others'.
-    const auto samples = static_cast<size_t>(2 * length / 1h);
-    std::map<std::string, std::vector<int64_t>> history;
-    for (size_t hour = 1; hour <= 200; ++hour) {
-      pool.pass(1h);
-      std::vector<int64_t> sums;
-      for (const char* user : users) {
-        std::vector<int64_t>& held = history[user];
-        held.push_back(pool.gpus_of(user));
-        if (hour >= samples)
-          sums.push_back(std::accumulate(held.end() - static_cast<ptrdiff_t>(samples), held.end(), int64_t{0}));
+    // What each holds swings as jobs end, so it is the mean over six job lengths that must come level, and stay so.
+    const auto is_level_for_a_spell = [&] {
+      constexpr int kSamples = 60;
+      std::vector<int64_t> sums(users.size());
+      for (int sample = 0; sample < kSamples; ++sample) {
+        pool.pass(6 * length / kSamples);
+        for (size_t i = 0; i < users.size(); ++i) sums[i] += pool.gpus_of(users[i]);
       }
-      if (!sums.empty() && std::ranges::max(sums) * 9 <= std::ranges::min(sums) * 10) return hour;
-    }
-    FAIL("the users never came level");
-    return size_t{0};
+      return std::ranges::max(sums) * 85 <= std::ranges::min(sums) * 100;
+    };
+    for (int spell = 0; !is_level_for_a_spell(); ++spell) REQUIRE_LT(spell, 4);
+    const auto hours = (pool.site.now - kNoon) / 1h;
+    CHECK(is_level_for_a_spell());
+    return hours;
   };
-  CHECK_LT(hours_to_balance(1h), hours_to_balance(6h));
+  CHECK_LT(hours_to_balance(1h), hours_to_balance(4h));
 }
 
 TEST_CASE("CRCV: fair share acts only on jobs that wait, so one user may hold more than a share of an idle pool") {

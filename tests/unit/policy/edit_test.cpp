@@ -104,6 +104,15 @@ TEST_CASE("Slurm changes the resources that it names, and CraneSched the whole l
   CHECK_SAYS(site.run("modify qos q set MaxTres=license/vcs:1"), "AccountingStorageTRES");
 }
 
+TEST_CASE("sacctmgr takes the start of a field's name, and adds those of a list that are new") {
+  Site site("", "sacctmgr add qos q maxw=10 prio=4");
+  CHECK(site.store() == Site("", "sacctmgr add qos q MaxWall=10 Priority=4").store());
+  CHECK_SAYS(site.run("sacctmgr modify qos q set grp=1"), "no field 'grp'");
+  CHECK_SAYS(site.run("cacctmgr add qos q,r"), "q exists already");
+  CHECK_EQ(site.run("sacctmgr add qos q,r"), "");
+  CHECK(site.store().qos.contains("r"));
+}
+
 TEST_CASE("normal may be added once") {
   Site site;
   CHECK_EQ(site.run("add qos normal Priority=5"), "");

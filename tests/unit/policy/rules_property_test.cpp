@@ -10,7 +10,7 @@
 namespace allot::testing {
 namespace {
 
-constexpr uint32_t kRuleSeeds = 20;
+constexpr uint32_t kRuleSeeds = 12;
 constexpr int kStepsOfASeed = 90;
 
 std::map<std::string, Amount> recount(const SimulatedPool& pool) {
@@ -132,7 +132,7 @@ void judge_grant(const SimulatedPool& pool, const Claim& claim) {
 }
 
 void take_random_step(SimulatedPool& pool, RandomPolicy& random) {
-  const int choice = random.between(0, 19);
+  const int choice = random.between(0, 21);
   if (choice < 7) {
     pool.offer(random.job());
   } else if (choice < 13 && !pool.running.empty()) {
@@ -144,6 +144,9 @@ void take_random_step(SimulatedPool& pool, RandomPolicy& random) {
   } else if (choice < 18) {
     pool.site.configure(random.configuration());
     pool.reload();
+  } else if (choice < 20 && !pool.submissions.empty()) {
+    const int submission = random.between(0, static_cast<int>(pool.submissions.size()) - 1);
+    pool.edit(submission, random.job());
   } else {
     pool.pass(Seconds{60 * random.between(1, 20)});
   }

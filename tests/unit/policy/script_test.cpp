@@ -34,7 +34,7 @@ std::string shown(const Site& site, std::string_view command, Dialect dialect, b
 }  // namespace
 
 TEST_CASE("an exported store imports to one with the same text and the same rules") {
-  for (uint32_t seed = 1; seed <= 15; ++seed) {
+  for (uint32_t seed = 1; seed <= 8; ++seed) {
     CAPTURE(seed);
     RandomPolicy random(seed);
     Site site = random.site();

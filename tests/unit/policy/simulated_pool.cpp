@@ -56,6 +56,13 @@ size_t SimulatedPool::submit(const Job& job) {
   return submissions.size() - 1;
 }
 
+void SimulatedPool::edit(size_t submission, const Job& job) {
+  const config::Admission admission = site.admit(job);
+  if (admission.refusal) return;
+  submissions.at(submission).demand.request = admission.request;
+  send(submission);
+}
+
 void SimulatedPool::send(size_t submission) {
   scheduler.set_demand("queue", submissions.at(submission).demand);
 }
@@ -86,9 +93,11 @@ void SimulatedPool::settle() {
 }
 
 std::optional<WallTime> SimulatedPool::end_of(const Running& job) const {
-  const std::optional<Seconds> planned = submissions[job.submission].job.runs_for;
-  const std::optional<Seconds> length = planned ? planned : job.claim.facts.time_limit;
-  return length ? std::optional(job.claim.started + *length) : std::nullopt;
+  const std::optional<Seconds> limit = job.claim.facts.time_limit;
+  if (!limit) return std::nullopt;
+  const int64_t percent =
+      submissions[job.submission].job.ends_early ? 50 + static_cast<int64_t>(job.claim.id) * 37 % 51 : 100;
+  return job.claim.started + *limit * percent / 100;
 }
 
 void SimulatedPool::pass(Seconds length) {

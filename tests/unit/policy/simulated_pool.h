@@ -29,6 +29,8 @@ class SimulatedPool {
   std::optional<Refusal> offer(const Job& job);
   // The job must be admitted. Runs cycles, and gives its place in `submissions`.
   size_t submit(const Job& job);
+  // Gives the waiting jobs of a submission another request, if the policy admits it.
+  void edit(size_t submission, const Job& job);
   // After a change to `site`.
   void reload();
   // Cycles until nothing more is decided. Victims end at once, and are requeued.

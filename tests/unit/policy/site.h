@@ -29,7 +29,7 @@ struct Job {
   std::string priority;
   std::string reservation;
   std::vector<std::string> groups;
-  std::optional<Seconds> runs_for;  // on a simulated clock; absent is until its limit, or for ever
+  bool ends_early = false;  // on a simulated clock, each runs for between half of its limit and all of it
 };
 
 config::Application application_of(const Job& job);
