@@ -103,6 +103,7 @@ Keys node_keys(NodeLine& line) {
       {"CpuBind"},
       {"RestrictedCoresPerGPU"},
       {"Parameters"},
+      {"TRESWeights"},
       {"Topology"},
   };
 }

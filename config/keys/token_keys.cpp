@@ -25,6 +25,7 @@ bool is_not_about_tokens(std::string_view key) {
 }
 
 Result<TokenLimit> read_token_limit(std::string_view text, const Assignment& assignment) {
+  if (text.size() > 1 && text.starts_with('"') && text.ends_with('"')) text = text.substr(1, text.size() - 2);
   ALLOT_ASSIGN(const Amount maximum, iequals(text, "unlimited") ? kLargestAmount : read_amount(text));
   return TokenLimit{maximum, assignment.macro->origin, to_upper(assignment.key)};
 }

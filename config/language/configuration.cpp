@@ -35,6 +35,17 @@ std::vector<RecordField> keys_sharing_a_line(const Statement& statement) {
   return *fields;
 }
 
+// Lines that are pasted from a web page often have no-break spaces.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  std::string plain;
+  for (size_t at = text.find(kNoBreakSpace); at != std::string_view::npos; at = text.find(kNoBreakSpace)) {
+    plain.append(text.substr(0, at)) += ' ';
+    text.remove_prefix(at + kNoBreakSpace.size());
+  }
+  return plain.append(text);
+}
+
 class ConfigurationReader {
  public:
   explicit ConfigurationReader(std::string_view subsystem) {
@@ -49,7 +60,8 @@ class ConfigurationReader {
   }
 
   Status read_text(const std::string& name, std::string_view text) {
-    SourceReader reader(name, text, result_.macros, {.on_use = [this](std::string_view used) { note_use(used); }});
+    SourceReader reader(name, with_plain_spaces(text), result_.macros,
+                        {.on_use = [this](std::string_view used) { note_use(used); }});
     while (true) {
       ALLOT_ASSIGN(const std::optional<Statement> statement, reader.next());
       if (!statement) break;

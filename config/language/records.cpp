@@ -23,7 +23,8 @@ Result<std::string> take_field_value(std::string_view& text) {
   for (; i < text.size(); ++i) {
     const char c = text[i];
     if (closer == 0 && kFieldSpaces.find(c) != std::string_view::npos) {
-      if (!value.ends_with(',') || starts_field(trim(text.substr(i)))) break;
+      // "CPU=1, Mem=2" is one value, but "Nodes=a, State=UP" has only a stray comma.
+      if (!value.ends_with(',') || (starts_field(trim(text.substr(i))) && value.find('=') == std::string::npos)) break;
     } else if (closer == 0 && (c == '"' || (c == '\'' && i == 0))) {
       closer = c;
     } else if (c == closer && c != ']') {

@@ -9,7 +9,7 @@
 namespace allot::web {
 namespace {
 
-constexpr size_t kMostSearchWords = 8;
+constexpr size_t kMostSearchWords = 16;
 constexpr std::array kSearchedAttributes = {attr::kOwner,
                                             attr::kJobBatchName,
                                             attr::kCmd,
@@ -20,6 +20,7 @@ constexpr std::array kSearchedAttributes = {attr::kOwner,
                                             attr::kAccount,
                                             attr::kAllocNodes,
                                             attr::kPendingReason,
+                                            attr::kLastRejMatchReason,
                                             attr::kConcurrencyLimits};
 
 std::string mentions_word(std::string_view word) {
@@ -44,17 +45,25 @@ Result<std::string> state_clause(const std::string& state) {
   return fail("state: '{}' is not one of waiting, running, held, ended", state);
 }
 
-Result<std::string> start_clause(const std::string& from) {
-  if (from.empty()) return std::string();
+ListJobs with_clause(ListJobs search, const std::string& clause) {
+  search.filter.constraint = search.filter.constraint.empty() ? clause : clause + " && " + search.filter.constraint;
+  return search;
+}
+
+// A constraint on ProcId is tested job by job, so the rest of the first cluster is asked for by its ids.
+Result<std::vector<ListJobs>> starting_from(const ListJobs& search, const std::string& from) {
+  if (from.empty()) return std::vector{search};
   const std::optional<JobName> job = parse_job_name(from);
   if (!job) return fail("from: '{}' is not a job's id", from);
-  if (job->proc.value_or(0) == 0) return fmt::format("ClusterId >= {}", job->cluster);
-  return fmt::format("(ClusterId > {0} || (ClusterId == {0} && ProcId >= {1}))", job->cluster, job->proc.value_or(0));
+  if (!search.filter.ids.empty()) return fail("from: it cannot go with a search for ids");
+  ListJobs first_cluster = search;
+  first_cluster.filter.ids = {{job->cluster, {{job->proc.value_or(0), kProcLimit - job->proc.value_or(0), 1}}}};
+  return std::vector{first_cluster, with_clause(search, fmt::format("ClusterId > {}", job->cluster))};
 }
 
 }  // namespace
 
-Result<ListJobs> job_search_of(const HttpRequest& request) {
+Result<std::vector<ListJobs>> job_searches_of(const HttpRequest& request) {
   const std::string limit = request.parameter("limit");
   const int64_t rows = limit.empty() ? 100 : parse_integer(limit).value_or(0);
   if (rows < 1 || rows > kMostJobRows) return fail("limit: '{}' is not a number from 1 to {}", limit, kMostJobRows);
@@ -62,9 +71,9 @@ Result<ListJobs> job_search_of(const HttpRequest& request) {
   ListJobs search = {.queued = !ended, .ended = ended, .attributes = summary_attributes()};
   search.block_limit = rows + 1;
 
-  std::vector<std::string> clauses(2);
-  ALLOT_ASSIGN(clauses[0], state_clause(request.parameter("state")));
-  ALLOT_ASSIGN(clauses[1], start_clause(request.parameter("from")));
+  ALLOT_ASSIGN(const std::string in_state, state_clause(request.parameter("state")));
+  std::vector<std::string> clauses = {in_state};
+
   const std::vector<std::string> words = split_list(request.parameter("search"), " \t");
   if (words.size() > kMostSearchWords) return fail("search: give at most {} words", kMostSearchWords);
   for (const std::string& word : words) {
@@ -77,7 +86,7 @@ Result<ListJobs> job_search_of(const HttpRequest& request) {
   }
   std::erase(clauses, "");
   search.filter.constraint = join(clauses, " && ");
-  return search;
+  return starting_from(search, request.parameter("from"));
 }
 
 Status add_job_rows(JobRows& found, const JobList& list, size_t most, WallTime now) {

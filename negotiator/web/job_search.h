@@ -26,8 +26,9 @@ struct JobRows {
   std::vector<std::string> problems;  // one for each submit daemon that refused
 };
 
-// Reads the parameters search, state, from and limit. `block_limit` is one more than the rows that are wanted.
-Result<ListJobs> job_search_of(const HttpRequest& request);
+// What to ask each submit daemon, in order, for the parameters search, state, from and limit. `block_limit` is one more
+// than the rows that are wanted.
+Result<std::vector<ListJobs>> job_searches_of(const HttpRequest& request);
 
 // Stops at `most` rows in all.
 Status add_job_rows(JobRows& found, const JobList& list, size_t most, WallTime now);

@@ -1,6 +1,6 @@
 #include "negotiator/web/routes.h"
 
-#include <array>
+#include <deque>
 
 #include "negotiator/web/access.h"
 #include "negotiator/web/assets.h"
@@ -48,6 +48,7 @@ struct Exchange {
   Respond respond;
   PoolAnswers pool;
   size_t awaited = 0;
+  std::deque<std::pair<std::string, ListJobs>> searches;  // still to be made, each of a submit daemon
   JobRows jobs;
 
   void send(std::string json) const { respond({.body = std::move(json)}); }
@@ -102,27 +103,31 @@ Result<std::vector<std::string>> submitters_of(const Exchange& exchange) {
   return std::vector{named};
 }
 
-// Asks the submit daemons one after another, so that the rows keep their order.
-void search_next_queue(const ExchangePtr& exchange, const ListJobs& search, std::vector<std::string> submitters) {
+// Asks one question after another, so that the rows keep their order.
+void search_next_queue(const ExchangePtr& exchange) {
   const std::shared_ptr<Site> site = exchange->site.lock();
-  if (!site || submitters.empty() || exchange->jobs.more) return exchange->send(jobs_json(exchange->jobs));
-  const std::string submitter = submitters.front();
-  submitters.erase(submitters.begin());
+  if (!site || exchange->searches.empty() || exchange->jobs.more) return exchange->send(jobs_json(exchange->jobs));
+  const std::string submitter = exchange->searches.front().first;
+  const ListJobs search = exchange->searches.front().second;
+  exchange->searches.pop_front();
+  const auto most_rows = static_cast<size_t>(search.block_limit.value_or(1) - 1);
   site->ask(submitter, make_call(search), [=, now = site->clock()](const Answer& answer) {
     const Result<JobList> list = read_answer<JobList>(answer);
-    const Status added =
-        list ? add_job_rows(exchange->jobs, *list, search.block_limit.value_or(1) - 1, now) : list.error();
+    const Status added = list ? add_job_rows(exchange->jobs, *list, most_rows, now) : list.error();
     if (!added) exchange->jobs.problems.push_back(submitter + ": " + added.error().message);
-    if (!answer.more) search_next_queue(exchange, search, submitters);
+    if (!answer.more) search_next_queue(exchange);
   });
 }
 
 void send_jobs(Site&, const ExchangePtr& exchange) {
-  const Result<ListJobs> search = job_search_of(exchange->request);
-  if (!search) return exchange->refuse(400, search.error());
+  const Result<std::vector<ListJobs>> searches = job_searches_of(exchange->request);
+  if (!searches) return exchange->refuse(400, searches.error());
   const Result<std::vector<std::string>> submitters = submitters_of(*exchange);
   if (!submitters) return exchange->refuse(404, submitters.error());
-  search_next_queue(exchange, *search, *submitters);
+  for (const std::string& submitter : *submitters) {
+    for (const ListJobs& search : *searches) exchange->searches.emplace_back(submitter, search);
+  }
+  search_next_queue(exchange);
 }
 
 void send_explanation(Site& site, const ExchangePtr& exchange) {

@@ -29,14 +29,22 @@ std::string blocker_lines(const Blocker& blocker, WallTime now) {
   return text;
 }
 
+bool blockers_add_to_summary(const Explanation& explanation) {
+  return std::any_of(explanation.blockers.begin(), explanation.blockers.end(), [&](const Blocker& blocker) {
+    return !blocker.origin.empty() || !blocker.holders.empty() ||
+           explanation.summary.find(describe(blocker)) == std::string::npos;
+  });
+}
+
 std::string condition_lines(const Explanation& explanation) {
-  Table rows = {{"", "", "RULES OUT", "FOR NOW"}};
+  Table rows = {{"", "", "FOR GOOD", "FOR NOW"}};
   for (const MachineCondition& condition : explanation.conditions) {
     if (condition.never + condition.not_now == 0) continue;
     rows.push_back({"", condition.condition, std::to_string(condition.never), std::to_string(condition.not_now)});
   }
   return rows.size() == 1 ? ""
-                          : fmt::format("\nOf {}:\n{}", counted(explanation.machines, "machine"), plain_table(rows));
+                          : fmt::format("\nOf {}, each of these rules out:\n{}",
+                                        counted(explanation.machines, "machine"), plain_table(rows));
 }
 
 }  // namespace
@@ -44,9 +52,12 @@ std::string condition_lines(const Explanation& explanation) {
 std::string explanation_text(const Explanation& explanation, JobId job, WallTime now) {
   std::string text =
       fmt::format("Job {} ({}): {}\n", to_string(job), printable(explanation.state), printable(explanation.summary));
-  if (explanation.never) text += "It can never run as the job and the pool now are.\n";
-  if (!explanation.blockers.empty()) text += "\nIn its way:\n";
-  for (const Blocker& blocker : explanation.blockers) text += blocker_lines(blocker, now);
+  if (explanation.never && explanation.summary.find("never") == std::string::npos)
+    text += "It can never run as the job and the pool now are.\n";
+  if (blockers_add_to_summary(explanation)) {
+    text += "\nIn its way:\n";
+    for (const Blocker& blocker : explanation.blockers) text += blocker_lines(blocker, now);
+  }
   text += condition_lines(explanation);
   if (explanation.place_in_line || explanation.estimated_start) text += '\n';
   if (explanation.place_in_line) text += fmt::format("Place in line: {}\n", *explanation.place_in_line);

@@ -29,7 +29,8 @@ Result<int> limits_main(const Arguments& arguments) {
       .with_holders = arguments.has("holders") || arguments.has("json") || !arguments.operands.empty(),
   };
   ALLOT_ASSIGN(Client client, Client::connect());
-  ALLOT_ASSIGN(LimitList list, client.call<LimitList>(request));
+  ALLOT_ASSIGN(const Answer answer, client.exchange(make_call(request)));
+  ALLOT_ASSIGN(LimitList list, read_answer<LimitList>(answer));
   if (!arguments.operands.empty()) ALLOT_TRY(keep_named_limits(list, arguments.operands));
   if (arguments.has("json")) {
     fmt::print("{}\n", to_json(list));

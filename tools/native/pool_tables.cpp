@@ -33,17 +33,17 @@ std::string first_few(std::vector<std::string> items) {
 }  // namespace
 
 std::string limit_table(const LimitList& list) {
-  Table rows = {{"LIMIT", "FOR", "OF", "USED", "OUTSIDE", "MAX", "FREE", "", "WAITING", "SET AT", "HELD BY"}};
+  Table rows = {{"LIMIT", "USED", "OUTSIDE", "MAX", "FREE", "", "WAITING", "OF", "FOR", "SET AT", "HELD BY"}};
   for (const LimitUse& use : list.limits) {
     const Blocker& limit = use.limit;
     const auto figure = [&](Amount amount) { return resource_figure(limit.resource, amount); };
     const bool capped = limit.maximum && *limit.maximum != kLargestAmount;
     const Amount maximum = limit.maximum.value_or(kLargestAmount);
     const Amount taken = limit.used + use.outside.value_or(Amount{});
-    rows.push_back({limit.limit, limit.key, limit.kind == BlockKind::token ? "" : limit.resource, figure(limit.used),
-                    use.outside ? figure(*use.outside) : "", figure(maximum),
+    rows.push_back({limit.limit, figure(limit.used), use.outside ? figure(*use.outside) : "", figure(maximum),
                     capped ? figure(std::max(maximum - taken, Amount{})) : "", capped ? gauge_bar(taken, maximum) : "",
-                    std::to_string(use.waiting), limit.origin, holders_in_words(limit.holders)});
+                    std::to_string(use.waiting), limit.kind == BlockKind::token ? "" : limit.resource, limit.key,
+                    limit.origin, holders_in_words(limit.holders)});
   }
   return compact_table(std::move(rows));
 }

@@ -33,6 +33,11 @@ bool finds_program(const std::string& program) {
                      [&](const auto& folder) { return is_runnable(folder + "/" + program); });
 }
 
+bool is_script(const std::string& path) {
+  const Result<std::string> text = is_runnable(path) ? posix::read_file(path) : std::string();
+  return text && text->starts_with("#!");
+}
+
 // A job that runs `words` as they would run here and now.
 Result<classad::Ad> command_job(const Arguments& arguments, const std::vector<std::string>& words) {
   if (words.empty() || words.front().empty()) return fail("give the command to run after --, as in: -- sleep 60");
@@ -92,11 +97,12 @@ void add_submit_attributes(const Arguments& arguments, AdText& ad) {
 
 Result<int> submit_from_file(Arguments arguments) {
   const auto is_file = [](const std::string& word) { return word.find('=') == std::string::npos; };
-  const auto file = std::find_if(arguments.operands.begin(), arguments.operands.end(), is_file);
+  const auto named = std::find_if(arguments.operands.begin(), arguments.operands.end(), is_file);
+  const std::string file = named == arguments.operands.end() ? "-" : *named;
   if (arguments.operands.empty() && !arguments.has("file") && isatty(STDIN_FILENO) != 0)
     return fail("give a submit file, or a command after --, as in: allot submit -- sleep 60");
-  if (file != arguments.operands.end() && *file != "-" && !posix::exists(*file) && finds_program(*file))
-    return fail("there is no submit file {}; to run a command, write: allot submit -- {}", *file,
+  if (!posix::exists(file) && finds_program(file))
+    return fail("there is no submit file {}; to run a command, write: allot submit -- {}", file,
                 join(arguments.operands, " "));
   ALLOT_ASSIGN(AdText overrides, job_attributes(arguments, read_clocks().wall));
   add_submit_attributes(arguments, overrides);
@@ -105,7 +111,10 @@ Result<int> submit_from_file(Arguments arguments) {
     ALLOT_ASSIGN(const int64_t count, count_of_jobs(arguments));
     arguments.options.push_back({"append", {fmt::format("queue {}", count)}});
   }
-  return run_submit_file(arguments, overrides);
+  Result<int> code = run_submit_file(arguments, overrides);
+  if (code || !is_script(file)) return code;
+  return fail("{}\nTo run {} as a script, write: allot submit -- {}", code.error().message, file,
+              file.find('/') == std::string::npos ? "./" + file : file);
 }
 
 Result<int> submit_main(const Arguments& arguments) {

@@ -50,7 +50,9 @@ Result<PoolView> view_pool() {
   ALLOT_ASSIGN(Client client, Client::connect());
   PoolView view;
   ALLOT_ASSIGN(view.health, client.call<PoolHealth>(GetHealth{}));
-  ALLOT_ASSIGN(view.limits, client.call<LimitList>(ListLimits{.with_holders = true}));
+  // Its warnings are among the pool's problems, and printing them would spoil the screen.
+  ALLOT_ASSIGN(const Answer limits, client.exchange(make_call(ListLimits{.with_holders = true})));
+  ALLOT_ASSIGN(view.limits, read_answer<LimitList>(limits));
   ALLOT_ASSIGN(view.machines, client.call<MachineList>(ListMachines{}));
   ALLOT_ASSIGN(view.jobs, client.call<PoolJobs>(ListPoolJobs{}));
   ALLOT_ASSIGN(view.pools, client.call<ResourcePoolList>(ListResourcePools{}));

@@ -67,7 +67,8 @@ function card(limit, history) {
       element("strong", {}, limit.max === null ? `${amount(limit.used)}, no maximum` : `${amount(limit.used)} of ${amount(limit.max)}`)),
     element("p", { class: "note", title: limit.origin }, what, limit.origin && `, set: ${limit.origin.replace(/^.*\//, "")}`),
     limit.max !== null && bar(limit.limit, limit.used, limit.max, limit.outside ?? 0),
-    element("p", {}, element("span", { class: limit.waiting > 0 ? "state-waiting" : "" }, `${counted(limit.waiting, "job")} waiting`),
+    element("p", {}, limit.waiting === 0 ? "No job waits on it"
+      : element("button", { class: "link", "data-waiting-on": `${limit.limit} ${limit.key}`.trim() }, `${counted(limit.waiting, "job")} waiting`),
       limit.outside !== null && `, ${amount(limit.outside)} in use outside the pool`),
     element("p", {}, ...(limit.held_by.length > 0 ? ["Held by ", ...holderLinks(limit.held_by)] : ["No job holds it"])),
     ...history);

@@ -89,9 +89,14 @@ function openDetail(title, load) {
 document.addEventListener("click", (event) => {
   const target = /** @type {HTMLElement} */ (event.target);
   const button = target.closest("button") ?? (String(getSelection()) ? null : target.closest("tr")?.querySelector("button"));
-  const { job, submitter = "", machine } = button?.dataset ?? {};
+  const { job, submitter = "", machine, waitingOn } = button?.dataset ?? {};
   if (job) openDetail(`Job ${job}`, () => explain(job, submitter));
   if (machine) openDetail(`Slots of ${machine}`, () => listSlots(machine));
+  if (waitingOn) {
+    byId("job-search").value = waitingOn;
+    byId("job-state").value = "waiting";
+    location.hash = "queue";
+  }
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement) return;

@@ -61,8 +61,8 @@ export async function explain(job, submitter) {
     element("p", { class: why.never ? "never" : "" }, why.never && "It can never run as the job and the pool now are. ",
       why.place_in_line !== null && `Place in line: ${number(why.place_in_line)}.`, start),
     ...titledList("In its way", why.blockers.map(blockerItem)),
-    ...(conditions.length === 0 ? [] : [element("h3", {}, `Of ${counted(why.machines, "machine")}`),
-      table(conditions, { Condition: (row) => row.condition, "Rules out": (row) => row.never, "For now": (row) => row.not_now })]),
+    ...(conditions.length === 0 ? [] : [element("h3", {}, `Of ${counted(why.machines, "machine")}, each of these rules out`),
+      table(conditions, { Condition: (row) => row.condition, "For good": (row) => row.never, "For now": (row) => row.not_now })]),
     ...titledList("What would let it start", why.remedies.map((remedy) => element("li", {}, remedy))),
   ];
 }

@@ -34,7 +34,7 @@ export async function loadSharing() {
     ...titledTable("Accounts", shares.tree.length > 1 ? shares.tree.filter(wanted) : [], {
       "Account or user": (share) => "    ".repeat(share.depth) + (share.user || share.account),
       Shares: (share) => number(share.shares),
-      "Part of the shares": (share) => percent(share.normal_shares),
+      "Part of the shares": (share) => (share.depth > 0 ? percent(share.normal_shares) : ""),
       "Part of all use": (share) => percent(share.normal_usage),
       "Fair-share factor": (share) => (share.user ? number(share.fair_share) : ""),
     }),

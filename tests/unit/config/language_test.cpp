@@ -35,6 +35,7 @@ TEST_CASE("macros, conditions and continued lines") {
   const std::vector<std::pair<const char*, const char*>> cases = {
       {"X = $(y)\nY = 1\nY = 2", "2"},
       {"X = a\nX = $(X) b", "a b"},
+      {"X\u00A0=\u00A01", "1"},
       {"X = $(A:$(B:c))", "c"},
       {"X = $(DOLLAR)(A) $$(B) $5", "$(A) $$(B) $5"},
       {"N = 7 * 3\nX = $INT(N,%03d) $REAL(N) $CHOICE(1, a, b)", "021 21 b"},

@@ -11,7 +11,7 @@ TEST_CASE("an empty configuration gives the defaults") {
 TEST_CASE("a token's limit is its own, else its group's, else the pool's") {
   const Settings settings =
       loaded(
-          "CONCURRENCY_LIMIT_DEFAULT = 1\nconcurrency_limit_default_large = 3\nLARGE.DB_LIMIT = 2.5\n"
+          "CONCURRENCY_LIMIT_DEFAULT = 1\nconcurrency_limit_default_large = 3\nLARGE.DB_LIMIT = \"2.5\"\n"
           "SEATS = 50\nCAD_LIMIT = $(SEATS) - 2 * 4  # spare\nLicenses=vcs:4,ansys@db,vcs:1\n"
           "NEGOTIATOR.NFS_LIMIT = 9\nNFS_LIMIT = 2\nSCHEDD.NFS_LIMIT = 7\n")
           .settings;
@@ -180,6 +180,13 @@ PartitionName=gpu Nodes=fast,c01 MaxTime=INFINITE DefMemPerNode=8000 TRESBilling
   CHECK(!gpu.max_time);
   CHECK(!gpu.default_mem_per_cpu);
   CHECK(gpu.billing_weights.at("mem") == 0.25 / 1024);
+}
+
+TEST_CASE("a space may follow a comma in a list of weights") {
+  const Settings settings =
+      loaded("PriorityWeightTRES=CPU=1, Mem=2\nPartitionName=p TRESBillingWeights=CPU=1, Mem=2").settings;
+  CHECK(settings.priority.weight_tres.at("mem") == 2);
+  CHECK(settings.partitions.at(0).billing_weights.at("mem") == 2);
 }
 
 TEST_CASE("LimitName and ReserveName records") {

@@ -39,7 +39,7 @@ LimitList one_limit(const std::string& name, int64_t used) {
 }
 
 bool search_finds(std::string_view query, std::string_view job) {
-  const ListJobs search = job_search_of(parse_target(query).value()).value();
+  const ListJobs search = job_searches_of(parse_target(query).value()).value().at(0);
   const classad::Ad ad = classad::Ad::parse(job).value();
   return classad::evaluate(classad::Expr::parse(search.filter.constraint).value(), {.my = &ad}).is_true();
 }
