@@ -73,7 +73,8 @@ Result<EditAccounts> parse_script(std::string_view text, std::string_view file) 
   EditAccounts request;
   std::vector<std::string> words;
   std::string place;
-  const std::vector<std::string_view> lines = split_exact(text, '\n');
+  const std::vector<std::string_view> lines =
+      split_exact(text, text.find('\n') == std::string_view::npos ? '\r' : '\n');
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string_view line = trim(lines[i]);
     if (iequals(join(split_list(line, " \t"), " "), kWholeStoreLine)) request.replace = true;

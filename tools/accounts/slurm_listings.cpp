@@ -39,31 +39,51 @@ Tres shown_maxima(const config::LimitField& field, const std::vector<const std::
   return maxima;
 }
 
-void add_slurm_limits(ListedRecord& record, config::Home home,
-                      const std::vector<const std::vector<StoredLimit>*>& levels) {
+struct SlurmLimitColumn {
+  const config::LimitField* field = nullptr;
+  std::string spellings;
+  int width = 0;
+  std::string_view resource;  // the one that a shorthand shows
+};
+
+std::vector<SlurmLimitColumn> slurm_limit_columns(config::Home home) {
+  const auto heading_width = [](std::string_view spellings) {
+    return static_cast<int>(config::first_spelling(spellings).size());
+  };
+  std::vector<SlurmLimitColumn> columns;
   for (const config::LimitField& field : config::limit_fields()) {
     if (field.home != home || field.slurm.empty()) continue;
-    ListedCell cell = limit_cell(field, shown_maxima(field, levels), Dialect::slurm);
-    std::vector<std::string> items = split_list(cell.text, ",");
-    std::ranges::sort(items);
-    cell.text = join(items);
+    std::string spellings(field.slurm);
     for (const std::string& heading : split_list(kShortLimitHeadings)) {
       if (!config::is_spelling(field.slurm, heading)) continue;
-      cell.spellings = heading + '|' + cell.spellings;
+      spellings.insert(0, heading + '|');
       break;
     }
     const int least = config::takes_tres(field) ? 13 : field.measure == config::Measure::seconds ? 11 : 0;
-    cell.width = std::max(least, static_cast<int>(config::first_spelling(cell.spellings).size()));
-    record.push_back(std::move(cell));
+    columns.push_back({&field, spellings, std::max(least, heading_width(spellings))});
   }
   for (const config::Shorthand& shorthand : config::limit_shorthands()) {
-    const config::LimitField* field = config::find_limit_field(home, shorthand.field);
-    if (field == nullptr) continue;
-    const Tres maxima = shown_maxima(*field, levels);
-    const auto found = maxima.find(shorthand.resource);
-    record.push_back(count_cell(std::string(shorthand.spellings),
-                                found == maxima.end() ? std::nullopt : std::optional(found->second.floor()),
-                                static_cast<int>(config::first_spelling(shorthand.spellings).size()) + 1));
+    if (const config::LimitField* field = config::find_limit_field(home, shorthand.field))
+      columns.push_back(
+          {field, std::string(shorthand.spellings), heading_width(shorthand.spellings) + 1, shorthand.resource});
+  }
+  return columns;
+}
+
+void add_slurm_limits(ListedRecord& record, const std::vector<SlurmLimitColumn>& columns,
+                      const std::vector<const std::vector<StoredLimit>*>& levels) {
+  for (const SlurmLimitColumn& column : columns) {
+    const Tres maxima = shown_maxima(*column.field, levels);
+    if (!column.resource.empty()) {
+      const auto found = maxima.find(column.resource);
+      record.push_back(count_cell(
+          column.spellings, found == maxima.end() ? std::nullopt : std::optional(found->second.floor()), column.width));
+      continue;
+    }
+    ListedCell cell = limit_cell(*column.field, maxima, Dialect::slurm);
+    std::vector<std::string> items = split_list(cell.text, ",");
+    std::ranges::sort(items);
+    record.push_back({column.spellings, join(items), std::move(cell.value), column.width});
   }
 }
 
@@ -80,7 +100,7 @@ ListedRecord slurm_qos_record(const Qos& qos) {
       names_cell("Flags", qos_flag_names(qos), 40),
       count_cell("UsageThres|UsageThreshold", std::nullopt),
       {"UsageFactor", fmt::format("{:f}", factor), factor, 11}};
-  add_slurm_limits(record, config::Home::qos, {&qos.limits});
+  add_slurm_limits(record, slurm_limit_columns(config::Home::qos), {&qos.limits});
   return record;
 }
 
@@ -158,7 +178,8 @@ ListedRecord slurm_association_record(const Policy& policy, const Association& a
                                  of_user ? coordinated_by(store, user.name) : coordinators_over(store, lineage)),
                       switch_cell("Blocked", association.blocked),
                       {"PartitionLimits", join(by_partition, "; "), by_partition, -60}};
-  add_slurm_limits(record, config::Home::association, levels);
+  static const std::vector<SlurmLimitColumn> kLimitColumns = slurm_limit_columns(config::Home::association);
+  add_slurm_limits(record, kLimitColumns, levels);
   return record;
 }
 

@@ -74,6 +74,7 @@ TEST_CASE("a script reads the same with a byte-order mark, CRLF, tabs, capitals 
                    "\xEF\xBB\xBF# note\r\nALLOT\tAdd QOS q \\\r\n\tmaxjobs=1  PRIORITY=2 # why\r\n\r\nSacctmgr -i "
                    "create Account name=lab");
   CHECK(rough.store() == clean.store());
+  CHECK(Site("", "# note\radd qos q MaxJobs=1 Priority=2\radd account lab\r").store() == clean.store());
 }
 
 TEST_CASE("each dialect shows what the other set") {
