@@ -32,8 +32,8 @@ allot_unit_tests(condor allot_tools)
 allot_unit_tests(slurm allot_tools)
 allot_unit_tests(pilot allot_tools)
 
-allot_target(allot-faults PROGRAM FOLDERS tests/simulation USES test_main negotiator_core submit_store agent_core)
-allot_target(bench-pool PROGRAM FOLDERS tests/benchmarks/pool USES allot_tools allot_net submit_store)
+allot_target(allot-faults PROGRAM COLD FOLDERS tests/simulation USES test_main negotiator_core submit_store agent_core)
+allot_target(bench-pool PROGRAM COLD FOLDERS tests/benchmarks/pool USES allot_tools allot_net submit_store)
 
 if(ALLOT_SANITIZE MATCHES fuzzer)
   add_subdirectory(fuzz)

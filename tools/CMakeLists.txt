@@ -1,4 +1,4 @@
-allot_target(allot_tools FOLDERS tools EXCEPT tools/main USES allot_config negotiator_core agent_core ZLIB::ZLIB)
+allot_target(allot_tools COLD FOLDERS tools EXCEPT tools/main USES allot_config negotiator_core agent_core ZLIB::ZLIB)
 allot_target(allot PROGRAM FOLDERS tools/main USES allot_tools)
 
 # The borrowed names are links to the one program, which acts on the name that it is called by.
