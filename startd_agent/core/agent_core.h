@@ -68,6 +68,7 @@ class AgentCore {
   void on_time(Now now);
   // These take effect with the negotiator's next Settings.
   void set_address(std::string address) { options_.address = std::move(address); }
+  void set_disk_kib(int64_t disk_kib) { options_.hardware.disk_kib = disk_kib; }
   void set_own_settings(Settings settings) { options_.own_settings = std::move(settings); }
 
   std::vector<Effect> take_effects();

@@ -6,9 +6,12 @@
 #include "schema/claim_change.h"
 #include "schema/clock.h"
 #include "schema/daemon/log.h"
+#include "schema/job_id.h"
 #include "schema/posix/files.h"
+#include "schema/text.h"
 #include "startd_agent/containment/cgroup_place.h"
 #include "startd_agent/service/agent_options.h"
+#include "startd_agent/service/discovery.h"
 #include "startd_agent/service/health_check.h"
 #include "startd_agent/service/relay.h"
 #include "startd_agent/spool/lease_file.h"
@@ -89,6 +92,7 @@ class AgentService {
     if (const auto* settings = std::get_if<Settings>(&message->body)) {
       pool_domain_ = settings->shape.filesystem_domain;
       reread_own_settings();
+      measure_disk(own_execute_folder_.empty() ? settings->shape.execute_folder : own_execute_folder_);
     }
     core_->on_message(*std::move(message), read_clocks());
     carry_out_effects();
@@ -97,12 +101,24 @@ class AgentService {
   void reread_own_settings() {
     Result<std::optional<Settings>> read = read_own_settings(daemon_);
     if (!read) return log::error("{}; this machine keeps its earlier settings", read.error().message);
-    if (std::optional<Settings> own = *std::move(read)) core_->set_own_settings(*std::move(own));
+    std::optional<Settings> own = *std::move(read);
+    if (!own) return;
+    own_execute_folder_ = own->shape.execute_folder;
+    core_->set_own_settings(*std::move(own));
+  }
+
+  // Only when the folder changes, since what running jobs have written is theirs already.
+  void measure_disk(const std::string& execute_folder) {
+    if (std::exchange(measured_folder_, execute_folder) == execute_folder) return;
+    core_->set_disk_kib(free_disk_kib(execute_folder.empty() ? site_.scratch_folder : execute_folder));
   }
 
   void on_run_ended(RunEnded run) {
     const Outcome& outcome = run.ended.outcome;
-    if (!outcome.detail.empty()) log::info("claim {}: {}", static_cast<uint64_t>(run.ended.claim), outcome.detail);
+    const auto held = core_->claims().find(run.ended.claim);
+    if (held != core_->claims().end() && outcome.cause != EndCause::stopped && !outcome.detail.empty()) {
+      log::info("job {}: {}", to_string(held->second.claim.job), printable(outcome.detail));
+    }
     desk_.release(run.ended.claim);
     // First, so that the job is not sent straight back.
     if (!run.fault.empty()) on_fault(std::move(run.fault));
@@ -205,6 +221,8 @@ class AgentService {
   std::unique_ptr<AgentCore> core_;
   net::ConnectionPtr negotiator_;
   std::string pool_domain_;
+  std::string own_execute_folder_;
+  std::string measured_folder_;
 };
 
 }  // namespace

@@ -98,12 +98,18 @@ std::vector<Gpu> discover_gpus() {
 
 }  // namespace
 
+int64_t free_disk_kib(const std::string& folder) {
+  if (struct statvfs disk{}; statvfs(folder.c_str(), &disk) == 0) {
+    return static_cast<int64_t>(disk.f_bavail * disk.f_frsize >> 10);
+  }
+  const std::string parent = posix::parent_folder(folder);
+  return parent == folder ? 0 : free_disk_kib(parent);
+}
+
 Hardware discover_hardware(const std::string& scratch_folder) {
   Hardware hardware{.gpus = discover_gpus(), .host_name = posix::host_name()};
   discover_processors(hardware);
-  if (struct statvfs disk{}; statvfs(scratch_folder.c_str(), &disk) == 0) {
-    hardware.disk_kib = static_cast<int64_t>(disk.f_bavail * disk.f_frsize >> 10);
-  }
+  hardware.disk_kib = free_disk_kib(scratch_folder);
   if (utsname system{}; uname(&system) == 0) hardware.arch = to_upper(system.machine);
   return hardware;
 }

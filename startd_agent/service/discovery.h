@@ -11,4 +11,7 @@ namespace allot::agent {
 // the one that holds `scratch_folder`.
 Hardware discover_hardware(const std::string& scratch_folder);
 
+// Where the folder is, or would be made.
+int64_t free_disk_kib(const std::string& folder);
+
 }  // namespace allot::agent

@@ -66,6 +66,13 @@ std::variant<Order, Outcome> OrderDesk::make_order(StartClaim start, Now now) {
   }
   std::optional<FileTransfer>& transfer = start.launch.transfer;
   if (transfer && transfer->only_if_needed && shares_files_with(start.submitter_address)) transfer.reset();
+  if (!start.launch.script.empty() && part == parts.begin()) {
+    // The script's srun passes it on to every task, and PyTorch scripts meet there.
+    constexpr std::string_view kLaunchAddress = "SLURM_LAUNCH_NODE_IPADDR=";
+    std::erase_if(start.launch.environment,
+                  [&](const std::string& entry) { return entry.starts_with(kLaunchAddress); });
+    start.launch.environment.push_back(std::string(kLaunchAddress) + own_host_);
+  }
   const HookSettings& hooks = settings_.hooks;
   Order order{.launch = std::move(start.launch),
               .part = static_cast<int>(part - parts.begin()),

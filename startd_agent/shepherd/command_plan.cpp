@@ -1,11 +1,29 @@
 #include "startd_agent/shepherd/command_plan.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "schema/job_id.h"
 #include "schema/transfer/file_names.h"
+#include "schema/units.h"
 
 namespace allot::agent {
 namespace {
 
 constexpr TerminalSize kFirstTerminalSize{24, 80};
+
+struct Cancellation {
+  EndCause cause;
+  std::string_view words;
+};
+constexpr Cancellation kCancellations[] = {
+    {EndCause::stopped, ""},
+    {EndCause::time_limit, " DUE TO TIME LIMIT"},
+    {EndCause::preempted, " DUE TO PREEMPTION"},
+    {EndCause::preempted_for_good, " DUE TO PREEMPTION"},
+    {EndCause::evicted, " DUE TO JOB REQUEUE"},
+};
 
 Status plan_attached_streams(ProcessPlan& plan, const Order& order, TaskStreams& attached) {
   const uint32_t uid = order.user.uid;
@@ -59,6 +77,31 @@ Result<ProcessPlan> plan_command(const Order& order, const Surroundings& surroun
     plan_stream_files(plan, launch);
   }
   return plan;
+}
+
+std::string end_notice(const Order& order, const Outcome& outcome, WallTime now) {
+  if (!runs_command(order) || order.launch.attached) return "";
+  const bool script = !order.launch.script.empty();
+  if (outcome.cause == EndCause::out_of_memory || (script && outcome.cause == EndCause::launch_failed)) {
+    return fmt::format("allot: error: job {}: {}\n", to_string(order.claim.job), outcome.detail);
+  }
+  for (const Cancellation& row : kCancellations) {
+    if (!script || row.cause != outcome.cause) continue;
+    return fmt::format("allot: error: *** JOB {} ON {} CANCELLED AT {}{} ***\n",
+                       hook_variables(order).get("SLURM_JOB_ID").value_or(""), order.claim.parts[order.part].machine,
+                       format_timestamp(now), row.words);
+  }
+  return "";
+}
+
+bool write_end_notice(const Order& order, const Surroundings& surroundings, const std::string& notice) {
+  ProcessPlan plan;
+  plan_stream_files(plan, order.launch);
+  if (!become_job_user(order.user) || (order.launch.transfer && chdir(surroundings.scratch.c_str()) != 0)) return false;
+  umask(order.launch.umask.value_or(022));
+  const Result<posix::Descriptor> file =
+      posix::open_file(plan.streams[2].path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK, 0666);
+  return file && posix::write_all(file->get(), notice);
 }
 
 }  // namespace allot::agent

@@ -14,4 +14,9 @@ bool runs_command(const Order& order);
 Result<ProcessPlan> plan_command(const Order& order, const Surroundings& surroundings, const Scratch& scratch,
                                  TaskStreams* attached);
 
+// The line that tells the job's owner why it was cut short, or nothing. A batch script's is worded as Slurm's is.
+std::string end_notice(const Order& order, const Outcome& outcome, WallTime now);
+// Adds it to the job's error file. Makes the calling process the job's user.
+bool write_end_notice(const Order& order, const Surroundings& surroundings, const std::string& notice);
+
 }  // namespace allot::agent

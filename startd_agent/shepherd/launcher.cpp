@@ -212,10 +212,11 @@ std::variant<int, Outcome> Launcher::start_command(ProcessPlan plan) const {
 }
 
 Result<int> Launcher::start_task(ProcessPlan plan) const {
-  ExecImage image(plan, order_.hooks.wrapper, true);
   const int pid = fork();
   if (pid < 0) return system_failure("cannot make a process");
   if (pid > 0) return pid;
+  plan.variables.set("SLURM_TASK_PID", getpid());
+  ExecImage image(plan, order_.hooks.wrapper, true);
   const Mishap mishap = Newborn{order_, cgroup_, lease_, plan, image}.become_program();
   (void)posix::write_all(STDERR_FILENO, fmt::format("srun: error: {}\n", describe_mishap(mishap, plan, order_).detail));
   _exit(mishap.number);

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "schema/job_id.h"
 #include "startd_agent/containment/process_tree.h"
 #include "startd_agent/shepherd/command_plan.h"
 
@@ -57,7 +58,9 @@ void Run::cut_short(Outcome reason) {
   reason.signal = outcome_.signal;
   reason.measured = std::move(outcome_.measured);
   outcome_ = std::move(reason);
-  steps_.on_job_stopping(outcome_);
+  steps_.on_job_stopping({.cause = outcome_.cause,
+                          .detail = fmt::format("job {} was ended{}{}", to_string(order_.claim.job),
+                                                outcome_.detail.empty() ? "" : ": ", outcome_.detail)});
 }
 
 void Run::stop(const StopClaim& request, Now now) {
@@ -221,7 +224,7 @@ void Run::on_processes_gone(Now now) {
   }
   steps_.on_job_over(now);
   if (attached_) attached_->drain();
-  queue_last_chores();
+  queue_last_chores(now);
 }
 
 void Run::deliver_end(Now now) {

@@ -42,7 +42,7 @@ class Run {
 
  private:
   enum class Phase { preparing, running, clearing, finishing, sweeping, delivering, over };
-  enum class Chore { prolog, input, output, energy, epilog };
+  enum class Chore { prolog, input, notice, output, energy, epilog };
 
   // run.cpp
   Status prepare();
@@ -62,7 +62,8 @@ class Run {
   Outcome out_of_memory() const;
   // run_chores.cpp
   void queue_first_chores();
-  void queue_last_chores();
+  void queue_last_chores(Now now);
+  static bool handles_files(Chore chore) { return chore == Chore::notice || chore == Chore::output; }
   bool chores_are_done(Now now);
   ErrandReport do_chore(Chore chore) const;
   void on_chore_done(Chore chore, const ErrandReport& report);
@@ -90,6 +91,7 @@ class Run {
 
   Outcome outcome_;                   // its cause is the first reason that there was to end the job
   std::optional<Outcome> late_stop_;  // one that came when the job had ended already
+  std::string notice_;
   std::string fault_;
   std::optional<BootTime> kill_at_;
   bool killed_ = false;

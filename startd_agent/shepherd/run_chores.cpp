@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "schema/text.h"
+#include "startd_agent/shepherd/command_plan.h"
 #include "startd_agent/shepherd/job_hook.h"
 #include "startd_agent/shepherd/job_transfer.h"
 #include "startd_agent/shepherd/run.h"
@@ -21,8 +22,10 @@ void Run::queue_first_chores() {
   prepared_ = true;
 }
 
-void Run::queue_last_chores() {
+void Run::queue_last_chores(Now now) {
   chores_.clear();
+  if (launched_ || outcome_.cause == EndCause::launch_failed) notice_ = end_notice(order_, outcome_, now.wall);
+  if (!notice_.empty()) chores_.push_back(Chore::notice);
   if (launched_ && order_.launch.transfer && order_.part == 0 && !lease_lost_) chores_.push_back(Chore::output);
   if (launched_ && !order_.hooks.energy.empty()) chores_.push_back(Chore::energy);
   if (prepared_ && !order_.hooks.epilog.empty()) chores_.push_back(Chore::epilog);
@@ -41,7 +44,7 @@ bool Run::chores_are_done(Now now) {
     errand_ = *std::move(started);
     childless_ = false;
     // A job that was cut short must not hold its resources for ever.
-    if (chore == Chore::output && outcome_.cause != EndCause::exited) kill_at_ = now.boot + order_.hooks.timeout;
+    if (handles_files(chore) && outcome_.cause != EndCause::exited) kill_at_ = now.boot + order_.hooks.timeout;
   }
   return !errand_;
 }
@@ -52,6 +55,8 @@ ErrandReport Run::do_chore(Chore chore) const {
       return run_job_hook(order_.hooks.prolog, order_, nullptr);
     case Chore::input:
       return fetch_input(order_, surroundings_.scratch);
+    case Chore::notice:
+      return {write_end_notice(order_, surroundings_, notice_)};
     case Chore::output:
       return send_output(order_, surroundings_.scratch, inputs_, outcome_);
     case Chore::energy:
@@ -75,7 +80,7 @@ void Run::on_chore_done(Chore chore, const ErrandReport& report) {
     cut_short({.cause = EndCause::never_started, .detail = fmt::format("on {}, {}", machine(), fault_)});
   } else if (chore == Chore::epilog) {
     if (fault_.empty()) fault_ = "the epilog " + report.text;
-  } else if (chore != Chore::energy) {
+  } else if (chore == Chore::input || chore == Chore::output) {
     const bool input = chore == Chore::input;
     cut_short(
         {.cause = EndCause::transfer_failed,
@@ -87,7 +92,7 @@ void Run::on_chore_done(Chore chore, const ErrandReport& report) {
 
 // A job whose output does not arrive has not completed.
 void Run::abandon_transfer() {
-  if (!errand_ || chores_.front() != Chore::output) return;
+  if (!errand_ || !handles_files(chores_.front())) return;
   if (late_stop_) cut_short(*late_stop_);
   kill(errand_->pid(), SIGKILL);
 }

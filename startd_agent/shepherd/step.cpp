@@ -82,7 +82,10 @@ Result<ProcessPlan> Step::plan_task(Variables variables, size_t share, int local
   Variables earlier = variables;
   add_task_variables(earlier, place, local_task > 0 ? share : 0, 0);
   add_task_variables(variables, place, share, local_task);
+  std::vector<std::string> step_gpus = visible_gpus(context_.order, {});
   if (launch_.gpus_per_task > 0) {
+    const std::vector<std::string> job_gpus = std::exchange(step_gpus, {});
+    for (const size_t gpu : gpus_) step_gpus.push_back(job_gpus[gpu]);
     const std::vector<std::string> all = visible_gpus(context_.order, context_.surroundings);
     std::vector<std::string> own;
     for (size_t i = 0; i < gpus_.size(); ++i) {
@@ -90,6 +93,7 @@ Result<ProcessPlan> Step::plan_task(Variables variables, size_t share, int local
     }
     show_gpus(variables, context_.order.gpu_runtime, own);
   }
+  if (!step_gpus.empty()) variables.set("SLURM_STEP_GPUS", join(step_gpus));
   ProcessPlan plan{.words = launch_.command,
                    .variables = std::move(variables),
                    .folder = launch_.folder,

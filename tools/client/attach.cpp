@@ -4,8 +4,10 @@
 #include <random>
 #include <thread>
 
+#include "schema/clock.h"
 #include "schema/job_attributes.h"
 #include "schema/job_id.h"
+#include "schema/posix/process.h"
 #include "schema/proto/queue_calls.h"
 #include "tools/client/foreground.h"
 #include "tools/client/job_waiting.h"
@@ -15,6 +17,8 @@ namespace allot::tools {
 namespace {
 
 constexpr Millis kBetweenLocating{20};
+constexpr Millis kBetweenCallsToAgent{100};
+constexpr Seconds kAbsentAgentPatience{40 * 60};  // the default lease
 
 struct EndStateCause {
   std::string_view state;
@@ -71,6 +75,18 @@ Result<JobPlace> wait_for_allocation(Client& client, JobId job, const WaitOption
 
 Result<JobPlace> locate_job(Client& client, JobId job) {
   return client.call<JobPlace>(LocateJob{job});
+}
+
+Result<JobPlace> locate_job(JobId job) {
+  const bool within_job = posix::environment_value("ALLOT_SCRATCH_DIR") && posix::environment_value("ALLOT_SOCKET");
+  const BootTime give_up = read_clocks().boot + kAbsentAgentPatience;
+  while (true) {
+    Result<Client> client = Client::connect();
+    Result<JobPlace> place = client ? locate_job(*client, job) : client.error();
+    if (place || !within_job || (client && !place.error().retry_may_help) || read_clocks().boot >= give_up)
+      return place;
+    std::this_thread::sleep_for(kBetweenCallsToAgent);
+  }
 }
 
 Status finish_allocation(Client& client, JobId job, int exit_code) {

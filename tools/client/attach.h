@@ -26,6 +26,9 @@ Result<JobPlace> wait_for_allocation(Client& client, JobId job, const WaitOption
 
 // Fails if the job is not running.
 Result<JobPlace> locate_job(Client& client, JobId job);
+// The same, on a connection of its own. Within a job it waits for an agent that is away, so that restarting one fails
+// no script.
+Result<JobPlace> locate_job(JobId job);
 
 // Ends a job that runs no command, and returns once it has left the queue.
 Status finish_allocation(Client& client, JobId job, int exit_code);

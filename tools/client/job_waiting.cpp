@@ -44,9 +44,9 @@ std::optional<Error> look_at_job(JobId job, Until until) {
   const int64_t code = ad.get_integer(attr::kHoldReasonCode).value_or(0);
   const bool may_go_on = until == Until::started && (code == kHeldOnRequest || code == kSubmittedOnHold);
   if (status == JobStatus::held && !may_go_on) {
-    return fail("job {} was held: {}", to_string(job), printable(ad.get_string(attr::kHoldReason).value_or("")));
+    return fail("the job was held: {}", printable(ad.get_string(attr::kHoldReason).value_or("")));
   }
-  if (status == JobStatus::idle && until == Until::left_queue) return fail("job {} was requeued", to_string(job));
+  if (status == JobStatus::idle && until == Until::left_queue) return fail("the job was requeued");
   return std::nullopt;
 }
 

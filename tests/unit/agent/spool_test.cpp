@@ -41,6 +41,19 @@ TEST_CASE("a record that is cut anywhere gives whole entries only") {
   }
 }
 
+TEST_CASE("a record of the first format still opens") {
+  using namespace std::string_view_literals;
+  const testing::TemporaryFolder folder;
+  folder.write("1.claim",
+               "allot claim 001\n"
+               "\0\0\0\x09\x0a\x07\x0a\x05\x08\x07\x12\x01s"
+               "\0\0\0\x0a\x2a\x08\x0a\x06\x08\x07\x12\x02\x10\x03"
+               "\0\0\0\0"sv);
+  const RecordedClaim claim = claim_in(folder / "1.claim").value_or(RecordedClaim{});
+  CHECK(claim.order.claim == Claim{.id = ClaimId{7}, .submitter = "s"});
+  CHECK(claim.ended == RunEnded{{ClaimId{7}, {.exit_code = 3}}});
+}
+
 TEST_CASE("files of a newer format are refused untouched") {
   const testing::TemporaryFolder folder;
   folder.write("1.claim", "allot claim 002\nmore");

@@ -111,8 +111,7 @@ Result<int> run_in_job(const std::string& id, JobRequest& request, const Argumen
     return fail("'{}' is not the id of one job", id);
   if (request.has("test-only")) return fail("--test-only checks a new job, and this would be a step of job {}", id);
   const JobSelector& jobs = names[0].jobs;
-  ALLOT_ASSIGN(Client client, Client::connect());
-  const Result<JobPlace> job = locate_job(client, {jobs.cluster, jobs.procs.empty() ? 0 : jobs.procs[0].first});
+  const Result<JobPlace> job = locate_job({jobs.cluster, jobs.procs.empty() ? 0 : jobs.procs[0].first});
   if (!job) return located("Unable to confirm allocation for job " + id, job.error());
   ALLOT_ASSIGN(StepLaunch step, step_of(request, command_words(arguments), *job));
   for (const GivenOption& given : arguments.options) {
