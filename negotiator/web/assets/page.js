@@ -22,7 +22,8 @@ const dialog = /** @type {HTMLDialogElement} */ (document.querySelector("dialog"
 /** @type {() => Promise<Node[]>} */
 let loadDetail = async () => [];
 let timer = 0;
-let latestRefresh = 0;
+let fetching = false;
+let outdated = false;
 
 const currentView = () => (views.has(location.hash.slice(1)) ? location.hash.slice(1) : "limits");
 
@@ -45,25 +46,27 @@ function refreshIn(delay) {
   timer = setTimeout(refresh, delay);
 }
 
+/** One at a time, so that typing in a search box does not pile work on a large queue. */
 async function refresh() {
-  if (document.hidden) return;
-  const turn = ++latestRefresh;
+  outdated = fetching;
+  if (fetching || document.hidden) return;
+  fetching = true;
   const began = performance.now();
   /** @type {string[]} */
   let problems;
   try {
     const detail = dialog.open ? loadDetail().catch((error) => [element("p", {}, error.message)]) : null;
     const [summary, draw, nodes] = await Promise.all([fetchJson("summary"), views.get(currentView())?.(), detail]);
-    if (turn !== latestRefresh) return;
     problems = drawSummary(summary);
-    draw?.();
-    if (nodes) update(byId("detail-body"), nodes);
+    if (!outdated) draw?.();
+    if (!outdated && nodes) update(byId("detail-body"), nodes);
   } catch (error) {
     problems = [/** @type {Error} */ (error).message];
   }
+  fetching = false;
   update(byId("problems"), problems.map((problem) => element("p", {}, problem)));
   // A large pool is asked less often, so that an open page takes a bounded part of the negotiator's time.
-  refreshIn(Math.max(REFRESH_MS, 10 * (performance.now() - began)));
+  refreshIn(outdated ? 0 : Math.max(REFRESH_MS, 10 * (performance.now() - began)));
 }
 
 function showView() {
