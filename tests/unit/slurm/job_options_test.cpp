@@ -99,6 +99,7 @@ TEST_CASE("a script saved on Windows reads as a clean one") {
   CHECK_EQ(script.text, "#!/bin/sh\n#SBATCH -J a\ntrue\n");
   CHECK_EQ(script.options.at(0).option.values.at(0), "a");
   CHECK_EQ(script.warnings.size(), 1);
+  CHECK_EQ(read_batch_script("#!/bin/sh\r#SBATCH -J a\rtrue\r", "s").value().text, script.text);
 }
 
 TEST_CASE("--export chooses variables") {

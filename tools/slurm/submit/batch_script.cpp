@@ -1,5 +1,7 @@
 #include "tools/slurm/submit/batch_script.h"
 
+#include <algorithm>
+
 namespace allot::tools::slurm {
 namespace {
 
@@ -55,10 +57,11 @@ std::string here_document_end(std::string_view line) {
   return std::string(line.substr(start, line.find_first_of(" \t'\";|&<>)", start) - start));
 }
 
-// Only a script whose first line ends so was saved that way; any other may hold a CRLF on purpose.
-bool strip_carriage_returns(std::string& text) {
-  const size_t first_end = text.find('\n');
-  if (first_end == std::string::npos || text[first_end - 1] != '\r') return false;
+// Only a script whose first line ends so was saved that way; any other may hold a CR on purpose.
+bool mend_line_ends(std::string& text) {
+  const size_t first_end = text.find_first_of("\r\n");
+  if (first_end == std::string::npos || text[first_end] != '\r') return false;
+  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
   size_t kept = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] != '\r' || (i + 1 < text.size() && text[i + 1] != '\n')) text[kept++] = text[i];
@@ -78,7 +81,7 @@ Result<BatchScript> read_batch_script(std::string text, const std::string& name)
   }
   if (text.find('\0') != std::string::npos) return fail("{}: a batch script cannot hold a NUL character", name);
   BatchScript script;
-  if (strip_carriage_returns(text)) script.warnings.push_back(name + ": its CRLF line ends are run as LF");
+  if (mend_line_ends(text)) script.warnings.push_back(name + ": its CRLF or CR line ends are run as LF");
   size_t number = 0;
   size_t first_command = 0;
   std::string awaited_end;
