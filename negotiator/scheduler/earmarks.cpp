@@ -39,7 +39,7 @@ class Planner {
         });
       }
       if (!best_) return nullptr;
-      if (best_->start == from || holds_at(best_->start)) return &impose(*best_);
+      if (best_->start == from || holds_at(best_->start)) return &impose(*best_, from);
       from = best_->start;
     }
   }
@@ -187,10 +187,12 @@ class Planner {
             }));
   }
 
-  const Earmark& impose(const Prospect& prospect) {
+  const Earmark& impose(const Prospect& prospect, WallTime from) {
     const WallTime start = prospect.start;
     const Group& group = *bid_.group;
-    if (depends_on_slots_alone()) pool_.last_plan = {pool_.pass, bid_.own_rank.serial, prospect, seats_.front()};
+    // A start that its tokens decide says nothing of which slot is free first.
+    if (start > from && depends_on_slots_alone())
+      pool_.last_plan = {pool_.pass, bid_.own_rank.serial, prospect, seats_.front()};
     Earmark earmark{group.serial, {group.cluster, group.first_proc}, bid_.lane->facts.user, bid_.rank(), start};
     std::map<Keep*, int64_t> kept;
     for (const auto& [slot, want] : seats_) {

@@ -7,7 +7,9 @@
 namespace allot::negotiator::scheduling {
 namespace {
 
-constexpr Millis kTick = Seconds(5);
+// How old a standing may be: a few seconds, or in a large pool so much for each user that renewing them costs little.
+constexpr Millis kLeastPatience = Seconds(5);
+constexpr Millis kPatienceForEach{50};
 // A tree up to this size is ranked after every change, and a larger one after as many changes as it has nodes.
 constexpr size_t kSmallTree = 128;
 
@@ -234,18 +236,34 @@ bool Order::settle(WallTime now) {
     moved_up = moved_up || std::tie(next.tier, next.score, next.tie) < std::tie(last.tier, last.score, last.tie);
     owner->set_standing(next);
     owner->touched = false;
+    owner->settled_at = now;
   }
   touched_.clear();
   return moved_up;
 }
 
+Millis Order::patience() const {
+  return std::max(kLeastPatience, kPatienceForEach * std::ssize(usage_.parties()));
+}
+
+bool Order::touch_if_stale(const std::shared_ptr<Owner>& owner, WallTime now) {
+  const bool is_stale = owner->meter != nullptr && std::chrono::abs(now - owner->settled_at) >= patience() &&
+                        promotes() && owner->meter->running > 0;
+  if (is_stale) touch(owner);
+  return is_stale;
+}
+
+void Order::touch_all_stale(WallTime now) {
+  for (const auto& entry : owners_) touch_if_stale(entry.second, now);
+}
+
 bool Order::tick(WallTime now, bool at_once) {
-  if (!at_once && (settings().type == PriorityType::basic || std::chrono::abs(now - ticked_at_) < kTick)) return false;
+  if (!at_once && (settings().type == PriorityType::basic || std::chrono::abs(now - ticked_at_) < patience()))
+    return false;
   ticked_at_ = now;
-  if (ranks_tree()) tree_.rank(usage_, now);
-  for (const auto& [key, owner] : owners_) {
-    if (owner->meter != nullptr && (ranks_tree() || owner->meter->running > 0)) touch(owner);
-  }
+  if (!ranks_tree()) return true;
+  tree_.rank(usage_, now);
+  touch_all();
   changes_since_ranking_ = 0;
   return true;
 }

@@ -17,6 +17,7 @@ struct Owner : Shelf {
   const Guarantee* resource_pool = nullptr;
   bool promoted = false;
   bool touched = false;
+  WallTime settled_at;
   // For one submission in Balanced mode.
   int64_t cpus = 0;
   int64_t weight = 1;
@@ -46,7 +47,11 @@ class Order {
   void touch_all();
   bool settle(WallTime now);
 
-  // Running jobs add to use all the time, which the order takes in every few seconds. True if it has just done so.
+  // Running jobs add to use all the time. By least use, that can only move an owner back, so an old standing need not
+  // be renewed until its owner comes up. This touches the owner, and returns true, if its standing is that old.
+  bool touch_if_stale(const std::shared_ptr<Owner>& owner, WallTime now);
+  void touch_all_stale(WallTime now);
+  // Fair Tree and ages are worked out for everyone, now and then. True if it has just been time for that.
   bool tick(WallTime now, bool at_once = false);
   // Whether the bid's rank holds for the time of the last tick, as it does while the job ages freely.
   bool ages_freely(const Group& group) const;
@@ -57,6 +62,7 @@ class Order {
  private:
   const PrioritySettings& settings() const { return rules_->policy().settings.priority; }
   bool ranks_tree() const { return settings().type == PriorityType::multifactor && settings().weight_fair_share != 0; }
+  Millis patience() const;
   void find_preemption_heights();
   int64_t tier_of(const Bid& bid) const;
   double fair_share_of(const Meter& meter, WallTime now) const;

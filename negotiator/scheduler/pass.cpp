@@ -34,7 +34,9 @@ class Pass {
   Decisions run() {
     begin();
     honour_promises();
-    for (Bid* bid = nullptr; work_ < kTurn && (bid = next()) != nullptr; ++tries_) try_bid(*bid);
+    for (Bid* bid = nullptr; work_ < kTurn && (bid = next()) != nullptr; ++tries_) {
+      if (!pool_.order.touch_if_stale(bid->owner, pool_.now)) try_bid(*bid);
+    }
     finish();
     return std::move(decisions_);
   }
@@ -133,6 +135,7 @@ class Pass {
     decisions_.grants.push_back({*group.key, grant_claim(pool_, bid, seats, std::move(tariff))});
     set_group_count(pool_, group, group.count - 1);
     if (std::exchange(group.promoted, 0) > 0) rerank(pool_, group);
+    passed_blocked_job_ = passed_blocked_job_ || !pool_.earmarks.empty() || pool_.earmark_at != kForever;
     ++work_;
   }
 
@@ -192,7 +195,9 @@ class Pass {
     report_reasons(pool_, reworded_, decisions_.reasons);
     pool_.freed.clear();
     decisions_.unfinished = work_ >= kTurn || !pool_.ready.empty() || pool_.promise_withdrawn;
-    pool_.changed = decisions_.unfinished;
+    // A job that passed the best blocked one may have filled a cap of it or moved it back, so the earmark needs a
+    // second look.
+    pool_.changed = decisions_.unfinished || passed_blocked_job_;
   }
 
   Pool& pool_;
@@ -200,6 +205,7 @@ class Pass {
   Decisions decisions_;
   std::vector<Earmark> lifted_;
   bool earmarking_ = false;
+  bool passed_blocked_job_ = false;
   std::vector<Lead> leads_;
   std::list<Running> stand_ins_;
   std::vector<Group*> reworded_;

@@ -1,0 +1,93 @@
+#include "tests/unit/scheduler/random_site.h"
+
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+namespace allot::negotiator::test {
+
+namespace {
+
+uint64_t seed_from(const char* variable, uint64_t usual) {
+  const char* asked = std::getenv(variable);
+  return asked == nullptr ? usual : std::stoull(asked);
+}
+
+}  // namespace
+
+uint64_t first_seed() {
+  return seed_from("ALLOT_FIRST_SEED", 1);
+}
+
+uint64_t last_seed(uint64_t usual) {
+  return seed_from("ALLOT_LAST_SEED", usual);
+}
+
+Site random_site(Dice& dice, const Features& features, const std::string& order) {
+  std::string config = order + "\nPriorityDecayHalfLife=0\nNodeName=n[1-3] CPUs=4 RealMemory=8G\n";
+  config += fmt::format("NodeName=b[1-2] CPUs={} RealMemory=16G Features=big\n", dice.between(5, 8));
+  config +=
+      fmt::format("NodeName=g[1-2] CPUs=6 RealMemory=8G Gres={}\n", features.typed_gpus ? "gpu:a:2,gpu:k:1" : "gpu:3");
+  config += fmt::format("PartitionName=all Nodes=ALL\nPartitionName=some Nodes=n1,b1,g1 PriorityTier={}\n",
+                        dice.between(1, 2));
+  config += fmt::format("X_LIMIT = {}\n", dice.between(2, 5));
+  config += fmt::format("Y_LIMIT = {}\n", dice.between(1, 3));
+  if (features.caps) {
+    config += fmt::format("LimitName=cpus Per=user Max=cpu:{}\n", dice.between(6, 20));
+    config += fmt::format("LimitName=lows Per=pool Qos=low Max=jobs:{}\n", dice.between(2, 12));
+  }
+  if (features.caps && features.typed_gpus) config += "LimitName=dear Per=user Max=gres/gpu:a:1\n";
+  if (features.set_asides && dice.one_in(2))
+    config += "ReserveName=short JobsUnder=0:01:00 Min=gres/gpu:1 Max=gres/gpu:3\n";
+  if (features.preemption) {
+    config +=
+        fmt::format("PreemptType={}\nPreemptMode=REQUEUE\n", dice.pick({"preempt/qos", "preempt/partition_prio"}));
+    config += "X_LIMIT_PREEMPTS = true\n";
+  }
+  Site site(config);
+  Accounts& accounts = site.policy.accounts;
+  accounts.qos["low"] = {.name = "low", .preempt_exempt_time = Seconds(dice.one_in(2) ? 0 : 40)};
+  accounts.qos["high"] = {.name = "high", .priority = dice.between(0, 1), .preempts = {"low"}};
+  if (features.set_asides) {
+    const WallTime start = site.now + Seconds(dice.between(0, 200));
+    accounts.reservations["nodes"] = {
+        .name = "nodes", .start = start, .duration = 150s, .nodes = {"n2", "b2"}, .whole_nodes = true};
+    accounts.reservations["bits"] = {.name = "bits",
+                                     .start = start + 50s,
+                                     .duration = 200s,
+                                     .resources = {{"cpu", Amount::whole(4)}, {"license/x", Amount::whole(1)}}};
+  }
+  if (features.resource_pools) {
+    accounts.pools["A"] = {"A", 3};
+    accounts.pools["B"] = {"B", 2};
+    accounts.parameters = {true, dice.one_in(3), dice.one_in(2)};
+  }
+  site.reload();
+  return site;
+}
+
+Job random_job(Dice& dice, const Features& features) {
+  Job job{.user = dice.pick({"alice", "bob", "carol", "dave"}), .count = dice.between(1, 4)};
+  job.size = fmt::format("cpu={}", dice.one_in(2) ? 1 : dice.between(1, 6));
+  job.size += fmt::format(",mem={}G", dice.one_in(2) ? 1 : dice.between(1, 9));
+  if (dice.one_in(4))
+    job.size += fmt::format(",gres/gpu{}",
+                            features.typed_gpus ? dice.pick({"=1", "=2", ":a=1", ":k=1"}) : dice.pick({"=1", "=2"}));
+  if (dice.one_in(3)) job.tokens = dice.pick({"x", "x:2", "y", "x,y", "y:0.5", "x:4"});
+  if (!features.endless_jobs || !dice.one_in(4)) job.time = Seconds(10 * dice.between(1, 20));
+  job.partition = dice.pick({"all", "all", "some"});
+  job.qos = dice.pick({"normal", "low", "low", "high"});
+  job.priority = dice.one_in(5) ? dice.between(-1, 1) : 0;
+  if (dice.one_in(8)) job.more.features = "big";
+  if (features.resource_pools) job.pool = dice.pick({"A", "B", "Default"});
+  if (features.set_asides && dice.one_in(6)) job.reservation = dice.pick({"nodes", "bits"});
+  if (features.wide_jobs && dice.one_in(5)) job.more.machines = static_cast<int32_t>(dice.between(2, 3));
+  if (features.wide_jobs) job.more.exclusive = dice.one_in(12);
+  return job;
+}
+
+ClaimId random_claim(Dice& dice, const Site& site) {
+  return std::next(site.claims.begin(), dice.between(0, std::ssize(site.claims) - 1))->first;
+}
+
+}  // namespace allot::negotiator::test
