@@ -326,16 +326,19 @@ void respend(Pool& pool, UsageLine& line) {
   }
 }
 
-void forget_usage(Pool& pool, ClaimId id) {
+UsageLine* forget_usage(Pool& pool, ClaimId id) {
   UsageLine* line = pool.usage.forget(id, pool.now);
-  if (line == nullptr) return;
+  if (line == nullptr) return nullptr;
   if (line->unrecorded.erase(id) > 0) respend(pool, *line);
   if (!pool.outdated) pool.order.touch(pool.order.owner_of(*line, "", 0, pool.now));
+  return line;
 }
 
 UsageTotal record_usage(Pool& pool, const UsageRecord& record) {
-  forget_usage(pool, record.claim);
-  UsageLine& line = pool.usage.line_for(record.facts);
+  UsageLine* known = forget_usage(pool, record.claim);
+  JobFacts facts = record.facts;
+  facts.time_limit.reset();
+  UsageLine& line = known != nullptr && known->total.facts == facts ? *known : pool.usage.line_for(facts);
   pool.usage.record(line, record,
                     fair_share_rate(pool, record.facts, pool.rules->billing(record.facts.partition, record.charged)));
   respend(pool, line);

@@ -23,7 +23,8 @@ void seat_strays(Pool& pool, Host& host);
 void expose_due_claims(Pool& pool);
 
 UsageTotal record_usage(Pool& pool, const UsageRecord& record);
-void forget_usage(Pool& pool, ClaimId id);
+// Gives the line that the claim counted on, if any.
+UsageLine* forget_usage(Pool& pool, ClaimId id);
 // Brings the budgets in step with the line's past use.
 void respend(Pool& pool, UsageLine& line);
 

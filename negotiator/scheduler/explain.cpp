@@ -120,7 +120,7 @@ class Explainer {
 
   void find_blockers() {
     answer_.blockers = obstacles_of(pool_, bid_);
-    if (answer_.blockers.empty() && bid_.obstacle != nullptr) answer_.blockers.push_back(*bid_.obstacle);
+
     bool has_machines = true;
     for (const Blocker& obstacle : answer_.blockers) {
       has_machines = has_machines && obstacle.kind != BlockKind::no_machine && obstacle.kind != BlockKind::reserved;

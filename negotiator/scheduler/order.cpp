@@ -79,7 +79,8 @@ void Order::find_preemption_heights() {
       for (const std::string& victim : qos.preempts) {
         // A job with an exempt time is not undone as soon as it starts, so it may take its turn among its preemptors.
         const Qos* prey = rules_->qos(victim);
-        if (prey != nullptr && prey->preempt_exempt_time > Seconds{0}) continue;
+        if (prey != nullptr && prey->preempt_exempt_time.value_or(policy.settings.preemption.exempt_time) > Seconds{0})
+          continue;
         if (victim == name || heights_[name] > heights_[victim]) continue;
         heights_[name] = heights_[victim] + 1;
         grew = true;
@@ -94,13 +95,14 @@ void Order::forget_owners() {
 }
 
 std::shared_ptr<Owner> Order::owner_of(UsageLine& line, const std::string& submitter, int64_t cluster, WallTime now) {
+  if (auto known = line.owner.lock()) return known;
   const Guarantee* resource_pool = pools_on_ ? &guarantees_.of(line.total.facts.resource_pool) : nullptr;
   const Meter* meter = nullptr;
   if (!balanced_ && ranks_tree()) meter = line.association;
   if (promotes()) meter = resource_pool != nullptr && !resource_pool->is_default ? line.resource_pool : line.party;
   std::string key = balanced_ ? fmt::format("{}#{}", submitter, cluster) : std::to_string(meter ? meter->serial : -1);
   if (resource_pool != nullptr) key += " " + resource_pool->name;
-  return owners_.get(key, [&] {
+  const std::shared_ptr<Owner>& found = owners_.get(key, [&] {
     auto owner = std::make_shared<Owner>();
     owner->meter = meter;
     owner->resource_pool = resource_pool;
@@ -108,6 +110,8 @@ std::shared_ptr<Owner> Order::owner_of(UsageLine& line, const std::string& submi
     touch(owner);
     return owner;
   });
+  if (!balanced_) line.owner = found;
+  return found;
 }
 
 int64_t Order::tier_of(const Bid& bid) const {
@@ -234,7 +238,9 @@ bool Order::settle(WallTime now) {
     const Standing next = standing_of(*owner, now);
     const Standing& last = owner->standing;
     moved_up = moved_up || std::tie(next.tier, next.score, next.tie) < std::tie(last.tier, last.score, last.tie);
-    owner->set_standing(next);
+    owner->behind =
+        !std::exchange(owner->come_up, false) && promotes() && next.tier == last.tier && next.score > last.score;
+    if (!owner->behind) owner->set_standing(next);
     owner->touched = false;
     owner->settled_at = now;
   }
@@ -249,8 +255,10 @@ Millis Order::patience() const {
 bool Order::touch_if_stale(const std::shared_ptr<Owner>& owner, WallTime now) {
   const bool is_stale = owner->meter != nullptr && std::chrono::abs(now - owner->settled_at) >= patience() &&
                         promotes() && owner->meter->running > 0;
-  if (is_stale) touch(owner);
-  return is_stale;
+  if (!is_stale && !owner->behind) return false;
+  owner->come_up = true;
+  touch(owner);
+  return true;
 }
 
 void Order::touch_all_stale(WallTime now) {

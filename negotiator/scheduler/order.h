@@ -17,6 +17,8 @@ struct Owner : Shelf {
   const Guarantee* resource_pool = nullptr;
   bool promoted = false;
   bool touched = false;
+  bool behind = false;  // it stands further back than the lists say
+  bool come_up = false;
   WallTime settled_at;
   // For one submission in Balanced mode.
   int64_t cpus = 0;

@@ -138,12 +138,10 @@ class SlotSearch {
     Seats seats = take_machines(bid_, ordered);
     if (seats.empty()) return;
     result_.tariff = bid_.ways == nullptr ? bid_.tariff : price_on(pool_, bid_, seats);
-    if (!result_.tariff->impossible.empty()) {
-      bid_.obstacle = std::make_unique<Blocker>(result_.tariff->impossible.front());
-      result_.block = {.cause = Cause::obstacle};
-    } else if (const auto stopped = bid_.ways == nullptr ? std::nullopt : tariff_block(*result_.tariff)) {
+    // On these machines it would break a rule alone, so it waits for others.
+    if (!result_.tariff->impossible.empty()) return;
+    if (const auto stopped = bid_.ways == nullptr ? std::nullopt : tariff_block(*result_.tariff)) {
       note(*stopped);
-      result_.block.earmarkable = false;
       result_.watch.push_back(stopped->gate.counter);
     } else {
       result_.seats = std::move(seats);

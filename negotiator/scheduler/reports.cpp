@@ -152,6 +152,7 @@ LimitList list_limits(Pool& pool, const ListLimits& query) {
 }
 
 std::vector<Bid*> bids_in_order(Pool& pool) {
+  pool.order.settle(pool.now);
   pool.order.touch_all_stale(pool.now);
   pool.order.settle(pool.now);
   std::vector<std::pair<Rank, Bid*>> ranked;

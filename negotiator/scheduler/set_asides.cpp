@@ -8,8 +8,14 @@
 namespace allot::negotiator::scheduling {
 namespace {
 
+bool may_overlap(const Reservation& own, const Reservation& other) {
+  if (contains(other.flags, "MAINT")) return false;
+  return contains(own.flags, "MAINT") || contains(own.flags, "OVERLAP") || contains(other.flags, "OVERLAP");
+}
+
 bool is_in_the_way(const Reservation& reservation, const Stay& stay, WallTime start) {
-  if (stay.reservation == &reservation) return false;
+  if (stay.reservation == &reservation || (stay.reservation != nullptr && may_overlap(*stay.reservation, reservation)))
+    return false;
   if (reservation.floats_ahead) return stay.length > *reservation.floats_ahead;
   const WallTime end = end_of(reservation);
   return (start < end || end == kForever) && outlasts(end_of(start, stay.length), reservation.start);

@@ -13,6 +13,8 @@
 
 namespace allot::negotiator::scheduling {
 
+struct Owner;
+
 using TresSeconds = std::map<std::string, double, std::less<>>;
 
 // Decayed billing seconds.
@@ -38,6 +40,7 @@ struct UsageLine {
   Meter* resource_pool = nullptr;
   std::map<ClaimId, TresSeconds> unrecorded;  // released claims that count toward a budget
   std::vector<Charge> spent;
+  std::weak_ptr<Owner> owner;  // as the order last found it
 };
 
 void add_tres_seconds(TresSeconds& total, const Tres& charged, Millis length);

@@ -67,6 +67,18 @@ std::vector<Row> given_rows(const Request& request, const SlotClass& kind, Row a
   return rows;
 }
 
+// Those of the smallest machine that could hold the job, or 0.
+int64_t fewest_cpus_if_exclusive(const Bid& bid) {
+  if (!bid.group->shape->request.exclusive) return 0;
+  int64_t fewest = 0;
+  Row asked;
+  for (const Fit& fit : bid.lane->match->fits) {
+    const int64_t cpus = fit.kind->capacity[kCpuColumn];
+    if ((fewest == 0 || cpus < fewest) && asked_row(*bid.group, *fit.kind, asked)) fewest = cpus;
+  }
+  return fewest;
+}
+
 Tres with_tokens_and_billing(const Pool& pool, const Bid& bid, Tres charged, const Fit* first) {
   const Shape& shape = *bid.group->shape;
   add_to(charged, first != nullptr && first->tokens != nullptr ? first->tokens->tokens : shape.request.tokens);
@@ -103,6 +115,9 @@ Tres charged_on(const Pool& pool, const Bid& bid, const Seats& seats) {
     for (const Want& want : bid.group->wants) {
       charged[pool.hosts.resource_name(want.id)] =
           amount_from(Amount{want.amount}.real() * machines).value_or(kLargestAmount);
+    }
+    if (const int64_t cpus = fewest_cpus_if_exclusive(bid); cpus > 0) {
+      charged["cpu"] = amount_from(Amount{cpus}.real() * machines).value_or(kLargestAmount);
     }
     return with_tokens_and_billing(pool, bid, std::move(charged), nullptr);
   }

@@ -57,6 +57,18 @@ TEST_CASE("an exclusive job waits for an empty machine and is charged all its CP
   CHECK(site.running(site.submit({})) == 0);
 }
 
+TEST_CASE("an exclusive job on several machines waits for ones that its cap allows") {
+  Site site(
+      "NodeName=s[1-2] CPUs=2 RealMemory=8G\nNodeName=big[1-2] CPUs=8 RealMemory=8G\nLimitName=few Per=user Max=cpu:4");
+  const auto first = site.submit({.user = "bob", .count = 2, .size = "cpu=2"});
+  const auto pair = site.submit({.more = {.machines = 2, .exclusive = true}});
+  CHECK_FALSE(site.reasons.at(pair).never);
+  CHECK(site.reasons.at(site.submit({.more = {.machines = 3, .exclusive = true}})).never);
+  site.end(first);
+  site.end(first);
+  CHECK(site.where(pair) == "s1 s2");
+}
+
 TEST_CASE("requirements, rank and START choose among fixed slots") {
   Site site("");
   site.scheduler->set_machine(with_fixed_slots(4), true);

@@ -102,6 +102,16 @@ TEST_CASE("a job is exempt for its PreemptExemptTime, which the estimate allows 
   CHECK(site.victims.size() == 1);
 }
 
+TEST_CASE("a preemptor goes before a job that it could preempt at once, but not before one that starts exempt") {
+  for (const bool exempt : {false, true}) {
+    Site site = with_preempting_qos("NodeName=n1 CPUs=1 RealMemory=8G", exempt ? "PreemptExemptTime=10" : "");
+    const auto low = site.enqueue({.qos = "low"});
+    site.submit({.qos = "high"});
+    CHECK(site.running(low) == (exempt ? 1 : 0));
+    CHECK(site.victims.empty());
+  }
+}
+
 TEST_CASE("a job preempts for a token only where the admin allows it") {
   for (const bool allowed : {false, true}) {
     Site site =

@@ -33,6 +33,16 @@ TEST_CASE("a reserved machine takes only jobs that end first, then those that na
   CHECK(site.reasons.at(site.submit({.reservation = "r"})).never);
 }
 
+TEST_CASE("the jobs of overlapping reservations share a machine, unless one is for maintenance") {
+  for (const std::string flag : {"OVERLAP", "MAINT"}) {
+    Site site("NodeName=n1 CPUs=4 RealMemory=8G");
+    reserve(site, {.name = "first", .start = site.now, .nodes = {"n1"}, .whole_nodes = true});
+    reserve(site, {.name = "second", .start = site.now, .nodes = {"n1"}, .whole_nodes = true, .flags = {flag}});
+    CHECK(site.running(site.submit({.reservation = "first"})) == (flag == "MAINT" ? 0 : 1));
+    CHECK(site.running(site.submit({.reservation = "second"})) == 1);
+  }
+}
+
 TEST_CASE("a floating reservation always keeps its machine for short jobs") {
   Site site("NodeName=n1 CPUs=4 RealMemory=8G");
   reserve(site,
