@@ -124,7 +124,7 @@ std::vector<std::string> summary_attributes() {
 }
 
 std::string describe_jobs(int64_t cluster, const ProcRange& procs) {
-  const std::string first = fmt::format("{}.{}", cluster, procs.first);
+  std::string first = fmt::format("{}.{}", cluster, procs.first);
   if (procs.count <= 1) return first;
   return fmt::format("{}-{}{}", first, last_proc(procs), procs.step > 1 ? fmt::format(":{}", procs.step) : "");
 }

@@ -54,7 +54,7 @@ Result<bool> test_condition(std::string_view condition, const MacroSet& macros, 
   const std::string_view text = trim(expanded);
   const bool negated = text.starts_with('!');
   if (const auto simple = test_simple_condition(trim(text.substr(negated ? 1 : 0)), macros, options)) {
-    ALLOT_TRY(*simple);
+    if (!*simple) return simple->error();
     return **simple != negated;
   }
   const Result<classad::Expr> expr = classad::Expr::parse(text);

@@ -149,7 +149,7 @@ void Service::carry_out(Effects effects) {
                        wake();
                      });
   }
-  for (RunProbe& run : effects.probes) run_probe(std::move(run));
+  for (const RunProbe& run : effects.probes) run_probe(run);
   for (ServiceCall& call : effects.service_calls) serve(std::move(call));
   for (const ForwardedAnswer& local : effects.local_answers) {
     const web::Reply reply = asked_.at(local.id);
@@ -158,7 +158,7 @@ void Service::carry_out(Effects effects) {
   }
 }
 
-void Service::run_probe(RunProbe run) {
+void Service::run_probe(const RunProbe& run) {
   auto output = std::make_shared<Result<std::string>>();
   daemon_.loop().in_background(
       [output, command = run.command] {
@@ -171,8 +171,8 @@ void Service::run_probe(RunProbe run) {
           *output = finished->output;
         }
       },
-      [this, output, probe = std::move(run)] {
-        core_.on_probe(probe, *output, read_clocks());
+      [this, output, run] {
+        core_.on_probe(run, *output, read_clocks());
         wake();
       });
 }

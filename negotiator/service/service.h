@@ -36,7 +36,7 @@ class Service {
   void ask(const std::string& submitter, const Call& call, web::Reply reply);
   void take_turn();
   void carry_out(Effects effects);
-  void run_probe(RunProbe run);
+  void run_probe(const RunProbe& run);
   void serve(ServiceCall call);
   void reconfigure(const ReplyTo& reply_to, const Reconfigure& request);
   void list_changes(const ReplyTo& reply_to, const ListChanges& query);

@@ -33,7 +33,9 @@ void read_topology(hwloc_topology_t topology, Hardware& hardware) {
   for (hwloc_obj_t node = nullptr;
        (node = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_NUMANODE, node)) != nullptr;) {
     std::vector<int> cpus;
-    for (int i = 0; i < hwloc_get_nbobjs_inside_cpuset_by_type(topology, node->cpuset, HWLOC_OBJ_PU); ++i) {
+    const int threads = std::max(0, hwloc_get_nbobjs_inside_cpuset_by_type(topology, node->cpuset, HWLOC_OBJ_PU));
+    cpus.reserve(threads);
+    for (int i = 0; i < threads; ++i) {
       cpus.push_back(
           static_cast<int>(hwloc_get_obj_inside_cpuset_by_type(topology, node->cpuset, HWLOC_OBJ_PU, i)->os_index));
     }

@@ -43,7 +43,7 @@ Run::Run(Order order, Pasture pasture, Now now)
 Status Run::prepare() {
   ALLOT_TRY(pasture_.scratch.prepare(order_));
   // Without a cgroup the job is still contained, and its memory sampled. But it would see every GPU.
-  const Status confined = pasture_.cgroup.prepare(order_.cgroups, order_.confinement);
+  Status confined = pasture_.cgroup.prepare(order_.cgroups, order_.confinement);
   if (!confined && !order_.confinement.hidden_devices.empty()) {
     fault_ = confined.error().message;
     return confined;

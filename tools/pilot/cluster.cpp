@@ -103,8 +103,8 @@ Status submit_to_htcondor(const PilotSite& site, const PilotJob& job) {
 
 Result<ClusterQueue> list_in_htcondor(const PilotSite& site) {
   ALLOT_ASSIGN(const std::string text,
-               run_cluster_command(site, {"condor_q", "-constraint", "AllotPilot =!= undefined && JobStatus != 4", "-af",
-                                          "ClusterId", "AllotPilot", "JobStatus"}));
+               run_cluster_command(site, {"condor_q", "-constraint", "AllotPilot =!= undefined && JobStatus != 4",
+                                          "-af", "ClusterId", "AllotPilot", "JobStatus"}));
   return read_cluster_queue(site, text, "1", "5");
 }
 

@@ -30,7 +30,8 @@ Result<int64_t> pilot_count(const Arguments& arguments, std::string_view option,
   const auto text = arguments.value(option);
   if (!text) return otherwise;
   const int64_t count = parse_integer(*text).value_or(-1);
-  if (count < least || count > 100'000) return fail("--{}: '{}' is not a number from {} to 100000", option, *text, least);
+  if (count < least || count > 100'000)
+    return fail("--{}: '{}' is not a number from {} to 100000", option, *text, least);
   return count;
 }
 
@@ -144,7 +145,8 @@ Result<int> list_pilot_sites(const PoolFolder& folder, const Arguments&) {
     ALLOT_ASSIGN(const PilotBook book, read_pilot_book(folder, name));
     ALLOT_ASSIGN(const auto keeper, running_process(folder, keeper_label(name)));
     const auto joined = std::ranges::count_if(book.pilots, &Pilot::joined);
-    const auto queued = std::ranges::count_if(book.pilots, [](const Pilot& one) { return !one.joined && !one.cancelled; });
+    const auto queued =
+        std::ranges::count_if(book.pilots, [](const Pilot& one) { return !one.joined && !one.cancelled; });
     rows.push_back({name, std::to_string(site.cpus), format_size(site.memory_mib, SizeUnit::mib),
                     format_brief_duration(site.time), std::to_string(site.most), std::to_string(joined),
                     std::to_string(queued), std::to_string(book.failures), pilot_site_state(book, keeper.has_value())});
@@ -180,29 +182,31 @@ Result<int> run_pilot(const Arguments& arguments) {
 }  // namespace
 
 Command pilot_command() {
-  return {
-      .name = "pilot",
-      .summary = "Grow onto a Slurm or HTCondor cluster, by running agents there as jobs while work waits",
-      .usage = "add slurm [options] [-- SBATCH_OPTION...]\nadd htcondor [options] [-- 'KEY = VALUE'...]\nlist\n"
-               "remove SITE\nrun SITE",
-      .options = {kDirOption,
-                  {"name", 0, Takes::value, "SITE", "what to call it (default: slurm or htcondor)"},
-                  {"max", 0, Takes::value, "N", "the most pilots at once, queued or running (default: 4)"},
-                  {"cpus", 0, Takes::value, "N", "CPUs of each pilot (default: 1)"},
-                  {"mem", 0, Takes::value, "SIZE", "memory of each pilot (default: 1G for each CPU)"},
-                  {"gpus", 0, Takes::value, "N", "GPUs of each pilot"},
-                  {"time", 0, Takes::value, "TIME", "how long each pilot may run (default: 1h)"},
-                  {"idle", 0, Takes::value, "TIME", "how long one waits for a job before it ends (default: 5m)"},
-                  {"poll", 0, Takes::value, "TIME", "how often to look at both queues (default: 15s)"},
-                  {"agent", 0, Takes::value, "PATH", "allot-agent on the cluster's machines (default: as here)"},
-                  {"commands", 0, Takes::value, "FOLDER", "where the cluster's commands are (default: on PATH)"},
-                  {"no-start", 0, Takes::nothing, "", "leave it to `allot pilot run` to start the site's keeper"},
-                  {"ready-fd", 0, Takes::value}},
-      .notes = "Each site has a keeper process, which `allot up` and `allot down` start and stop with the pool, and\n"
-               "which `run` runs in the foreground. Pilots are submitted as you. The pool's limits hold on them.",
-      .examples = "allot pilot add slurm --max 10 --cpus 16 --mem 64G --time 4h -- --partition=batch\n"
-                  "allot pilot add htcondor --cpus 4 -- 'requirements = HasAllot'\nallot pilot remove slurm",
-      .run = run_pilot};
+  return {.name = "pilot",
+          .summary = "Grow onto a Slurm or HTCondor cluster, by running agents there as jobs while work waits",
+          .usage =
+              "add slurm [options] [-- SBATCH_OPTION...]\nadd htcondor [options] [-- 'KEY = VALUE'...]\nlist\n"
+              "remove SITE\nrun SITE",
+          .options = {kDirOption,
+                      {"name", 0, Takes::value, "SITE", "what to call it (default: slurm or htcondor)"},
+                      {"max", 0, Takes::value, "N", "the most pilots at once, queued or running (default: 4)"},
+                      {"cpus", 0, Takes::value, "N", "CPUs of each pilot (default: 1)"},
+                      {"mem", 0, Takes::value, "SIZE", "memory of each pilot (default: 1G for each CPU)"},
+                      {"gpus", 0, Takes::value, "N", "GPUs of each pilot"},
+                      {"time", 0, Takes::value, "TIME", "how long each pilot may run (default: 1h)"},
+                      {"idle", 0, Takes::value, "TIME", "how long one waits for a job before it ends (default: 5m)"},
+                      {"poll", 0, Takes::value, "TIME", "how often to look at both queues (default: 15s)"},
+                      {"agent", 0, Takes::value, "PATH", "allot-agent on the cluster's machines (default: as here)"},
+                      {"commands", 0, Takes::value, "FOLDER", "where the cluster's commands are (default: on PATH)"},
+                      {"no-start", 0, Takes::nothing, "", "leave it to `allot pilot run` to start the site's keeper"},
+                      {"ready-fd", 0, Takes::value}},
+          .notes =
+              "Each site has a keeper process, which `allot up` and `allot down` start and stop with the pool, and\n"
+              "which `run` runs in the foreground. Pilots are submitted as you. The pool's limits hold on them.",
+          .examples =
+              "allot pilot add slurm --max 10 --cpus 16 --mem 64G --time 4h -- --partition=batch\n"
+              "allot pilot add htcondor --cpus 4 -- 'requirements = HasAllot'\nallot pilot remove slurm",
+          .run = run_pilot};
 }
 
 }  // namespace allot::tools

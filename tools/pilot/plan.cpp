@@ -87,7 +87,8 @@ PilotSteps plan_pilots(const PilotSite& site, PilotBook& book, const PilotLook& 
 void note_pilot_failure(const PilotSite& site, PilotBook& book, std::string problem, WallTime now) {
   ++book.failures;
   book.problem = std::move(problem);
-  book.not_before = now + std::min(site.poll * (int64_t{1} << std::min<int64_t>(book.failures, 16)), kLongestPilotBackOff);
+  book.not_before =
+      now + std::min(site.poll * (int64_t{1} << std::min<int64_t>(book.failures, 16)), kLongestPilotBackOff);
 }
 
 std::string pilot_prefix(const PilotSite& site) {

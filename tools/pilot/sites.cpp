@@ -13,7 +13,8 @@ template <class Stored>
 Result<Stored> read_pilot_file(const std::string& path) {
   ALLOT_ASSIGN(const std::string bytes, posix::read_file(path));
   Stored stored = wire::decode<Stored>(bytes).value_or(Stored{});
-  if (stored.format < 1) return fail("{} is damaged: cancel its pilots, delete its folder and add the site again", path);
+  if (stored.format < 1)
+    return fail("{} is damaged: cancel its pilots, delete its folder and add the site again", path);
   if (stored.format > kPilotFormat) {
     return fail("{} has format {}, from a newer Allot: run that release again", path, stored.format);
   }

@@ -66,7 +66,8 @@ Result<int> run_backup(const Arguments& arguments) {
     return fail("there is no pool in {} that you can read: name one with --dir, and run this as root or its owner",
                 pool.folder.path);
   }
-  if (target.starts_with(pool.folder.path + "/state/")) return fail("{} is inside the state that it would copy", target);
+  if (target.starts_with(pool.folder.path + "/state/"))
+    return fail("{} is inside the state that it would copy", target);
   if (const auto names = posix::list_folder(target); posix::exists(target) && (!names || !names->empty())) {
     return fail("{} exists already: name a new or empty folder", target);
   }
@@ -91,8 +92,9 @@ Command backup_command() {
           .summary = "Copy the state of this host's daemons, while they run or not",
           .usage = "[options] FOLDER",
           .options = {kDirOption},
-          .notes = "The copy appears whole or not at all. It is a pool folder: to restore, stop the pool, put the copy in\n"
-                   "its place, and run `allot up`. The configuration is not copied.",
+          .notes =
+              "The copy appears whole or not at all. It is a pool folder: to restore, stop the pool, put the copy in\n"
+              "its place, and run `allot up`. The configuration is not copied.",
           .examples = "allot backup /srv/backups/allot-$(date +%F)",
           .run = run_backup};
 }

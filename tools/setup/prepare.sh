@@ -26,7 +26,7 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Builds the named targets, or everything. A compiler takes up to 1.5 GiB, so small machines run fewer.
+# Builds the named targets. A compiler takes up to 1.5 GiB, so small machines run fewer.
 build() {
   install_packages "${build_packages[@]}"
   local jobs fits
@@ -37,5 +37,5 @@ build() {
   # Jobs run as their submitters, so every user must be able to read the programs.
   umask 022
   [[ -f build/build.ninja ]] || cmake -S . -B build -G Ninja --log-level=WARNING
-  cmake --build build -j "$jobs" ${1:+--target "$@"}
+  cmake --build build -j "$jobs" --target "$@"
 }

@@ -22,8 +22,9 @@ struct StoreFixture {
 TEST_CASE_FIXTURE(StoreFixture, "an older database is upgraded, and a newer one is refused untouched") {
   REQUIRE(open().run("INSERT INTO numbers VALUES (?)", {1}));
   CHECK_FALSE(store::Database::open(path, {kFirstStep, kSecondStep, "NONSENSE"}));
-  CHECK(store::Database::open(path, {kFirstStep, kSecondStep}).value().query_bytes("SELECT note FROM numbers").value() ==
-        "old");
+  CHECK(
+      store::Database::open(path, {kFirstStep, kSecondStep}).value().query_bytes("SELECT note FROM numbers").value() ==
+      "old");
   const std::string before = posix::read_file(path).value();
   CHECK(fails_with(store::Database::open(path, {kFirstStep}), "newer"));
   CHECK((posix::read_file(path).value() == before));
