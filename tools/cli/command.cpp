@@ -28,7 +28,7 @@ std::string option_label(const Option& option, const Command& command) {
   for (const std::string& name : split_list(option.name, "|")) {
     spellings.push_back(std::string(option_dashes(command)) + name);
   }
-  const std::string label = join(spellings, ", ");
+  std::string label = join(spellings, ", ");
   if (option.takes == Takes::nothing) return label;
   const std::string_view value = option.value_name.empty() ? "VALUE" : option.value_name;
   return option.takes == Takes::optional_value ? fmt::format("{}[={}]", label, value)

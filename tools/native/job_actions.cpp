@@ -27,7 +27,7 @@ constexpr Option kAllMine = {"all", 'a', Takes::nothing, "", "all of your own jo
 constexpr Option kWhere = {"constraint", 0, Takes::value, "EXPR", "only jobs that meet a ClassAd expression"};
 constexpr Option kReason = {"reason", 0, Takes::value, "TEXT", "kept with each job"};
 
-Result<JobFilter> chosen_jobs(const Arguments& arguments, std::vector<std::string> operands) {
+Result<JobFilter> chosen_jobs(const Arguments& arguments, const std::vector<std::string>& operands) {
   if (arguments.has("all")) {
     if (!operands.empty()) return fail("give ids or --all, not both");
     ALLOT_ASSIGN(JobFilter filter, job_filter({}, arguments.values("constraint")));

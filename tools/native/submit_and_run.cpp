@@ -59,7 +59,7 @@ Result<classad::Ad> command_job(const Arguments& arguments, const std::vector<st
 }
 
 Result<int64_t> count_of_jobs(const Arguments& arguments) {
-  const Result<int64_t> count = parse_count(arguments.value("count").value_or("1"));
+  Result<int64_t> count = parse_count(arguments.value("count").value_or("1"));
   if (!count) return located("--count", count.error());
   if (*count > kProcLimit)
     return fail("--count: {} jobs are too many; one submission has at most {}", *count, kProcLimit);

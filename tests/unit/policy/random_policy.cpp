@@ -19,8 +19,8 @@ Site RandomPolicy::site() {
 
 // Braced lists are evaluated in order, which the arguments of a call are not, so a seed means the same to any compiler.
 std::string RandomPolicy::configuration() {
-  return join({"NodeName=n1 CPUs=16 RealMemory=16G Gres=gpu:a100:2,gpu:k80:2\nNodeName=n2 CPUs=16 RealMemory=16G "
-               "Gres=gpu:a100:4",
+  return join({"NodeName=n1 CPUs=16 RealMemory=16G Gres=gpu:a100:2,gpu:k80:2",
+               "NodeName=n2 CPUs=16 RealMemory=16G Gres=gpu:a100:4",
                "PartitionName=p1 Nodes=ALL Default=YES\nPartitionName=p2 Nodes=n2 QOS=house",
                "VCS_LIMIT = " + one_of("1 2.5 4"), "QOS_COVERS = " + one_of("same-name nothing"),
                "EARMARK_AFTER = " + one_of("0 600"),

@@ -162,7 +162,7 @@ void QueueRig::end(const Accept& accepted, Outcome outcome) {
   tell({ClaimEnded{accepted.claim, std::move(outcome)}});
 }
 
-std::string QueueRig::list(ListJobs request, const Caller& caller) {
+std::string QueueRig::list(const ListJobs& request, const Caller& caller) {
   std::vector<std::string> rows;
   for (const Answer& answer : answers.at(begin(caller, make_call(request)))) {
     const JobList list = read_answer<JobList>(answer).value();

@@ -23,7 +23,7 @@ JobFilter job_named(std::string_view name);
 
 class QueueRig {
  public:
-  explicit QueueRig(std::string_view configuration = "", Identity identity = {"sub", "127.0.0.1:9"});
+  explicit QueueRig(std::string_view configuration = "", Identity own = {"sub", "127.0.0.1:9"});
 
   // Commits and delivers effects until the core has nothing more to do now.
   void run();
@@ -52,7 +52,7 @@ class QueueRig {
   void end(const Accept& accepted, Outcome outcome = {});
 
   // "1.0 VALUE VALUE; 1.1 VALUE VALUE".
-  std::string list(ListJobs request, const Caller& caller = kAlice);
+  std::string list(const ListJobs& request, const Caller& caller = kAlice);
   std::string queue(std::vector<std::string> attributes);
   std::string history(std::vector<std::string> attributes);
   // The jobs of a cluster that the negotiator thinks may start.
