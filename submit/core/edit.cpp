@@ -68,7 +68,7 @@ class Editing : public Task {
         outcome = check(block, procs);
         return outcome && ++work < kEditsInATurn;
       });
-      ALLOT_TRY(outcome);
+      if (!outcome) return outcome.error();
       if (!checked_) return Progress::again;
     }
     if (!applying_) {

@@ -15,11 +15,12 @@ void restore_block(Context& context, BlockRecord record) {
   add_id(ad, context.identity.name, {record.cluster, record.procs.first});
   Result<Filing> filing = filing_of(ad, context.pool.match_names());
   const bool decided = record.dependencies && verdict_of(*record.dependencies).state == DependencyState::failed;
+  const bool stale = !filing || decided;
   // A request that no longer evaluates is kept out of every group until its review holds it.
   Block& block = queue.add(*cluster, record.procs, wire::encode(BlockAd{std::move(record.ad)}),
                            {std::move(record.attempt), std::move(record.dependencies), std::move(record.steps)},
                            filing ? *std::move(filing) : Filing{.status = JobStatus::held});
-  block.stale = !filing || decided;
+  block.stale = stale;
   if (block.stale || has_periodic_policy(ad)) queue.review_at(block, context.now.wall);
   if (number_of(ad, attr::kNumJobStarts) > 0 || block.procs.first != cluster->procs.front().first)
     cluster->begun = true;

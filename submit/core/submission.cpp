@@ -17,6 +17,23 @@ constexpr size_t kMostWarnings = 10;
 // Checking a block costs several times what listing one does.
 constexpr int64_t kBlocksInATurn = kTurnSize / 8;
 
+// Admission reads none of these, unless an expression does.
+const std::initializer_list<std::string_view> kNotAdmitted{"procid",
+                                                           "globaljobid",
+                                                           "cmd",
+                                                           "arguments",
+                                                           "args",
+                                                           "environment",
+                                                           "iwd",
+                                                           "in",
+                                                           "out",
+                                                           "err",
+                                                           "userlog",
+                                                           "jobbatchname",
+                                                           "transferinput",
+                                                           "transferoutput",
+                                                           "transferoutputremaps"};
+
 void issue_receipt(Context& context, const Receipt& receipt) {
   context.counters.last_cluster = std::max(context.counters.last_cluster, receipt.cluster);
   context.receipts.add(receipt);
@@ -272,6 +289,19 @@ class Submission : public Task {
     return check_job(context_, brief);
   }
 
+  // Single jobs that differ only in what they run, as a `queue from` list makes them, are admitted once.
+  Decision decide(const Jobs& jobs, const AdText& own) {
+    const bool plain =
+        jobs.procs.count == 1 && std::ranges::all_of(own, [&](const auto& entry) {
+          const auto is_it = [&](std::string_view name) { return iequals(name, entry.first); };
+          return std::ranges::any_of(kNotAdmitted, is_it) && jobs.ad.find(entry.first)->literal() != nullptr;
+        });
+    if (plain && plain_decision_) return *plain_decision_;
+    Decision decision = admit_jobs(context_, caller_, jobs.ad, jobs.procs.count);
+    if (plain && spans_.size() > 1 && !filing_reads(context_, *submitted_ad_, kNotAdmitted)) plain_decision_ = decision;
+    return decision;
+  }
+
   Status prepare_next() {
     if (std::ssize(prepared_) >= kMostBlocks) return too_many_blocks();
     Span& span = spans_[next_span_];
@@ -296,7 +326,7 @@ class Submission : public Task {
       ++next_span_;
     }
 
-    Decision decision = admit_jobs(context_, caller_, jobs.ad, jobs.procs.count);
+    Decision decision = decide(jobs, text);
     if (decision.refusal) {
       refusal_ = decision.refusal;
       return Error{refusal_->message};
@@ -358,6 +388,7 @@ class Submission : public Task {
 
   ClusterRecord record_;
   Ad first_filled_;
+  std::optional<Decision> plain_decision_;
   bool first_had_environment_ = false;
   std::set<std::string> logs_;
   std::vector<Prepared> prepared_;

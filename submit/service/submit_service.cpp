@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <malloc.h>
+
 #include "schema/clock.h"
 #include "schema/daemon/log.h"
 
@@ -9,6 +11,7 @@ namespace allot::submit {
 namespace {
 
 constexpr Seconds kProbeInterval{1};
+constexpr size_t kLargeCommitBlocks = 20'000;
 // The wall clock may be stepped, so a long wait is taken in parts.
 constexpr Millis kLongestSleep{10'000};
 
@@ -148,6 +151,11 @@ void SubmitService::deliver(Batch& batch) {
   for (Reply& each : effects.replies) reply(std::move(each));
   for (Mail& mail : effects.mail) mailer_.send(std::move(mail));
   for (const HistoryPage& page : batch.pages) core_->on_history(page, read_clocks());
+  // A large submission needs more memory on its way in than in the queue, and the allocator would keep it.
+  if (effects.changes.blocks.size() >= kLargeCommitBlocks) {
+    effects = {};
+    daemon_.loop().in_background([] { malloc_trim(0); });
+  }
 }
 
 void SubmitService::reply(Reply reply) {

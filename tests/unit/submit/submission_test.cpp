@@ -33,6 +33,14 @@ TEST_CASE("jobs that differ only in their arguments share a group, and others do
   CHECK(rig.start(1).launch.arguments == std::vector<std::string>{"b"});
 }
 
+TEST_CASE("a request that reads the arguments is admitted for each job") {
+  QueueRig rig;
+  rig.add_qos("normal", {"MaxCpusPerUser=4"});
+  Submit request = QueueRig::submission({{"RequestCpus", "int(Arguments)"}});
+  request.jobs.blocks = {{{0, 1, 1}, {{"Arguments", "\"1\""}}}, {{1, 1, 1}, {{"Arguments", "\"5\""}}}};
+  CHECK(rig.call(kAlice, make_call(request)).refusal);
+}
+
 TEST_CASE("a request that reads ProcId is worked out for each job") {
   QueueRig rig;
   rig.submit({{"RequestCpus", "ProcId + 1"}}, 3);
