@@ -150,6 +150,12 @@ class SubmitFileReader {
     const Result<std::vector<QueueItem>> items = load_queue_items(statement);
     if (!items) return located(origin, items.error());
     if (items->empty()) result_.warnings.push_back(origin + ": the queue statement has no items, so it makes no jobs");
+    if (statement.variables.size() > 1 && !items->empty()) {
+      const std::vector<std::string_view> values = split_queue_item(items->front().text, 2);
+      if (values[1].empty() && values[0].find(';') != std::string_view::npos) {
+        result_.warnings.push_back(origin + ": commas or spaces part an item's values, and semicolons do not");
+      }
+    }
     return builder_.queue(statement, *items, origin);
   }
 

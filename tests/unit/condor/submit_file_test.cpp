@@ -103,6 +103,7 @@ TEST_CASE("a line with no effect is reported, with the likely word") {
   CHECK(jobs_from("queue\nrequest_cpus = 2").warnings ==
         Lines{"job.sub:3: request_cpus has no effect, because it is set after the last queue statement"});
   CHECK(jobs_from("request_cpu = 2\nqueue").warnings.at(0).ends_with("did you mean request_cpus?"));
+  CHECK(jobs_from("queue a, b from (x;y)").warnings.at(0).ends_with("semicolons do not"));
   CHECK(jobs_from("nice_user = true\nqueue\nqueue").warnings.size() == 1);
   CHECK(jobs_from("n = 2\nif $(n)\nendif\nmachine_count = 1\nuniverse = vanilla\nqueue a, b from (x y)")
             .warnings.empty());
