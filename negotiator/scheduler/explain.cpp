@@ -76,8 +76,10 @@ class Explainer {
     answer_.state = "waiting";
     answer_.machines = std::ssize(pool_.hosts.all());
     answer_.conditions = machine_conditions(pool_, bid_);
-    answer_.place_in_line = 1 + ahead_in_group_;
-    for (const Bid* other : ahead_) *answer_.place_in_line += other->group->count;
+    suggest_conditions();
+    int64_t place = 1 + ahead_in_group_;
+    for (const Bid* other : ahead_) place += other->group->count;
+    answer_.place_in_line = place;
     sum_up();
     return std::move(answer_);
   }
@@ -85,6 +87,23 @@ class Explainer {
  private:
   void add_remedy(std::string remedy) {
     if (!remedy.empty() && !contains(answer_.remedies, remedy)) answer_.remedies.push_back(std::move(remedy));
+  }
+
+  // Where no smaller size alone would do, it names all that must change.
+  void suggest_conditions() {
+    const auto& blockers = answer_.blockers;
+    const auto is_hopeless = [](const Blocker& blocker) {
+      return blocker.kind == BlockKind::no_machine && blocker.never;
+    };
+    if (has_smaller_size_ || std::none_of(blockers.begin(), blockers.end(), is_hopeless)) return;
+    std::vector<std::string> unmet;
+    std::vector<std::string> narrowing;
+    for (const MachineCondition& counted : answer_.conditions) {
+      if (counted.never > 0) (counted.never == answer_.machines ? unmet : narrowing).push_back(counted.condition);
+    }
+    if (!unmet.empty()) return add_remedy("change what no machine has: " + join(unmet, "; "));
+    if (!narrowing.empty())
+      add_remedy("give up one of these, which too few machines have together: " + join(narrowing, "; "));
   }
 
   void add_gate(const Gate& gate) {
@@ -126,7 +145,10 @@ class Explainer {
       has_machines = has_machines && obstacle.kind != BlockKind::no_machine && obstacle.kind != BlockKind::reserved;
       if (obstacle.kind != BlockKind::reserved) add_remedy(remedy_for_limit(obstacle));
       if (obstacle.kind != BlockKind::no_machine) continue;
-      for (std::string& remedy : size_remedies(pool_, bid_, false)) add_remedy(std::move(remedy));
+      for (std::string& remedy : size_remedies(pool_, bid_, false)) {
+        add_remedy(std::move(remedy));
+        has_smaller_size_ = true;
+      }
     }
     std::set<const Counter*> named;
     for (const Gate& gate : bid_.tariff->gates) {
@@ -255,6 +277,7 @@ class Explainer {
   const int64_t ahead_in_group_;
   std::vector<Bid*> ahead_;
   WallTime caps_free_at_{};
+  bool has_smaller_size_ = false;
   Explanation answer_;
 };
 

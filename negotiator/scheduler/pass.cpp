@@ -117,14 +117,18 @@ class Pass {
     Attempt tried = attempt(pool_, bid);
     if (!tried.seats.empty()) return grant(bid, tried.seats, std::move(tried.tariff));
     bid.tried_in = pool_.pass;
+    const int64_t promised = bid.group->promised;
     preempt_for(bid);
+    // The group's next job waits behind those that have just been promised room, which may fill a cap.
+    if (bid.group->promised > promised) tried = attempt(pool_, bid);
     const Block before = bid.block;
     if (park(pool_, bid, tried)) ++work_;
     if (bid.group->reported == 0 || !before.reads_as(bid.block) || bid.lane->preemptor.may_preempt() ||
         bid.block.cause == Cause::obstacle) {
       reworded_.push_back(bid.group);
     }
-    if (settings_.strict_order && bid.block.earmarkable) {
+    if (settings_.strict_order && bid.block.earmarkable && bid.group->promised < bid.group->count) {
+      has_barred_ = true;
       for (const Fit& fit : bid.lane->match->fits) fit.kind->barred_in = pool_.pass;
     }
     if (earmarking_ && bid.contending.list() != nullptr) earmark_for(bid);
@@ -135,8 +139,12 @@ class Pass {
     decisions_.grants.push_back({*group.key, grant_claim(pool_, bid, seats, std::move(tariff))});
     set_group_count(pool_, group, group.count - 1);
     if (std::exchange(group.promoted, 0) > 0) rerank(pool_, group);
-    passed_blocked_job_ = passed_blocked_job_ || !pool_.earmarks.empty() || pool_.earmark_at != kForever;
+    note_passing();
     ++work_;
+  }
+
+  void note_passing() {
+    passed_blocked_job_ = passed_blocked_job_ || has_barred_ || !pool_.earmarks.empty() || pool_.earmark_at != kForever;
   }
 
   void make_promise(Bid& bid, const Seats& seats, TariffPtr tariff) {
@@ -156,6 +164,7 @@ class Pass {
         decisions_.victims.push_back(std::move(victim));
       }
       make_promise(bid, plan->seats, std::move(plan->tariff));
+      note_passing();
     }
   }
 
@@ -205,6 +214,7 @@ class Pass {
   Decisions decisions_;
   std::vector<Earmark> lifted_;
   bool earmarking_ = false;
+  bool has_barred_ = false;
   bool passed_blocked_job_ = false;
   std::vector<Lead> leads_;
   std::list<Running> stand_ins_;

@@ -69,7 +69,10 @@ TEST_CASE("the scheduler and the naive matcher make the same grants") {
 }
 
 TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle decides the same") {
-  for (uint64_t seed = first_seed(); seed <= last_seed(8); ++seed) {
+  // Each of these once showed a fault.
+  std::vector<uint64_t> seeds{43, 89, 90};
+  for (uint64_t seed = first_seed(); seed <= last_seed(5); ++seed) seeds.push_back(seed);
+  for (const uint64_t seed : seeds) {
     Dice dice(seed);
     const Features features{dice.one_in(2), dice.one_in(2), dice.one_in(2), dice.one_in(2),
                             dice.one_in(3), dice.one_in(3), dice.one_in(4)};
@@ -101,10 +104,7 @@ TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle d
       const size_t before = site.granted.size();
       site.cycle();
       forgetful.cycle();
-      REQUIRE_MESSAGE(decided(site, before) == decided(forgetful, before), "seed ", seed, ", step ", step, " caps ",
-                      features.caps, " wide ", features.wide_jobs, " typed ", features.typed_gpus, " aside ",
-                      features.set_asides, " preempt ", features.preemption, " pools ", features.resource_pools, " ",
-                      order);
+      REQUIRE_MESSAGE(decided(site, before) == decided(forgetful, before), "seed ", seed, ", step ", step, ", ", order);
     }
   }
 }

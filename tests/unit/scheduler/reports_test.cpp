@@ -35,6 +35,14 @@ TEST_CASE("why explains a job that is not waiting, and tells never from not now"
         std::vector<std::string>{"ask for 8 GiB of memory or less, which is the most that a suitable machine has"});
 }
 
+TEST_CASE("where no smaller size would do, why names the conditions to change") {
+  Site site("NodeName=n1 CPUs=4 RealMemory=8G Features=fast\nNodeName=n2 CPUs=4 RealMemory=4G Gres=gpu:1");
+  CHECK(site.why(site.submit({.size = "mem=18G", .more = {.features = "slow"}})).remedies ==
+        std::vector<std::string>{"change what no machine has: features slow; 18 GiB of memory"});
+  CHECK(site.why(site.submit({.size = "gres/gpu=1", .more = {.features = "fast"}})).remedies ==
+        std::vector<std::string>{"give up one of these, which too few machines have together: features fast; 1 GPU"});
+}
+
 TEST_CASE("why names the earmark in the way, and the time limit that would pass it") {
   Site site("NodeName=n1 CPUs=2 RealMemory=8G\nPriorityType=priority/basic\nSchedulerType=sched/backfill");
   site.submit({.time = 1h});
