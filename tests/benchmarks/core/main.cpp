@@ -1,6 +1,7 @@
 // Times the scheduler alone, with no daemon, and prints rows of a Markdown table.
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <string_view>
 
 #include <fmt/core.h>

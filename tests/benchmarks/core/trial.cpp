@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <queue>
 #include <unordered_map>
+#include <utility>
 
 #include "negotiator/scheduler/scheduler.h"
 #include "schema/text.h"
