@@ -60,7 +60,8 @@ TEST_CASE("aftercorr pairs the tasks of two arrays") {
   rig.end(rig.start(1));
   rig.submit(depending("aftercorr:1"), 3);
   rig.end(rig.start(1), {.exit_code = 1});
-  CHECK(rig.queue({"SlurmReason"}) == "1.2 undefined; 2.0 undefined; 2.1 DependencyNeverSatisfied; 2.2 Dependency");
+  CHECK(rig.queue({"SlurmReason"}) ==
+        "1.2 undefined; 2.0 WaitingForScheduling; 2.1 DependencyNeverSatisfied; 2.2 Dependency");
 }
 
 TEST_CASE("singletons of one user and name go in order") {
@@ -70,7 +71,7 @@ TEST_CASE("singletons of one user and name go in order") {
   rig.submit(sync, 1, kBob);
   rig.act("2", JobAction::remove);
   const Accept first = rig.start(1);
-  CHECK(rig.queue({"SlurmReason"}) == "1.0 undefined; 3.0 Dependency; 4.0 undefined");
+  CHECK(rig.queue({"SlurmReason"}) == "1.0 undefined; 3.0 Dependency; 4.0 WaitingForScheduling");
   rig.restart();
   rig.end(first);
   CHECK(rig.wanted(3) == 1);
@@ -101,7 +102,7 @@ TEST_CASE("a dependency can be edited, but not into a loop") {
   CHECK(rig.edit("1", depending("afterok:3")).refusal);
   CHECK(!rig.edit("3", {{"Dependency", "undefined"}}).refusal);
   CHECK(!rig.edit("1", depending("afterok:3")).refusal);
-  CHECK(rig.queue({"SlurmReason"}) == "1.0 Dependency; 2.0 Dependency; 3.0 undefined");
+  CHECK(rig.queue({"SlurmReason"}) == "1.0 Dependency; 2.0 Dependency; 3.0 WaitingForScheduling");
 }
 
 TEST_CASE("a dependency given to a running job holds for its next attempt") {
