@@ -1,5 +1,8 @@
 #include "tools/client/foreground.h"
 
+#include <array>
+
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -40,6 +43,16 @@ RawKeyboard::RawKeyboard() {
   termios modes{};
   if (tcgetattr(STDIN_FILENO, &modes) != 0) return;
   earlier_ = modes;
+  // Linux turns an end-of-file key that is still unread into a NUL when the mode changes.
+  std::array<char, 4096> line;
+  pollfd keyboard{STDIN_FILENO, POLLIN, 0};
+  while ((modes.c_lflag & ICANON) != 0 && typed_ahead_.size() < line.size() && poll(&keyboard, 1, 0) == 1 &&
+         keyboard.revents == POLLIN) {
+    const ssize_t count = read(STDIN_FILENO, line.data(), line.size());
+    if (count < 0) break;
+    typed_ahead_.append(line.data(), count);
+    if (count == 0) typed_ahead_ += static_cast<char>(modes.c_cc[VEOF]);
+  }
   cfmakeraw(&modes);
   tcsetattr(STDIN_FILENO, TCSADRAIN, &modes);
 }

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <initializer_list>
 #include <optional>
+#include <string>
 
 #include <termios.h>
 
@@ -38,7 +39,11 @@ class RawKeyboard {
   RawKeyboard(const RawKeyboard&) = delete;
   ~RawKeyboard();
 
+  // The whole lines and end-of-file keys that were typed before it began.
+  const std::string& typed_ahead() const { return typed_ahead_; }
+
  private:
+  std::string typed_ahead_;
   std::optional<termios> earlier_;
 };
 

@@ -25,6 +25,7 @@ class StreamPump {
     state_.input_ends = !options.reads_input;
     if (options.terminal) {
       keyboard_.emplace();
+      if (options.reads_input) state_.input = keyboard_->typed_ahead();
       state_.terminal = own_terminal_size();
     }
   }
