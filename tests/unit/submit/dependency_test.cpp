@@ -16,14 +16,14 @@ TEST_CASE("each kind of dependency gives the same answer before and after its ta
     const char* reason;
   };
   const std::vector<Case> cases{
-      {"afterok:1", 0, "undefined"},
+      {"afterok:1", 0, "WaitingForScheduling"},
       {"afterok:1", 1, "DependencyNeverSatisfied"},
-      {"afterok:1.1", 1, "undefined"},
+      {"afterok:1.1", 1, "WaitingForScheduling"},
       {"afternotok:1", 0, "DependencyNeverSatisfied"},
-      {"afternotok:1_0", 1, "undefined"},
-      {"afterany:1", 1, "undefined"},
-      {"1", 1, "undefined"},
-      {"afterok:1?afternotok:1", 1, "undefined"},
+      {"afternotok:1_0", 1, "WaitingForScheduling"},
+      {"afterany:1", 1, "WaitingForScheduling"},
+      {"1", 1, "WaitingForScheduling"},
+      {"afterok:1?afternotok:1", 1, "WaitingForScheduling"},
       {"afterok:1,afternotok:1", 1, "DependencyNeverSatisfied"},
   };
   for (const Case& each : cases) {
@@ -61,7 +61,7 @@ TEST_CASE("aftercorr pairs the tasks of two arrays") {
   rig.submit(depending("aftercorr:1"), 3);
   rig.end(rig.start(1), {.exit_code = 1});
   CHECK(rig.queue({"SlurmReason"}) ==
-        "1.2 undefined; 2.0 WaitingForScheduling; 2.1 DependencyNeverSatisfied; 2.2 Dependency");
+        "1.2 WaitingForScheduling; 2.0 WaitingForScheduling; 2.1 DependencyNeverSatisfied; 2.2 Dependency");
 }
 
 TEST_CASE("singletons of one user and name go in order") {
