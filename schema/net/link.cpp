@@ -39,14 +39,15 @@ void Link::start(Handlers handlers) {
 }
 
 void Link::receive_one(Millis patience, std::function<void(Result<std::string_view>)> done) {
-  start({.on_frame =
-             [this, done](std::string_view frame) {
-               deadline_.cancel();
-               handlers_.reset();
-               loop_.release(this);
-               done(frame);
-             },
-         .on_closed = [done](const Error& why) { done(why); }});
+  Handlers handlers;
+  handlers.on_frame = [this, done](std::string_view frame) {
+    deadline_.cancel();
+    handlers_.reset();
+    loop_.release(this);
+    done(frame);
+  };
+  handlers.on_closed = [failed = std::move(done)](const Error& why) { failed(why); };
+  start(std::move(handlers));
   deadline_.start(patience, [this] { sever(fail("the other end did not answer in time")); });
 }
 

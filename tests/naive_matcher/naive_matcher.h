@@ -30,7 +30,7 @@ class Matcher {
   void add(const Demand& demand);
   void set_open(size_t machine, bool open) { nodes_[machine].open = open; }
   // Starts a job of the group there, whatever the rules.
-  void start(GroupId group, size_t machine, WallTime now);
+  void start(GroupId id, size_t machine, WallTime now);
   void end(ClaimId claim, WallTime now);
   std::vector<Start> cycle(WallTime now);
 

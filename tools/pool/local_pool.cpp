@@ -155,7 +155,7 @@ Result<std::vector<std::string>> start_missing(const LocalPool& pool) {
 Result<PoolHealth> await_ready(const LocalPool& pool, const std::vector<std::string>& started) {
   const BootTime began = read_clocks().boot;
   while (true) {
-    const Result<PoolHealth> health = ask_health(pool);
+    Result<PoolHealth> health = ask_health(pool);
     const auto lacking = unreadiness(pool, started, health);
     if (!lacking) return health;
     for (const std::string& label : started) {

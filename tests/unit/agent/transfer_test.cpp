@@ -6,7 +6,7 @@
 namespace allot::submit {
 namespace {
 
-using Names = std::vector<std::string>;
+using FileNames = std::vector<std::string>;
 
 LiveAttempt attempt_in(const testing::TemporaryFolder& folder, FileTransfer files) {
   return {.launch = {.uid = geteuid(), .gid = getegid(), .folder = folder.path(), .transfer = std::move(files)}};
@@ -43,7 +43,7 @@ TEST_CASE("input arrives whole, in bounded pieces") {
     REQUIRE(writer.add(piece));
   }
   REQUIRE(writer.commit());
-  CHECK(scratch.names() == Names{"b", "empty", "large", "tree"});
+  CHECK(scratch.names() == FileNames{"b", "empty", "large", "tree"});
   CHECK((scratch.read("large") == large));
   CHECK(scratch.read("tree/deep/a") == "a");
 }
@@ -69,12 +69,12 @@ TEST_CASE("output appears whole or not at all") {
   CHECK(home.read("a") == "old");
   SUBCASE("the last piece comes") {
     CHECK(put_all(files, {kEndPiece}).empty());
-    CHECK(home.names() == Names{"a", "b"});
+    CHECK(home.names() == FileNames{"a", "b"});
     CHECK(home.read("a") == "data");
   }
   SUBCASE("the connection breaks") {
     files.abandon();
-    CHECK(home.names() == Names{"a"});
+    CHECK(home.names() == FileNames{"a"});
   }
   SUBCASE("a folder is in one file's way") {
     home.write("b/kept", "");
@@ -94,8 +94,8 @@ TEST_CASE("output goes where it is remapped, and a folder is merged") {
                         file_piece("tree/new"),
                         kEndPiece})
             .empty());
-  CHECK(home.names() == Names{"tree", "x"});
-  CHECK(posix::list_folder(home / "tree").value() == Names{"b", "kept", "new"});
+  CHECK(home.names() == FileNames{"tree", "x"});
+  CHECK(posix::list_folder(home / "tree").value() == FileNames{"b", "kept", "new"});
 }
 
 TEST_CASE("output stays within the job's folders") {
@@ -105,14 +105,14 @@ TEST_CASE("output stays within the job's folders") {
   REQUIRE(symlink(top.path().c_str(), (home / "folder").c_str()) == 0);
   REQUIRE(symlink((top / "other").c_str(), (home / "file").c_str()) == 0);
   JobFiles files(attempt_in(home, {}));
-  for (const std::string& name : Names{"../x", top / "other", "", "..", "folder/other", "_condor_stdout"}) {
+  for (const std::string& name : FileNames{"../x", top / "other", "", "..", "folder/other", "_condor_stdout"}) {
     CHECK(!put_all(files, {file_piece(name), kEndPiece}).empty());
   }
   CHECK(
       !put_all(files, {{.kind = PieceKind::folder, .name = "folder"}, file_piece("folder/other"), kEndPiece}).empty());
   CHECK(put_all(files, {file_piece("file"), kEndPiece}).empty());
   CHECK(top.read("other") == "kept");
-  CHECK(home.names() == Names{"file", "folder"});
+  CHECK(home.names() == FileNames{"file", "folder"});
 
   JobFiles listed(attempt_in(home, {.outputs = {"a"}, .outputs_listed = true}));
   CHECK(put_all(listed, {file_piece(".profile")}) == ".profile: the job lists no such output");

@@ -76,11 +76,13 @@ TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle d
     Dice dice(seed);
     const Features features{dice.one_in(2), dice.one_in(2), dice.one_in(2), dice.one_in(2),
                             dice.one_in(3), dice.one_in(3), dice.one_in(4)};
-    const std::string order = dice.pick({"EARMARK_AFTER = 30", "SchedulerType=sched/backfill",
-                                         "SchedulerType=sched/builtin\nPriorityType=priority/basic",
-                                         "SchedulerType=sched/backfill\nPriorityType=priority/basic\nEARMARK_DEPTH = 3",
-                                         "SchedulerType=sched/backfill\nPriorityType=priority/"
-                                         "multifactor\nPriorityWeightFairshare=100\nPriorityWeightJobSize=50"});
+    const char* const multifactor =
+        "SchedulerType=sched/backfill\nPriorityType=priority/multifactor\n"
+        "PriorityWeightFairshare=100\nPriorityWeightJobSize=50";
+    const std::string order =
+        dice.pick({"EARMARK_AFTER = 30", "SchedulerType=sched/backfill",
+                   "SchedulerType=sched/builtin\nPriorityType=priority/basic",
+                   "SchedulerType=sched/backfill\nPriorityType=priority/basic\nEARMARK_DEPTH = 3", multifactor});
     Dice same = dice;
     Site site = random_site(dice, features, order);
     Site forgetful = random_site(same, features, order);

@@ -52,7 +52,7 @@ class Site {
   void wait(Millis length);
 
   int64_t enqueue(const Job& job);
-  void release(ClaimId claim);
+  void release(ClaimId id);
   void cycle();
 
   int64_t running(int64_t group) const;
