@@ -61,6 +61,7 @@ void AgentHost::take_turn() {
 }
 
 void AgentHost::apply(const FromAgent& message) {
+  if (std::holds_alternative<RenewLease>(message.body)) ++renewals_asked;
   if (session_ != nullptr) session_->send(message);
 }
 

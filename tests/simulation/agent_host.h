@@ -21,6 +21,7 @@ class AgentHost : public DiallingHost {
 
   // When it dies at its next start of a job.
   Death dies = Death::none;
+  int64_t renewals_asked = 0;
 
  private:
   struct Shepherd {

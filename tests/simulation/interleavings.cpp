@@ -19,6 +19,11 @@ size_t start_job(World& world, Submission submission) {
   return index;
 }
 
+void freeze_with_a_renewal_unread(World& world, AgentHost& machine) {
+  world.await("it asks for a lease", [&, before = machine.renewals_asked] { return machine.renewals_asked > before; });
+  machine.set_frozen(true);
+}
+
 TEST_CASE("the negotiator restarts while a token's agent and its submit daemon are both cut off") {
   World world(1, {.lease = Seconds{60}});
   const size_t holder = start_job(world, db_job("s1", "n1", Seconds{45}));
@@ -53,10 +58,7 @@ TEST_CASE("an agent is frozen with a renewal unread, and wakes after the lease")
   const size_t job = start_job(world, db_job("s1", "", Seconds{60}));
   AgentHost& machine = **std::find_if(world.agents.begin(), world.agents.end(),
                                       [&](const auto& one) { return world.checker.live_on(one->name()) == 1; });
-  // A new session asks for a lease at once.
-  machine.drop_links();
-  world.await("it asks for a lease", [&] { return machine.is_connected(); });
-  machine.set_frozen(true);
+  freeze_with_a_renewal_unread(world, machine);
   world.await("the job runs elsewhere", [&] { return world.checker.starts(job) == 2; });
   machine.set_frozen(false);
   world.timeline.run_for(Seconds{2});
@@ -69,11 +71,10 @@ TEST_CASE("an agent is frozen with a start unread, and wakes after the lease") {
   for (uint64_t seed = 1; seed <= 20; ++seed) {
     World world(seed, {});
     AgentHost& machine = world.agent("n1");
-    machine.drop_links();
-    world.await("it asks for a lease", [&] { return machine.is_connected(); });
-    machine.set_frozen(true);
+    freeze_with_a_renewal_unread(world, machine);
     const size_t job = world.submit(db_job("s1", "n1", Seconds{30}));
     world.timeline.run_for(Seconds{12});
+    REQUIRE(world.checker.endings[EndCause::machine_lost] == 1);
     start_job(world, db_job("s2", "n2", Seconds{30}));
     machine.set_frozen(false);
     world.timeline.run_for(Seconds{5});

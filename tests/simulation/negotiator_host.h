@@ -50,8 +50,6 @@ class DiallingHost : public Host {
   DiallingHost(Timeline& timeline, std::string name, Role role, NegotiatorHost& negotiator)
       : Host(timeline, std::move(name)), role_(role), negotiator_(negotiator) {}
 
-  bool is_connected() const { return session_ != nullptr && session_->is_open(); }
-
  protected:
   virtual void on_connected() = 0;
   virtual void on_frame(const std::string& frame) = 0;
