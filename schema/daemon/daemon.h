@@ -44,7 +44,7 @@ class Daemon {
   // Listens on folder().socket(label()).
   virtual Status listen_for_tools(OnTool on_tool) = 0;
   // Keeps one connection to the negotiator: whenever it closes, from either end, another is dialled with back-off.
-  virtual void dial_negotiator(OnPeer on_connected) = 0;
+  virtual void dial_negotiator(OnPeer on_connected, std::function<void()> on_failed = {}) = 0;
   // Dials a submit daemon once. The caller checks peer().name.
   virtual void dial_submitter(const std::string& address, OnDialled done) = 0;
 

@@ -21,12 +21,13 @@ constexpr Millis kNegotiatorSilence = Seconds{20};
 }  // namespace
 
 Redialler::Redialler(net::EventLoop& loop, net::Tls tls, PoolFolder folder, LinkPurpose purpose,
-                     std::function<void(net::LinkPtr)> on_connected)
+                     std::function<void(net::LinkPtr)> on_connected, std::function<void()> on_failed)
     : loop_(loop),
       tls_(std::move(tls)),
       folder_(std::move(folder)),
       purpose_(purpose),
       on_connected_(std::move(on_connected)),
+      on_failed_(std::move(on_failed)),
       timer_(loop) {
   timer_.start(Millis{0}, [this] { attempt(); });
 }
@@ -57,6 +58,7 @@ void Redialler::failed(const Error& why) {
     log::warning("cannot reach the negotiator, and will keep trying: {}", why.message);
   }
   retry_later();
+  if (on_failed_) on_failed_();
 }
 
 void Redialler::retry_later() {

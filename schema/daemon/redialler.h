@@ -13,7 +13,7 @@ namespace allot {
 class Redialler {
  public:
   Redialler(net::EventLoop& loop, net::Tls tls, PoolFolder folder, LinkPurpose purpose,
-            std::function<void(net::LinkPtr)> on_connected);
+            std::function<void(net::LinkPtr)> on_connected, std::function<void()> on_failed = {});
   Redialler(const Redialler&) = delete;
 
   LinkState state() const { return {connected_, last_failure_}; }
@@ -29,6 +29,7 @@ class Redialler {
   PoolFolder folder_;
   LinkPurpose purpose_;
   std::function<void(net::LinkPtr)> on_connected_;
+  std::function<void()> on_failed_;
   net::Timer timer_;
   std::minstd_rand jitter_{std::random_device()()};
   Millis delay_{0};

@@ -63,8 +63,9 @@ class RunningDaemon final : public Daemon {
     return {};
   }
 
-  void dial_negotiator(OnPeer on_connected) override {
-    session_dialler_.emplace(loop_, identity_.tls, folder_, LinkPurpose::session, std::move(on_connected));
+  void dial_negotiator(OnPeer on_connected, std::function<void()> on_failed) override {
+    session_dialler_.emplace(loop_, identity_.tls, folder_, LinkPurpose::session, std::move(on_connected),
+                             std::move(on_failed));
   }
 
   void dial_submitter(const std::string& address, OnDialled done) override {

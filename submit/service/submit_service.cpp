@@ -11,6 +11,9 @@ namespace allot::submit {
 namespace {
 
 constexpr Seconds kProbeInterval{1};
+constexpr Seconds kFirstContactWait{1};
+// With no policy it could only refuse.
+constexpr Seconds kFirstPolicyWait{10};
 constexpr size_t kLargeCommitBlocks = 20'000;
 // The wall clock may be stepped, so a long wait is taken in parts.
 constexpr Millis kLongestSleep{10'000};
@@ -53,6 +56,7 @@ SubmitService::SubmitService(Daemon& daemon, QueueStore store)
               schedule();
             }),
       mailer_(daemon.loop()),
+      first_contact_(daemon.loop()),
       deadline_(daemon.loop()),
       probe_timer_(daemon.loop()),
       store_(daemon.loop(), std::move(store)) {}
@@ -62,10 +66,12 @@ Status SubmitService::start(QueueImage image) {
   ALLOT_ASSIGN(identity_.address,
                daemon_.listen_for_peers([this](const net::ConnectionPtr& agent) { channel_.on_agent(agent); }));
   logs_.write(std::move(image.unwritten_events), true);
+  first_contact_.start(image.policy ? kFirstContactWait : kFirstPolicyWait, [this] { serve_early_tools(); });
   core_ = std::make_unique<SubmitCore>(identity_, std::move(image), read_clocks());
   ALLOT_TRY(daemon_.listen_for_tools(
-      [this](const net::ConnectionPtr& tool, Caller caller) { tools_.serve(tool, std::move(caller)); }));
-  daemon_.dial_negotiator([this](const net::ConnectionPtr& connection) { on_negotiator(connection); });
+      [this](const net::ConnectionPtr& tool, Caller caller) { on_tool(tool, std::move(caller)); }));
+  daemon_.dial_negotiator([this](const net::ConnectionPtr& connection) { on_negotiator(connection); },
+                          [this] { serve_early_tools(); });
   schedule();
   return {};
 }
@@ -73,6 +79,16 @@ Status SubmitService::start(QueueImage image) {
 void SubmitService::stop() {
   stopping_ = true;
   schedule();
+}
+
+void SubmitService::on_tool(const net::ConnectionPtr& tool, Caller caller) {
+  if (!first_contact_.running()) return tools_.serve(tool, std::move(caller));
+  early_tools_.emplace_back(tool, std::move(caller));
+}
+
+void SubmitService::serve_early_tools() {
+  first_contact_.cancel();
+  for (auto& [tool, caller] : std::exchange(early_tools_, {})) tools_.serve(tool, std::move(caller));
 }
 
 void SubmitService::on_call(CallId id, const Caller& caller, const Call& call) {
@@ -89,6 +105,7 @@ void SubmitService::on_negotiator(const net::ConnectionPtr& connection) {
                            const auto message = wire::decode<ToSubmitter>(frame);
                            if (!message) return negotiator_->sever(fail("it sent a malformed message"));
                            core_->on_message(*message, read_clocks());
+                           if (std::holds_alternative<MachineKinds>(message->body)) serve_early_tools();
                            schedule();
                          },
                      .on_closed =

@@ -27,6 +27,8 @@ class SubmitService {
  private:
   struct Batch;
 
+  void on_tool(const net::ConnectionPtr& tool, Caller caller);
+  void serve_early_tools();
   void on_call(CallId id, const Caller& caller, const Call& call);
   void on_negotiator(const net::ConnectionPtr& connection);
   void schedule();
@@ -47,6 +49,9 @@ class SubmitService {
   ToolConnections tools_;
   LogWriter logs_;
   Mailer mailer_;
+  // Tools that come while the negotiator is first dialled wait for the outcome, and are not told that it is away.
+  net::Timer first_contact_;
+  std::vector<std::pair<net::ConnectionPtr, Caller>> early_tools_;
   net::Timer deadline_;
   net::Timer probe_timer_;
   bool scheduled_ = false;

@@ -77,6 +77,21 @@ def a_bad_choice_leaves_the_pool_as_it_was() -> None:
         assert "already" in sh("allot up")
 
 
+def a_new_submit_daemon_waits_for_its_first_policy() -> None:
+    with workplace() as sh:
+        try:
+            sh("allot-negotiator &")
+            sh.until("grep -c listening $POOL/log/negotiator.log", "1")
+            sh("kill -STOP $(cat $POOL/run/negotiator.pid); allot-submitd &")
+            sh.until("ss -Hlx | grep -c $POOL/run", "1")
+            sh("{ as alice allot submit -- true; echo $? >code; } &")
+            sh.until("test -e code || ss -Hx | grep -q $POOL/run")
+        finally:
+            sh("kill -CONT $(cat $POOL/run/negotiator.pid)")
+        sh.until("test -s code")
+        sh.expect("cat code; allot q -af Owner", "0\nalice")
+
+
 def a_log_is_reopened_on_sighup() -> None:
     with running_pool() as sh:
         sh("mv $POOL/log/negotiator.log old.log && kill -HUP $(cat $POOL/run/negotiator.pid)")
@@ -87,4 +102,4 @@ def a_log_is_reopened_on_sighup() -> None:
 if __name__ == "__main__":
     sys.exit(main([a_user_needs_no_root_and_no_flags, nothing_listens_beyond_loopback, down_requeues_even_after_a_crash,
                    an_agent_that_is_left_out_signs_off, an_upgrade_stops_no_job, a_bad_choice_leaves_the_pool_as_it_was,
-                   a_log_is_reopened_on_sighup], needs=["pgrep"]))
+                   a_new_submit_daemon_waits_for_its_first_policy, a_log_is_reopened_on_sighup], needs=["pgrep"]))
