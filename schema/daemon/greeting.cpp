@@ -48,11 +48,10 @@ void dial(net::EventLoop& loop, const net::Tls& tls, const Address& address, Rol
   };
   net::connect_tcp(loop, address, kOpeningPatience, [=, &loop](Result<posix::Descriptor> socket) {
     if (!socket) return finish(socket.error());
-    tls.shake_hands(loop, *std::move(socket), net::Tls::Side::dialler, kOpeningPatience,
-                    [=](const Result<net::LinkPtr>& link) {
-                      if (!link) return finish(link.error());
-                      greet_listener(*link, wanted, purpose, finish);
-                    });
+    tls.connect(loop, *std::move(socket), kOpeningPatience, [=](const Result<net::LinkPtr>& link) {
+      if (!link) return finish(link.error());
+      greet_listener(*link, wanted, purpose, finish);
+    });
   });
 }
 

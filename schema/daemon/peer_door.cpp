@@ -1,11 +1,19 @@
 #include "schema/daemon/peer_door.h"
 
+#include <algorithm>
+#include <thread>
+
 #include "schema/clock.h"
 #include "schema/daemon/greeting.h"
 #include "schema/daemon/log.h"
 #include "schema/pool_folder.h"
 
 namespace allot {
+namespace {
+
+constexpr unsigned kMostHandshakeThreads = 16;
+
+}  // namespace
 
 bool lets_in(Role own, Role theirs, LinkPurpose purpose) {
   switch (purpose) {
@@ -22,6 +30,7 @@ bool lets_in(Role own, Role theirs, LinkPurpose purpose) {
 PeerDoor::PeerDoor(net::EventLoop& loop, net::Tls tls, Role own_role, posix::Descriptor socket, OnEntered on_entered)
     : loop_(loop),
       tls_(std::move(tls)),
+      handshakes_(loop, std::clamp(std::thread::hardware_concurrency() / 2, 1U, kMostHandshakeThreads)),
       own_role_(own_role),
       on_entered_(std::move(on_entered)),
       listener_(loop, std::move(socket), [this](posix::Descriptor next) { accepted(std::move(next)); }) {}
@@ -44,24 +53,24 @@ void PeerDoor::accepted(posix::Descriptor socket) {
   ++opening_;
   ++opening_by_host_[host];
   net::tune_tcp(socket.get());
-  tls_.shake_hands(loop_, std::move(socket), net::Tls::Side::listener, kOpeningPatience,
-                   [this, host](const Result<net::LinkPtr>& secured) {
-                     if (!secured) {
-                       opening_ended(host);
-                       return note_refusal(host, secured.error());
-                     }
-                     const net::LinkPtr& link = *secured;
-                     // A stranger counts as opening for as long as it stays.
-                     const bool stranger = link->peer().role == Role::none;
-                     if (stranger) link->when_gone([this, host] { opening_ended(host); });
-                     link->set_max_frame_bytes(kMaxOpeningFrameBytes);
-                     link->receive_one(kOpeningPatience,
-                                       [=, this, weak = std::weak_ptr(link)](const Result<std::string_view>& frame) {
-                                         if (!stranger) opening_ended(host);
-                                         if (!frame) return note_refusal(host, frame.error());
-                                         greeted(weak.lock(), *frame);
-                                       });
-                   });
+  tls_.accept(loop_, handshakes_, std::move(socket), kOpeningPatience,
+              [this, host](const Result<net::LinkPtr>& secured) {
+                if (!secured) {
+                  opening_ended(host);
+                  return note_refusal(host, secured.error());
+                }
+                const net::LinkPtr& link = *secured;
+                // A stranger counts as opening for as long as it stays.
+                const bool stranger = link->peer().role == Role::none;
+                if (stranger) link->when_gone([this, host] { opening_ended(host); });
+                link->set_max_frame_bytes(kMaxOpeningFrameBytes);
+                link->receive_one(kOpeningPatience,
+                                  [=, this, weak = std::weak_ptr(link)](const Result<std::string_view>& frame) {
+                                    if (!stranger) opening_ended(host);
+                                    if (!frame) return note_refusal(host, frame.error());
+                                    greeted(weak.lock(), *frame);
+                                  });
+              });
 }
 
 void PeerDoor::opening_ended(const std::string& host) {

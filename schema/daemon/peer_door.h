@@ -9,9 +9,9 @@
 
 namespace allot {
 
-// Connections that are not yet let in: from one address, and from all.
-inline constexpr size_t kMaxOpeningPerHost = 1024;
-inline constexpr size_t kMaxOpening = 4096;
+// Connections that are not yet let in: from one address, which may be a whole site's, and from all.
+inline constexpr size_t kMaxOpeningPerHost = 4096;
+inline constexpr size_t kMaxOpening = 8192;
 // Open links of one certificate. An agent has one or two for each job that is attached or moving files.
 inline constexpr size_t kMaxLinksPerPeer = 4096;
 
@@ -40,6 +40,7 @@ class PeerDoor {
 
   net::EventLoop& loop_;
   net::Tls tls_;
+  net::WorkLine handshakes_;
   Role own_role_;
   OnEntered on_entered_;
   net::Listener listener_;

@@ -3,7 +3,9 @@
 #include <cerrno>
 
 #include <openssl/err.h>
+#include <poll.h>
 
+#include "schema/clock.h"
 #include "schema/net/openssl.h"
 
 namespace allot::net {
@@ -62,33 +64,70 @@ class TlsStream final : public Stream {
   SessionPtr session_;
 };
 
+bool has_hung_up(int socket) {
+  pollfd asked{socket, POLLRDHUP, 0};
+  return ::poll(&asked, 1, 0) == 1;
+}
+
+// A listener's steps are taken on its line, and a dialler's, which has none, on the loop.
 class Handshake : public std::enable_shared_from_this<Handshake> {
  public:
-  Handshake(EventLoop& loop, posix::Descriptor socket, std::shared_ptr<Tls::Context> context, Tls::OnLink done)
+  Handshake(EventLoop& loop, WorkLine* line, posix::Descriptor socket, std::shared_ptr<Tls::Context> context,
+            Tls::OnLink done)
       : loop_(loop),
+        line_(line),
         context_(std::move(context)),
         socket_(std::move(socket)),
-        session_(SSL_new(context_->settings.get())),
         watch_(std::in_place, loop, socket_.get()),
         timer_(loop),
         done_(std::move(done)) {}
 
-  void begin(Tls::Side side, Millis patience) {
+  void begin(Millis patience) {
     loop_.keep(shared_from_this());
-    ALLOT_INVARIANT(session_ && SSL_set_fd(session_.get(), socket_.get()) == 1);
-    (side == Tls::Side::dialler ? SSL_set_connect_state : SSL_set_accept_state)(session_.get());
-    timer_.start(patience, [this] { finish(fail("the TLS handshake timed out")); });
-    watch_->when_writable([this] { advance(); });
+    patience_ = patience;
+    wait_for(line_ != nullptr ? SSL_ERROR_WANT_READ : SSL_ERROR_WANT_WRITE);
   }
 
  private:
+  // Only the time spent waiting for the other end counts against it.
+  void wait_for(int wanted) {
+    timer_.start(patience_, [this] { finish(fail("the TLS handshake timed out")); });
+    const auto go_on = [this, since = read_clocks().boot] {
+      timer_.cancel();
+      patience_ -= read_clocks().boot - since;
+      advance();
+    };
+    wanted == SSL_ERROR_WANT_READ ? watch_->when_readable(go_on) : watch_->when_writable(go_on);
+  }
+
   void advance() {
+    if (line_ != nullptr) {
+      return line_->add(
+          session_ ? WorkLine::Step::later : WorkLine::Step::first, [this] { wanted_ = step(); },
+          [this] { after_step(); });
+    }
+    wanted_ = step();
+    after_step();
+  }
+
+  // What OpenSSL wants next, or SSL_ERROR_NONE. Its errors are read here, since each thread has its own.
+  Result<int> step() {
+    if (!session_) {
+      // One that gave up while it stood in line is not worth the key exchange.
+      if (line_ != nullptr && has_hung_up(socket_.get())) return Error{std::string(kClosedByPeer)};
+      session_.reset(SSL_new(context_->settings.get()));
+      ALLOT_INVARIANT(session_ && SSL_set_fd(session_.get(), socket_.get()) == 1);
+      (line_ == nullptr ? SSL_set_connect_state : SSL_set_accept_state)(session_.get());
+    }
     errno = 0;
-    const int result = SSL_do_handshake(session_.get());
-    const int cause = SSL_get_error(session_.get(), result);
-    if (cause == SSL_ERROR_WANT_READ) return watch_->when_readable([this] { advance(); });
-    if (cause == SSL_ERROR_WANT_WRITE) return watch_->when_writable([this] { advance(); });
-    if (result != 1) return finish(session_failure(session_.get(), cause));
+    const int cause = SSL_get_error(session_.get(), SSL_do_handshake(session_.get()));
+    if (cause == SSL_ERROR_NONE || cause == SSL_ERROR_WANT_READ || cause == SSL_ERROR_WANT_WRITE) return cause;
+    return session_failure(session_.get(), cause);
+  }
+
+  void after_step() {
+    if (!wanted_) return finish(wanted_.error());
+    if (*wanted_ != SSL_ERROR_NONE) return wait_for(*wanted_);
     X509* shown = SSL_get0_peer_certificate(session_.get());
     Peer peer = shown != nullptr ? holder_named_in(shown) : Peer{};
     watch_.reset();
@@ -103,11 +142,14 @@ class Handshake : public std::enable_shared_from_this<Handshake> {
   }
 
   EventLoop& loop_;
+  WorkLine* line_;
   std::shared_ptr<Tls::Context> context_;
   posix::Descriptor socket_;
   SessionPtr session_;
+  Result<int> wanted_ = SSL_ERROR_NONE;
   std::optional<Watch> watch_;
   Timer timer_;
+  Millis patience_{};
   Tls::OnLink done_;
 };
 
@@ -166,8 +208,12 @@ Result<Tls> Tls::for_joining(std::string authority_digest) {
   return Tls(std::move(context));
 }
 
-void Tls::shake_hands(EventLoop& loop, posix::Descriptor socket, Side side, Millis patience, OnLink done) const {
-  std::make_shared<Handshake>(loop, std::move(socket), context_, std::move(done))->begin(side, patience);
+void Tls::connect(EventLoop& loop, posix::Descriptor socket, Millis patience, OnLink done) const {
+  std::make_shared<Handshake>(loop, nullptr, std::move(socket), context_, std::move(done))->begin(patience);
+}
+
+void Tls::accept(EventLoop& loop, WorkLine& line, posix::Descriptor socket, Millis patience, OnLink done) const {
+  std::make_shared<Handshake>(loop, &line, std::move(socket), context_, std::move(done))->begin(patience);
 }
 
 }  // namespace allot::net

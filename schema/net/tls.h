@@ -2,12 +2,12 @@
 #pragma once
 
 #include "schema/net/link.h"
+#include "schema/net/work_line.h"
 
 namespace allot::net {
 
 class Tls {
  public:
-  enum class Side { dialler, listener };
   using OnLink = std::function<void(Result<LinkPtr>)>;
 
   // `identity` is PEM: a private key, its certificate, and the authority's.
@@ -15,9 +15,10 @@ class Tls {
   // For a machine that has no certificate yet, and knows the authority only by its digest.
   static Result<Tls> for_joining(std::string authority_digest);
 
-  // A listener lets in a dialler that shows no certificate, as Role::none. A certificate that is shown must be the
-  // pool's. `done` runs once, on the loop, and never inside this call.
-  void shake_hands(EventLoop& loop, posix::Descriptor socket, Side side, Millis patience, OnLink done) const;
+  // The two sides of a handshake. `done` runs once, on the loop, and never inside the call.
+  void connect(EventLoop& loop, posix::Descriptor socket, Millis patience, OnLink done) const;
+  // It lets in a dialler that shows no certificate, as Role::none. A certificate that is shown must be the pool's.
+  void accept(EventLoop& loop, WorkLine& line, posix::Descriptor socket, Millis patience, OnLink done) const;
 
   struct Context;
 

@@ -114,6 +114,42 @@ TEST_CASE_FIXTURE(DoorFixture, "revoking a certificate cuts its link and keeps i
   CHECK(knock(member_of(authority, Role::agent).tls, Role::negotiator));
 }
 
+TEST_CASE_FIXTURE(DoorFixture, "a crowd that dials at once is all let in, past those that stay silent or give up") {
+  open_as(Role::negotiator);
+  std::vector<posix::Descriptor> silent;
+  for (int i = 0; i < 40; ++i) {
+    net::connect_tcp(loop, address, kOpeningPatience, [&, gives_up = i % 2 == 0](Result<posix::Descriptor> socket) {
+      REQUIRE(posix::write_all(socket.value().get(), "\x16"));
+      silent.push_back(gives_up ? posix::Descriptor() : *std::move(socket));
+    });
+  }
+  run_until(loop, [&] { return silent.size() == 40; });
+  const net::Tls tls = member_of(authority, Role::agent).tls;
+  std::vector<Result<net::LinkPtr>> links;
+  for (int i = 0; i < 40; ++i) {
+    dial(loop, tls, address, Role::negotiator, LinkPurpose::session,
+         [&](Result<net::LinkPtr> link) { links.push_back(std::move(link)); });
+  }
+  run_until(loop, [&] { return links.size() == 40; });
+  for (const Result<net::LinkPtr>& link : links) CHECK(link);
+  CHECK(entered.size() == 40);
+}
+
+TEST_CASE("a line of work finishes what it has begun before it begins more") {
+  net::EventLoop loop;
+  net::WorkLine line(loop, 1);
+  std::string worked;
+  std::string done;
+  for (const char name : std::string("abXcY")) {
+    line.add(
+        name < 'a' ? net::WorkLine::Step::later : net::WorkLine::Step::first, [&, name] { worked += name; },
+        [&, name] { done += name; });
+  }
+  run_until(loop, [&] { return done.size() == 5; });
+  CHECK(worked == "aXYbc");
+  CHECK(done == worked);
+}
+
 TEST_CASE("two releases talk if their ranges of protocols overlap") {
   CHECK(check_protocol({.protocol = kProtocol + 1, .oldest_protocol = kProtocol}));
   CHECK(fails_with(check_protocol({.protocol = 9, .oldest_protocol = kProtocol + 1, .release = "9.0"}), "release 9.0"));
