@@ -3,6 +3,7 @@ project(Allot VERSION 0.1.0 DESCRIPTION "Pool-wide matchmaker and batch schedule
 
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(ALLOT_UNITY "Compile the files of a folder together: a faster clean build, a slower rebuild" ON)
+option(ALLOT_STATIC_RUNTIME "Link the tools and the shepherd to no shared library but the C library: they start sooner" ON)
 option(ALLOT_WERROR "Treat compiler warnings as errors" OFF)
 set(ALLOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -26,6 +27,7 @@ find_package(spdlog REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
 find_library(HWLOC_LIBRARY hwloc REQUIRED)
+find_library(JEMALLOC_LIBRARY jemalloc)
 
 find_program(CCACHE ccache)
 if(CCACHE)
@@ -94,6 +96,28 @@ function(allot_target target)
   target_link_libraries(${target} PUBLIC ${ARG_USES})
   if(ARG_COLD)
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+  endif()
+endfunction()
+
+# Loading shared libraries is half of a tool's start, and a part of every fork of the shepherd.
+function(allot_link_runtime_statically target)
+  if(NOT ALLOT_STATIC_RUNTIME OR ALLOT_SANITIZE)
+    return()
+  endif()
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_libraries(${target} PRIVATE allot_static_fmt allot_schema)
+  foreach(name protobuf-lite pcre2-8 z)
+    find_library(ARCHIVE_${name} lib${name}.a)
+    if(ARCHIVE_${name})
+      target_link_libraries(${target} PRIVATE ${ARCHIVE_${name}})
+    endif()
+  endforeach()
+endfunction()
+
+# With the C library's allocator, a quarter of a busy daemon's time goes to it.
+function(allot_use_jemalloc target)
+  if(JEMALLOC_LIBRARY AND NOT ALLOT_SANITIZE)
+    target_link_libraries(${target} PRIVATE allot_allocator ${JEMALLOC_LIBRARY})
   endif()
 endfunction()
 

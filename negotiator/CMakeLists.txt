@@ -9,3 +9,4 @@ add_custom_command(
   DEPENDS ${assets} web/embed_assets.cmake)
 target_sources(negotiator_web PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/web_assets.cpp)
 allot_target(allot-negotiator PROGRAM FOLDERS negotiator/service USES negotiator_store negotiator_web allot_net)
+allot_use_jemalloc(allot-negotiator)

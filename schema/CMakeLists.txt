@@ -19,7 +19,12 @@ add_custom_command(
   COMMENT "Generating message structs")
 add_custom_target(messages DEPENDS ${GENERATED}/messages.desc)
 
-allot_target(allot_schema FOLDERS schema EXCEPT schema/codegen schema/net schema/store schema/daemon
+add_library(allot_allocator OBJECT allocator/options.cpp)
+add_library(allot_static_fmt OBJECT static_fmt/definitions.cpp)
+target_link_libraries(allot_static_fmt PRIVATE fmt::fmt)
+
+allot_target(allot_schema FOLDERS schema
+             EXCEPT schema/allocator schema/codegen schema/daemon schema/net schema/static_fmt schema/store
              USES protobuf::libprotobuf-lite fmt::fmt Boost::headers ${PCRE2_LIBRARY})
 target_sources(allot_schema PRIVATE ${message_sources})
 set_source_files_properties(${message_sources} PROPERTIES UNITY_GROUP messages)

@@ -36,6 +36,7 @@ allot_unit_tests(pilot allot_tools)
 allot_target(allot-faults PROGRAM COLD FOLDERS tests/simulation USES test_main negotiator_core submit_store agent_core)
 allot_target(bench-pool PROGRAM COLD FOLDERS tests/benchmarks/pool USES allot_tools allot_net submit_store)
 allot_target(bench-core PROGRAM FOLDERS tests/benchmarks/core USES negotiator_core naive_matcher)
+allot_use_jemalloc(bench-core)
 
 if(ALLOT_SANITIZE MATCHES fuzzer)
   add_subdirectory(fuzz)

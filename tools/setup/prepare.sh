@@ -2,7 +2,7 @@
 # Sourced from the project's root by the set-up scripts: installs the missing Debian packages, and builds.
 
 build_packages=(g++ cmake ninja-build mold libboost1.81-dev libprotobuf-dev protobuf-compiler libsqlite3-dev libssl-dev
-  zlib1g-dev libspdlog-dev libfmt-dev nlohmann-json3-dev libpcre2-dev libhwloc-dev doctest-dev)
+  zlib1g-dev libspdlog-dev libfmt-dev nlohmann-json3-dev libpcre2-dev libhwloc-dev libjemalloc-dev doctest-dev)
 
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
