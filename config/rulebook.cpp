@@ -196,8 +196,8 @@ std::optional<Amount> Rulebook::token_maximum(std::string_view name) const {
   return limit == nullptr ? std::nullopt : std::optional(limit->maximum);
 }
 
-bool Rulebook::depends_on_machines() const {
-  const auto& limits = policy().settings.limits;
+bool depends_on_machines(const Settings& settings) {
+  const auto& limits = settings.limits;
   return std::any_of(limits.begin(), limits.end(), [](const NamedLimit& limit) { return !limit.percent.empty(); });
 }
 

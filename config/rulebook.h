@@ -89,8 +89,6 @@ class Rulebook {
   int64_t association_priority(const JobFacts& facts) const;
   // Of a token, by its bare name.
   std::optional<Amount> token_maximum(std::string_view name) const;
-  // Whether some cap is a share of the machines, so that the rulebook must be made again when they change.
-  bool depends_on_machines() const;
 
   bool is_admin(const Caller& caller) const;
   // Admins and operators.
@@ -100,6 +98,9 @@ class Rulebook {
   struct Index;
   std::unique_ptr<const Index> index_;
 };
+
+// Whether some cap is a share of the machines, so that the rulebook must be made again when they change.
+bool depends_on_machines(const Settings& settings);
 
 // A rule's names and figures, whether or not it stops the job.
 Blocker as_blocker(const Rule& rule, Amount used);

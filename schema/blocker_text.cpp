@@ -84,4 +84,11 @@ std::string rejection_reason(const Blocker& blocker) {
   return blocker.kind == BlockKind::token ? "concurrency limit reached" : describe(blocker);
 }
 
+Blocker pool_blocker(std::string why) {
+  return {.kind = BlockKind::pool,
+          .reason = "WaitingForScheduling",
+          .slurm_reason = "WaitingForScheduling",
+          .detail = std::move(why)};
+}
+
 }  // namespace allot

@@ -79,8 +79,6 @@ inline constexpr Name kUserLog = "UserLog";
 inline constexpr Name kAttached =
     "Attached";  // its streams go to the submitting tool, and it is removed if that goes away
 inline constexpr Name kTerminal = "Terminal";
-inline constexpr Name kRunAsStep = "RunAsStep";
-inline constexpr Name kLabelOutput = "LabelOutput";
 inline constexpr Name kKillSig = "KillSig";
 inline constexpr Name kWarningSignal = "WarningSignal";  // [B:]NUMBER@SECONDS
 inline constexpr Name kSubmitDir = "SubmitDir";

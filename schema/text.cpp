@@ -75,8 +75,10 @@ bool iends_with(std::string_view text, std::string_view suffix) {
 }
 
 bool ILess::operator()(std::string_view a, std::string_view b) const {
-  return std::lexicographical_compare(a.begin(), a.end(), b.begin(), b.end(),
-                                      [](char x, char y) { return lower_letter(x) < lower_letter(y); });
+  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+    if (a[i] != b[i] && lower_letter(a[i]) != lower_letter(b[i])) return lower_letter(a[i]) < lower_letter(b[i]);
+  }
+  return a.size() < b.size();
 }
 
 std::vector<std::string> split_list(std::string_view text, std::string_view separators) {

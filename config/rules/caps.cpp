@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "config/accounts/tree.h"
 #include "config/settings.h"
 #include "schema/amount.h"
 #include "schema/units.h"
@@ -51,11 +52,20 @@ Caps::Caps(const Policy& policy, const std::vector<Machine>& machines) {
   const auto add = [&](const auto& owner, Home home, Home partition_home) {
     if (!owner.limits.empty()) stored_[&owner] = prepare_caps(owner.limits, home, partition_home);
   };
+  const auto add_association = [&](const Association& association, Home partition_home) {
+    if (association.limits.empty()) return;
+    add(association, Home::association, partition_home);
+    for (Cap& cap : stored_.at(&association)) {
+      if (cap.field->home != Home::association || cap.field->per != Per::home) continue;
+      cap.key = describe_association(association);
+      cap.counter = counter_name(cap, cap.key);
+    }
+  };
   for (const auto& [name, qos] : policy.accounts.qos) add(qos, Home::qos, Home::elsewhere);
   for (const auto& [name, account] : policy.accounts.accounts)
-    add(account.association, Home::association, Home::account_partition);
+    add_association(account.association, Home::account_partition);
   for (const auto& [name, user] : policy.accounts.users) {
-    for (const Association& association : user.associations) add(association, Home::association, Home::user_partition);
+    for (const Association& association : user.associations) add_association(association, Home::user_partition);
   }
   for (const NamedLimit& record : policy.settings.limits)
     named_.push_back(prepare_named(record, policy.settings, machines));
@@ -65,6 +75,10 @@ const std::vector<Cap>& Caps::set_on(const void* home) const {
   static const std::vector<Cap> kNone;
   const auto found = stored_.find(home);
   return found == stored_.end() ? kNone : found->second;
+}
+
+std::string counter_name(const Cap& cap, std::string_view key) {
+  return fmt::format("{}|{}|{}", cap.field->name, key, cap.stored->resource);
 }
 
 Tres capacity_within(const Settings& settings, const std::vector<Machine>& machines,

@@ -14,6 +14,9 @@ struct Cap {
   const LimitField* field = nullptr;
   const StoredLimit* stored = nullptr;
   std::string origin;
+  // Where it is a total of an association's: whose it is, and its counter.
+  std::string key;
+  std::string counter;
 };
 
 // A LimitName= record, with its percentages worked out.
@@ -38,6 +41,8 @@ class Caps {
   std::unordered_map<const void*, std::vector<Cap>> stored_;
   std::vector<NamedCap> named_;
 };
+
+std::string counter_name(const Cap& cap, std::string_view key);
 
 // What some partitions have in all, or with none named the whole pool. Tokens count at their maxima.
 Tres capacity_within(const Settings& settings, const std::vector<Machine>& machines,

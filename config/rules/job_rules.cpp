@@ -22,7 +22,9 @@ class RuleWalk {
         charged_(charged),
         purpose_(purpose),
         lineage_(book.lineage(facts)),
-        job_qos_(book.qos(facts.qos)) {}
+        job_qos_(book.qos(facts.qos)) {
+    rules_.reserve(2 * lineage_.size() + 4);
+  }
 
   void add_stored_caps() {
     const PartitionSpec* partition = book_.partition(facts_.partition);
@@ -134,7 +136,7 @@ class RuleWalk {
       const bool is_total = cap.field->per == Per::home;
       if (!is_total && is_among(cap, set_by_association_)) continue;
       set_by_association_.push_back(cap.stored);
-      add(cap, is_total ? describe_association(level) : own_key(), !is_among(cap, set_by_qos_),
+      add(cap, is_total ? cap.key : own_key(), !is_among(cap, set_by_qos_),
           denies_ ? Breach::refuse_if_alone : Breach::wait);
     }
   }
@@ -191,7 +193,7 @@ class RuleWalk {
     if (alone && !gates) return;
     if (field.measure == Measure::submitted) breach = Breach::refuse_if_full;
     if (field.measure == Measure::accruing) breach = Breach::wait;
-    std::string counter = alone ? "" : fmt::format("{}|{}|{}", field.name, key, cap.stored->resource);
+    std::string counter = alone ? "" : cap.counter.empty() ? counter_name(cap, key) : cap.counter;
     rules_.push_back({.kind = field.kind,
                       .stage = field.measure == Measure::submitted ? Stage::queued : Stage::running,
                       .breach = breach,

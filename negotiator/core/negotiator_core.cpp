@@ -53,9 +53,10 @@ Result<NegotiatorCore> NegotiatorCore::create(Startup startup, Now now) {
     ALLOT_ASSIGN(policy.accounts, read_row<Accounts>(row));
   }
   ALLOT_ASSIGN(const std::vector<std::string> warnings, config::check_settings(policy.settings, policy.accounts));
-  auto parts = std::make_unique<Parts>(policy, startup.incarnation, now);
+  auto parts = std::make_unique<Parts>(std::move(policy), startup.incarnation, now);
   for (const Row& row : startup.rows) ALLOT_TRY(restore_row(parts->pool, row));
-  parts->pool.set_policy(std::move(policy));
+  parts->pool.put_in_force(parts->pool.rules);
+  parts->pool.measure_policy();
   for (const std::string& warning : warnings) parts->pool.outbox.log(warning);
   return NegotiatorCore(std::move(parts));
 }
@@ -145,7 +146,7 @@ Effects NegotiatorCore::turn(Now now) {
   parts.unfinished = pool.decide();
   // Until then the pool's own holding, which is taken off a licence server's count, is not known.
   if (pool.resynchronised) pool.probes.start_due();
-  parts.desk.answer_ready();
+  parts.desk.take_turn();
   if (parts.lazy_write_at && *parts.lazy_write_at <= now.boot) {
     parts.lazy_write_at.reset();
     pool.fleet.flush();

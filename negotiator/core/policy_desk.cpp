@@ -10,6 +10,7 @@ namespace {
 
 // How long an admin waits for a submit daemon that is connected but stuck.
 constexpr Seconds kPublishWait{10};
+constexpr int kAgentsInATurn = 16;
 
 }  // namespace
 
@@ -94,7 +95,7 @@ void PolicyDesk::apply_reload(const ReplyTo& reply_to, const config::LoadedSetti
   if (dry_run) return pool_.reply(reply_to, std::move(answer));
   pool_.outbox.log("the configuration was reloaded");
   publish(std::move(policy), reply_to, std::move(answer));
-  for (const std::string& name : pool_.fleet.connected()) pool_.send_settings(name);
+  untold_agents_ = pool_.fleet.connected();
 }
 
 void PolicyDesk::publish(Policy policy, const ReplyTo& reply_to, Answer answer) {
@@ -102,6 +103,13 @@ void PolicyDesk::publish(Policy policy, const ReplyTo& reply_to, Answer answer) 
   pool_.set_policy(std::move(policy));
   for (const std::string& name : pool_.roster.connected()) pool_.outbox.to_submitter(name, {pool_.policy()});
   waiting_.push_back({reply_to, std::move(answer), pool_.policy().version, pool_.now.boot + kPublishWait});
+}
+
+void PolicyDesk::take_turn() {
+  for (int told = 0; told < kAgentsInATurn && !untold_agents_.empty(); ++told, untold_agents_.pop_back()) {
+    if (pool_.fleet.is_connected(untold_agents_.back())) pool_.send_settings(untold_agents_.back());
+  }
+  if (untold_agents_.empty()) answer_ready();
 }
 
 void PolicyDesk::answer_ready() {
@@ -118,6 +126,7 @@ void PolicyDesk::answer_ready() {
 }
 
 std::optional<BootTime> PolicyDesk::next_deadline() const {
+  if (!untold_agents_.empty()) return pool_.now.boot;
   return waiting_.empty() ? std::nullopt : std::optional(waiting_.front().give_up);
 }
 

@@ -21,8 +21,8 @@ class PolicyDesk {
   void edit(ReplyTo reply_to, EditPartition request);
   void reload(ReplyTo reply_to, config::LoadedSettings loaded, bool dry_run);
 
-  // Sends the answers that no longer wait for anyone.
-  void answer_ready();
+  // Tells some more agents of a reload, and sends the answers that no longer wait for anyone.
+  void take_turn();
   std::optional<BootTime> next_deadline() const;
 
  private:
@@ -39,11 +39,13 @@ class PolicyDesk {
   void apply_edit(const ReplyTo& reply_to, const EditPartition& request);
   void apply_reload(const ReplyTo& reply_to, const config::LoadedSettings& loaded, bool dry_run);
   void publish(Policy policy, const ReplyTo& reply_to, Answer answer);
+  void answer_ready();
 
   PoolState& pool_;
   std::deque<std::function<void()>> queued_;
   bool writing_ = false;
   std::deque<Waiting> waiting_;
+  std::vector<std::string> untold_agents_;
   uint64_t changes_ = 0;
 };
 

@@ -5,13 +5,6 @@
 
 namespace allot::negotiator {
 
-Blocker pool_blocker(std::string why) {
-  return {.kind = BlockKind::pool,
-          .reason = "WaitingForScheduling",
-          .slurm_reason = "WaitingForScheduling",
-          .detail = std::move(why)};
-}
-
 PoolState::PoolState(Policy policy, uint64_t incarnation, Now start)
     : now(start),
       first_id(incarnation << 32),
@@ -23,9 +16,19 @@ PoolState::PoolState(Policy policy, uint64_t incarnation, Now start)
       probes(outbox, scheduler, now) {}
 
 void PoolState::set_policy(Policy policy) {
-  rules = std::make_shared<config::Rulebook>(std::move(policy), fleet.machines());
-  scheduler.set_policy(rules, now.wall);
-  counts.set_rules(rules, now.wall);
+  const bool measured = config::depends_on_machines(policy.settings);
+  put_in_force(
+      std::make_shared<config::Rulebook>(std::move(policy), measured ? fleet.machines() : std::vector<Machine>{}));
+}
+
+void PoolState::measure_policy() {
+  if (config::depends_on_machines(policy().settings)) set_policy(policy());
+}
+
+void PoolState::put_in_force(std::shared_ptr<const config::Rulebook> next) {
+  rules = std::move(next);
+  counts.set_rules(rules);
+  if (scheduler.set_policy(rules, now.wall)) counts.recount(now.wall);
   fleet.configure(rules->policy().settings);
   probes.configure(rules->policy().settings.tokens);
 }
@@ -55,7 +58,7 @@ std::optional<std::string> PoolState::why_not_granting() const {
 
 bool PoolState::decide() {
   if (fleet.take_reshaped()) {
-    if (rules->depends_on_machines()) set_policy(policy());
+    measure_policy();
     const MachineKinds kinds = fleet.kinds();
     for (const std::string& name : roster.connected()) outbox.to_submitter(name, {kinds});
   }

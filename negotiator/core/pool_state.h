@@ -9,19 +9,19 @@
 #include "negotiator/core/probes.h"
 #include "negotiator/core/roll_call.h"
 #include "negotiator/core/submit_counts.h"
+#include "schema/blocker_text.h"
 
 namespace allot::negotiator {
-
-// The reason of a job that waits for the negotiator itself.
-Blocker pool_blocker(std::string why);
 
 struct PoolState {
   PoolState(Policy policy, uint64_t incarnation, Now start);
   PoolState(const PoolState&) = delete;
   PoolState& operator=(const PoolState&) = delete;
 
-  // Puts a policy in force, or measures the present one against the machines again.
   void set_policy(Policy policy);
+  void put_in_force(std::shared_ptr<const config::Rulebook> next);
+  // Works out again the caps that are shares of the machines.
+  void measure_policy();
   const Policy& policy() const { return rules->policy(); }
 
   // Only the settings that an agent reads, so that a large pool does not send each of its machines all the others.

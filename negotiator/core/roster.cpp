@@ -15,9 +15,8 @@ void Roster::on_opened(const std::string& name) {
 }
 
 void Roster::on_closed(const std::string& name) {
-  std::optional<Session>& session = members_.at(name).session;
-  for (const auto& [group, offers] : session->unanswered) scheduler_.remove_group({name, group});
-  session.reset();
+  scheduler_.remove_groups_of(name);
+  members_.at(name).session.reset();
 }
 
 bool Roster::on_synced(const std::string& name, const std::string& address) {
@@ -29,37 +28,31 @@ bool Roster::on_synced(const std::string& name, const std::string& address) {
   return moved;
 }
 
+int64_t Roster::unoffered(const GroupKey& group, int64_t count) {
+  const auto& unanswered = session_of(group.submitter).unanswered;
+  const auto offers = unanswered.find(group.group);
+  return offers == unanswered.end() ? count : std::max<int64_t>(0, count - offers->second);
+}
+
 void Roster::on_demand(const std::string& name, const Demand& demand) {
-  Session& session = session_of(name);
-  int64_t& offers = session.unanswered[demand.group];
-  if (const auto earlier = session.orphaned.extract(demand.group)) offers = earlier.mapped();
+  const GroupKey group{name, demand.group};
   scheduler_.set_demand(name, demand);
-  if (offers > 0) scheduler_.set_count({name, demand.group}, std::max<int64_t>(0, demand.count - offers));
+  if (const int64_t left = unoffered(group, demand.count); left != demand.count) scheduler_.set_count(group, left);
 }
 
 void Roster::on_count(const std::string& name, const DemandCount& change) {
-  Session& session = session_of(name);
-  const auto found = session.unanswered.find(change.group);
-  if (found == session.unanswered.end()) return;
-  if (change.count > 0)
-    return scheduler_.set_count({name, change.group}, std::max<int64_t>(0, change.count - found->second));
-  if (found->second > 0) session.orphaned.insert(*found);
-  session.unanswered.erase(found);
-  scheduler_.remove_group({name, change.group});
+  const GroupKey group{name, change.group};
+  change.count > 0 ? scheduler_.set_count(group, unoffered(group, change.count)) : scheduler_.remove_group(group);
 }
 
 void Roster::on_offered(const GroupKey& group) {
-  ++session_of(group.submitter).unanswered.at(group.group);
+  ++session_of(group.submitter).unanswered[group.group];
 }
 
 void Roster::on_answered(const GroupKey& group, bool accepted) {
-  Session& session = session_of(group.submitter);
-  if (const auto known = session.unanswered.find(group.group); known != session.unanswered.end()) {
-    --known->second;
-    if (!accepted) scheduler_.set_count(group, 0);
-  } else if (--session.orphaned.at(group.group) == 0) {
-    session.orphaned.erase(group.group);
-  }
+  auto& unanswered = session_of(group.submitter).unanswered;
+  if (--unanswered.at(group.group) == 0) unanswered.erase(group.group);
+  if (!accepted) scheduler_.set_count(group, 0);
 }
 
 void Roster::on_usage(const std::string& name, const UsageRecord& record) {

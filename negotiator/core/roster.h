@@ -55,8 +55,7 @@ class Roster {
     SessionId id{};
     bool synced = false;
     int64_t policy_version = 0;
-    std::unordered_map<GroupId, int64_t> unanswered;  // offers, for every group that the scheduler knows
-    std::unordered_map<GroupId, int64_t> orphaned;    // offers, for groups withdrawn since
+    std::unordered_map<GroupId, int64_t> unanswered;  // offers, also for groups withdrawn since
   };
 
   struct Member {
@@ -69,6 +68,8 @@ class Roster {
   };
 
   Session& session_of(const std::string& name) { return *members_.at(name).session; }
+  // A submit daemon's count, less the offers that it has not answered.
+  int64_t unoffered(const GroupKey& group, int64_t count);
 
   Outbox& outbox_;
   Scheduler& scheduler_;

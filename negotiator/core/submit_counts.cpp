@@ -20,8 +20,7 @@ void SubmitCounts::add_queue(const Queue& queue, int64_t sign, WallTime now) {
   }
 }
 
-void SubmitCounts::set_rules(std::shared_ptr<const config::Rulebook> rules, WallTime now) {
-  rules_ = std::move(rules);
+void SubmitCounts::recount(WallTime now) {
   totals_.clear();
   for (const auto& [name, queue] : queues_) add_queue(queue, 1, now);
 }

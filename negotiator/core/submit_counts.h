@@ -15,7 +15,9 @@ namespace allot::negotiator {
 // Admitted jobs count from the moment that they are admitted, and a submit daemon's counts stand while it is away.
 class SubmitCounts {
  public:
-  void set_rules(std::shared_ptr<const config::Rulebook> rules, WallTime now);
+  // recount() must follow, unless they count every job as the last did.
+  void set_rules(std::shared_ptr<const config::Rulebook> rules) { rules_ = std::move(rules); }
+  void recount(WallTime now);
 
   // Replaces all that is known of a submit daemon, its admissions included.
   void reset(const std::string& submitter, const std::vector<QueuedCount>& counts, WallTime now);

@@ -109,7 +109,7 @@ double fair_share_rate(const Pool& pool, const JobFacts& facts, double billing) 
 
 void set_terms(Pool& pool, Running& running) {
   const Claim& claim = running.claim;
-  running.stay = {pool.rules->reservation(claim.facts.reservation), length_of(claim.facts.time_limit)};
+  running.stay = {pool.layout->reservation(claim.facts.reservation), length_of(claim.facts.time_limit)};
   running.ends = end_of(claim.started, running.stay.length);
   running.preemptable_at = preemptable_from(pool, claim);
   running.exposed = running.stopping || running.preemptable_at <= pool.now || takes_back_at_once(pool);
@@ -212,7 +212,7 @@ const Claim& grant_claim(Pool& pool, Bid& bid, const Seats& seats, TariffPtr tar
   const ClaimId id{pool.next_claim++};
   Running& running = pool.claims.emplace(id, stand_in(pool, bid, seats, std::move(tariff), id)).first->second;
   Claim& claim = running.claim;
-  claim.submitter = group.key->submitter;
+  claim.submitter = group.submitter();
   claim.job.cluster = group.cluster;
   claim.facts = bid.lane->facts;
   for (const Seat& seat : seats) {
@@ -266,12 +266,13 @@ void stop_claim(Pool& pool, Running& running) {
 void reprice_claims(Pool& pool) {
   pool.exposures.clear();
   pool.exposed_claims = 0;
-  // Claims that shared a price under the old rules share one under the new.
-  std::unordered_map<TariffPtr, TariffPtr> successors;
+  // Claims that shared a price under the old rules, and are given the same, share one under the new.
+  std::unordered_map<TariffPtr, const Running*> repriced;
   for (auto& [id, running] : pool.claims) {
-    TariffPtr& tariff = successors[running.tariff];
-    if (tariff == nullptr) tariff = pool.ledger.price(running.claim.facts, running.claim.charged, pool.now);
-    running.tariff = tariff;
+    const Running* like = std::exchange(repriced[running.tariff], &running);
+    running.tariff = like != nullptr && like->claim.charged == running.claim.charged
+                         ? like->tariff
+                         : pool.ledger.price(running.claim.facts, running.claim.charged, pool.now);
     set_terms(pool, running);
     occupy(pool, running, 1);
   }

@@ -16,7 +16,7 @@ bool weighs_age(const Pool& pool) {
 Lane make_lane(Pool& pool, const Request& request, const std::string& partition) {
   Lane lane{.facts = request.facts};
   lane.facts.partition = partition;
-  lane.stay = {pool.rules->reservation(lane.facts.reservation), length_of(lane.facts.time_limit)};
+  lane.stay = {pool.layout->reservation(lane.facts.reservation), length_of(lane.facts.time_limit)};
   lane.match = pool.matches.get(match_key(request, partition), [&] {
     return std::make_shared<Match>(match_classes(request, partition, pool.hosts, pool.now));
   });
@@ -97,7 +97,8 @@ void make_bids(Pool& pool, Group& group) {
       shape.lanes.push_back(make_lane(pool, shape.request, partition));
     }
   }
-  group.bids = std::vector<Bid>(shape.lanes.size());
+  group.bids.clear();
+  group.bids.resize(shape.lanes.size());
   for (size_t i = 0; i < group.bids.size(); ++i) {
     group.bids[i].group = &group;
     group.bids[i].lane = &shape.lanes[i];
@@ -113,9 +114,9 @@ void enlist(Pool& pool, Group& group) {
 }
 
 void set_group(Pool& pool, const std::string& submitter, const Demand& demand) {
-  const auto [at, is_new] = pool.groups.try_emplace({submitter, demand.group});
+  const auto [at, is_new] = pool.groups.try_emplace(pool.name_of(submitter, demand.group));
   Group& group = at->second;
-  group.key = &at->first;
+  group.name = &at->first;
   group.reported = 0;
   pool.changed = true;
   if (!is_new) {
@@ -150,16 +151,14 @@ void set_group_count(Pool& pool, Group& group, int64_t count) {
   if (std::exchange(group.promoted, 0) > 0) rerank(pool, group);
 }
 
-void remove_group(Pool& pool, const GroupKey& key) {
-  const auto found = pool.groups.find(key);
-  if (found == pool.groups.end()) return;
-  set_group_count(pool, found->second, 0);
-  pool.groups.erase(found);
+void remove_group(Pool& pool, Group& group) {
+  set_group_count(pool, group, 0);
+  pool.groups.erase(GroupName(*group.name));
 }
 
 Demand demand_of(const Pool& pool, const Group& group) {
-  Demand demand{group.key->group, group.count,    group.cluster, group.first_proc,    group.submitted,
-                group.eligible,   group.priority, group.nice,    group.shape->request};
+  Demand demand{group.name->group, group.count,    group.cluster, group.first_proc,    group.submitted,
+                group.eligible,    group.priority, group.nice,    group.shape->request};
   for (const Want& want : group.wants) demand.request.per_machine[pool.hosts.resource_name(want.id)] = {want.amount};
   return demand;
 }
@@ -171,8 +170,8 @@ void rerank(Pool& pool, Group& group) {
     WaitList::remove(bid.parked);
     WaitList::remove(bid.contending);
     rank_bid(pool, bid);
-    if (parked_in != nullptr) parked_in->insert(bid.parked, bid, bid.parked.need);
-    if (contending_in != nullptr) contending_in->insert(bid.contending, bid, {});
+    if (parked_in != nullptr) parked_in->insert(bid.parked, bid);
+    if (contending_in != nullptr) contending_in->insert(bid.contending, bid);
   }
 }
 

@@ -7,7 +7,7 @@ namespace allot::negotiator::scheduling {
 
 void set_group(Pool& pool, const std::string& submitter, const Demand& demand);
 void set_group_count(Pool& pool, Group& group, int64_t count);
-void remove_group(Pool& pool, const GroupKey& key);
+void remove_group(Pool& pool, Group& group);
 Demand demand_of(const Pool& pool, const Group& group);
 
 // Fills in a group, and outdates the pool if its classes are too coarse for it.

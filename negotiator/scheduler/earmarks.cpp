@@ -137,7 +137,7 @@ class Planner {
 
   bool depends_on_slots_alone() const {
     return pool_.earmarks.empty() && pool_.keeps.empty() && pool_.promises.empty() && !preempts_ && machines_ == 1 &&
-           (bid_.ways == nullptr);
+           bid_.has_plain_ways();
   }
 
   bool improve_last_plan(WallTime from) {

@@ -68,7 +68,7 @@ class Explainer {
     restore_earmarks(pool_, std::move(binding));
     find_blockers();
     lift_earmarks(pool_);
-    if (bid_.obstacle == nullptr) estimate_start();
+    if (bid_.obstacle() == nullptr) estimate_start();
     lift_earmarks(pool_);
     restore_earmarks(pool_, std::move(standing));
     pool_.last_plan = last_plan;
@@ -236,7 +236,7 @@ class Explainer {
     std::vector<std::pair<Bid*, int64_t>> line;
     int64_t jobs = ahead_in_group_;
     for (Bid* other : ahead_) {
-      if (!other->block.earmarkable || other->tariff == nullptr || !compete(bid_, *other)) continue;
+      if (!other->earmarkable || other->tariff == nullptr || !compete(bid_, *other)) continue;
       line.emplace_back(other, other->group->count);
       jobs += other->group->count;
     }
@@ -292,9 +292,9 @@ bool is_nearer(const Explanation& a, const Explanation& b) {
 }  // namespace
 
 Explanation explain_demand(Pool& pool, const std::string& submitter, const ExplainDemand& query, WallTime now) {
-  const GroupKey key{submitter, query.demand.group};
-  const auto known = pool.groups.find(key);
-  Group imagined{.key = &key};
+  const GroupName name = pool.name_of(submitter, query.demand.group);
+  const auto known = pool.groups.find(name);
+  Group imagined{.name = &name};
   Group& group = known != pool.groups.end() ? known->second : imagined;
   if (&group == &imagined) describe_group(pool, imagined, query.demand);
   bring_up_to_date(pool, now, imagined.shape.get());

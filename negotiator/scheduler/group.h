@@ -32,6 +32,7 @@ struct Lane {
   UsageLine* line = nullptr;
   Preemptor preemptor;
   std::vector<config::Rule> accrual_rules;
+  mutable TariffPtr usual_tariff;  // the last that a bid had, to share where sizes make no difference
 };
 
 // A request without its size, so that groups which differ only in size share all the rest.
@@ -92,26 +93,67 @@ struct Owner;
 // Bids that are all tried again when something happens.
 using Watchers = std::unordered_set<Bid*>;
 
-// While its group's count is above zero, a bid is ready, parked, watching, or behind an obstacle.
+// While its group's count is above zero, a bid is ready, parked, watching, or behind an obstacle. A queue may have a
+// million, so what few of them need is kept apart.
 struct Bid : Waiter {
+  using Ways = std::unordered_map<const SlotClass*, std::vector<Way>>;
+
   Group* group = nullptr;
   const Lane* lane = nullptr;
   TariffPtr tariff;  // of the least that it is given; null until it is screened
-  Block block;
   Entry parked;
   Entry contending;
   std::shared_ptr<Owner> owner;
   MachineWaits* home = nullptr;
-  std::unique_ptr<const Blocker> obstacle;
-  std::vector<Watchers*> watching;
-  std::unique_ptr<std::unordered_map<const SlotClass*, std::vector<Way>>> ways;  // where they are not plain
+  Cause cause = Cause::untried;  // these two are of its block()
+  bool earmarkable = false;
+
+  Block block() const {
+    return rare_ ? Block{cause, earmarkable, rare_->gate, rare_->barrier} : Block{cause, earmarkable};
+  }
+  void set_block(const Block& block);
+  const Blocker* obstacle() const { return rare_ ? rare_->obstacle.get() : nullptr; }
+  void set_obstacle(std::unique_ptr<const Blocker> obstacle);
+  bool is_watching() const { return rare_ && !rare_->watching.empty(); }
+  void watch(Watchers& watchers);
+  void stop_watching();
+  bool has_plain_ways() const { return !rare_ || !rare_->ways; }
+  // Those that are not plain.
+  Ways& ways();
+  void forget_prices();
+
+ private:
+  struct Rare {
+    Gate gate;
+    Barrier barrier;
+    std::unique_ptr<const Blocker> obstacle;
+    std::vector<Watchers*> watching;
+    std::unique_ptr<Ways> ways;
+  };
+
+  Rare& rare();
+
+  std::unique_ptr<Rare> rare_;
+};
+
+// A GroupKey whose submitter's name is kept once.
+struct GroupName {
+  const std::pair<const std::string, int32_t>* submitter = nullptr;
+  GroupId group{};
+
+  bool operator==(const GroupName&) const = default;
+  struct Hash {
+    size_t operator()(const GroupName& name) const noexcept {
+      return static_cast<size_t>(name.group) + (static_cast<size_t>(name.submitter->second) << 40);
+    }
+  };
 };
 
 struct Group {
-  const GroupKey* key = nullptr;
+  const GroupName* name = nullptr;
   std::shared_ptr<Shape> shape;
-  boost::container::small_vector<Want, 3> wants;  // on each machine
-  std::vector<Bid> bids;                          // empty while the pool awaits a rebuild
+  boost::container::small_vector<Want, 2> wants;  // on each machine
+  boost::container::small_vector<Bid, 1> bids;    // empty while the pool awaits a rebuild
   int64_t count = 0;
   int64_t cluster = 0;
   int64_t first_proc = 0;
@@ -123,10 +165,11 @@ struct Group {
   int64_t serial = 0;
   int64_t promised = 0;  // jobs that have room coming from a preemption
   int64_t promoted = 0;  // above 0, its place among those whose earmarks fair share no longer undoes
-  uint64_t earmarked_in = 0;
-  WallTime ages_from;   // kForever while a cap on accrual stops it ageing
-  size_t reported = 0;  // a digest of the last reason sent, or 0
+  WallTime ages_from;    // kForever while a cap on accrual stops it ageing
+  size_t reported = 0;   // a digest of the last reason sent, or 0
 
+  const std::string& submitter() const { return name->submitter->first; }
+  GroupKey key() const { return {submitter(), name->group}; }
   int64_t wanted(ResourceId id) const {
     for (const Want& want : wants) {
       if (want.id == id) return want.amount;

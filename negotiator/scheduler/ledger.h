@@ -34,6 +34,7 @@ struct Counter {
 struct Charge {
   Counter* counter = nullptr;
   int64_t amount = 0;
+  bool operator==(const Charge&) const = default;
 };
 
 struct Gate {
@@ -46,6 +47,7 @@ struct Gate {
   // No job's end will open it.
   bool is_stuck() const { return wanted > counter->room(maximum) + counter->stock.held; }
   Blocker blocker() const;
+  bool operator==(const Gate&) const = default;
 };
 
 // What one job is charged and must pass, given its facts and all that it is given.
@@ -58,6 +60,7 @@ struct Tariff {
 
   // The gate to wait at: a cap before a token.
   const Gate* shut_gate() const;
+  bool operator==(const Tariff&) const = default;
 };
 using TariffPtr = std::shared_ptr<const Tariff>;
 
@@ -65,6 +68,9 @@ class Ledger {
  public:
   // Forgets every counter. No tariff may be used afterwards.
   void reset(const config::Rulebook& rules);
+
+  // For rules that give every job the same charges as the last.
+  void price_by(const config::Rulebook& rules) { rules_ = &rules; }
 
   TariffPtr price(const JobFacts& facts, const Tres& charged, WallTime now);
   Counter& counter_for(const config::Rule& rule);

@@ -140,8 +140,11 @@ std::vector<Blocker> obstacles_of(Pool& pool, Bid& bid) {
 void screen(Pool& pool, Bid& bid) {
   if (bid.tariff != nullptr) return;
   bid.tariff = price_on(pool, bid, {});
+  TariffPtr& usual = bid.lane->usual_tariff;
+  if (usual != nullptr && *usual == *bid.tariff) bid.tariff = usual;
+  usual = bid.tariff;
   std::vector<Blocker> obstacles = obstacles_of(pool, bid);
-  bid.obstacle = obstacles.empty() ? nullptr : std::make_unique<Blocker>(std::move(obstacles.front()));
+  bid.set_obstacle(obstacles.empty() ? nullptr : std::make_unique<Blocker>(std::move(obstacles.front())));
 }
 
 }  // namespace allot::negotiator::scheduling

@@ -147,13 +147,13 @@ void Order::rank(Bid& bid, const Tres& charged, WallTime now) {
   constexpr int64_t kWidest = int64_t{1} << 40;
   const int64_t own_priority = std::clamp(group.priority, -kWidest, kWidest);
   const int64_t nice = std::clamp(group.nice, -kWidest, kWidest);
-  Rank& rank = bid.own_rank;
+  OwnRank& rank = bid.own_rank;
   rank = {.tier = tier_of(bid),
           .submitted = group.submitted,
           .cluster = group.cluster,
           .proc = group.first_proc,
           .serial = group.serial + (&bid - group.bids.data())};
-  bid.owner = owner_of(*bid.lane->line, group.key->submitter, group.cluster, now);
+  bid.owner = owner_of(*bid.lane->line, group.submitter(), group.cluster, now);
   if (balanced_ || promotes()) {
     rank.preference = nice - own_priority - level * 4 * kWidest;
   } else {
@@ -346,7 +346,7 @@ GroupPriority Order::priority_of(const Bid& bid, const Tres& charged, WallTime n
     // A sum of fractions that should be whole may fall just short.
     priority.priority = std::max<int64_t>(1, as_score(std::floor(total_priority(priority) + 1e-6)));
   }
-  priority.submitter = group.key->submitter;
+  priority.submitter = group.submitter();
   priority.cluster = group.cluster;
   priority.first_proc = group.first_proc;
   priority.facts = bid.lane->facts;

@@ -13,15 +13,6 @@ void open_list(Pool& pool, Waits& waits) {
   if (!std::exchange(waits.queued, true)) pool.opened.push_back(&waits);
 }
 
-void watch(Bid& bid, Watchers& watchers) {
-  if (watchers.insert(&bid).second) bid.watching.push_back(&watchers);
-}
-
-void stop_watching(Bid& bid) {
-  for (Watchers* watchers : bid.watching) watchers->erase(&bid);
-  bid.watching.clear();
-}
-
 CounterWaits& waits_on(Pool& pool, Counter& counter) {
   if (counter.waits == nullptr) {
     counter.waits = &pool.counter_waits.emplace_back();
@@ -73,9 +64,9 @@ void leave_list(Bid& bid) {
 }
 
 void watch_for_victims(Pool& pool, Bid& bid, const Gate& gate) {
-  watch(bid, waits_on(pool, *gate.counter).preemptors);
+  bid.watch(waits_on(pool, *gate.counter).preemptors);
   if (gate.is_shut() && gate.wanted <= gate.counter->room(gate.maximum) + gate.counter->exposed)
-    watch(bid, pool.restless);
+    bid.watch(pool.restless);
 }
 
 // The least that a job with this need takes on the class. False if it cannot run there.
@@ -140,14 +131,14 @@ class RoomTest {
 void withdraw(Bid& bid) {
   leave_list(bid);
   WaitList::remove(bid.contending);
-  stop_watching(bid);
+  bid.stop_watching();
 }
 
 void make_ready(Pool& pool, Bid& bid) {
   pool.changed = true;
   if (bid.parked.list() == &pool.ready) return;
   withdraw(bid);
-  pool.ready.insert(bid.parked, bid, {});
+  pool.ready.insert(bid.parked, bid);
 }
 
 void wake(Pool& pool, Watchers& watchers) {
@@ -169,27 +160,28 @@ bool park(Pool& pool, Bid& bid, const Attempt& failed) {
                     bid.home->extra ? group.wanted(*bid.home->extra) : 0};
   }
   const bool moves = list != bid.parked.list();
-  if (moves || need.amounts != bid.parked.need.amounts) {
+  if (moves || need.amounts != bid.need.amounts) {
     leave_list(bid);
-    if (list != nullptr) list->insert(bid.parked, bid, need);
+    bid.need = need;
+    if (list != nullptr) list->insert(bid.parked, bid);
   }
   const Qos* qos = block.earmarkable ? pool.rules->qos(bid.lane->facts.qos) : nullptr;
   if (!block.earmarkable || is_strict || (qos != nullptr && qos->no_reserve)) {
     WaitList::remove(bid.contending);
   } else if (bid.contending.list() == nullptr) {
-    pool.contenders.insert(bid.contending, bid, {});
+    pool.contenders.insert(bid.contending, bid);
   }
 
-  stop_watching(bid);
-  for (Counter* counter : failed.watch) watch(bid, waits_on(pool, *counter).watchers);
-  if (block.cause == Cause::token_kept) watch(bid, waits_on(pool, *block.gate.counter).watchers);
-  if (!is_strict && (block.cause == Cause::fenced || block.cause == Cause::token_fenced)) watch(bid, pool.fenced);
+  bid.stop_watching();
+  for (Counter* counter : failed.watch) bid.watch(waits_on(pool, *counter).watchers);
+  if (block.cause == Cause::token_kept) bid.watch(waits_on(pool, *block.gate.counter).watchers);
+  if (!is_strict && (block.cause == Cause::fenced || block.cause == Cause::token_fenced)) bid.watch(pool.fenced);
   if (block.cause == Cause::gate && bid.lane->preemptor.may_preempt()) watch_for_victims(pool, bid, block.gate);
   if (group.shape->machines() > 1 ||
-      (block.cause == Cause::obstacle && bid.obstacle->kind == BlockKind::no_machine && !bid.obstacle->never)) {
-    watch(bid, pool.spanning);
+      (block.cause == Cause::obstacle && bid.obstacle()->kind == BlockKind::no_machine && !bid.obstacle()->never)) {
+    bid.watch(pool.spanning);
   }
-  bid.block = block;
+  bid.set_block(block);
   return moves;
 }
 

@@ -121,13 +121,13 @@ class Pass {
     preempt_for(bid);
     // The group's next job waits behind those that have just been promised room, which may fill a cap.
     if (bid.group->promised > promised) tried = attempt(pool_, bid);
-    const Block before = bid.block;
+    const Block before = bid.block();
     if (park(pool_, bid, tried)) ++work_;
-    if (bid.group->reported == 0 || !before.reads_as(bid.block) || bid.lane->preemptor.may_preempt() ||
-        bid.block.cause == Cause::obstacle) {
+    if (bid.group->reported == 0 || !before.reads_as(tried.block) || bid.lane->preemptor.may_preempt() ||
+        bid.cause == Cause::obstacle) {
       reworded_.push_back(bid.group);
     }
-    if (settings_.strict_order && bid.block.earmarkable && bid.group->promised < bid.group->count) {
+    if (settings_.strict_order && bid.earmarkable && bid.group->promised < bid.group->count) {
       has_barred_ = true;
       for (const Fit& fit : bid.lane->match->fits) fit.kind->barred_in = pool_.pass;
     }
@@ -136,7 +136,7 @@ class Pass {
 
   void grant(Bid& bid, const Seats& seats, TariffPtr tariff) {
     Group& group = *bid.group;
-    decisions_.grants.push_back({*group.key, grant_claim(pool_, bid, seats, std::move(tariff))});
+    decisions_.grants.push_back({group.key(), grant_claim(pool_, bid, seats, std::move(tariff))});
     set_group_count(pool_, group, group.count - 1);
     if (std::exchange(group.promoted, 0) > 0) rerank(pool_, group);
     note_passing();
@@ -170,7 +170,8 @@ class Pass {
 
   void earmark_for(Bid& bid) {
     Group& group = *bid.group;
-    if (group.earmarked_in == pool_.pass || group.promised == group.count) return;
+    const auto is_its_own = [&](const Earmark& earmark) { return earmark.group == group.serial; };
+    if (group.promised == group.count || std::any_of(pool_.earmarks.begin(), pool_.earmarks.end(), is_its_own)) return;
     // Lent cores come back one by one as jobs end, so a pool that is owed some must gather them at once.
     const bool is_owed = bid.owner->resource_pool != nullptr && bid.owner->resource_pool->is_owed();
     if (const WallTime due = end_of(group.eligible, length_of(settings_.after));
@@ -181,7 +182,6 @@ class Pass {
     for (int64_t job = group.promised; job < group.count && earmarking_; ++job) {
       const Earmark* earmark = make_earmark(pool_, bid, pool_.now);
       if (earmark == nullptr) return;
-      group.earmarked_in = pool_.pass;
       if (group.promoted == 0 && pool_.order.promotes() &&
           (earmark->start != kForever || settings_.after > Seconds{})) {
         group.promoted = pool_.next_serial++;

@@ -137,10 +137,10 @@ class SlotSearch {
     for (auto& offer : offers_) ordered.push_back(std::move(offer.second));
     Seats seats = take_machines(bid_, ordered);
     if (seats.empty()) return;
-    result_.tariff = bid_.ways == nullptr ? bid_.tariff : price_on(pool_, bid_, seats);
+    result_.tariff = bid_.has_plain_ways() ? bid_.tariff : price_on(pool_, bid_, seats);
     // On these machines it would break a rule alone, so it waits for others.
     if (!result_.tariff->impossible.empty()) return;
-    if (const auto stopped = bid_.ways == nullptr ? std::nullopt : tariff_block(*result_.tariff)) {
+    if (const auto stopped = bid_.has_plain_ways() ? std::nullopt : tariff_block(*result_.tariff)) {
       note(*stopped);
       result_.watch.push_back(stopped->gate.counter);
     } else {
@@ -177,7 +177,7 @@ Attempt attempt_machines(Pool& pool, Bid& bid) {
 
 Attempt attempt(Pool& pool, Bid& bid) {
   screen(pool, bid);
-  if (bid.obstacle != nullptr) return {.block = {.cause = Cause::obstacle}};
+  if (bid.obstacle() != nullptr) return {.block = {.cause = Cause::obstacle}};
   if (const Gate* gate = bid.tariff->shut_gate()) {
     return {.block = {.cause = Cause::gate, .earmarkable = gate->counter->token && !gate->is_stuck(), .gate = *gate}};
   }

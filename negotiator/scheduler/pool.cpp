@@ -48,9 +48,9 @@ WallTime next_reservation_change(const Pool& pool) {
 
 void rebuild(Pool& pool) {
   for (const auto& entry : pool.groups) pool.hosts.notice(entry.second.shape->distinctions);
-  pool.hosts.classify_all(*pool.rules, pool.now);
-  pool.keeps = make_keeps(*pool.rules, pool.hosts, pool.ledger, pool.now);
-  pool.guarantees.reset(pool.rules->policy().accounts);
+  pool.hosts.classify_all(*pool.layout, pool.now);
+  pool.keeps = make_keeps(*pool.layout, pool.hosts, pool.ledger, pool.now);
+  pool.guarantees.reset(pool.layout->policy().accounts);
   share_out_cores(pool);
   pool.rebuild_at = next_reservation_change(pool);
   pool.outdated = false;
@@ -83,9 +83,18 @@ void forget_promises_on(Pool& pool, const Host& host) {
 
 }  // namespace
 
+GroupName Pool::name_of(const std::string& submitter, GroupId group) {
+  return {&*submitters.try_emplace(submitter, static_cast<int32_t>(submitters.size())).first, group};
+}
+
+Group* Pool::find_group(const GroupKey& key) {
+  const auto found = groups.find(name_of(key.submitter, key.group));
+  return found == groups.end() ? nullptr : &found->second;
+}
+
 void set_rules(Pool& pool, std::shared_ptr<const config::Rulebook> rules) {
   outdate(pool);
-  pool.rules = std::move(rules);
+  pool.layout = pool.rules = std::move(rules);
   pool.ledger.reset(*pool.rules);
   pool.usage.set_half_life(pool.settings().priority.half_life, pool.now);
   pool.preemptable_qos = find_preemptable_qos(*pool.rules);

@@ -30,6 +30,8 @@ struct Running {
 
 // Bids that wait for the same thing. While the list is open, that thing may have come free.
 struct Waits : WaitList {
+  Waits() : WaitList(Search::by_need) {}
+
   Counter* counter = nullptr;  // null for MachineWaits
   bool open = false;
   bool queued = false;  // it is in Pool::opened
@@ -94,19 +96,17 @@ struct Promise {
   Seats seats;
 };
 
-struct GroupKeyHash {
-  size_t operator()(const GroupKey& key) const {
-    return std::hash<std::string>{}(key.submitter) + static_cast<size_t>(key.group);
-  }
-};
-
 struct Pool {
   Pool(ClaimId first_claim, WallTime start)
       : now(start), next_claim(static_cast<uint64_t>(first_claim)), order(usage, hosts, guarantees, start) {}
 
   const Settings& settings() const { return rules->policy().settings; }
+  GroupName name_of(const std::string& submitter, GroupId group);
+  Group* find_group(const GroupKey& key);
 
   std::shared_ptr<const config::Rulebook> rules;
+  // The rules as of the last set_rules(). What is derived points into these, and retune() leaves them.
+  std::shared_ptr<const config::Rulebook> layout;
   WallTime now;
   uint64_t next_claim = 0;
   int64_t next_serial = 1;
@@ -120,7 +120,8 @@ struct Pool {
   Guarantees guarantees;
   Order order;
   Interned<Shape> shapes;
-  std::unordered_map<GroupKey, Group, GroupKeyHash> groups;
+  std::unordered_map<std::string, int32_t> submitters;  // numbered in the order first seen
+  std::unordered_map<GroupName, Group, GroupName::Hash> groups;
   std::unordered_map<ClaimId, Running> claims;
   std::vector<Promise> promises;
   std::set<std::string, std::less<>> preemptable_qos;

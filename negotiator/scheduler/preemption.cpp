@@ -133,7 +133,7 @@ class PreemptionSearch {
     for (const Offer& offer : offers_) ordered.push_back(offer.seat);
     Preemption plan{.seats = take_machines(bid_, ordered)};
     if (plan.seats.empty()) return std::nullopt;
-    plan.tariff = bid_.ways == nullptr ? bid_.tariff : price_on(pool_, bid_, plan.seats);
+    plan.tariff = bid_.has_plain_ways() ? bid_.tariff : price_on(pool_, bid_, plan.seats);
     const auto victims = victims_for(plan.seats, plan.tariff.get());
     if (!victims) return std::nullopt;
     for (const Candidate& victim : *victims) plan.victims.push_back(stop_order(victim));
@@ -240,7 +240,7 @@ bool takes_back_at_once(const Pool& pool) {
 Preemptor preemptor_for(Pool& pool, const JobFacts& facts) {
   Preemptor preemptor;
   const Settings& settings = pool.settings();
-  const Qos* qos = pool.rules->qos(facts.qos);
+  const Qos* qos = pool.layout->qos(facts.qos);
   if (settings.preemption.type == PreemptType::qos && qos != nullptr && !qos->preempts.empty()) preemptor.qos = qos;
   if (settings.preemption.type == PreemptType::partition) {
     const int64_t tier = tier_as_victim(pool, facts);
@@ -287,7 +287,7 @@ Row room_after_preempting(const Pool& pool, const Preemptor& preemptor, const Sl
 }
 
 std::optional<Preemption> plan_preemption(Pool& pool, Bid& bid) {
-  if (bid.obstacle != nullptr || !has_victims(pool, bid.lane->preemptor, bid.group->wanted(ResourceId::cpu)))
+  if (bid.obstacle() != nullptr || !has_victims(pool, bid.lane->preemptor, bid.group->wanted(ResourceId::cpu)))
     return std::nullopt;
   for (const Gate& gate : bid.tariff->gates) {
     if (gate.wanted > gate.counter->room(gate.maximum) + gate.counter->exposed) return std::nullopt;
@@ -299,7 +299,7 @@ PromiseState review_promise(Pool& pool, const Promise& promise, TariffPtr& tarif
   Bid& bid = promise.group->bids[promise.bid];
   screen(pool, bid);
   const auto still_suits = [&](const Seat& seat) { return bid.lane->match->includes(*seat.slot->kind); };
-  if (bid.obstacle != nullptr || !std::all_of(promise.seats.begin(), promise.seats.end(), still_suits))
+  if (bid.obstacle() != nullptr || !std::all_of(promise.seats.begin(), promise.seats.end(), still_suits))
     return PromiseState::lapsed;
   tariff = price_on(pool, bid, promise.seats);
   const auto lack = lack_of(pool, bid, promise.seats, tariff.get());

@@ -25,14 +25,14 @@ Blocker standing_reason(const Pool& pool, const Group& group) {
   }
   // A partition that it can never run in is the reason only if there is no other.
   const auto waits = std::find_if(group.bids.begin(), group.bids.end(), [](const Bid& bid) {
-    return bid.block.cause != Cause::obstacle && bid.block.cause != Cause::untried;
+    return bid.cause != Cause::obstacle && bid.cause != Cause::untried;
   });
   const Bid& bid = waits == group.bids.end() ? group.bids.front() : *waits;
   const MachineWaits* home = bid.home;
-  if (bid.block.cause == Cause::machines && home != nullptr && home->moved != nullptr && home->head != &bid) {
+  if (bid.cause == Cause::machines && home != nullptr && home->moved != nullptr && home->head != &bid) {
     return plain_blocker(BlockKind::priority, "Priority", "jobs ahead of it are waiting for the same machines");
   }
-  return blocker_for(pool, bid, bid.block);
+  return blocker_for(pool, bid, bid.block());
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ Blocker blocker_for(const Pool& pool, const Bid& bid, const Block& block) {
   const int64_t machines = bid.group->shape->machines();
   switch (block.cause) {
     case Cause::obstacle:
-      return *bid.obstacle;
+      return *bid.obstacle();
     case Cause::gate:
     case Cause::way_gate:
       return block.gate.blocker();
@@ -100,12 +100,12 @@ void report_reasons(Pool& pool, std::vector<Group*>& groups, std::vector<Changed
   pool.moved.clear();
   for (Group* group : groups) {
     const auto is_unsettled = [&](const Bid& bid) {
-      return bid.parked.list() == &pool.ready || bid.block.cause == Cause::untried;
+      return bid.parked.list() == &pool.ready || bid.cause == Cause::untried;
     };
     if (group->count == 0 || std::all_of(group->bids.begin(), group->bids.end(), is_unsettled)) continue;
     Blocker blocker = standing_reason(pool, *group);
     const size_t digest = digest_of(blocker);
-    if (std::exchange(group->reported, digest) != digest) changed.push_back({*group->key, std::move(blocker)});
+    if (std::exchange(group->reported, digest) != digest) changed.push_back({group->key(), std::move(blocker)});
   }
 }
 

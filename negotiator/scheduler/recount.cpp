@@ -87,8 +87,8 @@ void recount_groups(const Pool& pool) {
   for (const auto& [key, group] : pool.groups) {
     ALLOT_INVARIANT(group.promised == promised[&group] && group.promised <= group.count);
     for (const Bid& bid : group.bids) {
-      const bool is_somewhere = bid.parked.list() != nullptr || !bid.watching.empty();
-      ALLOT_INVARIANT(group.count == 0 ? !is_somewhere : is_somewhere || bid.obstacle != nullptr);
+      const bool is_somewhere = bid.parked.list() != nullptr || bid.is_watching();
+      ALLOT_INVARIANT(group.count == 0 ? !is_somewhere : is_somewhere || bid.obstacle() != nullptr);
     }
   }
 }

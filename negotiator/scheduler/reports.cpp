@@ -58,8 +58,7 @@ std::set<const Counter*> counters_in_the_way(Pool& pool, Group& group) {
     for (const Gate& gate : bid.tariff->gates) {
       if (gate.is_shut()) counters.insert(gate.counter);
     }
-    if (bid.block.cause == Cause::way_gate || bid.block.cause == Cause::token_fenced)
-      counters.insert(bid.block.gate.counter);
+    if (bid.cause == Cause::way_gate || bid.cause == Cause::token_fenced) counters.insert(bid.block().gate.counter);
     if (bid.tariff->impossible.empty()) continue;
     for (const config::Rule& rule : pool.rules->rules_for(bid.lane->facts, charged_on(pool, bid, {}), pool.now)) {
       if (config::check(rule, {})) counters.insert(pool.ledger.find(rule.counter));

@@ -7,6 +7,7 @@
 #include "negotiator/scheduler/pass.h"
 #include "negotiator/scheduler/recount.h"
 #include "negotiator/scheduler/reports.h"
+#include "negotiator/scheduler/retuning.h"
 
 namespace allot::negotiator {
 
@@ -29,12 +30,11 @@ Scheduler::Scheduler(std::shared_ptr<const config::Rulebook> rules, ClaimId firs
 
 Scheduler::~Scheduler() = default;
 
-void Scheduler::set_policy(std::shared_ptr<const config::Rulebook> rules, WallTime now) {
+bool Scheduler::set_policy(std::shared_ptr<const config::Rulebook> rules, WallTime now) {
   state_->now = now;
-  const Policy& known = state_->rules->policy();
-  const bool is_same = !rules->depends_on_machines() && rules->policy().settings == known.settings &&
-                       rules->policy().accounts == known.accounts;
-  if (!is_same) set_rules(*state_, std::move(rules));
+  if (retune(*state_, rules)) return false;
+  set_rules(*state_, std::move(rules));
+  return true;
 }
 
 void Scheduler::set_machine(const Machine& machine, bool open) {
@@ -54,12 +54,18 @@ void Scheduler::set_demand(const std::string& submitter, const Demand& demand) {
 }
 
 void Scheduler::set_count(const GroupKey& group, int64_t count) {
-  const auto found = state_->groups.find(group);
-  if (found != state_->groups.end()) set_group_count(*state_, found->second, count);
+  if (Group* found = state_->find_group(group)) set_group_count(*state_, *found, count);
 }
 
 void Scheduler::remove_group(const GroupKey& group) {
-  scheduling::remove_group(*state_, group);
+  if (Group* found = state_->find_group(group)) scheduling::remove_group(*state_, *found);
+}
+
+void Scheduler::remove_groups_of(const std::string& submitter) {
+  for (auto at = state_->groups.begin(); at != state_->groups.end();) {
+    Group& group = (at++)->second;
+    if (group.submitter() == submitter) scheduling::remove_group(*state_, group);
+  }
 }
 
 void Scheduler::for_each_demand(const std::function<void(const GroupKey&, const Demand&)>& visit) const {
@@ -67,7 +73,7 @@ void Scheduler::for_each_demand(const std::function<void(const GroupKey&, const 
   groups.reserve(state_->groups.size());
   for (const auto& entry : state_->groups) groups.push_back(&entry.second);
   std::sort(groups.begin(), groups.end(), [](const Group* a, const Group* b) { return a->serial < b->serial; });
-  for (const Group* group : groups) visit(*group->key, demand_of(*state_, *group));
+  for (const Group* group : groups) visit(group->key(), demand_of(*state_, *group));
 }
 
 void Scheduler::hold(const Claim& claim, WallTime now) {
@@ -129,7 +135,7 @@ void Scheduler::set_outside_use(const std::string& token, Amount seats) {
   // Whether the end of a job could let them start has changed too, so each is looked at and worded again.
   for (Waiter* waiter : counter->waits->all()) {
     Bid& bid = static_cast<Bid&>(*waiter);
-    bid.block = {};
+    bid.set_block({});
     make_ready(*state_, bid);
   }
 }

@@ -45,8 +45,8 @@ class Scheduler {
   Scheduler(std::shared_ptr<const config::Rulebook> rules, ClaimId first_claim, WallTime now);
   ~Scheduler();
 
-  // Rebuilds every counter from the claims.
-  void set_policy(std::shared_ptr<const config::Rulebook> rules, WallTime now);
+  // Rebuilds every counter from the claims, and returns true, unless every job is counted as before.
+  bool set_policy(std::shared_ptr<const config::Rulebook> rules, WallTime now);
 
   // Adds or replaces. A machine that is not `open` (drained or away) keeps its claims and takes no more.
   void set_machine(const Machine& machine, bool open);
@@ -57,6 +57,7 @@ class Scheduler {
   void set_demand(const std::string& submitter, const Demand& demand);
   void set_count(const GroupKey& group, int64_t count);
   void remove_group(const GroupKey& group);
+  void remove_groups_of(const std::string& submitter);
 
   // Charges a claim that already exists, past any limit, or replaces the one with its id.
   void hold(const Claim& claim, WallTime now);

@@ -1,11 +1,13 @@
 #include "negotiator/scheduler/slot_class.h"
 
+#include <utility>
+
 #include "schema/amount.h"
 
 namespace allot::negotiator::scheduling {
 
-void SlotState::sum_up() {
-  summary = own;
+bool SlotState::sum_up() {
+  const SlotSummary before = std::exchange(summary, own);
   for (const SlotState* child : {left, right}) {
     if (child == nullptr) continue;
     const SlotSummary& below = child->summary;
@@ -14,6 +16,7 @@ void SlotState::sum_up() {
     summary.first_end = std::min(summary.first_end, below.first_end);
     summary.order = std::min(summary.order, below.order);
   }
+  return summary != before;
 }
 
 Row SlotClass::row_of(const Tres& amounts) const {

@@ -43,6 +43,7 @@ struct SlotSummary {
   WallTime first_end = kForever;
   int64_t order = 0;
 
+  bool operator==(const SlotSummary&) const = default;
   bool has_room(const Row& want) const {
     for (size_t i = 0; i < std::min(want.size(), kIndexedColumns); ++i) {
       if (want[i] > 0 && want[i] > free[i]) return false;
@@ -69,7 +70,7 @@ struct SlotState : TreapNode<SlotState> {
   size_t signature_of = 0;
 
   bool before(const SlotState& other) const { return packing < other.packing; }
-  void sum_up();
+  bool sum_up();
   bool could_hold(const Row& want) const { return want.back() <= disk; }
   bool has_room(const Row& want, WallTime end) const { return fits(want, free) && passes(fences, want, end); }
 };

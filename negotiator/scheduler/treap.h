@@ -13,7 +13,8 @@ struct TreapNode {
 };
 
 // A Node derives from TreapNode, and has `bool before(const Node&)`, a strict total order that must not change while
-// it is in the tree, and `void sum_up()`, which remakes its summary from its own values and its children's.
+// it is in the tree, and `bool sum_up()`, which remakes its summary from its own values and its children's, and tells
+// whether that changed it.
 template <class Node>
 class Treap {
  public:
@@ -29,10 +30,10 @@ class Treap {
   void insert(Node& node) {
     seed_ = seed_ * 6364136223846793005ULL + 1442695040888963407ULL;
     node.weight = static_cast<uint32_t>(seed_ >> 32);
-    root_ = with(root_, node);
+    add(root_, node);
   }
 
-  void erase(Node& node) { root_ = without(root_, node); }
+  void erase(Node& node) { take_out(root_, node); }
 
   // Calls `act` on nodes in order until it returns false, leaving out each subtree whose root `promising` rejects.
   template <class Promising, class Act>
@@ -76,24 +77,21 @@ class Treap {
     return top;
   }
 
-  static Node* with(Node* tree, Node& node) {
-    if (tree == nullptr || node.weight > tree->weight) {
-      split(tree, node, node.left, node.right);
-      tree = &node;
-    } else {
-      Node*& side = node.before(*tree) ? tree->left : tree->right;
-      side = with(side, node);
-    }
-    tree->sum_up();
-    return tree;
+  // These two tell whether the summary above `tree` must be made again. Mostly it need not, which spares a look at
+  // every node beside the path.
+  static bool add(Node*& tree, Node& node) {
+    if (tree != nullptr && node.weight <= tree->weight)
+      return add(node.before(*tree) ? tree->left : tree->right, node) && tree->sum_up();
+    split(tree, node, node.left, node.right);
+    tree = &node;
+    node.sum_up();
+    return true;
   }
 
-  static Node* without(Node* tree, const Node& node) {
-    if (tree == &node) return joined(node.left, node.right);
-    Node*& side = node.before(*tree) ? tree->left : tree->right;
-    side = without(side, node);
-    tree->sum_up();
-    return tree;
+  static bool take_out(Node*& tree, const Node& node) {
+    if (tree != &node) return take_out(node.before(*tree) ? tree->left : tree->right, node) && tree->sum_up();
+    tree = joined(node.left, node.right);
+    return true;
   }
 
   Node* root_ = nullptr;

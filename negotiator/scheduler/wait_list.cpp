@@ -3,11 +3,16 @@
 namespace allot::negotiator::scheduling {
 namespace {
 
-template <class Node>
-void sum_up_needs(Node& node) {
-  node.least = node.need;
-  if (node.left != nullptr) node.least.lower_to(node.left->least);
-  if (node.right != nullptr) node.least.lower_to(node.right->least);
+bool sum_up_needs(Need& least, const Need& own, const Need* left, const Need* right) {
+  const Need before = std::exchange(least, own);
+  if (left != nullptr) least.lower_to(*left);
+  if (right != nullptr) least.lower_to(*right);
+  return least != before;
+}
+
+Need least_in(const Bucket& bucket) {
+  const Entry& root = *bucket.entries.root();
+  return root.by_need ? root.waiter->least : Need{};
 }
 
 auto bucket_in(Shelf& shelf, const WaitList* list) {
@@ -16,12 +21,13 @@ auto bucket_in(Shelf& shelf, const WaitList* list) {
 
 }  // namespace
 
-void Entry::sum_up() {
-  sum_up_needs(*this);
+bool Entry::sum_up() {
+  return by_need && sum_up_needs(waiter->least, waiter->need, left ? &left->waiter->least : nullptr,
+                                 right ? &right->waiter->least : nullptr);
 }
 
-void Bucket::sum_up() {
-  sum_up_needs(*this);
+bool Bucket::sum_up() {
+  return sum_up_needs(least, need, left ? &left->least : nullptr, right ? &right->least : nullptr);
 }
 
 void Shelf::set_standing(const Standing& next) {
@@ -40,33 +46,36 @@ void WaitList::note_move() {
 
 void WaitList::shelve(Bucket& bucket) {
   bucket.rank = bucket.entries.first()->waiter->rank();
-  bucket.need = bucket.entries.root()->least;
+  bucket.need = least_in(bucket);
   buckets_.insert(bucket);
   note_move();
 }
 
-void WaitList::insert(Entry& entry, Waiter& waiter, const Need& need) {
+void WaitList::reshelve(Bucket& bucket) {
+  if (bucket.need == least_in(bucket) && bucket.rank == bucket.entries.first()->waiter->rank()) return note_move();
+  buckets_.erase(bucket);
+  shelve(bucket);
+}
+
+void WaitList::insert(Entry& entry, Waiter& waiter) {
   Shelf& shelf = *waiter.shelf;
-  if (const auto found = bucket_in(shelf, this); found != shelf.buckets.end()) {
-    entry.bucket = found->second.get();
-    buckets_.erase(*entry.bucket);
-  } else {
-    entry.bucket = shelf.buckets.emplace_back(this, std::make_unique<Bucket>()).second.get();
-    entry.bucket->list = this;
-  }
+  const auto found = bucket_in(shelf, this);
+  const bool is_first = found == shelf.buckets.end();
+  entry.bucket = (is_first ? shelf.buckets.emplace_back(this, std::make_unique<Bucket>()) : *found).second.get();
+  entry.bucket->list = this;
+  entry.by_need = search_ == Search::by_need;
   entry.waiter = &waiter;
-  entry.need = need;
   entry.bucket->entries.insert(entry);
-  shelve(*entry.bucket);
+  is_first ? shelve(*entry.bucket) : reshelve(*entry.bucket);
 }
 
 void WaitList::remove(Entry& entry) {
   Bucket* bucket = std::exchange(entry.bucket, nullptr);
   if (bucket == nullptr) return;
   WaitList& list = *bucket->list;
-  list.buckets_.erase(*bucket);
   bucket->entries.erase(entry);
-  if (!bucket->entries.empty()) return list.shelve(*bucket);
+  if (!bucket->entries.empty()) return list.reshelve(*bucket);
+  list.buckets_.erase(*bucket);
   Shelf& shelf = *entry.waiter->shelf;
   std::swap(*bucket_in(shelf, &list), shelf.buckets.back());
   shelf.buckets.pop_back();

@@ -24,11 +24,24 @@ struct Rank {
   auto operator<=>(const Rank&) const = default;
 };
 
+// A waiter's own part of its Rank.
+struct OwnRank {
+  int64_t tier = 0;
+  int64_t score = 0;
+  int64_t preference = 0;
+  WallTime submitted;
+  int64_t cluster = 0;
+  int64_t proc = 0;
+  int64_t serial = 0;
+  auto operator<=>(const OwnRank&) const = default;
+};
+
 // A few figures of what a waiter needs. Less of each is never harder to meet, so a subtree is tested by its least.
 struct Need {
   std::array<int64_t, 3> amounts{};
   Millis length{};
 
+  bool operator==(const Need&) const = default;
   void lower_to(const Need& other) {
     for (size_t i = 0; i < amounts.size(); ++i) amounts[i] = std::min(amounts[i], other.amounts[i]);
     length = std::min(length, other.length);
@@ -55,47 +68,58 @@ struct Shelf {
 };
 
 struct Waiter {
-  Rank own_rank;
+  OwnRank own_rank;
   Shelf* shelf = nullptr;
   uint64_t tried_in = 0;  // the last pass in which it was found blocked
+  // For its one entry in a list that is searched by need.
+  Need need;
+  Need least;
 
   Rank rank() const {
-    Rank sum = own_rank;
-    sum.tier += shelf->standing.tier;
-    sum.score += shelf->standing.score;
-    sum.owner = shelf->standing.tie;
-    return sum;
+    const Standing& standing = shelf->standing;
+    return {own_rank.tier + standing.tier,
+            own_rank.score + standing.score,
+            standing.tie,
+            own_rank.preference,
+            own_rank.submitted,
+            own_rank.cluster,
+            own_rank.proc,
+            own_rank.serial};
   }
 };
 
 // A waiter's place in one list.
 struct Entry : TreapNode<Entry> {
-  Need need;
-  Need least;
+  bool by_need = false;
   Waiter* waiter = nullptr;
   Bucket* bucket = nullptr;
 
   bool before(const Entry& other) const { return waiter->own_rank < other.waiter->own_rank; }
-  void sum_up();
+  bool sum_up();
   WaitList* list() const;
 };
 
 // One owner's entries in one list.
 struct Bucket : TreapNode<Bucket> {
-  Need need;
-  Need least;
   Rank rank;  // of its first entry
+  Need least;
+  Need need;
   Treap<Entry> entries;
   WaitList* list = nullptr;
 
   bool before(const Bucket& other) const { return rank < other.rank; }
-  void sum_up();
+  bool sum_up();
 };
 
 class WaitList {
  public:
-  // A waiter's rank and shelf must not change while it has an entry in a list.
-  void insert(Entry& entry, Waiter& waiter, const Need& need);
+  enum class Search { by_rank, by_need };
+
+  WaitList() = default;
+  explicit WaitList(Search search) : search_(search) {}
+
+  // A waiter's rank and shelf must not change while it has an entry in a list, nor its need if that is searched by it.
+  void insert(Entry& entry, Waiter& waiter);
   // Does nothing if the entry is in no list.
   static void remove(Entry& entry);
 
@@ -108,9 +132,10 @@ class WaitList {
   Waiter* best(uint64_t pass, const IsMet& is_met) const {
     Waiter* found = nullptr;
     Rank found_rank;
-    const auto promising = [&](const auto& node) { return is_met(node.least); };
+    const auto promising = [&](const Bucket& bucket) { return is_met(bucket.least); };
+    const auto has_one = [&](const Entry& entry) { return is_met(entry.waiter->least); };
     const auto take = [&](const Entry& entry) {
-      if (entry.waiter->tried_in == pass || !is_met(entry.need)) return true;
+      if (entry.waiter->tried_in == pass || !is_met(entry.waiter->need)) return true;
       if (const Rank rank = entry.waiter->rank(); found == nullptr || rank < found_rank) {
         found = entry.waiter;
         found_rank = rank;
@@ -119,7 +144,7 @@ class WaitList {
     };
     buckets_.visit(promising, [&](const Bucket& bucket) {
       if (found != nullptr && found_rank <= bucket.rank) return false;
-      if (is_met(bucket.need)) bucket.entries.visit(promising, take);
+      if (is_met(bucket.need)) bucket.entries.visit(has_one, take);
       return true;
     });
     return found;
@@ -133,8 +158,10 @@ class WaitList {
   friend struct Shelf;
 
   void shelve(Bucket& bucket);
+  void reshelve(Bucket& bucket);
   void note_move();
 
+  Search search_ = Search::by_rank;
   Treap<Bucket> buckets_;
 };
 

@@ -94,8 +94,7 @@ std::span<const Way> ways_of(Pool& pool, Bid& bid, const Fit& fit, Way& scratch)
   const Shape& shape = *bid.group->shape;
   if (!asked_row(*bid.group, *fit.kind, scratch.want)) return {};
   if (is_plain(shape.request, fit, scratch.want)) return {&scratch, 1};
-  if (bid.ways == nullptr) bid.ways = std::make_unique<std::unordered_map<const SlotClass*, std::vector<Way>>>();
-  const auto [at, is_new] = bid.ways->try_emplace(fit.kind);
+  const auto [at, is_new] = bid.ways().try_emplace(fit.kind);
   if (!is_new) return at->second;
   for (Row& row : given_rows(shape.request, *fit.kind, scratch.want)) {
     TariffPtr tariff;

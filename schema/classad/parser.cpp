@@ -275,6 +275,8 @@ Result<Expr> Expr::parse(std::string_view text) {
   if (text.find_first_not_of("0123456789") == std::string_view::npos) {
     if (const std::optional<int64_t> number = parse_integer(text)) return Expr(Value(*number));
   }
+  if (text == "undefined") return Expr(Value());
+  if (text == "true" || text == "false") return Expr(Value(text == "true"));
   return Parser(text).whole();
 }
 

@@ -222,7 +222,7 @@ void on_offer(Context& context, const Offer& offer) {
   Group* group = queue.groups().find(offer.group);
   const bool usable = group != nullptr && group->told > 0 && group->waiting > 0 && !context.disk_problem &&
                       queue.find(offer.claim.id) == nullptr;
-  if (!usable || group->startable(queue.find_cluster(group->key->first)->running_under_cap()) == 0) {
+  if (!usable || group->startable(queue.find_cluster(group->cluster)->running_under_cap()) == 0) {
     if (group != nullptr) {
       group->told = 0;
       queue.groups().touch(*group);
@@ -230,7 +230,7 @@ void on_offer(Context& context, const Offer& offer) {
     return context.send({Decline{offer.claim.id}});
   }
 
-  const JobId id{group->key->first, group->blocks.begin()->second};
+  const JobId id{group->cluster, group->blocks.first_proc()};
   Jobs job = queue.take(*queue.find(id), one_proc(id.proc));
   Claim claim = offer.claim;
   claim.submitter = context.identity.name;

@@ -124,9 +124,8 @@ class Explaining : public Task {
       return {std::move(demand)};
     }
     int64_t ahead = (job_.proc - block.procs.first) / block.procs.step;
-    for (auto at = group->blocks.begin(); at->first < job_.proc; ++at) {
-      ahead += at->first == at->second ? 1 : context_.queue.find(JobId{job_.cluster, at->first})->procs.count;
-    }
+    for (const int64_t last : group->blocks.last_procs_below(job_.proc))
+      ahead += context_.queue.find(JobId{job_.cluster, last})->procs.count;
     return {group->demand(), ahead};
   }
 

@@ -2,49 +2,107 @@
 
 #include <utility>
 
+#include <boost/container_hash/hash.hpp>
+
 #include "schema/job_id.h"
+#include "schema/wire/stream.h"
 
 namespace allot::submit {
 
+PackedDemand::PackedDemand(Demand demand) {
+  for (auto& [resource, amount] : demand.request.per_machine)
+    wire::put_varint(sizes, 1, static_cast<uint64_t>(std::exchange(amount, {}).ticks));
+  sizeless = wire::encode(demand);
+}
+
+void GroupBlocks::insert(const ProcRange& procs) {
+  Span span{procs.first, last_proc(procs)};
+  if (lowest_.last < 0 || span.last < lowest_.last) std::swap(span, lowest_);
+  if (span.last < 0) return;
+  if (others_ == nullptr) others_ = std::make_unique<std::map<int64_t, int64_t>>();
+  others_->emplace(span.last, span.first);
+}
+
+void GroupBlocks::erase(const ProcRange& procs) {
+  const bool is_lowest = lowest_.last == last_proc(procs);
+  if (is_lowest) lowest_ = {};
+  if (others_ == nullptr || others_->empty()) return;
+  const auto taken = is_lowest ? others_->extract(others_->begin()) : others_->extract(last_proc(procs));
+  if (is_lowest) lowest_ = {taken.mapped(), taken.key()};
+}
+
+std::vector<int64_t> GroupBlocks::last_procs_below(int64_t proc) const {
+  std::vector<int64_t> lasts;
+  if (lowest_.last >= 0 && lowest_.last < proc) lasts.push_back(lowest_.last);
+  if (others_ == nullptr) return lasts;
+  for (auto at = others_->begin(); at != others_->end() && at->first < proc; ++at) lasts.push_back(at->first);
+  return lasts;
+}
+
+bool GroupBlocks::contains(const ProcRange& procs) const {
+  if (lowest_.last == last_proc(procs)) return lowest_.first == procs.first;
+  return others_ != nullptr && others_->contains(last_proc(procs)) && others_->at(last_proc(procs)) == procs.first;
+}
+
 Demand Group::demand() const {
-  Demand demand = wire::decode<Demand>(key->second).value_or(Demand{});
+  Demand demand = wire::decode<Demand>(sizeless.view()).value_or(Demand{});
+  std::string_view packed = sizes;
+  for (auto& [resource, amount] : demand.request.per_machine) {
+    wire::Field size;
+    ALLOT_INVARIANT(wire::take_field(packed, size));
+    amount.ticks = static_cast<int64_t>(size.scalar);
+  }
   demand.group = id;
   demand.count = told;
-  demand.cluster = key->first;
-  demand.first_proc = blocks.empty() ? 0 : blocks.begin()->second;
+  demand.cluster = cluster;
+  demand.first_proc = blocks.first_proc();
   demand.eligible = eligible;
   return demand;
 }
 
-Group& Groups::join(GroupKey key, int64_t max_running, WallTime eligible, const ProcRange& procs) {
-  const auto [entry, is_new] = by_key_.try_emplace(std::move(key));
-  Group& group = entry->second;
+size_t Groups::ByDemand::operator()(const Group* group) const {
+  return boost::hash_value(
+      std::tuple<int64_t, const void*, std::string_view>(group->cluster, group->sizeless.view().data(), group->sizes));
+}
+
+bool Groups::ByDemand::operator()(const Group* a, const Group* b) const {
+  return a->cluster == b->cluster && a->sizeless.view().data() == b->sizeless.view().data() && a->sizes == b->sizes;
+}
+
+Group& Groups::join(int64_t cluster, PackedDemand demand, int64_t max_running, WallTime eligible,
+                    const ProcRange& procs) {
+  auto made = std::make_unique<Group>(Group{.id = GroupId{last_id_ + 1},
+                                            .cluster = cluster,
+                                            .sizeless = {texts_, std::move(demand.sizeless)},
+                                            .sizes = std::move(demand.sizes),
+                                            .max_running = max_running,
+                                            .eligible = eligible});
+  const auto [entry, is_new] = by_demand_.insert(made.get());
+  Group& group = **entry;
   if (is_new) {
-    group.id = GroupId{++last_id_};
-    group.key = &entry->first;
-    group.max_running = max_running;
-    group.eligible = eligible;
-    by_id_.emplace(group.id, &group);
+    ++last_id_;
+    if (max_running > 0) capped_.emplace(cluster, group.id);
+    by_id_.insert(std::move(made));
   }
   add(group, procs);
   return group;
 }
 
 void Groups::add(Group& group, const ProcRange& procs) {
-  group.blocks.emplace(last_proc(procs), procs.first);
+  group.blocks.insert(procs);
   group.waiting += procs.count;
   touch(group);
 }
 
 void Groups::leave(Group& group, const ProcRange& procs) {
-  group.blocks.erase(last_proc(procs));
+  group.blocks.erase(procs);
   group.waiting -= procs.count;
   touch(group);
 }
 
 Group* Groups::find(GroupId id) {
   const auto found = by_id_.find(id);
-  return found == by_id_.end() ? nullptr : found->second;
+  return found == by_id_.end() ? nullptr : found->get();
 }
 
 void Groups::touch(Group& group) {
@@ -52,15 +110,15 @@ void Groups::touch(Group& group) {
 }
 
 void Groups::touch_cluster(int64_t cluster) {
-  for (auto at = by_key_.lower_bound({cluster, ""}); at != by_key_.end() && at->first.first == cluster; ++at) {
-    touch(at->second);
+  for (auto at = capped_.lower_bound({cluster, {}}); at != capped_.end() && at->first == cluster; ++at) {
+    touch(*find(at->second));
   }
 }
 
 void Groups::flush(const RunningCount& running, std::vector<FromSubmitter>& messages) {
   for (Group* group : std::exchange(dirty_, {})) {
     group->dirty = false;
-    const int64_t count = group->startable(group->max_running == 0 ? 0 : running(group->key->first));
+    const int64_t count = group->startable(group->max_running == 0 ? 0 : running(group->cluster));
     const int64_t before = std::exchange(group->told, count);
     if (count > 0 && before == 0) {
       group->reason = {};
@@ -70,23 +128,25 @@ void Groups::flush(const RunningCount& running, std::vector<FromSubmitter>& mess
     }
     group->announced = count > 0;
     if (group->waiting == 0) {
-      by_id_.erase(group->id);
-      by_key_.erase(by_key_.find(*group->key));
+      capped_.erase({group->cluster, group->id});
+      by_demand_.erase(group);
+      by_id_.erase(by_id_.find(group->id));
     }
   }
 }
 
 void Groups::forget_all_told() {
-  for (auto& [key, group] : by_key_) {
-    group.told = 0;
-    group.announced = false;
-    touch(group);
+  for (const std::unique_ptr<Group>& group : by_id_) {
+    group->told = 0;
+    group->announced = false;
+    touch(*group);
   }
+  std::sort(dirty_.begin(), dirty_.end(), [](const Group* a, const Group* b) { return a->id < b->id; });
 }
 
 int64_t Groups::waiting_jobs() const {
   int64_t waiting = 0;
-  for (const auto& entry : by_key_) waiting += entry.second.waiting;
+  for (const std::unique_ptr<Group>& group : by_id_) waiting += group->waiting;
   return waiting;
 }
 

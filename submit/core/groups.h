@@ -4,25 +4,60 @@
 #include <algorithm>
 #include <functional>
 #include <map>
-#include <unordered_map>
+#include <memory>
+#include <set>
+
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "schema/proto/submitter_link.h"
 #include "submit/core/shared_ad.h"
 
 namespace allot::submit {
 
-// A cluster, and the encoded Demand of its jobs with MaxRunning as the count.
-using GroupKey = std::pair<int64_t, std::string>;
+// A Demand with no group or dates of the queue's, and MaxRunning as the count. It is packed in two parts, so that jobs
+// which differ only in size share the long one.
+struct PackedDemand {
+  PackedDemand() = default;
+  explicit PackedDemand(Demand demand);
+
+  std::string sizeless;
+  std::string sizes;
+
+  bool operator==(const PackedDemand&) const = default;
+};
+
+// The first and last procs of a group's blocks, in order. A lone block takes no memory of its own.
+class GroupBlocks {
+ public:
+  void insert(const ProcRange& procs);
+  void erase(const ProcRange& procs);
+  // 0 if there is none.
+  int64_t first_proc() const { return lowest_.first; }
+  // Those of the blocks that end before `proc`.
+  std::vector<int64_t> last_procs_below(int64_t proc) const;
+  bool contains(const ProcRange& procs) const;
+
+ private:
+  struct Span {
+    int64_t first = 0;
+    int64_t last = -1;
+  };
+
+  Span lowest_;
+  std::unique_ptr<std::map<int64_t, int64_t>> others_;  // the first proc of each, by its last
+};
 
 struct Group {
   GroupId id{};
-  const GroupKey* key = nullptr;
-  std::map<int64_t, int64_t> blocks;  // the first proc of each, by its last
+  int64_t cluster = 0;
+  SharedText sizeless;  // these two are a PackedDemand
+  std::string sizes;
+  GroupBlocks blocks;
   int64_t waiting = 0;
   int64_t max_running = 0;  // of its cluster; 0 is no cap
   int64_t told = 0;         // the count that the negotiator has
   WallTime eligible{};
-  SharedAd reason;         // the attributes that say why it waits
+  SharedText reason;       // an encoded BlockAd of the attributes that say why it waits
   bool announced = false;  // the negotiator may know of it
   bool dirty = false;
 
@@ -37,7 +72,9 @@ class Groups {
  public:
   using RunningCount = std::function<int64_t(int64_t cluster)>;
 
-  Group& join(GroupKey key, int64_t max_running, WallTime eligible, const ProcRange& procs);
+  explicit Groups(TextPool& texts) : texts_(texts) {}
+
+  Group& join(int64_t cluster, PackedDemand demand, int64_t max_running, WallTime eligible, const ProcRange& procs);
   void add(Group& group, const ProcRange& procs);
   void leave(Group& group, const ProcRange& procs);
   Group* find(GroupId id);
@@ -53,8 +90,23 @@ class Groups {
   int64_t waiting_jobs() const;
 
  private:
-  std::map<GroupKey, Group> by_key_;
-  std::unordered_map<GroupId, Group*> by_id_;
+  // Each is a hash and an equality.
+  struct ById {
+    using is_transparent = void;
+    static GroupId id_of(GroupId id) { return id; }
+    static GroupId id_of(const std::unique_ptr<Group>& group) { return group->id; }
+    size_t operator()(const auto& group) const { return static_cast<size_t>(id_of(group)); }
+    bool operator()(const auto& a, const auto& b) const { return id_of(a) == id_of(b); }
+  };
+  struct ByDemand {
+    size_t operator()(const Group* group) const;
+    bool operator()(const Group* a, const Group* b) const;
+  };
+
+  TextPool& texts_;
+  boost::unordered_flat_set<std::unique_ptr<Group>, ById, ById> by_id_;
+  boost::unordered_flat_set<Group*, ByDemand, ByDemand> by_demand_;
+  std::set<std::pair<int64_t, GroupId>> capped_;  // by cluster
   std::vector<Group*> dirty_;
   uint64_t last_id_ = 0;
 };

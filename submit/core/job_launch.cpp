@@ -74,7 +74,6 @@ void add_streams(const Jobs& job, const Claim& claim, Launch& launch) {
   launch.make_folders = !is_condor;
   launch.attached = flag_of(ad, attr::kAttached);
   launch.terminal = flag_of(ad, attr::kTerminal);
-  launch.label_output = flag_of(ad, attr::kLabelOutput);
 }
 
 // "name = new name; other = new other", where a backslash keeps the next ';' or '='.
@@ -156,7 +155,6 @@ Result<Launch> launch_of(const Jobs& job, const Claim& claim, const Settings& se
                 .folder = text_of(ad, attr::kIwd),
                 .tasks = task_figure(ad, attr::kNumTasks),
                 .cpus_per_task = task_figure(ad, attr::kCpusPerTask),
-                .as_step = flag_of(ad, attr::kRunAsStep),
                 .name = text_of(ad, attr::kJobBatchName)};
   if (!launch.folder.empty() && launch.folder.front() != '/') {
     return fail("{} = \"{}\" must be an absolute path", attr::kIwd, launch.folder);

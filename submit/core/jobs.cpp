@@ -30,8 +30,7 @@ Result<Filing> filing_of(const Ad& ad, const MatchNames& read_by_machines) {
   ALLOT_ASSIGN(Request request, request_of(ad, read_by_machines));
   Demand demand = demand_of(ad, std::move(request));
   demand.count = filing.max_running;
-  filing.demand = wire::encode(demand);
-  filing.demand.shrink_to_fit();
+  filing.demand = PackedDemand(std::move(demand));
   return filing;
 }
 

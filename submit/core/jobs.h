@@ -6,13 +6,12 @@
 #include <tuple>
 
 #include "schema/proto/queue_records.h"
+#include "submit/core/groups.h"
 #include "submit/core/job_request.h"
 #include "submit/core/proc_ranges.h"
 #include "submit/core/shared_ad.h"
 
 namespace allot::submit {
-
-struct Group;
 
 // One owner's clusters that count toward MaxRunning together.
 struct Throttle {
@@ -95,7 +94,7 @@ struct Filing {
   JobStatus status = JobStatus::idle;
   JobFacts facts;
   std::string name;
-  std::string demand;  // see GroupKey; only for idle jobs
+  PackedDemand demand;  // only for idle jobs
   int64_t max_running = 0;
   WallTime not_before{};
   std::optional<WallTime> eligible;

@@ -6,8 +6,16 @@ namespace allot::submit {
 namespace {
 
 constexpr size_t kParsedAdsKept = 1024;
-// What SQLite spends on a row and its index, beside the record.
-constexpr int64_t kRowOverheadBytes = 80;
+
+// What SQLite spends on a record: its share of a page that holds only whole rows, and its entry in an index.
+int64_t bytes_on_disk(int64_t record_bytes) {
+  constexpr int64_t kPage = 4096;
+  constexpr int64_t kUsable = kPage - 36;
+  constexpr int64_t kOtherColumns = 64;
+  constexpr int64_t kIndexEntry = 24;
+  const int64_t row = record_bytes + kOtherColumns;
+  return kIndexEntry + (row <= kUsable ? kPage / (kUsable / row) : (row / kUsable + 1) * kPage);
+}
 
 std::string encode_record(std::string ad, int64_t cluster, const ProcRange& procs, const Extras* extras) {
   BlockRecord record{.cluster = cluster, .procs = procs};
@@ -27,11 +35,11 @@ Cluster& Queue::add_cluster(const ClusterRecord& record) {
   Cluster& cluster = clusters_[record.number];
   cluster.number = record.number;
   cluster.owner = owner;
-  cluster.ad = SharedAd(attributes_, record.ad);
+  cluster.ad = SharedAd(texts_, record.ad);
   cluster.procs = record.procs;
-  cluster.stored_bytes = kRowOverheadBytes;
-  for (const auto& [name, expression] : record.ad)
-    cluster.stored_bytes += std::ssize(name) + std::ssize(expression) + 6;
+  int64_t record_bytes = 0;
+  for (const auto& [name, expression] : record.ad) record_bytes += std::ssize(name) + std::ssize(expression) + 6;
+  cluster.stored_bytes = bytes_on_disk(record_bytes);
   for (const auto& [name, expression] : record.ad) {
     if (!iequals(name, attr::kThrottleGroup)) continue;
     const std::pair key(record.owner.uid, expression);
@@ -80,7 +88,7 @@ Block& Queue::file(Cluster& cluster, const ProcRange& procs, std::string ad, Ext
 
 void Queue::regroup(Block& block, Filing filing) {
   if (block.group != nullptr) groups_.leave(*block.group, block.procs);
-  block.group = &groups_.join({block.cluster->number, std::move(filing.demand)}, filing.max_running,
+  block.group = &groups_.join(block.cluster->number, std::move(filing.demand), filing.max_running,
                               filing.eligible.value_or(now_.wall), block.procs);
 }
 
@@ -162,7 +170,7 @@ void Queue::annotate(Block& block, Jobs jobs) {
 void Queue::add_history(const Jobs& jobs, bool earlier_attempt) {
   const Extras steps{.steps = jobs.steps};
   std::string record = encode_record(pack(jobs.ad), jobs.cluster->number, jobs.procs, &steps);
-  counters_.history_end += std::ssize(record) + kRowOverheadBytes;
+  counters_.history_end += bytes_on_disk(std::ssize(record));
   changes_.history.push_back({counters_.history_end, ++counters_.history_rows,
                               JobId{jobs.cluster->number, last_proc(jobs.procs)}, jobs.procs.first,
                               jobs.cluster->owner->user, now_.wall, earlier_attempt, std::move(record)});
@@ -331,7 +339,7 @@ void Queue::check_invariants() const {
     ALLOT_INVARIANT(block.status != JobStatus::running || attempt != nullptr);
     const bool ready = block.status == JobStatus::idle && attempt == nullptr && block.wait == Wait::none;
     ALLOT_INVARIANT(ready == (block.group != nullptr));
-    if (ready) ALLOT_INVARIANT(block.group->blocks.at(key.proc) == block.procs.first);
+    if (ready) ALLOT_INVARIANT(block.group->blocks.contains(block.procs));
     grouped += ready ? block.procs.count : 0;
     reviews += reviews_.count({block.review_at, key});
   }

@@ -50,7 +50,7 @@ class Queue {
   const std::map<ClaimId, JobId>& claims() const { return claims_; }
   int64_t size() const { return size_; }
   Groups& groups() { return groups_; }
-  AttributePool& attributes() { return attributes_; }
+  TextPool& texts() { return texts_; }
 
   // Settles the open terms that the queue's state decides. A cluster that it lacks has left with no failure.
   void judge_dependencies(Dependencies& dependencies, const Cluster& dependent, std::string_view name);
@@ -97,13 +97,13 @@ class Queue {
   Changes& changes_;
   bool loading_ = true;
 
-  AttributePool attributes_;
+  TextPool texts_;
   std::map<uint32_t, std::shared_ptr<const Caller>> owners_;
   std::unordered_map<int64_t, Cluster> clusters_;
   std::unordered_map<int64_t, AdPtr> parsed_ads_;  // of recently used clusters
   std::map<JobId, Block> blocks_;                  // by last proc
   int64_t size_ = 0;
-  Groups groups_;
+  Groups groups_{texts_};
   std::map<std::pair<uint32_t, std::string>, Throttle> throttles_;
   Tallies tallies_;
   Namesakes namesakes_;

@@ -2,32 +2,33 @@
 
 namespace allot::submit {
 
-SharedAd::SharedAd(AttributePool& pool, const AdText& text) : pool_(&pool) {
-  attributes_.reserve(text.size());
-  for (const auto& [name, expression] : text) {
-    auto& entry = *pool.try_emplace(name + '=' + expression).first;
-    ++entry.second;
-    attributes_.push_back(&entry);
-  }
+SharedText::SharedText(TextPool& pool, std::string text)
+    : entry_(&*pool.texts_.try_emplace(std::move(text), TextPool::Use{&pool}).first) {
+  ++entry_->second.holders;
 }
 
-SharedAd& SharedAd::operator=(SharedAd&& other) noexcept {
-  std::swap(pool_, other.pool_);
-  attributes_.swap(other.attributes_);
+SharedText& SharedText::operator=(SharedText&& other) noexcept {
+  std::swap(entry_, other.entry_);
   return *this;
 }
 
-SharedAd::~SharedAd() {
-  for (auto* entry : attributes_) {
-    if (--entry->second == 0) pool_->erase(pool_->find(entry->first));
-  }
+SharedText::~SharedText() {
+  if (entry_ == nullptr || --entry_->second.holders > 0) return;
+  TextPool::Texts& texts = entry_->second.pool->texts_;
+  texts.erase(texts.find(entry_->first));
+}
+
+SharedAd::SharedAd(TextPool& pool, const AdText& text) {
+  attributes_.reserve(text.size());
+  for (const auto& [name, expression] : text) attributes_.emplace_back(pool, name + '=' + expression);
 }
 
 AdText SharedAd::text() const {
   AdText text;
-  for (const auto* entry : attributes_) {
-    const size_t equals = entry->first.find('=');
-    text.emplace_hint(text.end(), entry->first.substr(0, equals), entry->first.substr(equals + 1));
+  for (const SharedText& attribute : attributes_) {
+    const std::string_view both = attribute.view();
+    const size_t equals = both.find('=');
+    text.emplace_hint(text.end(), both.substr(0, equals), both.substr(equals + 1));
   }
   return text;
 }

@@ -1,31 +1,55 @@
-// The text of ads, kept so that an attribute that many of them have, such as an environment, is in memory once.
+// Text that many jobs have, such as an environment or a reason, kept in memory once.
 #pragma once
 
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "schema/values.h"
 
 namespace allot::submit {
 
-// By "NAME=EXPRESSION", how many ads have it. It must outlive them.
-using AttributePool = std::unordered_map<std::string, int64_t>;
+// It must outlive the texts that it holds.
+class TextPool {
+ private:
+  friend class SharedText;
 
+  struct Use {
+    TextPool* pool = nullptr;
+    int64_t holders = 0;
+  };
+  using Texts = std::unordered_map<std::string, Use>;
+
+  Texts texts_;
+};
+
+// The size of a pointer. Equal texts of one pool have the same address.
+class SharedText {
+ public:
+  SharedText() = default;
+  SharedText(TextPool& pool, std::string text);
+  SharedText(SharedText&& other) noexcept : entry_(std::exchange(other.entry_, nullptr)) {}
+  SharedText& operator=(SharedText&& other) noexcept;
+  ~SharedText();
+
+  std::string_view view() const { return entry_ == nullptr ? std::string_view() : entry_->first; }
+
+ private:
+  TextPool::Texts::value_type* entry_ = nullptr;
+};
+
+// Shares each attribute by itself.
 class SharedAd {
  public:
   SharedAd() = default;
   // No name holds '='.
-  SharedAd(AttributePool& pool, const AdText& text);
-  SharedAd(SharedAd&& other) noexcept = default;
-  SharedAd& operator=(SharedAd&& other) noexcept;
-  ~SharedAd();
+  SharedAd(TextPool& pool, const AdText& text);
 
   AdText text() const;
 
  private:
-  AttributePool* pool_ = nullptr;
-  std::vector<AttributePool::value_type*> attributes_;
+  std::vector<SharedText> attributes_;
 };
 
 }  // namespace allot::submit

@@ -40,7 +40,7 @@ struct SubmitCore::Parts {
   }
   void on(const GroupBlocked& blocked) {
     if (Group* group = context.queue.groups().find(blocked.group)) {
-      group->reason = SharedAd(context.queue.attributes(), reason_attributes(blocked.blocker));
+      group->reason = {context.queue.texts(), wire::encode(BlockAd{reason_attributes(blocked.blocker)})};
     }
   }
   void on(const Admitted& admitted) {

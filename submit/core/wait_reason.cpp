@@ -95,14 +95,9 @@ AdText listed_text(Context& context, const Block& block) {
   } else if (!blockers.empty()) {
     text.merge(reason_attributes(blockers.front()));
   } else if (block.group != nullptr) {
-    AdText reason = block.group->reason.text();
+    AdText reason = wire::decode<BlockAd>(block.group->reason.view()).value_or(BlockAd{}).ad;
     // A link that is cut looks connected for a while, and a job must have a reason then too.
-    if (reason.empty()) {
-      reason = reason_attributes({.kind = BlockKind::pool,
-                                  .reason = "WaitingForScheduling",
-                                  .slurm_reason = "WaitingForScheduling",
-                                  .detail = "the negotiator has not yet answered for it"});
-    }
+    if (reason.empty()) reason = reason_attributes(pool_blocker("the negotiator has not yet answered for it"));
     text.merge(reason);
   }
   return text;

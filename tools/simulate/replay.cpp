@@ -49,7 +49,7 @@ class Replayer {
         now_(start) {
     result_.dropped = workload.dropped;
     result_.fates.resize(workload.jobs.size());
-    counts_.set_rules(rules_, now_);
+    counts_.set_rules(rules_);
     for (const Machine& machine : pool.machines) {
       scheduler_.set_machine(machine, true);
       machines_.push_back(&machine);

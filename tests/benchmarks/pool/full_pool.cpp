@@ -94,7 +94,8 @@ double restart_seconds(Rig& rig, Role role) {
   const auto start = Stopwatch::now();
   rig.start(role);
   const double seconds = rig.probe_seconds(start);
-  std::this_thread::sleep_for(Seconds{3});
+  rig.wait_for_every_machine();
+  std::this_thread::sleep_for(Seconds{1});
   return seconds;
 }
 
@@ -117,8 +118,16 @@ std::map<Role, double> measure_full_pool(std::string_view name, const Size& size
   print_row("  submit to start on the quiet pool, ms", quiet);
   probe_during(rig, "a listing of every job", quiet,
                [](tools::Client& client) { tools::list_jobs(client, {.queued = true}).value(); });
-  rig.write_config("L0_LIMIT = 59\n");
-  probe_during(rig, "a reload", quiet, [](tools::Client& client) { client.call<Done>(Reconfigure{}).value(); });
+  const auto reloading = [&](std::string_view key) {
+    return [&rig, key](tools::Client& client) {
+      for (int value = 55; value < 60; ++value) {
+        rig.write_config(fmt::format("{} = {}\n", key, value));
+        client.call<Done>(Reconfigure{}).value();
+      }
+    };
+  };
+  probe_during(rig, "reloads that change a limit", quiet, reloading("L0_LIMIT"));
+  probe_during(rig, "reloads that change a priority weight", quiet, reloading("PriorityWeightQOS"));
   probe_during(rig, "the removal of every waiting job", quiet, [](tools::Client& client) {
     client
         .call<Acted>(ActOnJobs{.filter = {.constraint = "JobStatus == 1 && Partition =!= \"probe\""},
@@ -126,6 +135,25 @@ std::map<Role, double> measure_full_pool(std::string_view name, const Size& size
         .value();
   });
   return restarts;
+}
+
+double bytes_for_each_differing(int64_t jobs, bool in_memory) {
+  constexpr int64_t kInACluster = 5000;
+  Rig rig("NodeName=n1 CPUs=4 RealMemory=4T\nPartitionName=main Nodes=n1 Default=YES\n");
+  const double before = rig.resident_bytes();
+  tools::Client client = rig.connect();
+  for (int64_t first = 0; first < jobs; first += kInACluster) {
+    ClusterJobs cluster{0, job_ad(kStays)};
+    for (int64_t proc = 0; proc < kInACluster; ++proc) {
+      AdText own{{"Arguments", fmt::format("\"input-{}\"", first + proc)}};
+      if (in_memory) own["RequestMemory"] = std::to_string(1 + first + proc);
+      cluster.blocks.push_back({{proc, 1, 1}, std::move(own)});
+    }
+    tools::submit_jobs(client, std::move(cluster)).value();
+  }
+  rig.probe_seconds();
+  std::this_thread::sleep_for(Seconds{2});
+  return (rig.resident_bytes() - before) / static_cast<double>(jobs);
 }
 
 }  // namespace
@@ -139,23 +167,11 @@ void full_pools(double scale) {
 }
 
 void jobs_that_all_differ(double scale) {
-  constexpr int64_t kInACluster = 5000;
   const auto jobs = static_cast<int64_t>(1'000'000 * scale);
-  Rig rig("NodeName=n1 CPUs=4 RealMemory=4T\nPartitionName=main Nodes=n1 Default=YES\n");
-  const double before = rig.resident_bytes();
-  tools::Client client = rig.connect();
-  for (int64_t first = 0; first < jobs; first += kInACluster) {
-    ClusterJobs cluster{0, job_ad(kStays)};
-    for (int64_t proc = 0; proc < kInACluster; ++proc) {
-      cluster.blocks.push_back({{proc, 1, 1},
-                                {{"RequestMemory", std::to_string(1 + first + proc)},
-                                 {"Arguments", fmt::format("\"input-{}\"", first + proc)}}});
-    }
-    tools::submit_jobs(client, std::move(cluster)).value();
+  for (const bool in_memory : {false, true}) {
+    print_row(fmt::format("bytes for each of {} jobs that differ in arguments{}", jobs, in_memory ? " and memory" : ""),
+              bytes_for_each_differing(jobs, in_memory), "target under 1024");
   }
-  rig.probe_seconds();
-  print_row(fmt::format("memory for each of {} jobs that all differ, bytes", jobs),
-            (rig.resident_bytes() - before) / static_cast<double>(jobs), "target under 1024");
 }
 
 }  // namespace allot::bench

@@ -50,10 +50,15 @@ Rig::Rig(const std::string& config)
   const Settings settings = config::parse_settings(config_).value().settings;
   for (const NodeSpec& node : settings.nodes) names.push_back(node.name);
   agents_.emplace(folder_, names);
+  machines_ = names.size();
+  wait_for_every_machine();
+}
+
+void Rig::wait_for_every_machine() const {
   wait_until([&] {
     std::this_thread::sleep_for(Millis{100});
     const Result<PoolHealth> health = connect().call<PoolHealth>(GetHealth{});
-    return health && health->granting && health->machines.size() == names.size();
+    return health && health->granting && health->machines.size() == machines_;
   });
 }
 

@@ -32,6 +32,7 @@ class Rig {
 
   void kill(Role role);
   void start(Role role);
+  void wait_for_every_machine() const;
   // Of both daemons.
   double resident_bytes() const;
   double queue_file_bytes() const;
@@ -43,6 +44,7 @@ class Rig {
  private:
   PoolFolder folder_;
   std::string config_;
+  size_t machines_ = 0;
   std::map<Role, int> processes_;
   std::optional<IdleAgents> agents_;
 };

@@ -59,6 +59,8 @@ void jobs_through_the_queue(double scale) {
   rig.kill(Role::submit);
   store::Database queue = store::Database::open_reader(rig.folder().state("submitd") + "/queue.db").value();
   const std::string record = queue.query_bytes("SELECT record FROM history ORDER BY position DESC").value().value();
+  const int64_t history_bytes =
+      queue.query_integer("SELECT sum(pgsize) FROM dbstat WHERE name LIKE 'history%'").value().value();
   const double bare = bare_sqlite_rate(rig.folder().path + "/bare.db", 3 * tenth, record);
 
   print_row(fmt::format("starts a second, {} jobs on 1,000 agents", 10 * tenth), rate);
@@ -66,8 +68,9 @@ void jobs_through_the_queue(double scale) {
   print_row("  share of bare SQLite", rate / bare, "target 0.2 or more");
   print_row("  rate of the last tenth over the first", times[0] / (times[9] - times[8]), "target about 1");
   print_row("  memory after the last tenth over after the second", memory[9] / memory[1], "target about 1");
-  print_row(fmt::format("  the queue's files, MiB, with MAX_HISTORY_SIZE = {}M", kHistoryMebibytes),
-            file_bytes / kMebibyte);
+  print_row("  the history's pages, MiB", static_cast<double>(history_bytes) / kMebibyte,
+            fmt::format("target {}, which is MAX_HISTORY_SIZE", kHistoryMebibytes));
+  print_row("  with the queue and the write-ahead log, MiB", file_bytes / kMebibyte);
 }
 
 }  // namespace allot::bench

@@ -72,7 +72,9 @@ TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle d
   // Each of these once showed a fault.
   std::vector<uint64_t> seeds{43, 89, 90};
   for (uint64_t seed = first_seed(); seed <= last_seed(5); ++seed) seeds.push_back(seed);
-  for (const uint64_t seed : seeds) {
+  for (size_t run = 0; run < 2 * seeds.size(); ++run) {
+    const uint64_t seed = seeds[run / 2];
+    const bool changes_limits = run % 2 == 1;
     Dice dice(seed);
     const Features features{dice.one_in(2), dice.one_in(2), dice.one_in(2), dice.one_in(2),
                             dice.one_in(3), dice.one_in(3), dice.one_in(4)};
@@ -84,6 +86,7 @@ TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle d
                    "SchedulerType=sched/builtin\nPriorityType=priority/basic",
                    "SchedulerType=sched/backfill\nPriorityType=priority/basic\nEARMARK_DEPTH = 3", multifactor});
     Dice same = dice;
+    Dice admin(~seed);
     Site site = random_site(dice, features, order);
     Site forgetful = random_site(same, features, order);
     forgetful.recounts = false;
@@ -101,12 +104,19 @@ TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle d
         site.release(claim);
         forgetful.release(claim);
       }
+      if (changes_limits && admin.one_in(6)) {
+        const std::string token = admin.pick({"x", "y"});
+        const Amount maximum = Amount::whole(admin.between(1, 5));
+        for (Site* each : {&site, &forgetful}) each->policy.settings.tokens.limits.at(token).maximum = maximum;
+        site.reload();
+      }
       forgetful.policy.settings.cluster_name += "+";
-      forgetful.reload();
+      REQUIRE(forgetful.reload());
       const size_t before = site.granted.size();
       site.cycle();
       forgetful.cycle();
-      REQUIRE_MESSAGE(decided(site, before) == decided(forgetful, before), "seed ", seed, ", step ", step, ", ", order);
+      REQUIRE_MESSAGE(decided(site, before) == decided(forgetful, before), "seed ", seed, ", step ", step, ", ", order,
+                      changes_limits ? ", with limits changed" : "");
     }
   }
 }

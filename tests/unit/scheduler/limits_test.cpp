@@ -38,6 +38,43 @@ TEST_CASE("a new or lowered limit counts the jobs that run, and stops none") {
   CHECK(site.running(second) == 1);
 }
 
+TEST_CASE("a limit that is raised or lowered takes effect without a rebuild, and is shown where it now stands") {
+  const std::string machine = "NodeName=n1 CPUs=8 RealMemory=8G\n";
+  Site site(machine + "A_LIMIT = 2");
+  const auto small = site.submit({.count = 3, .tokens = "a"});
+  const auto large = site.submit({.tokens = "a:3"});
+  REQUIRE(site.why(large).never);
+
+  site.policy.settings = settings_of("A_LIMIT = 6\nLOG_LEVEL = debug\n" + machine);
+  CHECK_FALSE(site.reload());
+  site.cycle();
+  CHECK(site.running(small) == 3);
+  CHECK(site.running(large) == 1);
+
+  const auto late = site.submit({.tokens = "a"});
+  site.policy.settings = settings_of(machine + "\nA_LIMIT = 2");
+  CHECK_FALSE(site.reload());
+  site.end(large);
+  CHECK(site.running(late) == 0);
+  CHECK(site.reasons.at(late).maximum == Amount::whole(2));
+  CHECK(site.why(late).blockers.at(0).origin == "config:3");
+
+  site.policy.settings = settings_of(machine);
+  CHECK(site.reload());
+  site.cycle();
+  CHECK(site.running(late) == 1);
+}
+
+TEST_CASE("jobs whose sizes cost the same are each charged their own under a cap that is added") {
+  const std::string machine = "NodeName=n1 CPUs=8 RealMemory=16G\n";
+  Site site(machine);
+  site.submit({.size = "cpu=1,mem=1G"});
+  site.submit({.size = "cpu=1,mem=4G"});
+  site.policy.settings = settings_of(machine + "LimitName=memory Per=user Max=mem:6G");
+  site.reload();
+  CHECK(site.running(site.submit({.count = 3, .size = "cpu=1,mem=1G"})) == 1);
+}
+
 TEST_CASE("a claim is charged before its machine is known, and takes its room when it joins") {
   Site site("NodeName=n1 CPUs=1 RealMemory=8G\nA_LIMIT = 1");
   const Tres two{{"cpu", Amount::whole(2)}};

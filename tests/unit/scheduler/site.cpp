@@ -70,9 +70,9 @@ void Site::add(Entity entity, const std::string& name, const std::string& fields
   reload();
 }
 
-void Site::reload() {
+bool Site::reload() {
   rules = std::make_shared<config::Rulebook>(policy);
-  scheduler->set_policy(rules, now);
+  return scheduler->set_policy(rules, now);
 }
 
 int64_t Site::enqueue(const Job& job) {

@@ -42,7 +42,8 @@ class Site {
 
   // Applies one command, in sacctmgr's words unless the entity has none there.
   void add(Entity entity, const std::string& name, const std::string& fields = "");
-  void reload();
+  // Whether it rebuilt the scheduler's state.
+  bool reload();
 
   // These three cycle afterwards.
   int64_t submit(const Job& job);

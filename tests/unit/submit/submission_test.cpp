@@ -33,6 +33,30 @@ TEST_CASE("jobs that differ only in their arguments share a group, and others do
   CHECK(rig.start(1).launch.arguments == std::vector<std::string>{"b"});
 }
 
+TEST_CASE("jobs that differ only in size are each asked for at their own, and start lowest first") {
+  QueueRig rig;
+  Submit request = QueueRig::submission({{"RequestDisk", "5"}});
+  request.jobs.blocks.clear();
+  for (const int64_t proc : {4, 1, 3, 0, 2}) {
+    request.jobs.blocks.push_back(
+        {{proc, 1, 1},
+         {{"RequestMemory", proc % 2 == 0 ? "100000000" : "7"}, {"Arguments", fmt::format("\"{}\"", proc)}}});
+  }
+  REQUIRE_FALSE(rig.call(kAlice, make_call(request)).refusal);
+  REQUIRE(rig.demands.size() == 2);
+  const Demand even = rig.demands.begin()->second;
+  CHECK(even.request.per_machine ==
+        Tres{{"cpu", Amount::whole(1)}, {"disk", Amount::whole(5)}, {"mem", Amount::whole(100'000'000)}});
+  CHECK(rig.demands.rbegin()->second.request.per_machine.at("mem") == Amount::whole(7));
+
+  rig.act("1.0", JobAction::hold);
+  CHECK(rig.offer(even).value().job.proc == 2);
+  rig.act("1.0", JobAction::release);
+  CHECK(rig.offer(even).value().job.proc == 0);
+  CHECK(rig.offer(even).value().job.proc == 4);
+  CHECK_FALSE(rig.offer(even));
+}
+
 TEST_CASE("a request that reads the arguments is admitted for each job") {
   QueueRig rig;
   rig.add_qos("normal", {"MaxCpusPerUser=4"});
