@@ -10,7 +10,8 @@ namespace {
 
 // How long an admin waits for a submit daemon that is connected but stuck.
 constexpr Seconds kPublishWait{10};
-constexpr int kAgentsInATurn = 16;
+// Each answers new settings with its description, and thousands at once would hold up every start.
+constexpr int kAgentsInAMillisecond = 8;
 
 }  // namespace
 
@@ -96,6 +97,7 @@ void PolicyDesk::apply_reload(const ReplyTo& reply_to, const config::LoadedSetti
   pool_.outbox.log("the configuration was reloaded");
   publish(std::move(policy), reply_to, std::move(answer));
   untold_agents_ = pool_.fleet.connected();
+  tell_some_agents();
 }
 
 void PolicyDesk::publish(Policy policy, const ReplyTo& reply_to, Answer answer) {
@@ -105,10 +107,15 @@ void PolicyDesk::publish(Policy policy, const ReplyTo& reply_to, Answer answer) 
   waiting_.push_back({reply_to, std::move(answer), pool_.policy().version, pool_.now.boot + kPublishWait});
 }
 
-void PolicyDesk::take_turn() {
-  for (int told = 0; told < kAgentsInATurn && !untold_agents_.empty(); ++told, untold_agents_.pop_back()) {
+void PolicyDesk::tell_some_agents() {
+  for (int told = 0; told < kAgentsInAMillisecond && !untold_agents_.empty(); ++told, untold_agents_.pop_back()) {
     if (pool_.fleet.is_connected(untold_agents_.back())) pool_.send_settings(untold_agents_.back());
   }
+  tell_more_at_ = pool_.now.boot + Millis{1};
+}
+
+void PolicyDesk::take_turn() {
+  if (pool_.now.boot >= tell_more_at_) tell_some_agents();
   if (untold_agents_.empty()) answer_ready();
 }
 
@@ -126,7 +133,7 @@ void PolicyDesk::answer_ready() {
 }
 
 std::optional<BootTime> PolicyDesk::next_deadline() const {
-  if (!untold_agents_.empty()) return pool_.now.boot;
+  if (!untold_agents_.empty()) return tell_more_at_;
   return waiting_.empty() ? std::nullopt : std::optional(waiting_.front().give_up);
 }
 

@@ -39,6 +39,7 @@ class PolicyDesk {
   void apply_edit(const ReplyTo& reply_to, const EditPartition& request);
   void apply_reload(const ReplyTo& reply_to, const config::LoadedSettings& loaded, bool dry_run);
   void publish(Policy policy, const ReplyTo& reply_to, Answer answer);
+  void tell_some_agents();
   void answer_ready();
 
   PoolState& pool_;
@@ -46,6 +47,7 @@ class PolicyDesk {
   bool writing_ = false;
   std::deque<Waiting> waiting_;
   std::vector<std::string> untold_agents_;
+  BootTime tell_more_at_{};
   uint64_t changes_ = 0;
 };
 

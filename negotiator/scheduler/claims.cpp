@@ -5,9 +5,13 @@
 #include "negotiator/scheduler/ways.h"
 #include "schema/amount.h"
 #include "schema/limit_list.h"
+#include "schema/wire/stream.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
+
+// A number that JobFacts does not use.
+constexpr int kResourceField = 1000;
 
 void change_stock(Stock& stock, Running& running, int64_t amount, int64_t sign) {
   Tenant tenant{running.ends, running.claim.id, &running, {amount}};
@@ -105,6 +109,15 @@ void find_seats(Pool& pool, Running& running) {
 double fair_share_rate(const Pool& pool, const JobFacts& facts, double billing) {
   const Qos* qos = pool.rules->qos(facts.qos);
   return billing * (qos == nullptr ? 1 : qos->usage_factor.value_or(1));
+}
+
+TariffPtr price_of(Pool& pool, const Claim& claim) {
+  std::string key = wire::encode(claim.facts);
+  for (const auto& [resource, amount] : claim.charged) {
+    wire::put_bytes(key, kResourceField, resource);
+    wire::put_varint(key, kResourceField, static_cast<uint64_t>(amount.ticks));
+  }
+  return pool.claim_prices.get(key, [&] { return pool.ledger.price(claim.facts, claim.charged, pool.now); });
 }
 
 void set_terms(Pool& pool, Running& running) {
@@ -237,7 +250,7 @@ void hold_claim(Pool& pool, const Claim& claim) {
   if (!is_new && running.claim == claim) return;
   if (!is_new) take_off(pool, running);
   running.claim = claim;
-  running.tariff = pool.ledger.price(claim.facts, claim.charged, pool.now);
+  running.tariff = price_of(pool, claim);
   running.line = &pool.usage.line_for(claim.facts);
   if (running.line->unrecorded.erase(claim.id) > 0) respend(pool, *running.line);
   set_terms(pool, running);
@@ -266,13 +279,9 @@ void stop_claim(Pool& pool, Running& running) {
 void reprice_claims(Pool& pool) {
   pool.exposures.clear();
   pool.exposed_claims = 0;
-  // Claims that shared a price under the old rules, and are given the same, share one under the new.
-  std::unordered_map<TariffPtr, const Running*> repriced;
+  pool.claim_prices.clear();
   for (auto& [id, running] : pool.claims) {
-    const Running* like = std::exchange(repriced[running.tariff], &running);
-    running.tariff = like != nullptr && like->claim.charged == running.claim.charged
-                         ? like->tariff
-                         : pool.ledger.price(running.claim.facts, running.claim.charged, pool.now);
+    running.tariff = price_of(pool, running.claim);
     set_terms(pool, running);
     occupy(pool, running, 1);
   }

@@ -123,6 +123,7 @@ struct Pool {
   std::unordered_map<std::string, int32_t> submitters;  // numbered in the order first seen
   std::unordered_map<GroupName, Group, GroupName::Hash> groups;
   std::unordered_map<ClaimId, Running> claims;
+  Interned<const Tariff> claim_prices;  // by facts and charge; only their charges are kept up to date
   std::vector<Promise> promises;
   std::set<std::string, std::less<>> preemptable_qos;
   int64_t exposed_claims = 0;

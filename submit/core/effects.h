@@ -1,15 +1,24 @@
 // The values that pass between the submit daemon's core, its store and its service.
 #pragma once
 
+#include <algorithm>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "schema/job_id.h"
 #include "schema/proto/call.h"
 #include "schema/proto/queue_records.h"
 #include "schema/proto/submitter_link.h"
 
 namespace allot::submit {
+
+// Jobs in order, in half the room of a JobId. An id that no job can have gets the place of the next that one can.
+inline int64_t row_id(JobId job) {
+  constexpr int64_t kLastCluster = std::numeric_limits<int64_t>::max() / kProcLimit - 1;
+  return std::clamp<int64_t>(job.cluster, 0, kLastCluster) * kProcLimit + std::clamp<int64_t>(job.proc, 0, kProcLimit);
+}
 
 // All that the store holds but the history.
 struct QueueImage {

@@ -111,7 +111,7 @@ void Queue::count(const Block& block, int64_t sign) {
 
 Block& Queue::insert(Block block) {
   const JobId key = block.key();
-  const auto [entry, is_new] = blocks_.emplace(key, std::move(block));
+  const auto [entry, is_new] = blocks_.emplace(row_id(key), std::move(block));
   ALLOT_INVARIANT(is_new);
   Block& inserted = entry->second;
   count(inserted, 1);
@@ -130,7 +130,7 @@ Block Queue::extract(Block& block) {
   if (const Attempt* attempt = block.attempt()) claims_.erase(attempt->claim.id);
   reviews_.erase({block.review_at, key});
   mark_changed(key);
-  return std::move(blocks_.extract(key).mapped());
+  return std::move(blocks_.extract(row_id(key)).mapped());
 }
 
 void Queue::insert_part(const Block& whole, const ProcRange& procs) {
@@ -222,7 +222,7 @@ Cluster* Queue::find_cluster(int64_t number) {
 }
 
 Block* Queue::next(JobId job) {
-  const auto found = blocks_.lower_bound(job);
+  const auto found = blocks_.lower_bound(row_id(job));
   return found == blocks_.end() ? nullptr : &found->second;
 }
 
@@ -257,7 +257,7 @@ std::optional<WallTime> Queue::next_review() const {
 
 Block* Queue::take_due() {
   if (reviews_.empty() || reviews_.begin()->first > now_.wall) return nullptr;
-  Block& block = blocks_.at(reviews_.extract(reviews_.begin()).value().second);
+  Block& block = blocks_.at(row_id(reviews_.extract(reviews_.begin()).value().second));
   block.review_at = WallTime::max();
   return &block;
 }
@@ -272,7 +272,7 @@ void Queue::flush_changes() {
   changed.erase(std::unique(changed.begin(), changed.end()), changed.end());
   for (const JobId key : changed) {
     BlockChange& change = changes_.blocks.emplace_back(BlockChange{key});
-    if (const auto found = blocks_.find(key); found != blocks_.end()) {
+    if (const auto found = blocks_.find(row_id(key)); found != blocks_.end()) {
       const Block& block = found->second;
       change.record = encode_record(block.ad, key.cluster, block.procs, block.extras.get());
     }
@@ -321,8 +321,9 @@ void Queue::check_invariants() const {
   size_t claims = 0;
   size_t reviews = 0;
   JobId previous{0, -1};
-  for (const auto& [key, block] : blocks_) {
-    ALLOT_INVARIANT(key == block.key() && block.procs.count > 0);
+  for (const auto& [row, block] : blocks_) {
+    const JobId key = block.key();
+    ALLOT_INVARIANT(row == row_id(key) && block.procs.count > 0);
     ALLOT_INVARIANT((previous < JobId{key.cluster, block.procs.first}));
     previous = key;
     jobs += block.procs.count;
@@ -350,7 +351,7 @@ void Queue::check_invariants() const {
   }
   for (const auto& tally : tallies_) ALLOT_INVARIANT(tally.second.count == counted[&tally]);
   for (const auto& name : namesakes_) ALLOT_INVARIANT(name.second > 0 && name.second == counted[&name]);
-  for (const Watch& watched : watches_) ALLOT_INVARIANT(blocks_.contains(std::get<JobId>(watched)));
+  for (const Watch& watched : watches_) ALLOT_INVARIANT(blocks_.contains(row_id(std::get<JobId>(watched))));
 }
 
 }  // namespace allot::submit

@@ -101,7 +101,7 @@ class Queue {
   std::map<uint32_t, std::shared_ptr<const Caller>> owners_;
   std::unordered_map<int64_t, Cluster> clusters_;
   std::unordered_map<int64_t, AdPtr> parsed_ads_;  // of recently used clusters
-  std::map<JobId, Block> blocks_;                  // by last proc
+  std::map<int64_t, Block> blocks_;                // by the row_id() of their last job
   int64_t size_ = 0;
   Groups groups_{texts_};
   std::map<std::pair<uint32_t, std::string>, Throttle> throttles_;

@@ -66,7 +66,7 @@ void Queue::rejudge(Block& block) {
 void Queue::tell_watchers(int64_t cluster, int64_t lowest, int64_t highest) {
   const Watch end{cluster, highest + 1, JobId{}};
   for (auto at = watches_.lower_bound({cluster, lowest, JobId{}}); at != watches_.end() && *at < end; ++at) {
-    rejudge(blocks_.at(std::get<JobId>(*at)));
+    rejudge(blocks_.at(row_id(std::get<JobId>(*at))));
   }
 }
 
@@ -84,8 +84,8 @@ void Queue::release_names() {
     if (at == namesakes_.end()) continue;
     const auto& [uid, next_name, cluster] = at->first;
     if (uid != std::get<0>(name) || next_name != std::get<1>(name)) continue;
-    for (auto heir = blocks_.lower_bound({cluster, 0}); heir != blocks_.end() && heir->first.cluster == cluster;
-         ++heir) {
+    for (auto heir = blocks_.lower_bound(row_id({cluster, 0}));
+         heir != blocks_.end() && heir->second.cluster->number == cluster; ++heir) {
       rejudge(heir->second);
     }
   }

@@ -7,10 +7,6 @@
 
 namespace allot::submit {
 
-inline int64_t row_id(JobId job) {
-  return job.cluster * kProcLimit + job.proc;
-}
-
 // Adds nothing if there is no such cluster. `failures` may be null.
 Status read_cluster(store::Database& database, int64_t number, std::vector<ClusterRecord>& clusters,
                     std::vector<FailedJobs>* failures);
