@@ -59,6 +59,7 @@ void ClaimTable::offer(Grant grant) {
   grant.claim.submitter = grant.group.submitter;
   roster_.on_offered(grant.group);
   outbox_.to_submitter(grant.group.submitter, {Offer{grant.group.group, grant.claim}});
+  for (const ClaimPart& part : grant.claim.parts) fleet_.expect_user(part.machine, grant.claim.facts.user);
   offers_.insert(id);
   entries_[id] = {
       .claim = std::move(grant.claim), .group = grant.group.group, .offered_at = now_.boot, .charged = true};

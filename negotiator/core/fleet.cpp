@@ -8,6 +8,7 @@ namespace allot::negotiator {
 namespace {
 
 constexpr Millis kSlowestBeat = Seconds{10};
+constexpr Seconds kUserExpected{10};
 constexpr int kMissedBeats = 3;
 constexpr size_t kOutagesKept = 200;
 constexpr std::string_view kByConfiguration = "the configuration";
@@ -18,6 +19,13 @@ Millis beat_for(LeaseLength lease) {
 
 bool has_description(const StoredMachine& stored) {
   return !stored.forgotten && !stored.record.machine.name.empty();
+}
+
+// An absent reason resumes.
+void note_drain(MachineRecord& record, const std::optional<std::string>& reason, std::string_view by, WallTime at) {
+  record.drain_reason = reason;
+  record.drained_by = reason ? by : "";
+  record.drained_at = reason ? at : WallTime{};
 }
 
 // Returns whether the record changed.
@@ -68,13 +76,10 @@ void Fleet::apply_configured_drain(const std::string& name, Node& node) {
   MachineRecord& record = node.stored.record;
   const auto drain = configured_drains_.find(name);
   if (drain != configured_drains_.end() && !record.drain_reason) {
-    record.drain_reason = drain->second;
-    record.drained_by = kByConfiguration;
-    record.drained_at = now_.wall;
+    note_drain(record, drain->second, kByConfiguration, now_.wall);
     dirty_.insert(name);
   } else if (drain == configured_drains_.end() && record.drained_by == kByConfiguration) {
-    record.drain_reason.reset();
-    record.drained_by.clear();
+    note_drain(record, std::nullopt, "", now_.wall);
     dirty_.insert(name);
   }
 }
@@ -165,24 +170,26 @@ void Fleet::on_leaving(const std::string& name) {
   review(name, node);
 }
 
+void Fleet::expect_user(const std::string& name, const std::string& user) {
+  std::optional<Session>& session = nodes_.at(name).session;
+  if (!session || (session->expected_user == user && now_.boot < session->expected_until)) return;
+  session->expected_user = user;
+  session->expected_until = now_.boot + kUserExpected;
+  outbox_.to_agent(name, {ExpectUser{user}});
+}
+
 void Fleet::drain_self(const std::string& name, const std::string& reason) {
   Node& node = nodes_.at(name);
   MachineRecord& record = node.stored.record;
   if (record.drain_reason) return;
-  record.drain_reason = reason;
-  record.drained_by = name;
-  record.drained_at = now_.wall;
+  note_drain(record, reason, name, now_.wall);
   dirty_.insert(name);
   review(name, node);
 }
 
 void Fleet::set_drain(const std::vector<std::string>& names, const std::optional<std::string>& reason,
                       const std::string& by, Outbox::AfterWrite after) {
-  const auto change = [reason, by, at = now_.wall](MachineRecord& record) {
-    record.drain_reason = reason;
-    record.drained_by = reason ? by : "";
-    record.drained_at = reason ? at : WallTime{};
-  };
+  const auto change = [reason, by, at = now_.wall](MachineRecord& record) { note_drain(record, reason, by, at); };
   std::vector<Row> rows;
   for (const std::string& name : names) {
     StoredMachine changed = nodes_.at(name).stored;

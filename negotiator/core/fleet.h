@@ -38,6 +38,8 @@ class Fleet {
   void on_machine(const std::string& name, Machine machine);
   void on_renew(const std::string& name, const RenewLease& request);
   void on_leaving(const std::string& name);
+  // Tells its agent, unless it has lately been told of that user.
+  void expect_user(const std::string& name, const std::string& user);
   // Unlike an admin's drain, this does not wait for the disk.
   void drain_self(const std::string& name, const std::string& reason);
 
@@ -78,6 +80,8 @@ class Fleet {
     bool leaving = false;
     std::optional<BootTime> asked_at;  // on the agent's clock
     bool owed_lease = false;
+    std::string expected_user;
+    BootTime expected_until{};
   };
 
   struct Node {

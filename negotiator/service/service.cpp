@@ -137,8 +137,9 @@ void Service::take_turn() {
 }
 
 void Service::carry_out(Effects effects) {
-  send_all(agents_, effects.to_agents);
+  // An offer has a sync ahead of it, so it leaves first.
   send_all(submitters_, effects.to_submitters);
+  send_all(agents_, effects.to_agents);
   close_all(agents_, effects.close_agents);
   close_all(submitters_, effects.close_submitters);
   for (const std::string& line : effects.log) log::info("{}", line);

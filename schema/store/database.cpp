@@ -4,6 +4,7 @@
 #include <map>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include <sqlite3.h>
 
@@ -166,6 +167,23 @@ Result<Database> Database::open(const std::string& path, const Migrations& migra
     return state.run_script(fmt::format("PRAGMA application_id={}; PRAGMA user_version={}", kApplicationId, newest));
   }));
   return database;
+}
+
+void Database::pad_log() {
+  // A little over the thousand pages at which SQLite starts the log again. It takes zeros for the log's end.
+  constexpr sqlite3_int64 kWorkingBytes = 4'300'000;
+  const std::vector<char> zeros(size_t{64} << 10);
+  sqlite3_file* log = nullptr;
+  sqlite3_int64 size = 0;
+  if (!query_integer("PRAGMA user_version")) return;
+  sqlite3_file_control(state_->connection.get(), "main", SQLITE_FCNTL_JOURNAL_POINTER, static_cast<void*>(&log));
+  if (log == nullptr || log->pMethods == nullptr || log->pMethods->xFileSize(log, &size) != SQLITE_OK) return;
+  for (sqlite3_int64 end = size; end < kWorkingBytes; end += std::ssize(zeros)) {
+    if (log->pMethods->xWrite(log, zeros.data(), static_cast<int>(zeros.size()), end) == SQLITE_OK) continue;
+    log->pMethods->xTruncate(log, size);
+    return;
+  }
+  log->pMethods->xSync(log, SQLITE_SYNC_NORMAL);
 }
 
 Result<Database> Database::open_reader(const std::string& path) {

@@ -81,6 +81,9 @@ class Database {
 
   // Commits all that `work` does, or none of it. Inside another transaction it is a part of that one.
   Status transaction(const std::function<Status()>& work);
+  // Fills the write-ahead log out to its working size, if there is room. A commit that need not grow the file syncs
+  // only its own pages, and not the file system's journal too.
+  void pad_log();
   // Copies one committed state to a new file, while other connections go on writing.
   Status back_up(const std::string& path);
 

@@ -94,6 +94,7 @@ class AgentService {
       reread_own_settings();
       measure_disk(own_execute_folder_.empty() ? settings->shape.execute_folder : own_execute_folder_);
     }
+    if (const auto* expected = std::get_if<ExpectUser>(&message->body)) desk_.expect(expected->user, read_clocks());
     core_->on_message(*std::move(message), read_clocks());
     carry_out_effects();
   }

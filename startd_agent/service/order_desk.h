@@ -33,6 +33,8 @@ class OrderDesk {
   Status set_settings(Settings settings, std::string pool_domain);
   void set_own_host(std::string host) { own_host_ = std::move(host); }
 
+  // Looks the user up, so that make_order() need not. A failure is left for that to report.
+  void expect(const std::string& user, Now now) { (void)find_job_user({.user = user}, now); }
   // An outcome if the job cannot run here.
   std::variant<Order, Outcome> make_order(StartClaim start, Now now);
   void adopt(const Order& order) { pins_.keep(order.claim.id, order.confinement.pinned_cpus); }

@@ -201,6 +201,7 @@ void Run::launch() {
     // Only needed if this process is killed, and a cgroup serves then too.
     (void)pasture_.record.append({SessionMade{std::get<int>(started)}});
   }
+  pasture_.scratch.let_go_of_last();
   launched_ = true;
   steps_.allow_starts();
 }

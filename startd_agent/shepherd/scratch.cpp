@@ -23,6 +23,7 @@ bool hand_over(const posix::Descriptor& file, const JobUser& user) {
 Status Scratch::prepare(const Order& order) {
   std::string wanted = order.scratch_prefix + std::to_string(number_);
   if (!folder_ || wanted != path_ || owner_ != order.user.uid) {
+    last_folder_ = std::move(folder_);
     discard();
     path_ = std::move(wanted);
     ALLOT_TRY(make_folder(order.user));
@@ -60,6 +61,7 @@ std::string Scratch::script_path() const {
 }
 
 void Scratch::clean_up() {
+  let_go_of_last();
   if (std::exchange(has_script_, false)) unlink(script_path().c_str());
   if (!is_untouched()) discard();
 }

@@ -17,6 +17,8 @@ class Scratch {
   ~Scratch() { discard(); }
 
   Status prepare(const Order& order);
+  // Frees the blocks of a folder that prepare() replaced. That can wait for the disk, and the job need not.
+  void let_go_of_last() { last_folder_.reset(); }
   void clean_up();
 
   const std::string& path() const { return path_; }
@@ -31,6 +33,7 @@ class Scratch {
   int number_;
   std::string path_;
   posix::Descriptor folder_;
+  posix::Descriptor last_folder_;
   uint32_t owner_ = 0;
   bool has_script_ = false;
 };

@@ -124,6 +124,7 @@ QueueStore::~QueueStore() = default;
 
 Result<QueueStore> QueueStore::open(const std::string& path) {
   ALLOT_ASSIGN(Database database, Database::open(path, {kFormat1}));
+  database.pad_log();
   return QueueStore(std::make_unique<Tables>(Tables{std::move(database)}));
 }
 

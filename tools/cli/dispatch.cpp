@@ -9,20 +9,22 @@
 namespace allot::tools {
 namespace {
 
-std::vector<Command> g_commands;
+std::vector<CommandList> g_lists;
 
-const Command* find_command(std::string_view name, bool borrowed) {
-  for (const Command& command : g_commands) {
-    if (command.name == name && command.borrowed == borrowed) return &command;
+std::optional<Command> find_command(std::string_view name, bool borrowed) {
+  for (const CommandList list : g_lists) {
+    for (Command& command : list()) {
+      if (command.name == name && command.borrowed == borrowed) return std::move(command);
+    }
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 std::string overview() {
   Table own;
   std::string borrowed = " ";
   size_t line_start = 0;
-  for (const Command& command : g_commands) {
+  for (const Command& command : known_commands()) {
     if (command.hidden) continue;
     if (!command.borrowed) {
       own.push_back({"", std::string(command.name), std::string(command.summary)});
@@ -47,7 +49,7 @@ int link_names(const std::filesystem::path& folder) {
   std::error_code problem;
   fs::create_directories(folder, problem);
   const fs::path program = problem ? fs::path() : fs::relative("/proc/self/exe", folder, problem);
-  for (const Command& command : g_commands) {
+  for (const Command& command : known_commands()) {
     if (problem || !command.borrowed) continue;
     if (fs::is_symlink(folder / command.name)) fs::remove(folder / command.name, problem);
     fs::create_symlink(program, folder / command.name, problem);
@@ -58,7 +60,7 @@ int link_names(const std::filesystem::path& folder) {
 
 int refuse_unknown(const std::string& name) {
   std::vector<std::string> names;
-  for (const Command& command : g_commands) {
+  for (const Command& command : known_commands()) {
     if (!command.hidden) names.emplace_back(command.name);
   }
   fmt::print(stderr, "allot: there is no command '{}'{}\nRun `allot --help` for the list.\n", name,
@@ -68,14 +70,18 @@ int refuse_unknown(const std::string& name) {
 
 }  // namespace
 
-const std::vector<Command>& known_commands() {
-  return g_commands;
+std::vector<Command> known_commands() {
+  std::vector<Command> commands;
+  for (const CommandList list : g_lists) {
+    for (Command& command : list()) commands.push_back(std::move(command));
+  }
+  return commands;
 }
 
-int dispatch(std::vector<Command> (*list_commands)(), const std::vector<std::string>& words) {
-  g_commands = list_commands();
+int dispatch(std::vector<CommandList> lists, const std::vector<std::string>& words) {
+  g_lists = std::move(lists);
   const std::string called = words.empty() ? "allot" : words[0].substr(words[0].rfind('/') + 1);
-  if (const Command* command = find_command(called, true))
+  if (const auto command = called == "allot" ? std::nullopt : find_command(called, true))
     return run_command(*command, {words.begin() + 1, words.end()});
 
   const std::string name = words.size() > 1 ? words[1] : "help";
@@ -90,9 +96,9 @@ int dispatch(std::vector<Command> (*list_commands)(), const std::vector<std::str
     return 0;
   }
   const std::string& wanted = wants_help ? words[2] : name;
-  const Command* command = find_command(wanted, false);
-  if (command == nullptr) command = find_command(wanted, true);
-  if (command == nullptr) return refuse_unknown(wanted);
+  std::optional<Command> command = find_command(wanted, false);
+  if (!command) command = find_command(wanted, true);
+  if (!command) return refuse_unknown(wanted);
   if (wants_help) return run_command(*command, {"--help"});
   return run_command(*command, {words.begin() + 2, words.end()});
 }

@@ -8,10 +8,13 @@
 
 namespace allot::tools {
 
-// `words` is argv. Returns the exit code.
-int dispatch(std::vector<Command> (*list_commands)(), const std::vector<std::string>& words);
+using CommandList = std::vector<Command> (*)();
+
+// `words` is argv. Returns the exit code. A list is made only if those before it lack the command, since making them
+// all is a good part of a tool's start.
+int dispatch(std::vector<CommandList> lists, const std::vector<std::string>& words);
 
 // Every command of the running program, for man pages and completion.
-const std::vector<Command>& known_commands();
+std::vector<Command> known_commands();
 
 }  // namespace allot::tools

@@ -113,6 +113,31 @@ TEST_CASE("a job starts only once its queue has committed, and its token is free
   CHECK(SmallPool::take<ClaimSettled>(pool.agent_inbox).size() == 1);
 }
 
+TEST_CASE("a machine is told whose job is coming with the offer, and not again for the same user's next") {
+  SmallPool pool("DB_LIMIT = 1");
+  pool.want_db(2);
+  CHECK(SmallPool::take<ExpectUser>(pool.agent_inbox) == std::vector<ExpectUser>{{"alice"}});
+  pool.from_agent(ClaimEnded{pool.start_one()});
+  CHECK(pool.offers().size() == 1);
+  CHECK(SmallPool::take<ExpectUser>(pool.agent_inbox).empty());
+}
+
+TEST_CASE("a reload reaches every agent of a large pool, a few at a time, before it is answered") {
+  SmallPool pool("");
+  for (int i = 3; i <= 50; ++i) pool.core.on_agent_opened(fmt::format("n{}", i), pool.now);
+  pool.settle();
+  pool.agent_inbox.clear();
+  pool.core.on_settings({.id = CallId{1}}, config::parse_settings("DB_LIMIT = 1").value(), false, pool.now);
+  pool.from_queue(PolicyStored{pool.core.policy().version});
+  CHECK(pool.agent_inbox.size() < 50);
+  for (int turn = 0; turn < 50 && pool.answers.empty(); ++turn) {
+    pool.now.boot = pool.core.next_deadline().value();
+    pool.settle();
+  }
+  CHECK(pool.answers.size() == 1);
+  CHECK(SmallPool::take<Settings>(pool.agent_inbox).size() == 50);
+}
+
 TEST_CASE("an impossible message ends its own session, and nothing else") {
   SmallPool pool("");
   pool.want_db(-1);

@@ -41,6 +41,22 @@ TEST_CASE_FIXTURE(StoreFixture, "a damaged database is refused untouched") {
   }
 }
 
+TEST_CASE_FIXTURE(StoreFixture, "a padded log does not grow with a commit, and gives back every row after a crash") {
+  store::Database database = open();
+  REQUIRE(database.run("INSERT INTO numbers VALUES (1)"));
+  database.pad_log();
+  const size_t padded = posix::read_file(path + "-wal").value().size();
+  REQUIRE(database.run("INSERT INTO numbers VALUES (2)"));
+  CHECK(posix::read_file(path + "-wal").value().size() == padded);
+
+  const std::string crashed = folder.path + "/crashed.db";
+  for (const char* part : {"", "-wal"})
+    REQUIRE(posix::write_file_atomically(crashed + part, posix::read_file(path + part).value()));
+  store::Database recovered = store::Database::open(crashed, {kFirstStep}).value();
+  recovered.pad_log();
+  CHECK(rows_of(recovered) == 2);
+}
+
 TEST_CASE_FIXTURE(StoreFixture, "a backup holds what is committed, and nothing of an open transaction") {
   store::Database database = open();
   REQUIRE(database.run("INSERT INTO numbers VALUES (1)"));

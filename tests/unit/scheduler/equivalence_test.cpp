@@ -116,7 +116,7 @@ TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle d
       site.cycle();
       forgetful.cycle();
       REQUIRE_MESSAGE(decided(site, before) == decided(forgetful, before), "seed ", seed, ", step ", step, ", ", order,
-                      changes_limits ? ", with limits changed" : "");
+                      std::string(changes_limits ? ", with limits changed" : ""));
     }
   }
 }
