@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/placement.h"
 
+#include "negotiator/scheduler/claims.h"
 #include "negotiator/scheduler/obstacles.h"
 #include "negotiator/scheduler/ways.h"
 
@@ -157,6 +158,13 @@ class SlotSearch {
   std::vector<std::pair<Preference, Seat>> offers_;
 };
 
+// No machine is held for a job that a reservation would stop even once its tokens were free.
+bool could_pass_token_keeps(const Pool& pool, const Bid& bid) {
+  return std::all_of(pool.keeps.begin(), pool.keeps.end(), [&](const Keep& keep) {
+    return keep.token == nullptr || keep.could_admit(bid.lane->stay, charge_to(*bid.tariff, *keep.token), pool.now);
+  });
+}
+
 }  // namespace
 
 std::optional<Block> withheld_token(Pool& pool, const Bid& bid, const Gate& gate) {
@@ -179,7 +187,8 @@ Attempt attempt(Pool& pool, Bid& bid) {
   screen(pool, bid);
   if (bid.obstacle() != nullptr) return {.block = {.cause = Cause::obstacle}};
   if (const Gate* gate = bid.tariff->shut_gate()) {
-    return {.block = {.cause = Cause::gate, .earmarkable = gate->counter->token && !gate->is_stuck(), .gate = *gate}};
+    const bool earmarkable = gate->counter->token && !gate->is_stuck() && could_pass_token_keeps(pool, bid);
+    return {.block = {.cause = Cause::gate, .earmarkable = earmarkable, .gate = *gate}};
   }
   for (const Gate& gate : bid.tariff->gates) {
     if (const auto block = withheld_token(pool, bid, gate)) return {.block = *block};

@@ -70,7 +70,7 @@ TEST_CASE("the scheduler and the naive matcher make the same grants") {
 
 TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle decides the same") {
   // Each of these once showed a fault.
-  std::vector<uint64_t> seeds{43, 89, 90};
+  std::vector<uint64_t> seeds{43, 89, 90, 144, 160};
   for (uint64_t seed = first_seed(); seed <= last_seed(5); ++seed) seeds.push_back(seed);
   for (size_t run = 0; run < 2 * seeds.size(); ++run) {
     const uint64_t seed = seeds[run / 2];
