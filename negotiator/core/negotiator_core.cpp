@@ -168,6 +168,7 @@ std::optional<BootTime> NegotiatorCore::next_deadline() const {
   consider(pool.roll_call.next_deadline());
   consider(parts_->submitters.next_deadline());
   consider(parts_->desk.next_deadline());
+  if (pool.kinds_untold) consider(pool.kinds_due);
   if (pool.resynchronised) consider(pool.probes.next_deadline());
   if (const auto due = pool.scheduler.next_deadline(); due && !pool.why_not_granting()) {
     consider(pool.now.boot + (*due - pool.now.wall));

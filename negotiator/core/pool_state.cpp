@@ -4,6 +4,12 @@
 #include "schema/text.h"
 
 namespace allot::negotiator {
+namespace {
+
+// The list names every machine, so a large pool that sent it at each join would do little else as it came up.
+constexpr Millis kPauseForAHundredMachines{10};
+
+}  // namespace
 
 PoolState::PoolState(Policy policy, uint64_t incarnation, Now start)
     : now(start),
@@ -56,12 +62,19 @@ std::optional<std::string> PoolState::why_not_granting() const {
   return std::nullopt;
 }
 
+void PoolState::tell_kinds() {
+  const MachineKinds kinds = fleet.kinds();
+  for (const std::string& name : roster.connected()) outbox.to_submitter(name, {kinds});
+  kinds_untold = false;
+  kinds_due = now.boot + kPauseForAHundredMachines * (std::ssize(kinds.names) / 100);
+}
+
 bool PoolState::decide() {
   if (fleet.take_reshaped()) {
     measure_policy();
-    const MachineKinds kinds = fleet.kinds();
-    for (const std::string& name : roster.connected()) outbox.to_submitter(name, {kinds});
+    kinds_untold = true;
   }
+  if (kinds_untold && now.boot >= kinds_due) tell_kinds();
   // Either side alone knows of every process that may be alive: the queues, or the machines.
   if (!resynchronised) resynchronised = roster.awaited().empty() || fleet.all_accounted_for();
   if (why_not_granting()) return false;

@@ -27,6 +27,9 @@ struct PoolState {
   // Only the settings that an agent reads, so that a large pool does not send each of its machines all the others.
   void send_settings(const std::string& machine);
 
+  // Sends the submit daemons the kinds of machine.
+  void tell_kinds();
+
   // Why nothing may be granted now, as a sentence. Absent if jobs may start.
   std::optional<std::string> why_not_granting() const;
   // Runs a bounded turn of the scheduler and sends what it decides. Returns whether there is more to do.
@@ -48,6 +51,8 @@ struct PoolState {
   std::string web_address;
   std::string web_token;
   std::string disk_problem;  // empty while writes succeed
+  bool kinds_untold = false;
+  BootTime kinds_due{};
   bool resynchronised = false;
   bool stopping = false;
 };

@@ -4,10 +4,9 @@
 
 #include "schema/units.h"
 #include "submit/core/actions.h"
-#include "submit/core/dependency_targets.h"
+#include "submit/core/admitting_task.h"
 #include "submit/core/job_admission.h"
 #include "submit/core/lifecycle.h"
-#include "submit/core/pool_counts.h"
 #include "submit/core/submission.h"
 
 namespace allot::submit {
@@ -19,33 +18,13 @@ constexpr std::array kStanding{attr::kAccount,     attr::kQos,         attr::kPa
 constexpr std::array kFixedAtSubmission{attr::kAttached, attr::kArrayTasks, attr::kDialect, attr::kThrottleGroup};
 constexpr int64_t kEditsInATurn = kTurnSize / 8;
 
-class Editing : public Task {
+class Editing : public AdmittingTask {
  public:
   Editing(Context& context, CallId id, const Caller& caller, Ad edits, Selection selection)
-      : Task(context, id, caller),
-        edits_(std::move(edits)),
-        selection_(std::move(selection)),
-        targets_(context),
-        counts_(context, id) {}
-
-  Progress step() override {
-    const Result<Progress> progress = advance();
-    if (progress) return *progress;
-    return refuse(refusal_.value_or(Refusal{progress.error().message, progress.error().retry_may_help}));
+      : AdmittingTask(context, id, caller), edits_(std::move(edits)), selection_(std::move(selection)) {
+    warn(priority_warnings(context, edits_));
   }
 
-  Progress on_history(const HistoryPage& page) override {
-    const Status learnt = targets_.learn(page);
-    return learnt ? step() : refuse(learnt.error());
-  }
-
-  Progress on_admitted(const Admitted& admitted) override {
-    if (admitted.refusal) return refuse(*admitted.refusal);
-    counts_.on_granted();
-    return step();
-  }
-
-  Progress on_disconnected() override { return counts_.on_disconnected() ? step() : Progress::waiting; }
   bool outlives_caller() const override { return applying_; }
 
  private:
@@ -56,7 +35,7 @@ class Editing : public Task {
 
   bool edits(attr::Name name) const { return edits_.contains(name); }
 
-  Result<Progress> advance() {
+  Result<Progress> advance() override {
     if (context_.disk_problem) return Error{*context_.disk_problem, true};
     if (context_.pool.rules() == nullptr) return negotiator_away("this submit daemon has no policy yet");
     ALLOT_ASSIGN(dependencies_, targets_.read(text_of(edits_, attr::kDependency)));
@@ -106,9 +85,7 @@ class Editing : public Task {
       counts_.add(decision.request, procs.count);
       counts_.replace(before, procs.count);
     }
-    for (const std::string& warning : decision.warnings) {
-      if (!contains(warnings_, warning) && warnings_.size() < kEditsInATurn) warnings_.push_back(warning);
-    }
+    warn(decision.warnings);
     chosen_.push_back({block.cluster->number, procs});
     return {};
   }
@@ -171,10 +148,7 @@ class Editing : public Task {
     if (old_request && *old_request == request && !restands && !edits(attr::kPriorityLevel)) return Decision{};
 
     Decision decision = admit_jobs(context_, *jobs.cluster->owner, jobs.ad, jobs.procs.count);
-    if (decision.refusal) {
-      refusal_ = decision.refusal;
-      return Error{refusal_->message};
-    }
+    if (decision.refusal) return refused(*decision.refusal);
     jobs.ad.update(decision.filled);
     return decision;
   }
@@ -216,15 +190,11 @@ class Editing : public Task {
 
   Ad edits_;
   Selection selection_;
-  DependencyTargets targets_;
-  PoolCounts counts_;
   const Dependencies* dependencies_ = nullptr;
   std::deque<Chosen> chosen_;
   bool checked_ = false;
   bool applying_ = false;
   Acted acted_;
-  std::optional<Refusal> refusal_;
-  std::vector<std::string> warnings_;
 };
 
 }  // namespace

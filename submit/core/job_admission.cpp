@@ -181,6 +181,16 @@ Status check_nice(const Context& context, const Caller& caller, const Ad& ad) {
   return fail("only an admin or an operator may give a job a nice value below 0, such as {}", nice->unparse());
 }
 
+std::vector<std::string> priority_warnings(const Context& context, const Ad& ad) {
+  const config::Rulebook* rules = context.pool.rules();
+  if (rules == nullptr || number_of(ad, attr::kJobPrio) <= 0) return {};
+  if (context.pool.settings().priority.type == PriorityType::fair_share || rules->policy().accounts.parameters.balanced)
+    return {};
+  return {
+      "a priority above 0 has no effect under this pool's PriorityType; to put a job ahead of your others, give those "
+      "a priority below 0"};
+}
+
 Status check_job(const Context& context, const Jobs& jobs) {
   const Ad& ad = jobs.ad;
   for (const attr::Name name : kWholeNumbers) {
@@ -263,6 +273,7 @@ Decision admit_jobs(const Context& context, const Caller& owner, const Ad& ad, i
   if (settings.hooks.mail.empty() && !text_of(ad, attr::kMailEvents).empty()) {
     decision.warnings.emplace_back("no mail will be sent: the pool has no MailProg");
   }
+  for (std::string& warning : priority_warnings(context, ad)) decision.warnings.push_back(std::move(warning));
   check_against_pool(context, ad, decision);
   return decision;
 }

@@ -17,6 +17,8 @@ void fix_begin_time(const Context& context, Jobs& jobs);
 
 // A negative Nice puts a job ahead of other users' jobs.
 Status check_nice(const Context& context, const Caller& caller, const Ad& ad);
+// A priority above zero puts a job ahead only where each user's jobs have an order of their own.
+std::vector<std::string> priority_warnings(const Context& context, const Ad& ad);
 // Checks the attributes that no policy bears on.
 Status check_job(const Context& context, const Jobs& jobs);
 

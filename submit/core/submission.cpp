@@ -3,17 +3,15 @@
 #include <algorithm>
 
 #include "schema/clock.h"
-#include "submit/core/dependency_targets.h"
+#include "submit/core/admitting_task.h"
 #include "submit/core/event_log.h"
 #include "submit/core/job_admission.h"
 #include "submit/core/lifecycle.h"
-#include "submit/core/pool_counts.h"
 
 namespace allot::submit {
 namespace {
 
 constexpr size_t kLongestKey = 256;
-constexpr size_t kMostWarnings = 10;
 // Checking a block costs several times what listing one does.
 constexpr int64_t kBlocksInATurn = kTurnSize / 8;
 
@@ -102,35 +100,20 @@ Status drop_protected(AdText& text, const Caller& caller) {
   return {};
 }
 
-class Submission : public Task {
+class Submission : public AdmittingTask {
  public:
   Submission(Context& context, CallId id, const Caller& caller, Submit request)
-      : Task(context, id, caller), request_(std::move(request)), targets_(context), counts_(context, id) {}
+      : AdmittingTask(context, id, caller), request_(std::move(request)) {}
 
   Progress step() override {
-    if (const Receipt* earlier = context_.receipts.find(caller_.uid, request_.idempotency_key)) {
-      return acknowledge(earlier->cluster, earlier->count);
-    }
-    Result<Progress> progress = advance();
-    if (progress) return *progress;
-    return refuse(refusal_.value_or(Refusal{progress.error().message, progress.error().retry_may_help}));
-  }
-
-  Progress on_history(const HistoryPage& page) override {
-    const Status learnt = targets_.learn(page);
-    return learnt ? step() : refuse(learnt.error());
+    const Receipt* earlier = earlier_receipt();
+    return earlier != nullptr ? acknowledge(earlier->cluster, earlier->count) : AdmittingTask::step();
   }
 
   Progress on_admitted(const Admitted& admitted) override {
     // The same submission, sent again, may have been queued meanwhile and be what fills the cap.
-    if (admitted.refusal && context_.receipts.find(caller_.uid, request_.idempotency_key) == nullptr) {
-      return refuse(*admitted.refusal);
-    }
-    counts_.on_granted();
-    return step();
+    return AdmittingTask::on_admitted(earlier_receipt() != nullptr ? Admitted{admitted.id} : admitted);
   }
-
-  Progress on_disconnected() override { return counts_.on_disconnected() ? step() : Progress::waiting; }
 
  private:
   // A block that has passed admission.
@@ -144,12 +127,10 @@ class Submission : public Task {
     bool reads_cluster_id = false;
   };
 
-  Error coded(const char* code, Error error) {
-    refusal_ = Refusal{.message = error.message, .code = code};
-    return error;
-  }
+  const Receipt* earlier_receipt() const { return context_.receipts.find(caller_.uid, request_.idempotency_key); }
+  Error coded(const char* code, const Error& error) { return refused({.message = error.message, .code = code}); }
 
-  Result<Progress> advance() {
+  Result<Progress> advance() override {
     if (context_.disk_problem) return Error{*context_.disk_problem, true};
     if (!submitted_ad_) ALLOT_TRY(begin());
     for (int64_t i = 0; i < kBlocksInATurn && next_span_ < spans_.size(); ++i) ALLOT_TRY(prepare_next());
@@ -327,14 +308,9 @@ class Submission : public Task {
     }
 
     Decision decision = decide(jobs, text);
-    if (decision.refusal) {
-      refusal_ = decision.refusal;
-      return Error{refusal_->message};
-    }
+    if (decision.refusal) return refused(*decision.refusal);
     if (decision.needs_pool_counts) counts_.add(decision.request, jobs.procs.count);
-    for (std::string& warning : decision.warnings) {
-      if (warnings_.size() < kMostWarnings && !contains(warnings_, warning)) warnings_.push_back(std::move(warning));
-    }
+    warn(std::move(decision.warnings));
     fill_in_state(jobs.ad, *dependencies, decision.filled);
     jobs.ad.update(decision.filled);
     ALLOT_ASSIGN(Filing filing, filing_of(jobs.ad, match_names_));
@@ -374,10 +350,6 @@ class Submission : public Task {
   }
 
   Submit request_;
-  DependencyTargets targets_;
-  PoolCounts counts_;
-  std::optional<Refusal> refusal_;  // the whole of the error that advance() returns, where there is more than a message
-  std::vector<std::string> warnings_;
 
   AdPtr submitted_ad_;
   Cluster draft_;  // with the number that it would have had when it came

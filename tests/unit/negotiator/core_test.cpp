@@ -138,6 +138,20 @@ TEST_CASE("a reload reaches every agent of a large pool, a few at a time, before
   CHECK(SmallPool::take<Settings>(pool.agent_inbox).size() == 50);
 }
 
+TEST_CASE("as hundreds of machines join, the queue is told of them in a few lists, and the last has them all") {
+  SmallPool pool("");
+  for (int i = 3; i <= 300; ++i) {
+    const std::string name = fmt::format("n{}", i);
+    pool.core.on_agent_opened(name, pool.now);
+    pool.from_agent(AgentSnapshot{}, name);
+    pool.from_agent(Machine{.slots = {{1, true, {{"cpu", Amount::whole(1)}}}}}, name);
+  }
+  CHECK(SmallPool::take<MachineKinds>(pool.queue_inbox).size() < 110);
+  pool.now.boot = pool.core.next_deadline().value();
+  pool.settle();
+  CHECK(SmallPool::take<MachineKinds>(pool.queue_inbox).at(0).names.size() == 299);
+}
+
 TEST_CASE("an impossible message ends its own session, and nothing else") {
   SmallPool pool("");
   pool.want_db(-1);

@@ -170,6 +170,19 @@ TEST_CASE("a job that no machine suits is accepted with a warning") {
   CHECK(answer.warnings.at(0).find("2 GiB of memory") != std::string::npos);
 }
 
+TEST_CASE("a priority that the pool's order ignores gets a warning, at submission and in an edit") {
+  const auto warnings = [](QueueRig& rig, const char* priority) {
+    return rig.call(kAlice, make_call(QueueRig::submission({{"JobPrio", priority}}))).warnings.size();
+  };
+  QueueRig by_user;
+  CHECK(warnings(by_user, "5") == 0);
+  QueueRig in_one_line("PriorityType=priority/basic");
+  CHECK(warnings(in_one_line, "-5") == 0);
+  CHECK(warnings(in_one_line, "5") == 1);
+  CHECK(in_one_line.edit("1", {{"JobPrio", "3"}}).warnings.size() == 1);
+  CHECK(in_one_line.edit("2", {{"Comment", "\"x\""}}).warnings.empty());
+}
+
 TEST_CASE("root's jobs are refused on several machines unless allowed") {
   CHECK(QueueRig("").refusal_of({}, 1, kRoot) == "accepted");
   CHECK(QueueRig("", {"sub", "", true}).refusal_of({}, 1, kRoot).find("ALLOW_ROOT_JOBS") != std::string::npos);

@@ -1,0 +1,33 @@
+#include "submit/core/admitting_task.h"
+
+namespace allot::submit {
+
+Progress AdmittingTask::step() {
+  const Result<Progress> progress = advance();
+  if (progress) return *progress;
+  return refuse(refusal_.value_or(Refusal{progress.error().message, progress.error().retry_may_help}));
+}
+
+Progress AdmittingTask::on_history(const HistoryPage& page) {
+  const Status learnt = targets_.learn(page);
+  return learnt ? step() : refuse(learnt.error());
+}
+
+Progress AdmittingTask::on_admitted(const Admitted& admitted) {
+  if (admitted.refusal) return refuse(*admitted.refusal);
+  counts_.on_granted();
+  return step();
+}
+
+Error AdmittingTask::refused(Refusal refusal) {
+  return Error{refusal_.emplace(std::move(refusal)).message};
+}
+
+void AdmittingTask::warn(std::vector<std::string> warnings) {
+  constexpr size_t kMostWarnings = 10;
+  for (std::string& warning : warnings) {
+    if (warnings_.size() < kMostWarnings && !contains(warnings_, warning)) warnings_.push_back(std::move(warning));
+  }
+}
+
+}  // namespace allot::submit
