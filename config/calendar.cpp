@@ -100,4 +100,24 @@ std::optional<WallTime> next_boundary(const NamedLimit& limit, WallTime now) {
                    limit.until.value_or(WallTime::max())});
 }
 
+std::optional<Period> period_around(ResetPeriod length, WallTime now) {
+  if (length == ResetPeriod::none) return std::nullopt;
+  const auto start_of = [&](int periods_ahead) {
+    std::tm parts = calendar_parts(now);
+    if (length == ResetPeriod::daily) {
+      parts.tm_mday += periods_ahead;
+    } else if (length == ResetPeriod::weekly) {
+      parts.tm_mday += periods_ahead * kDaysInWeek - parts.tm_wday;
+    } else {
+      const int months = length == ResetPeriod::monthly ? 1 : length == ResetPeriod::quarterly ? 3 : 12;
+      parts.tm_mon += periods_ahead * months - parts.tm_mon % months;
+      parts.tm_mday = 1;
+    }
+    parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
+    parts.tm_isdst = -1;
+    return from_unix_seconds(std::mktime(&parts));
+  };
+  return Period{start_of(0), start_of(1)};
+}
+
 }  // namespace allot::config

@@ -1,4 +1,4 @@
-// When a LimitName= record is in force. Days and hours are in local time.
+// When a LimitName= record is in force, and when use is reset. Days and hours are in local time.
 #pragma once
 
 #include <optional>
@@ -17,5 +17,15 @@ bool in_force(const NamedLimit& limit, WallTime now);
 
 // The next time after `now` at which in_force() may change.
 std::optional<WallTime> next_boundary(const NamedLimit& limit, WallTime now);
+
+inline constexpr std::string_view kResetPeriods[] = {"NONE", "DAILY", "WEEKLY", "MONTHLY", "QUARTERLY", "YEARLY"};
+
+struct Period {
+  WallTime start;
+  WallTime end;
+};
+
+// The day, week from Sunday, month, quarter or year that holds `now`.
+std::optional<Period> period_around(ResetPeriod length, WallTime now);
 
 }  // namespace allot::config

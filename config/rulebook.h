@@ -1,6 +1,7 @@
 // Every cap of the policy, whoever wrote it, as rules that one loop checks and charges.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,7 +43,21 @@ struct Rule {
   std::string limit;  // these three as in a Blocker
   std::string key;
   std::string origin;
+  std::string qos;     // a budget's, if it is set on one
   bool token = false;  // a concurrency limit: `counter` and `resource` are license/NAME, and `limit` is NAME
+};
+
+// Resources times seconds, by TRES name and "wall".
+using TresSeconds = std::map<std::string, double, std::less<>>;
+
+// What `set RawUsage=0` clears: the use under a QoS, or else that of an association and all beneath it.
+struct UsageReset {
+  std::string qos;
+  std::string account;
+  std::string user;
+  std::string partition;
+
+  auto operator<=>(const UsageReset&) const = default;
 };
 
 class Rulebook {
@@ -65,9 +80,10 @@ class Rulebook {
   // empty user those that are not any one user's.
   std::vector<Rule> standing_rules(std::string_view user, WallTime now) const;
 
-  // What past use adds to budgets: each rule's counter, with the amount spent as `wanted`.
+  // What past use adds to budgets: each rule's counter, with the amount spent as `wanted`. `spent_under` gives the use
+  // that counts toward a QoS, or for an empty name toward the user and accounts.
   std::vector<Rule> spent_by(const JobFacts& facts,
-                             const std::map<std::string, double, std::less<>>& tres_seconds) const;
+                             const std::function<TresSeconds(const std::string& qos)>& spent_under) const;
 
   // When a rule next starts or stops gating by the calendar.
   std::optional<WallTime> next_change(WallTime now) const;

@@ -117,6 +117,10 @@ Status set_shares(Editor& /*editor*/, Association& association, const Word& word
   return set_optional_count(association.shares, association.shares_of_parent ? "" : word.value);
 }
 
+Status set_raw_usage(Editor& editor, Association& association, const Word& word) {
+  return editor.reset_usage({"", association.account, association.user, association.partition}, word.value);
+}
+
 constexpr std::string_view kDefaultFields = "DefaultQos|DefQos|DefaultPartition";
 
 constexpr Attribute<Association> kAssociationAttributes[] = {
@@ -125,6 +129,7 @@ constexpr Attribute<Association> kAssociationAttributes[] = {
     {"AllowedPartition|AllowedPartitions|Partition|Partitions", set_partition_list, true},
     {"DefaultPartition", set_default_partition},
     {"Fairshare|Share|Shares", set_shares},
+    {"RawUsage", set_raw_usage},
     {"Priority", [](Editor&, Association& association,
                     const Word& word) { return set_optional_count(association.priority, word.value); }},
     {"Blocked", [](Editor&, Association& association,

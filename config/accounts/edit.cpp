@@ -32,7 +32,7 @@ constexpr EntityRow kEntityRows[] = {
 std::string unabbreviated(const std::string& typed) {
   std::vector<std::string> fields = split_list(
       "Account AdminLevel Cluster DefaultAccount DefaultQos Description Fairshare Flags GraceTime Name "
-      "Organization Parent Partition Preempt PreemptExemptTime PreemptMode Priority Qos UsageFactor User");
+      "Organization Parent Partition Preempt PreemptExemptTime PreemptMode Priority Qos RawUsage UsageFactor User");
   for (const LimitField& field : limit_fields()) {
     for (std::string& spelt : split_list(field.slurm, "|")) fields.push_back(std::move(spelt));
   }
@@ -155,7 +155,11 @@ Result<Edited> apply_edits(const Policy& policy, const Caller& caller, const Edi
   ALLOT_TRY(check_nothing_needed_is_gone(editor));
   warn_of_newly_covered(editor);
   if (request.dry_run) changes.clear();
-  return Edited{std::move(editor.store), {std::move(editor.touched)}, std::move(editor.warnings), std::move(changes)};
+  return Edited{std::move(editor.store),
+                {std::move(editor.touched)},
+                std::move(editor.warnings),
+                std::move(changes),
+                std::move(editor.resets)};
 }
 
 }  // namespace allot::config

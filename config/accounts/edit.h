@@ -1,9 +1,11 @@
 // The only way that the accounts store changes: a pure function from one whole, consistent store to the next.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
+#include "config/rulebook.h"
 #include "schema/proto/account_calls.h"
 #include "schema/proto/call.h"
 #include "schema/proto/machine.h"
@@ -27,6 +29,7 @@ struct Edited {
   AccountsEdited reply;
   std::vector<std::string> warnings;
   std::vector<Change> changes;  // for the log; empty after a dry run, when nothing is to be stored
+  std::set<UsageReset> resets;
 };
 
 // Checks the caller's right to each edit, and applies all of them or none.

@@ -24,6 +24,13 @@ std::string Editor::realm_of(std::string_view account) const {
   return realm;
 }
 
+Status Editor::reset_usage(UsageReset whose, std::string_view value) {
+  ALLOT_TRY(require_operator("reset past use"));
+  if (value != "0") return fail("'{}' is not 0: past use can only be cleared", value);
+  resets.insert(std::move(whose));
+  return {};
+}
+
 Result<std::string> Editor::partition_named(std::string_view name) const {
   std::vector<std::string> names;
   for (const PartitionSpec& partition : settings().partitions) names.push_back(partition.name);

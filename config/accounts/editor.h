@@ -24,6 +24,7 @@ struct Editor {
   std::vector<std::string> touched;
   std::vector<std::string> existing;  // what the command at hand would add, had it not been there
   std::vector<std::string> warnings;
+  std::set<UsageReset> resets;
 
   const Settings& settings() const { return before.settings; }
   Status require_operator(std::string_view action) const;
@@ -31,6 +32,8 @@ struct Editor {
   Status require_charge_of(std::string_view account) const;
   // The highest account at or above this one that the caller coordinates. Empty if there is none.
   std::string realm_of(std::string_view account) const;
+  // Takes the value of RawUsage.
+  Status reset_usage(UsageReset whose, std::string_view value);
   // The name as the configuration spells it.
   Result<std::string> partition_named(std::string_view name) const;
 };

@@ -69,6 +69,7 @@ constexpr Attribute<Qos> kQosAttributes[] = {
     {"GraceTime", [](Editor&, Qos& qos,
                      const Word& word) { return set_optional_time(qos.grace_time, word.value, BareTime::seconds); }},
     {"UsageFactor", set_usage_factor},
+    {"RawUsage", [](Editor& editor, Qos& qos, const Word& word) { return editor.reset_usage({qos.name}, word.value); }},
 };
 
 // Extends `path` until it comes back to its first QoS, if it can.

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include "config/calendar.h"
 #include "config/keys/sections.h"
 #include "schema/tres_text.h"
 #include "schema/units.h"
@@ -83,6 +84,15 @@ Keys general_keys(Settings& settings) {
   };
 }
 
+Status set_reset_period(Loading& loading, std::string_view text) {
+  if (iequals(text, "NOW")) {
+    loading.warn(origin_of_key(loading, "PriorityUsageResetPeriod"),
+                 "PriorityUsageResetPeriod=NOW has no effect; run `sacctmgr modify account root set RawUsage=0`");
+    return {};
+  }
+  return one_of(loading.settings().priority.reset_period, {std::begin(kResetPeriods), std::end(kResetPeriods)})(text);
+}
+
 Keys priority_keys(Loading& loading) {
   PrioritySettings& priority = loading.settings().priority;
   const std::vector<FlagWord> flags = {
@@ -108,6 +118,7 @@ Keys priority_keys(Loading& loading) {
       {"PriorityWeightTRES", into(priority.weight_tres, read_weights)},
       {"PriorityDecayHalfLife", into(priority.half_life, read_minutes)},
       {"PRIORITY_HALFLIFE", into(priority.half_life, read_seconds)},
+      {"PriorityUsageResetPeriod", [&loading](std::string_view text) { return set_reset_period(loading, text); }},
       {"PriorityMaxAge", into(priority.max_age, read_minutes)},
       {"PriorityFavorSmall", into(priority.favor_small, read_flag)},
       {"PriorityFlags",

@@ -114,6 +114,7 @@ class RuleWalk {
         add(cap, fmt::format("user {} in QoS {}", facts_.user, qos.name), gates, breach);
       } else if (cap.field->per != Per::account) {
         add(cap, "QoS " + qos.name, gates, breach);
+        if (cap.field->kind == RuleKind::budget) rules_.back().qos = qos.name;
       } else {
         add(cap, fmt::format("account {} in QoS {}", facts_.account, qos.name), gates, breach);
         for (const Association* level : lineage_) {

@@ -146,6 +146,7 @@ Effects NegotiatorCore::turn(Now now) {
   parts.unfinished = pool.decide();
   // Until then the pool's own holding, which is taken off a licence server's count, is not known.
   if (pool.resynchronised) pool.probes.start_due();
+  pool.roster.store_resets();
   parts.desk.take_turn();
   if (parts.lazy_write_at && *parts.lazy_write_at <= now.boot) {
     parts.lazy_write_at.reset();

@@ -58,16 +58,17 @@ void PolicyDesk::apply_edit(const ReplyTo& reply_to, const Caller& caller, const
     rows.push_back({Table::changes, fmt::format("{:020}", pool_.first_id + ++changes_), wire::encode(change)});
   }
   writing_ = true;
-  pool_.outbox.write(std::move(rows),
-                     [this, reply_to, answer, accounts = std::move(edited->accounts)](const Status& status) {
-                       writing_ = false;
-                       if (status) {
-                         publish({.settings = pool_.policy().settings, .accounts = accounts}, reply_to, answer);
-                       } else {
-                         pool_.reply(reply_to, refuse(located("nothing was changed", status.error())));
-                       }
-                       run_queued();
-                     });
+  pool_.outbox.write(std::move(rows), [this, reply_to, answer, accounts = std::move(edited->accounts),
+                                       resets = std::move(edited->resets)](const Status& status) {
+    writing_ = false;
+    if (status) {
+      publish({.settings = pool_.policy().settings, .accounts = accounts}, reply_to, answer);
+      if (!resets.empty()) pool_.scheduler.reset_usage(resets, pool_.now.wall);
+    } else {
+      pool_.reply(reply_to, refuse(located("nothing was changed", status.error())));
+    }
+    run_queued();
+  });
 }
 
 void PolicyDesk::apply_edit(const ReplyTo& reply_to, const EditPartition& request) {
@@ -123,8 +124,11 @@ void PolicyDesk::answer_ready() {
   for (; !waiting_.empty(); waiting_.pop_front()) {
     Waiting& first = waiting_.front();
     const std::vector<std::string> lacking = pool_.roster.lacking_policy(first.version);
+    const bool unstored = pool_.roster.has_unstored_resets();
+    if ((unstored || !lacking.empty()) && pool_.now.boot < first.give_up) return;
+    if (unstored)
+      first.answer.warnings.emplace_back("past use has been reset, but the negotiator has not yet stored that");
     if (!lacking.empty()) {
-      if (pool_.now.boot < first.give_up) return;
       first.answer.warnings.push_back(
           fmt::format("the change is in force, but submit daemon {} has not yet stored it", join(lacking, ", ")));
     }

@@ -88,27 +88,38 @@ void Roster::flush() {
   }
   for (const auto& [facts, total] : changed_usage_)
     rows.push_back({Table::usage, wire::encode(facts), wire::encode(total)});
-  outbox_.write(std::move(rows), [this, serials, totals = std::exchange(changed_usage_, {})](const Status& status) {
-    flushing_ = false;
-    if (!status) changed_usage_.insert(totals.begin(), totals.end());
-    for (const auto& [name, serial] : serials) {
-      const auto found = members_.find(name);
-      if (found == members_.end()) continue;
-      Member& member = found->second;
-      if (!status) {
-        member.dirty = true;
-        continue;
-      }
-      member.on_disk = true;
-      const bool advanced = std::exchange(member.serial_on_disk, serial) != serial;
-      if (advanced && member.session) outbox_.to_submitter(name, {UsageStored{serial}});
-    }
-    if (status && !all_on_disk()) flush();
-  });
+  outbox_.write(std::move(rows),
+                [this, serials, resets = resets_, totals = std::exchange(changed_usage_, {})](const Status& status) {
+                  flushing_ = false;
+                  if (status) resets_on_disk_ = resets;
+                  if (!status) changed_usage_.insert(totals.begin(), totals.end());
+                  for (const auto& [name, serial] : serials) {
+                    const auto found = members_.find(name);
+                    if (found == members_.end()) continue;
+                    Member& member = found->second;
+                    if (!status) {
+                      member.dirty = true;
+                      continue;
+                    }
+                    member.on_disk = true;
+                    const bool advanced = std::exchange(member.serial_on_disk, serial) != serial;
+                    if (advanced && member.session) outbox_.to_submitter(name, {UsageStored{serial}});
+                  }
+                  if (status && (!all_on_disk() || has_unstored_resets())) flush();
+                });
+}
+
+void Roster::store_resets() {
+  const std::vector<UsageTotal> totals = scheduler_.take_reset_totals();
+  if (totals.empty()) return;
+  for (const UsageTotal& total : totals) changed_usage_.insert_or_assign(total.facts, total);
+  ++resets_;
+  flush();
 }
 
 bool Roster::dirty() const {
-  return std::any_of(members_.begin(), members_.end(), [](const auto& entry) { return entry.second.dirty; });
+  return has_unstored_resets() ||
+         std::any_of(members_.begin(), members_.end(), [](const auto& entry) { return entry.second.dirty; });
 }
 
 std::optional<SessionId> Roster::session(const std::string& name) const {

@@ -33,6 +33,9 @@ class Roster {
 
   // Writes changed usage totals together with the serials that they include, so a crash neither loses nor doubles any.
   void flush();
+  // Takes from the scheduler the totals that were reset, and starts to write them.
+  void store_resets();
+  bool has_unstored_resets() const { return resets_on_disk_ != resets_; }
   bool dirty() const;
 
   bool is_listed(const std::string& name) const { return members_.contains(name); }
@@ -76,6 +79,8 @@ class Roster {
   std::map<std::string, Member> members_;
   std::map<JobFacts, UsageTotal> changed_usage_;
   uint64_t last_session_ = 0;
+  int64_t resets_ = 0;
+  int64_t resets_on_disk_ = 0;
   bool flushing_ = false;
 };
 

@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/claims.h"
 
+#include "negotiator/scheduler/budgets.h"
 #include "negotiator/scheduler/parking.h"
 #include "negotiator/scheduler/preemption.h"
 #include "negotiator/scheduler/ways.h"
@@ -266,7 +267,7 @@ void release_claim(Pool& pool, ClaimId id) {
   Running& running = found->second;
   take_off(pool, running);
   if (pool.usage.end(id, pool.now) && running.tariff->budgeted) {
-    add_tres_seconds(running.line->unrecorded[id], running.claim.charged, pool.now - running.claim.started);
+    running.line->unrecorded[id] = {running.claim.charged, running.claim.started, pool.now};
     respend(pool, *running.line);
   }
   pool.claims.erase(found);
@@ -284,10 +285,6 @@ void reprice_claims(Pool& pool) {
     running.tariff = price_of(pool, running.claim);
     set_terms(pool, running);
     occupy(pool, running, 1);
-  }
-  for (auto& entry : pool.usage.lines()) {
-    entry.second.spent.clear();
-    respend(pool, entry.second);
   }
 }
 
@@ -317,25 +314,6 @@ void expose_due_claims(Pool& pool) {
   }
 }
 
-void respend(Pool& pool, UsageLine& line) {
-  if (!pool.has_budgets || (line.total.tres_seconds.empty() && line.unrecorded.empty() && line.spent.empty())) return;
-  TresSeconds seconds = line.total.tres_seconds;
-  for (const auto& entry : line.unrecorded) {
-    for (const auto& [resource, amount] : entry.second) seconds[resource] += amount;
-  }
-  for (const Charge& charge : std::exchange(line.spent, {})) {
-    charge.counter->elsewhere -= charge.amount;
-    freshen(pool, *charge.counter);
-  }
-  for (const config::Rule& rule : pool.rules->spent_by(line.total.facts, seconds)) {
-    Counter& counter = pool.ledger.counter_for(rule);
-    const auto is_same = [&](const Charge& charge) { return charge.counter == &counter; };
-    if (!rule.wanted || std::any_of(line.spent.begin(), line.spent.end(), is_same)) continue;
-    counter.elsewhere += rule.wanted->ticks;
-    line.spent.push_back({&counter, rule.wanted->ticks});
-  }
-}
-
 UsageLine* forget_usage(Pool& pool, ClaimId id) {
   UsageLine* line = pool.usage.forget(id, pool.now);
   if (line == nullptr) return nullptr;
@@ -351,6 +329,7 @@ UsageTotal record_usage(Pool& pool, const UsageRecord& record) {
   UsageLine& line = known != nullptr && known->total.facts == facts ? *known : pool.usage.line_for(facts);
   pool.usage.record(line, record,
                     fair_share_rate(pool, record.facts, pool.rules->billing(record.facts.partition, record.charged)));
+  add_spending(pool, line, {record.charged, record.started, record.ended});
   respend(pool, line);
   if (!pool.outdated) pool.order.touch(pool.order.owner_of(line, "", 0, pool.now));
   return line.total;

@@ -25,8 +25,6 @@ void expose_due_claims(Pool& pool);
 UsageTotal record_usage(Pool& pool, const UsageRecord& record);
 // Gives the line that the claim counted on, if any.
 UsageLine* forget_usage(Pool& pool, ClaimId id);
-// Brings the budgets in step with the line's past use.
-void respend(Pool& pool, UsageLine& line);
 
 int64_t charge_to(const Tariff& tariff, const Counter& counter);
 int64_t share_in(const Running& running, const Keep& keep);

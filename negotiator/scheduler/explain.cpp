@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/explain.h"
 
+#include "negotiator/scheduler/budgets.h"
 #include "negotiator/scheduler/demand.h"
 #include "negotiator/scheduler/earmarks.h"
 #include "negotiator/scheduler/machine_conditions.h"
@@ -119,14 +120,14 @@ class Explainer {
     } else if (gate.is_stuck()) {
       caps_free_at_ = kForever;
     }
-    // What a job spends of a budget is never given back.
-    blocker.never = blocker.never || (!gate.counter->token && gate.is_stuck());
+    // No job's end gives back what it spent of a budget.
+    blocker.never = blocker.never || (!gate.counter->token && gate.is_stuck() && !is_renewed(pool_, *gate.rule));
     add_remedy(remedy_for_limit(blocker));
     answer_.blockers.push_back(std::move(blocker));
   }
 
-  static WallTime when_open(const Gate& gate, std::vector<Holder> holders) {
-    if (gate.rule->kind == config::RuleKind::budget) return kForever;
+  WallTime when_open(const Gate& gate, std::vector<Holder> holders) const {
+    if (gate.rule->kind == config::RuleKind::budget) return next_renewal(pool_, *gate.rule);
     std::sort(holders.begin(), holders.end(),
               [](const Holder& a, const Holder& b) { return a.ends.value_or(kForever) < b.ends.value_or(kForever); });
     int64_t room = gate.counter->room(gate.maximum);

@@ -1,7 +1,6 @@
 #include "negotiator/scheduler/pool.h"
 
-#include "config/accounts/tree.h"
-#include "config/rules/limit_fields.h"
+#include "negotiator/scheduler/budgets.h"
 #include "negotiator/scheduler/claims.h"
 #include "negotiator/scheduler/demand.h"
 #include "negotiator/scheduler/earmarks.h"
@@ -10,23 +9,6 @@
 
 namespace allot::negotiator::scheduling {
 namespace {
-
-bool has_budgets(const Accounts& accounts) {
-  const auto any_budget = [](const std::vector<StoredLimit>& limits) {
-    return std::any_of(limits.begin(), limits.end(), [](const StoredLimit& limit) {
-      for (const config::Home home : {config::Home::qos, config::Home::association}) {
-        const config::LimitField* field = config::find_limit_field(home, limit.name);
-        if (field != nullptr && field->kind == config::RuleKind::budget) return true;
-      }
-      return false;
-    });
-  };
-  const std::vector<const Association*> associations = config::all_associations(accounts);
-  return std::any_of(associations.begin(), associations.end(),
-                     [&](const Association* one) { return any_budget(one->limits); }) ||
-         std::any_of(accounts.qos.begin(), accounts.qos.end(),
-                     [&](const auto& entry) { return any_budget(entry.second.limits); });
-}
 
 void share_out_cores(Pool& pool) {
   Amount open_cpus;
@@ -98,10 +80,10 @@ void set_rules(Pool& pool, std::shared_ptr<const config::Rulebook> rules) {
   pool.ledger.reset(*pool.rules);
   pool.usage.set_half_life(pool.settings().priority.half_life, pool.now);
   pool.preemptable_qos = find_preemptable_qos(*pool.rules);
-  pool.has_budgets = has_budgets(pool.rules->policy().accounts);
+  open_budgets(pool);
   const auto& qos = pool.rules->policy().accounts.qos;
   pool.has_no_reserve = std::any_of(qos.begin(), qos.end(), [](const auto& entry) { return entry.second.no_reserve; });
-  pool.reprice_at = pool.rules->next_change(pool.now).value_or(kForever);
+  pool.reprice_at = std::min(pool.rules->next_change(pool.now).value_or(kForever), pool.period_end);
   reprice_claims(pool);
   pool.order.set_policy(*pool.rules, pool.now);
 }
@@ -139,6 +121,7 @@ void outdate(Pool& pool) {
 void bring_up_to_date(Pool& pool, WallTime now, const Shape* guest) {
   pool.now = now;
   if (now >= pool.reprice_at) set_rules(pool, pool.rules);
+  if (now >= pool.respend_at) respend_all(pool);
   if (now >= pool.rebuild_at) outdate(pool);
   const bool ticked = pool.order.tick(now);
   if (pool.outdated) {

@@ -128,11 +128,15 @@ struct Pool {
   std::set<std::string, std::less<>> preemptable_qos;
   int64_t exposed_claims = 0;
   bool has_budgets = false;
+  WallTime budgets_as_of;          // they have taken in decay until then
+  std::set<JobFacts> cleared;      // the lines that were reset since the store was last told
   bool has_no_reserve = false;     // some QoS gets no earmarks
   bool promise_withdrawn = false;  // since the last pass began
 
   // Deadlines.
   WallTime reprice_at = kForever;
+  WallTime period_end = kForever;
+  WallTime respend_at = kForever;
   WallTime rebuild_at = kForever;
   WallTime earmark_at = kForever;
   std::set<std::pair<WallTime, ClaimId>> exposures;

@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/reports.h"
 
+#include "negotiator/scheduler/budgets.h"
 #include "negotiator/scheduler/demand.h"
 #include "negotiator/scheduler/obstacles.h"
 #include "negotiator/scheduler/slot_ad.h"
@@ -207,16 +208,15 @@ ShareList list_shares(Pool& pool) {
     rows.push_back(parties[line.party->name]);
     return rows;
   };
-  for (const auto& [facts, line] : pool.usage.lines()) {
+  const auto add_spent = [&](const UsageLine& line, const TresSeconds& spent) {
     for (Share* row : rows_of(line)) {
-      for (const auto& [resource, seconds] : line.total.tres_seconds) row->tres_seconds[resource] += seconds;
+      for (const auto& [resource, seconds] : spent) row->tres_seconds[resource] += seconds;
     }
-  }
+  };
+  for (const auto& [facts, line] : pool.usage.lines()) add_spent(line, spent_by_association(pool, line));
   for (const auto& [id, running] : pool.claims) {
-    for (Share* row : rows_of(*running.line)) {
-      add_to(row->running, running.claim.charged);
-      add_tres_seconds(row->tres_seconds, running.claim.charged, pool.now - running.claim.started);
-    }
+    for (Share* row : rows_of(*running.line)) add_to(row->running, running.claim.charged);
+    add_spent(*running.line, spent_by_association(pool, running));
   }
   return list;
 }

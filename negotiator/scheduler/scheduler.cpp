@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/scheduler.h"
 
+#include "negotiator/scheduler/budgets.h"
 #include "negotiator/scheduler/claims.h"
 #include "negotiator/scheduler/demand.h"
 #include "negotiator/scheduler/explain.h"
@@ -114,8 +115,22 @@ void Scheduler::drop_usage(ClaimId claim) {
 void Scheduler::restore_usage(const UsageTotal& total) {
   UsageLine& line = state_->usage.line_for(total.facts);
   state_->usage.restore(line, total);
+  renew(*state_, line);
   respend(*state_, line);
   state_->order.touch_all();
+}
+
+void Scheduler::reset_usage(const std::set<config::UsageReset>& resets, WallTime now) {
+  state_->now = now;
+  clear_usage(*state_, resets);
+  set_rules(*state_, state_->rules);
+}
+
+std::vector<UsageTotal> Scheduler::take_reset_totals() {
+  std::vector<UsageTotal> totals;
+  for (const JobFacts& facts : std::exchange(state_->cleared, {}))
+    totals.push_back(state_->usage.line_for(facts).total);
+  return totals;
 }
 
 std::vector<UsageTotal> Scheduler::usage_totals() const {
@@ -152,7 +167,7 @@ Decisions Scheduler::cycle(WallTime now) {
 std::optional<WallTime> Scheduler::next_deadline() const {
   const Pool& pool = *state_;
   if (pool.groups.empty()) return std::nullopt;
-  WallTime next = std::min({pool.reprice_at, pool.rebuild_at, pool.earmark_at});
+  WallTime next = std::min({pool.reprice_at, pool.respend_at, pool.rebuild_at, pool.earmark_at});
   if (!pool.exposures.empty()) next = std::min(next, pool.exposures.begin()->first);
   // A report can take in a deadline, and leave the deciding to the next cycle.
   if (pool.changed) next = std::min(next, pool.now);

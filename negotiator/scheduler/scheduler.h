@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -73,6 +74,9 @@ class Scheduler {
   UsageTotal add_usage(const UsageRecord& record);
   void drop_usage(ClaimId claim);
   void restore_usage(const UsageTotal& total);
+  void reset_usage(const std::set<config::UsageReset>& resets, WallTime now);
+  // The totals that an admin or the calendar has reset since the last call, for the store.
+  std::vector<UsageTotal> take_reset_totals();
 
   // Seats of a probed token (its bare name) that are in use outside the pool. None is granted before the first call.
   void set_outside_use(const std::string& token, Amount seats);

@@ -20,12 +20,6 @@ std::array<Meter*, 3> meters_of(UsageLine& line) {
 
 }  // namespace
 
-void add_tres_seconds(TresSeconds& total, const Tres& charged, Millis length) {
-  const double seconds = std::max(in_seconds(length), 0.0);
-  for (const auto& [resource, amount] : charged) total[resource] += amount.real() * seconds;
-  total["wall"] += seconds;
-}
-
 void Usage::set_half_life(Seconds half_life, WallTime now) {
   const auto seconds = static_cast<double>(half_life.count());
   if (seconds == half_life_seconds_) return;
@@ -56,6 +50,7 @@ UsageLine& Usage::line_for(const JobFacts& facts) {
     return meter;
   };
   line.total.facts = at->first;
+  line.total.since = period_start_;
   line.party = named(parties_, facts.accounting_group.empty() ? facts.user : facts.accounting_group);
   line.association = &association(facts.account, facts.user);
   line.resource_pool = named(resource_pools_, facts.resource_pool);
@@ -66,7 +61,6 @@ double Usage::decay(Millis length) const {
   return half_life_seconds_ <= 0 || length <= Millis{} ? 1 : std::exp2(-in_seconds(length) / half_life_seconds_);
 }
 
-// What one unit of billing, from `from` until `until`, has decayed to by `at`.
 double Usage::worth(WallTime from, WallTime until, WallTime at) const {
   if (until <= from) return 0;
   const double seconds = in_seconds(until - from);
@@ -115,7 +109,7 @@ void Usage::change_rate(UsageLine& line, double rate, int64_t jobs, WallTime now
 }
 
 void Usage::begin(ClaimId claim, UsageLine& line, double rate, WallTime started, WallTime now) {
-  started = std::min(started, now);
+  started = std::min(std::max(started, line.total.since), now);
   if (const auto found = spells_.find(claim); found != spells_.end()) {
     const Spell& old = found->second;
     if (old.line == &line && old.rate == rate && old.started == started && old.ended == kForever) return;
@@ -144,13 +138,13 @@ UsageLine* Usage::forget(ClaimId claim, WallTime now) {
 }
 
 void Usage::record(UsageLine& line, const UsageRecord& record, double rate) {
-  credit(line, rate, record.started, record.ended);
   UsageTotal& total = line.total;
+  const WallTime started = std::max(record.started, total.since);
+  credit(line, rate, started, record.ended);
   const WallTime at = std::max(total.decayed_at, record.ended);
   total.decayed_billing_seconds =
-      total.decayed_billing_seconds * decay(at - total.decayed_at) + rate * worth(record.started, record.ended, at);
+      total.decayed_billing_seconds * decay(at - total.decayed_at) + rate * worth(started, record.ended, at);
   total.decayed_at = at;
-  add_tres_seconds(total.tres_seconds, record.charged, record.ended - record.started);
   line.recorded = true;
 }
 
@@ -162,6 +156,17 @@ void Usage::restore(UsageLine& line, const UsageTotal& total) {
   }
   line.total = total;
   line.recorded = true;
+}
+
+void Usage::clear(UsageLine& line, WallTime since) {
+  UsageTotal& total = line.total;
+  for (Meter* meter : meters_of(line)) {
+    advance(*meter, total.decayed_at);
+    meter->value -= total.decayed_billing_seconds * decay(meter->at - total.decayed_at);
+    if (meter->value < kNoUse) meter->value = 0;
+  }
+  total.decayed_billing_seconds = 0;
+  total.since = since;
 }
 
 }  // namespace allot::negotiator::scheduling

@@ -15,7 +15,14 @@ namespace allot::negotiator::scheduling {
 
 struct Owner;
 
-using TresSeconds = std::map<std::string, double, std::less<>>;
+using config::TresSeconds;
+
+// What one attempt held, and when.
+struct Stint {
+  Tres charged;
+  WallTime started;
+  WallTime ended;
+};
 
 // Decayed billing seconds.
 struct Meter {
@@ -38,16 +45,17 @@ struct UsageLine {
   Meter* party = nullptr;  // the accounting group, or else the user
   Meter* association = nullptr;
   Meter* resource_pool = nullptr;
-  std::map<ClaimId, TresSeconds> unrecorded;  // released claims that count toward a budget
+  std::map<ClaimId, Stint> unrecorded;  // released claims that count toward a budget
   std::vector<Charge> spent;
   std::weak_ptr<Owner> owner;  // as the order last found it
 };
 
-void add_tres_seconds(TresSeconds& total, const Tres& charged, Millis length);
-
 class Usage {
  public:
   void set_half_life(Seconds half_life, WallTime now);
+  // No earlier use counts on a line that is made from now on.
+  void set_period_start(WallTime start) { period_start_ = start; }
+  WallTime period_start() const { return period_start_; }
 
   UsageLine& line_for(const JobFacts& facts);
   std::map<JobFacts, UsageLine>& lines() { return lines_; }
@@ -64,12 +72,19 @@ class Usage {
 
   void record(UsageLine& line, const UsageRecord& record, double rate);
   void restore(UsageLine& line, const UsageTotal& total);
+  // Its claims count from `since` once each has begun again.
+  void clear(UsageLine& line, WallTime since);
 
   double used(const Meter& meter, WallTime now) const;
   // What jobs are ordered by: use so far, and the next minute of those that run, so that a grant counts at once.
   double committed(const Meter& meter, WallTime now) const;
   // Grows with committed(), and stands still under decay alone, so that values from different times compare.
   double standing(const Meter& meter, WallTime now, WallTime epoch) const;
+
+  // The part of any use that is left after so long.
+  double decay(Millis length) const;
+  // What one unit, held from `from` until `until`, has decayed to by `at`.
+  double worth(WallTime from, WallTime until, WallTime at) const;
 
  private:
   struct Spell {
@@ -80,13 +95,12 @@ class Usage {
   };
 
   Meter& new_meter(const std::string& account, const std::string& name);
-  double decay(Millis length) const;
-  double worth(WallTime from, WallTime until, WallTime at) const;
   void advance(Meter& meter, WallTime now) const;
   void credit(UsageLine& line, double rate, WallTime from, WallTime until);
   void change_rate(UsageLine& line, double rate, int64_t jobs, WallTime now);
 
   double half_life_seconds_ = 0;  // 0 is no decay
+  WallTime period_start_;
   std::deque<Meter> meters_;
   std::map<std::string, Meter*> parties_;
   std::map<std::string, Meter*> resource_pools_;

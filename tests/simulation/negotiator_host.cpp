@@ -116,7 +116,7 @@ void NegotiatorHost::commit_next() {
 double NegotiatorHost::stored_usage_seconds() const {
   double total = 0;
   for (const auto& [key, value] : disk_) {
-    if (key.first == Table::usage) total += wire::decode<UsageTotal>(value).value().tres_seconds["wall"];
+    if (key.first == Table::usage) total += wire::decode<UsageTotal>(value).value().spending[""].tres_seconds["wall"];
   }
   return total;
 }

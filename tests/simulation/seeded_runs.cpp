@@ -46,8 +46,10 @@ class Storm {
 
  private:
   Site first_site(uint64_t seed) const {
-    constexpr std::array kOrders{"", "PriorityType=priority/basic\nSchedulerType=sched/backfill\n",
-                                 "PriorityType=priority/multifactor\nPriorityWeightFairshare=100\nEARMARK_AFTER = 3\n"};
+    constexpr std::array kOrders{
+        "", "PriorityType=priority/basic\nSchedulerType=sched/backfill\n",
+        "PriorityType=priority/multifactor\nPriorityWeightFairshare=100\nPriorityDecayHalfLife=0\n"
+        "EARMARK_AFTER = 3\n"};
     Site site{Seconds{gentle_ ? 600 : 4 + seed % 7}, 2 + seed % 2, 4, !gentle_ && seed % 8 < 4,
               kOrders.at(seed % kOrders.size())};
     if (seed % 11 == 0) site.lease.reset();

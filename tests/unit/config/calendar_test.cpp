@@ -37,6 +37,19 @@ TEST_CASE("From and Until bound a limit") {
   CHECK(!next_boundary(deadline, in_march("08")));
 }
 
+TEST_CASE("a period starts at midnight, on a Sunday or on the first of a month") {
+  const auto around = [](ResetPeriod length, const std::string& time) {
+    const Period period = period_around(length, parse_timestamp(time, {}).value()).value_or(Period{});
+    return format_timestamp(period.start) + " " + format_timestamp(period.end);
+  };
+  CHECK_EQ(around(ResetPeriod::daily, "2027-02-28T23:59"), "2027-02-28T00:00:00 2027-03-01T00:00:00");
+  CHECK_EQ(around(ResetPeriod::weekly, "2027-03-02T12:00"), "2027-02-28T00:00:00 2027-03-07T00:00:00");
+  CHECK_EQ(around(ResetPeriod::monthly, "2027-01-31T12:00"), "2027-01-01T00:00:00 2027-02-01T00:00:00");
+  CHECK_EQ(around(ResetPeriod::quarterly, "2027-12-31T12:00"), "2027-10-01T00:00:00 2028-01-01T00:00:00");
+  CHECK_EQ(around(ResetPeriod::yearly, "2027-01-01T00:00"), "2027-01-01T00:00:00 2028-01-01T00:00:00");
+  CHECK(!period_around(ResetPeriod::none, in_march("01")));
+}
+
 TEST_CASE("a window that makes no sense is refused") {
   for (const char* text : {"", "Mon-Someday", "08:00", "08:00-25:00", "08:00-09:00,10:00-11:00"})
     CHECK(!parse_weekly_window(text));

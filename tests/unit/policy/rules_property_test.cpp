@@ -22,8 +22,9 @@ std::map<std::string, Amount> recount(const SimulatedPool& pool) {
         totals[rule.counter] += rule.wanted.value_or(Amount{});
     }
   }
-  for (const auto& [facts, total] : pool.usage) {
-    for (const config::Rule& rule : pool.site.rules->spent_by(facts, total.tres_seconds))
+  for (auto entry : pool.usage) {
+    const auto spent_under = [&](const std::string& qos) { return entry.second.spending[qos].tres_seconds; };
+    for (const config::Rule& rule : pool.site.rules->spent_by(entry.first, spent_under))
       totals[rule.counter] += rule.wanted.value_or(Amount{});
   }
   return totals;

@@ -69,6 +69,7 @@ void SimulatedPool::send(size_t submission) {
 
 void SimulatedPool::reload() {
   scheduler.set_policy(site.rules, site.now);
+  if (!site.resets.empty()) scheduler.reset_usage(std::exchange(site.resets, {}), site.now);
 }
 
 void SimulatedPool::settle() {

@@ -63,6 +63,7 @@ std::string Site::apply(const EditAccounts& request, const std::string& user) {
   if (!edited) return edited.error().message;
   warnings = edited->warnings;
   changes = edited->changes;
+  resets = edited->resets;
   rules = std::make_shared<config::Rulebook>(Policy{policy().version + 1, policy().settings, edited->accounts});
   return "";
 }

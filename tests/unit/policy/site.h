@@ -64,6 +64,7 @@ class Site {
   config::InUse in_use;
   std::vector<std::string> warnings;  // of the last edit
   std::vector<Change> changes;
+  std::set<config::UsageReset> resets;
 };
 
 Tres tres_of(std::string_view text);

@@ -119,7 +119,9 @@ TEST_CASE("past use is spent from budgets, times the usage factor") {
       "sacctmgr modify account lab set GrpTRESMins=cpu=100 GrpWall=60 GrpTRES=cpu=4\nsacctmgr modify qos q set "
       "UsageFactor=0.5");
   const JobFacts facts = site.admit({.time_limit = 10min}).request.facts;
-  const auto spent = site.rules->spent_by(facts, {{"cpu", 1200}, {"wall", 600}});
+  const auto spent = site.rules->spent_by(facts, [](const std::string&) {
+    return config::TresSeconds{{"cpu", 1200}, {"wall", 600}};
+  });
   REQUIRE_EQ(spent.size(), 2);
   std::map<std::string, Amount> wanted;
   for (const config::Rule& rule : site.rules->rules_for(facts, tres_of("cpu:2"), site.now))
