@@ -10,8 +10,10 @@
 namespace allot::submit {
 
 PackedDemand::PackedDemand(Demand demand) {
-  for (auto& [resource, amount] : demand.request.per_machine)
-    wire::put_varint(sizes, 1, static_cast<uint64_t>(std::exchange(amount, {}).ticks));
+  for (auto& entry : demand.request.per_machine) {
+    wire::put_varint(sizes, 1, static_cast<uint64_t>(entry.second.ticks));
+    entry.second = {};
+  }
   sizeless = wire::encode(demand);
 }
 

@@ -21,7 +21,8 @@ def a_full_disk_loses_nothing() -> None:
             sh(f"as alice allot submit --count 4 -- {GATED_JOB}")
             sh.until("wc -l <starts", "2")
             sh("! cat /dev/zero >$POOL/ballast")
-            # The database's log may have room for a few more.
+            # The database's log keeps 4 MB of room, which 200 jobs of this size overfill.
+            sh.env["PADDING"] = "x" * 60_000
             accepted = 4
             while (outcome := sh.attempt(f"as alice allot submit -- {GATED_JOB}"))[0] == 0:
                 accepted += 1
