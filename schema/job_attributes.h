@@ -73,6 +73,7 @@ inline constexpr Name kIn = "In";
 inline constexpr Name kOut = "Out";
 inline constexpr Name kErr = "Err";
 inline constexpr Name kFilePatterns = "FilePatterns";  // In, Out and Err hold Slurm's % patterns; %i is CLUSTER.PROC
+inline constexpr Name kMatchValues = "MatchValues";    // as Arguments: each $$() macro, then its value; also secret
 inline constexpr Name kAppendOutput = "AppendOutput";
 inline constexpr Name kUmask = "Umask";
 inline constexpr Name kUserLog = "UserLog";

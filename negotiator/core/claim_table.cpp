@@ -58,7 +58,7 @@ void ClaimTable::offer(Grant grant) {
   const ClaimId id = grant.claim.id;
   grant.claim.submitter = grant.group.submitter;
   roster_.on_offered(grant.group);
-  outbox_.to_submitter(grant.group.submitter, {Offer{grant.group.group, grant.claim}});
+  outbox_.to_submitter(grant.group.submitter, {Offer{grant.group.group, grant.claim, std::move(grant.slot)}});
   for (const ClaimPart& part : grant.claim.parts) fleet_.expect_user(part.machine, grant.claim.facts.user);
   offers_.insert(id);
   entries_[id] = {

@@ -8,6 +8,7 @@
 #include "negotiator/scheduler/parking.h"
 #include "negotiator/scheduler/preemption.h"
 #include "negotiator/scheduler/reasons.h"
+#include "negotiator/scheduler/slot_ad.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -136,7 +137,11 @@ class Pass {
 
   void grant(Bid& bid, const Seats& seats, TariffPtr tariff) {
     Group& group = *bid.group;
-    decisions_.grants.push_back({group.key(), grant_claim(pool_, bid, seats, std::move(tariff))});
+    const Claim& claim = grant_claim(pool_, bid, seats, std::move(tariff));
+    const SlotState& slot = *seats.front().slot;
+    decisions_.grants.push_back(
+        {group.key(), claim,
+         group.shape->request.wants_slot_ad ? claimed_slot_ad(slot.host->machine, *slot.spec, claim) : AdText{}});
     set_group_count(pool_, group, group.count - 1);
     if (std::exchange(group.promoted, 0) > 0) rerank(pool_, group);
     note_passing();

@@ -25,6 +25,7 @@ struct GroupKey {
 struct Grant {
   GroupKey group;
   Claim claim;  // charged already, and one has been taken off the group's count
+  AdText slot;  // if the request wants it
 };
 
 struct ChangedReason {

@@ -86,4 +86,11 @@ void set_claim_attributes(AdText& ad, const Claim& claim, const ClaimPart& part)
   }
 }
 
+AdText claimed_slot_ad(const Machine& machine, const Slot& slot, const Claim& claim) {
+  AdText ad = whole_slot_ad(machine, slot);
+  if (slot.partitionable) set_resource_attributes(ad, slot, claim.parts.front().resources);
+  set_claim_attributes(ad, claim, claim.parts.front());
+  return ad;
+}
+
 }  // namespace allot::negotiator::scheduling

@@ -21,4 +21,7 @@ void set_resource_attributes(AdText& ad, const Slot& slot, const Tres& amounts);
 // Marks the ad as that of a slot which the claim occupies.
 void set_claim_attributes(AdText& ad, const Claim& claim, const ClaimPart& part);
 
+// The slot of the claim's first part, as its job sees it.
+AdText claimed_slot_ad(const Machine& machine, const Slot& slot, const Claim& claim);
+
 }  // namespace allot::negotiator::scheduling

@@ -8,6 +8,7 @@
 #include "submit/core/job_launch.h"
 #include "submit/core/job_mail.h"
 #include "submit/core/lifecycle.h"
+#include "submit/core/match_macros.h"
 
 namespace allot::submit {
 namespace {
@@ -239,7 +240,8 @@ void on_offer(Context& context, const Offer& offer) {
   if (claim.started == WallTime{}) claim.started = context.now.wall;
   note_start(context, job, claim);
 
-  Result<Launch> launch = launch_of(job, claim, context.pool.settings());
+  const Status matched = note_match(job.ad, offer.slot);
+  Result<Launch> launch = matched ? launch_of(job, claim, context.pool.settings()) : matched.error();
   if (launch) {
     --group->told;
     context.send({Accept{claim.id, id, claim.attempt, *std::move(launch)}});

@@ -52,6 +52,7 @@ bool is_protected(std::string_view name) {
                                                        kRemoteHost,
                                                        kLastRemoteHost,
                                                        kAllocNodes,
+                                                       kMatchValues,
                                                        kReqTres,
                                                        kAllocTres,
                                                        kRemoteWallClockTime,

@@ -39,7 +39,8 @@ enum class JobDialect { native, condor, slurm };
 JobDialect dialect_of(const Ad& ad);
 
 // Only the owner and admins may read these.
-inline constexpr std::array<attr::Name, 3> kSecretAttributes{attr::kEnvironment, attr::kBatchScript, "Env"};
+inline constexpr std::array<attr::Name, 4> kSecretAttributes{attr::kEnvironment, attr::kBatchScript, "Env",
+                                                             attr::kMatchValues};
 bool is_secret(std::string_view name);
 // Only the submit daemon may set it.
 bool is_protected(std::string_view name);

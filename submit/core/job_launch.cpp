@@ -4,6 +4,7 @@
 
 #include "schema/argument_list.h"
 #include "schema/units.h"
+#include "submit/core/match_macros.h"
 
 namespace allot::submit {
 namespace {
@@ -138,13 +139,7 @@ int32_t task_figure(const Ad& ad, attr::Name name) {
   return static_cast<int32_t>(std::clamp<int64_t>(number_of(ad, name), 0, kProcLimit));
 }
 
-}  // namespace
-
-int64_t slurm_job_id(const Jobs& job) {
-  return given(job.ad, attr::kArrayTasks) != nullptr ? task_number(job.first()) : job.cluster->number;
-}
-
-Result<Launch> launch_of(const Jobs& job, const Claim& claim, const Settings& settings) {
+Result<Launch> launch_as_written(const Jobs& job, const Claim& claim, const Settings& settings) {
   const Ad& ad = job.ad;
   const Caller& owner = *job.cluster->owner;
   Launch launch{.user = owner.user,
@@ -173,6 +168,19 @@ Result<Launch> launch_of(const Jobs& job, const Claim& claim, const Settings& se
   ALLOT_TRY(add_transfer(ad, launch));
   ALLOT_TRY(add_signals(ad, launch));
   return launch;
+}
+
+}  // namespace
+
+int64_t slurm_job_id(const Jobs& job) {
+  return given(job.ad, attr::kArrayTasks) != nullptr ? task_number(job.first()) : job.cluster->number;
+}
+
+Result<Launch> launch_of(const Jobs& job, const Claim& claim, const Settings& settings) {
+  if (given(job.ad, attr::kMatchValues) == nullptr) return launch_as_written(job, claim, settings);
+  Jobs filled = job;
+  filled.ad = with_match_filled_in(job.ad);
+  return launch_as_written(filled, claim, settings);
 }
 
 }  // namespace allot::submit

@@ -6,6 +6,7 @@
 #include "schema/amount.h"
 #include "schema/features.h"
 #include "schema/limit_list.h"
+#include "submit/core/match_macros.h"
 
 namespace allot::submit {
 namespace {
@@ -147,7 +148,7 @@ JobFacts facts_of(const Ad& ad) {
 }
 
 Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {
-  Request request{.facts = facts_of(ad)};
+  Request request{.facts = facts_of(ad), .wants_slot_ad = has_match_macros(ad)};
   ALLOT_TRY(requested_amount(ad, attr::kTimeLimit));
   ALLOT_TRY(add_standard_resources(ad, request));
   ALLOT_TRY(add_machine_resources(ad, request.per_machine));

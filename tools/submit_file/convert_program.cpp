@@ -37,10 +37,6 @@ Status check_program(const std::string& path) {
   return {};
 }
 
-void warn_of_match_macros(const std::string& value, JobDraft& job) {
-  if (value.find("$$(") != std::string::npos) job.warn("keeps $$(...) as it is: it is not filled in from the machine");
-}
-
 // `getenv` is a boolean, or patterns of names; a '!' before one leaves those out.
 bool is_passed_on(const std::string& name, const std::vector<std::string>& patterns) {
   bool wanted = std::ranges::all_of(patterns, [](const std::string& pattern) { return pattern.starts_with('!'); });
@@ -57,10 +53,10 @@ bool is_passed_on(const std::string& name, const std::vector<std::string>& patte
 
 Status executable(const Keyword& keyword, const std::string& value, JobDraft& job) {
   ALLOT_ASSIGN(const bool sent, flag(job, "transfer_executable", true));
-  warn_of_match_macros(value, job);
   // One that is not sent is a name on the machine that runs it.
   const std::string path = sent ? path_within(job.submit_folder, unquoted(value)) : std::string(unquoted(value));
-  if (sent && job.file_checks != FileChecks::none) ALLOT_TRY(check_program(path));
+  const bool is_known = path.find("$$(") == std::string::npos;
+  if (sent && is_known && job.file_checks != FileChecks::none) ALLOT_TRY(check_program(path));
   job.ad.set(keyword.attribute, path);
   return {};
 }
@@ -77,7 +73,6 @@ Status shell(const Keyword& /*keyword*/, const std::string& value, JobDraft& job
 
 Status arguments(const Keyword& /*keyword*/, const std::string& value, JobDraft& job) {
   ALLOT_ASSIGN(const std::vector<std::string> words, parse_submit_arguments(value));
-  warn_of_match_macros(value, job);
   if (value.starts_with('"')) {
     job.ad.set(attr::kArguments, join_arguments(words));
   } else {
@@ -86,10 +81,9 @@ Status arguments(const Keyword& /*keyword*/, const std::string& value, JobDraft&
   return {};
 }
 
-Status environment(const Keyword& keyword, const std::string& value, JobDraft& job) {
+Status environment(const Keyword& keyword, const std::string& /*value*/, JobDraft& job) {
   ALLOT_ASSIGN(const std::string inherited, job.value_of("getenv"));
   ALLOT_ASSIGN(const std::string own, job.value_of("environment"));
-  warn_of_match_macros(value, job);
   std::map<std::string, std::string> by_name;
   if (const std::optional<bool> all = parse_boolean(inherited); !inherited.empty() && all != false) {
     const std::vector<std::string> patterns = split_list(all ? "*" : unquoted(inherited), ", \t;");
