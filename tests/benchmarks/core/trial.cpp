@@ -5,7 +5,12 @@
 #include <unordered_map>
 #include <utility>
 
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "negotiator/scheduler/scheduler.h"
+#include "schema/result.h"
 #include "schema/text.h"
 #include "tests/naive_matcher/naive_matcher.h"
 
@@ -134,12 +139,23 @@ class Trial {
 }  // namespace
 
 Figures run_trial(const Scale& scale, int64_t ends, bool with_naive_matcher) {
-  Figures figures;
-  Trial trial(scale);
-  trial.fill(figures);
-  trial.churn(ends, figures);
-  if (with_naive_matcher) figures.naive_cycle = trial.time_naive_matcher();
-  return figures;
+  void* shared = mmap(nullptr, sizeof(Figures), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  ALLOT_INVARIANT(shared != MAP_FAILED);
+  Figures& figures = *new (shared) Figures;
+  // In a process of its own, or a later trial would find its memory already paged in by an earlier one.
+  const pid_t child = fork();
+  if (child == 0) {
+    Trial trial(scale);
+    trial.fill(figures);
+    trial.churn(ends, figures);
+    if (with_naive_matcher) figures.naive_cycle = trial.time_naive_matcher();
+    _exit(0);
+  }
+  int status = 0;
+  ALLOT_INVARIANT(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+  const Figures measured = figures;
+  munmap(shared, sizeof(Figures));
+  return measured;
 }
 
 }  // namespace allot::benchmark
