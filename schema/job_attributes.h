@@ -54,6 +54,7 @@ inline constexpr Name kHoldReasonSubCode = "HoldReasonSubCode";
 inline constexpr Name kHeldByAdmin = "HeldByAdmin";
 inline constexpr Name kLastRejMatchReason = "LastRejMatchReason";  // a sentence
 inline constexpr Name kPendingReason = "PendingReason";            // CraneSched's name
+inline constexpr Name kUnmetDependency = "UnmetDependency";        // afterok:3(unfulfilled),afterok:4_1(failed)
 inline constexpr Name kSlurmReason = "SlurmReason";                // Slurm's name; also set while held
 inline constexpr Name kDefaulted = "DefaultedAttributes";          // those that the policy chose, joined by commas
 inline constexpr Name kPartitionChoices = "PartitionChoices";      // the list, while Partition is the one chosen

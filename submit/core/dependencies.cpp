@@ -91,6 +91,18 @@ std::string to_string(const DependencyTerm& term) {
   return fmt::format("{}:{}{}", word, term.cluster, term.proc ? fmt::format(".{}", *term.proc) : "");
 }
 
+std::string unmet_terms(const Dependencies& dependencies, WallTime now) {
+  std::vector<std::string> unmet;
+  for (const DependencyTerm& term : dependencies.terms) {
+    if (term.state == DependencyState::met && term.met_from <= now) continue;
+    std::string text = to_string(term);
+    std::replace(text.begin(), text.end(), '.', '_');
+    if (term.delay > Seconds{}) text += fmt::format("+{}", term.delay.count() / 60);
+    unmet.push_back(text + (term.state == DependencyState::failed ? "(failed)" : "(unfulfilled)"));
+  }
+  return join(unmet, dependencies.any ? "?" : ",");
+}
+
 bool judge(DependencyTerm& term, const Fate& fate) {
   if (term.state != DependencyState::open) return false;
   term.state = state_after(term.kind, fate);

@@ -75,6 +75,7 @@ bool is_protected(std::string_view name) {
                                                        kLastRejMatchReason,
                                                        kPendingReason,
                                                        kSlurmReason,
+                                                       kUnmetDependency,
                                                        kDefaulted,
                                                        kPartitionChoices,
                                                        kAllowedNodes,

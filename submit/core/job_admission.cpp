@@ -140,8 +140,8 @@ void check_against_pool(const Context& context, const Ad& ad, Decision& decision
     decision = {Refusal{.message = known.error().message, .code = "ERR_INVALID_LICENSE"}};
     return;
   }
-  std::optional<std::string> reason = context.pool.why_no_machine(decision.request);
-  if (!reason && strict) reason = context.pool.unknown_name(decision.request);
+  std::optional<std::string> reason = strict ? context.pool.unknown_name(decision.request) : std::nullopt;
+  if (!reason) reason = context.pool.why_no_machine(decision.request);
   if (reason && strict) {
     decision = {Refusal{.message = *reason, .code = "ERR_NO_SUITABLE_NODE"}};
   } else if (reason) {

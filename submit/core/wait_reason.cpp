@@ -1,5 +1,7 @@
 #include "submit/core/wait_reason.h"
 
+#include <algorithm>
+
 #include "schema/blocker_text.h"
 #include "schema/units.h"
 
@@ -90,6 +92,8 @@ AdText reason_attributes(const Blocker& blocker) {
 AdText listed_text(Context& context, const Block& block) {
   AdText text = block.own_text();
   const std::vector<Blocker> blockers = own_blockers(context, block);
+  if (std::ranges::any_of(blockers, [](const Blocker& blocker) { return blocker.limit == "Dependency"; }))
+    text.emplace(attr::kUnmetDependency, classad::quote(unmet_terms(*block.dependencies(), context.now.wall)));
   if (block.status == JobStatus::held) {
     text.emplace(attr::kSlurmReason, classad::quote(blockers.front().slurm_reason));
   } else if (!blockers.empty()) {

@@ -101,6 +101,11 @@ Status read_job_word(JobRequest& request, const JobRow& job, const JobKey& key, 
   } else if (key.names == "NumCPUs") {
     ALLOT_ASSIGN(const int64_t cpus, parse_count(value));
     const int64_t machines = request.shape.min_nodes.value_or(job.number(attr::kNumNodes).value_or(1));
+    const int64_t tasks = request.shape.tasks.value_or(job.tasks());
+    if (cpus < tasks)
+      return fail("the job has {} tasks, so it needs at least that many CPUs; lower NumTasks first", tasks);
+    if (!request.shape.cpus_per_task && tasks * job.number(attr::kCpusPerTask).value_or(1) > cpus)
+      request.shape.cpus_per_task = cpus / tasks;
     request.shape.min_cpus = (cpus + machines - 1) / machines;
   } else if (value == "0") {
     request.ad.set(attr::kMaxRunning, classad::Value{});

@@ -55,7 +55,7 @@ Record job_record(const JobRow& job) {
                   text(attr::kAccount), text(attr::kQos)),
       fmt::format("JobState={} Reason={} Dependency={}", job.state->name, reason, or_null(job.dependency())),
       fmt::format("Requeue={} Restarts={} BatchFlag={:d} Reboot=0 ExitCode={}", number(attr::kRequeue, 1),
-                  number(attr::kNumRestarts, 0), job.is_batch(), job.exit_code()),
+                  job.restarts(), job.is_batch(), job.exit_code()),
       fmt::format("RunTime={} TimeLimit={} TimeMin=N/A", long_duration(job.elapsed()),
                   limit ? long_duration(*limit) : "UNLIMITED"),
       fmt::format("SubmitTime={} EligibleTime={}", date_text(job.number(attr::kQDate), "Unknown"),

@@ -264,7 +264,7 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
       {{"ReqTRES"}, [](Entry e) { return e.step ? "" : tracked_text(e, e.job->requested()); }},
       {{"Reservation", 0, "", 20}, job_text<attr::kReservation>},
       {{"Reserved"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job)); }},
-      {{"Restarts", 0, "", 8}, job_number<attr::kNumRestarts>},
+      {{"Restarts", 0, "", 8}, [](Entry e) { return e.step ? "" : std::to_string(e.job->restarts()); }},
       {{"ResvCPU"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job) * entry_cpus(e)); }},
       {{"ResvCPURAW"}, [](Entry e) { return e.step ? "" : to_string(time_waited(*e.job) * entry_cpus(e)); }},
       {{"Start", 0, "", 19},

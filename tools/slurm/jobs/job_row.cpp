@@ -164,11 +164,8 @@ std::string JobRow::reason() const {
   return pending() ? ad->get_string(attr::kSlurmReason).value_or("None") : "None";
 }
 
-std::string JobRow::dependency() const {
-  std::string list = pending() && !number(attr::kEligibleDate) ? text(attr::kDependency) : "";
-  if (list.empty()) return list;
-  const std::string why = reason();
-  return list + (why == "Dependency" ? "(unfulfilled)" : why == "DependencyNeverSatisfied" ? "(failed)" : "");
+int64_t JobRow::restarts() const {
+  return number(pending() ? attr::kNumJobStarts : attr::kNumRestarts).value_or(0);
 }
 
 std::vector<std::string> JobRow::nodes() const {
@@ -286,7 +283,7 @@ std::vector<std::string> row_attributes() {
                           kConcurrencyLimits,
                           kCpusPerTask,
                           kDeferralTime,
-                          kDependency,
+                          kUnmetDependency,
                           kDialect,
                           kEligibleDate,
                           kEndReason,
@@ -312,6 +309,7 @@ std::vector<std::string> row_attributes() {
                           kMaxRunning,
                           kMemoryPerCpu,
                           kNice,
+                          kNumJobStarts,
                           kNumNodes,
                           kNumRestarts,
                           kNumTasks,

@@ -51,7 +51,9 @@ struct JobRow {
   std::string partition() const;
   std::string reason() const;
   // What it may still wait for, or nothing.
-  std::string dependency() const;
+  std::string dependency() const { return text(attr::kUnmetDependency); }
+  // A requeued job counts the start that it waits for.
+  int64_t restarts() const;
   std::vector<std::string> nodes() const;
   std::string node_list() const;
 

@@ -157,7 +157,7 @@ const std::vector<Field<JobRow>>& queue_fields() {
          return to_string(j.start().value_or(j.end().value_or(j.now)) - j.number(attr::kQDate).value_or(0));
        }},
       {{"Requeue", 0, "REQUEUE"}, number_or<attr::kRequeue, 1>},
-      {{"RestartCnt", 0, "RESTART_COUNT"}, number_or<attr::kNumRestarts, 0>},
+      {{"RestartCnt", 0, "RESTART_COUNT"}, [](const JobRow& job) { return std::to_string(job.restarts()); }},
       {{"StdErr", 0, "STDERR"}, stream_of<attr::kErr>, nullptr, kPerTask},
       {{"StdIn", 0, "STDIN"}, stream_of<attr::kIn>, nullptr, kPerTask},
       {{"StdOut", 0, "STDOUT"}, stream_of<attr::kOut>, nullptr, kPerTask},
