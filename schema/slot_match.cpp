@@ -68,4 +68,8 @@ std::optional<std::string> why_never_fits(const Request& request, const std::vec
   return "no machine has " + join(lacks, " and ");
 }
 
+std::string within_partition(const JobFacts& facts, size_t partitions, const std::string& sentence) {
+  return partitions > 1 ? fmt::format("in partition {}, {}", facts.partition, sentence) : sentence;
+}
+
 }  // namespace allot

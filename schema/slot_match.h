@@ -21,4 +21,7 @@ std::optional<std::string> hardware_mismatch(const Request& request, const Machi
 // Why `machines` can never hold the request between them, as a sentence: "no machine has 64 GiB of memory".
 std::optional<std::string> why_never_fits(const Request& request, const std::vector<const Machine*>& machines);
 
+// Names the job's partition before such a sentence, unless it is the only one of the pool's `partitions`.
+std::string within_partition(const JobFacts& facts, size_t partitions, const std::string& sentence);
+
 }  // namespace allot

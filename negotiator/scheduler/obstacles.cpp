@@ -78,11 +78,11 @@ Blocker unsuitable_machines(Pool& pool, const Bid& bid) {
       std::any_of(nodes.begin(), nodes.end(), [&](const NodeSpec& node) { return !pool.hosts.find(node.name); })) {
     return plain_blocker(BlockKind::no_machine, "ReqNodeNotAvail", "no machine that suits it has joined the pool");
   }
-  return plain_blocker(
-      BlockKind::no_machine, "BadConstraints",
+  const std::string why =
       why_never_fits(demand_of(pool, *bid.group).request, machines)
-          .value_or("its requirements, or the machines' START, rule out every machine that is large enough"),
-      true);
+          .value_or("its requirements, or the machines' START, rule out every machine that is large enough");
+  return plain_blocker(BlockKind::no_machine, "BadConstraints",
+                       within_partition(facts, pool.settings().partitions.size(), why), true);
 }
 
 std::optional<Blocker> machine_obstacle(Pool& pool, Bid& bid) {

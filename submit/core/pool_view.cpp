@@ -126,7 +126,8 @@ std::optional<std::string> PoolView::why_no_machine(const Request& request) cons
   for (const std::string& other : request.other_partitions) {
     if (reason && !why_none_in(rules_->partition(other), request)) return std::nullopt;
   }
-  return reason;
+  if (!reason) return std::nullopt;
+  return within_partition(request.facts, settings().partitions.size(), *reason);
 }
 
 std::optional<std::string> PoolView::unknown_name(const Request& request) const {

@@ -40,7 +40,7 @@ void add_conditions(std::vector<std::string>& lines, const Explanation& explanat
 }
 
 void add_blocker(std::vector<std::string>& lines, const Blocker& blocker) {
-  lines.push_back("    " + describe(blocker) + (blocker.origin.empty() ? "" : " (set at " + blocker.origin + ")"));
+  lines.push_back("    " + describe(blocker) + (blocker.origin.empty() ? "" : " (set: " + blocker.origin + ")"));
   std::vector<std::string> holders;
   for (const Holder& holder : blocker.holders) {
     if (holders.size() < kHoldersShown) holders.push_back(fmt::format("{} ({})", to_string(holder.job), holder.user));
