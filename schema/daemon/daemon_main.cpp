@@ -136,7 +136,9 @@ Status run_daemon(Role role, const DaemonOptions& options, Starter& starter,
 
   const std::string label = daemon_label(role, name);
   const bool is_new = !posix::exists(folder.state(label));
-  ALLOT_ASSIGN(const posix::Descriptor lock, claim_state_folder(folder, label));
+  ALLOT_ASSIGN(posix::Descriptor lock, claim_state_folder(folder, label));
+  // It is never closed: `allot down` takes its end to mean that the process has gone.
+  lock.release();
   if (options.contains("listen")) ALLOT_TRY(choose_listen_address(folder, options.at("listen")));
   auto identity = open_identity(folder, role, name);
   if (!identity) {
