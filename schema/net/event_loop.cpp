@@ -49,6 +49,11 @@ class PendingCallback {
   std::function<void()> callback_;
 };
 
+struct Kept {
+  std::shared_ptr<void> object;
+  std::function<void()> at_end;
+};
+
 struct SignalHandler {
   SignalHandler(asio::io_context& context, int number, std::function<void()> on_signal)
       : signals(context, number), handler(std::move(on_signal)) {}
@@ -73,7 +78,7 @@ struct EventLoop::State {
   asio::executor_work_guard<asio::io_context::executor_type> keeps_running{context.get_executor()};
   asio::executor_work_guard<asio::io_context::executor_type> keeps_background{background.get_executor()};
   std::list<SignalHandler> signal_handlers;
-  std::unordered_map<const void*, std::shared_ptr<void>> kept;
+  std::unordered_map<const void*, Kept> kept;
   std::mutex threads_mutex;
   std::vector<std::thread> threads;
   std::atomic<size_t> background_tasks = 0;
@@ -97,7 +102,10 @@ EventLoop::EventLoop() : state_(std::make_unique<State>()) {}
 EventLoop::~EventLoop() {
   state_->background.stop();
   for (std::thread& thread : state_->threads) thread.join();
-  while (!state_->kept.empty()) release(state_->kept.begin()->first);
+  while (!state_->kept.empty()) {
+    const auto last = state_->kept.extract(state_->kept.begin());
+    if (last.mapped().at_end) last.mapped().at_end();
+  }
 }
 
 void EventLoop::run() {
@@ -135,9 +143,9 @@ void EventLoop::on_signal(int number, std::function<void()> handler) {
   ::sigaction(number, &action, nullptr);
 }
 
-void EventLoop::keep(std::shared_ptr<void> object) {
+void EventLoop::keep(std::shared_ptr<void> object, std::function<void()> at_end) {
   const void* key = object.get();
-  state_->kept.emplace(key, std::move(object));
+  state_->kept.emplace(key, Kept{std::move(object), std::move(at_end)});
 }
 
 void EventLoop::release(const void* object) {

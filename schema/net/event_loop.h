@@ -30,7 +30,8 @@ class EventLoop {
   void on_signal(int number, std::function<void()> handler);
 
   // Owns an object until it is released, or the loop is destroyed.
-  void keep(std::shared_ptr<void> object);
+  // If the loop ends first, `at_end` is its chance to drop whatever refers back to it.
+  void keep(std::shared_ptr<void> object, std::function<void()> at_end = {});
   void release(const void* object);
 
   boost::asio::io_context& context();

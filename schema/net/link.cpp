@@ -33,7 +33,7 @@ Link::Link(EventLoop& loop, std::unique_ptr<Stream> stream, Peer peer)
 void Link::start(Handlers handlers) {
   if (phase_ == Phase::finishing || phase_ == Phase::closed) return;
   handlers_ = std::make_shared<Handlers>(std::move(handlers));
-  loop_.keep(shared_from_this());
+  loop_.keep(shared_from_this(), [this] { handlers_.reset(); });
   if (phase_ == Phase::broken) return soon(&Link::report_break);
   read_soon();
 }

@@ -55,13 +55,15 @@ Result<StartingProcess> start_process(const PoolFolder& folder, const std::strin
   ALLOT_ASSIGN(posix::Pipe report, posix::make_pipe());
   const auto log = posix::open_file(folder.log_file(label), O_WRONLY | O_CREAT | O_APPEND);
   const int output = log ? log->get() : -1;
-  ALLOT_TRY(posix::spawn({.words = std::move(words)}, {-1, output, output, report.write.get()}));
-  return StartingProcess{label, std::move(report.read)};
+  ALLOT_ASSIGN(const int pid, posix::spawn({.words = std::move(words)}, {-1, output, output, report.write.get()}));
+  return StartingProcess{label, std::move(report.read), pid};
 }
 
 Status await_start(const PoolFolder& folder, const StartingProcess& process) {
   ALLOT_ASSIGN(const std::string report, posix::read_all(process.report.get(), posix::kMaxFileBytes));
   if (report == "ready") return {};
+  // Until it has gone, it would be taken for one that runs.
+  ALLOT_TRY(await_unlock(folder.lock_file(process.label), process.pid, read_clocks().boot + kDeathPatience));
   if (report.empty()) return fail("{} ended as it started; see {}", process.label, folder.log_file(process.label));
   return fail("{} did not start: {}", process.label, report);
 }

@@ -17,6 +17,7 @@ Result<std::optional<int>> running_process(const PoolFolder& folder, const std::
 struct StartingProcess {
   std::string label;
   posix::Descriptor report;
+  int pid = 0;
 };
 
 // Adds --dir and --ready-fd to `words`. What the process prints goes to its log.

@@ -29,7 +29,7 @@ struct DoorFixture {
     door.emplace(loop, member_of(authority, role).tls, role, std::move(socket),
                  [this](const net::LinkPtr& link, LinkPurpose) {
                    entered.push_back(link->peer());
-                   link->start({.on_frame = [echo = link.get()](std::string_view frame) { echo->send(frame); }});
+                   link->start({.on_frame = [link](std::string_view frame) { link->send(frame); }});
                  });
   }
 
