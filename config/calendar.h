@@ -1,6 +1,7 @@
 // When a LimitName= record is in force, and when use is reset. Days and hours are in local time.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -18,7 +19,8 @@ bool in_force(const NamedLimit& limit, WallTime now);
 // The next time after `now` at which in_force() may change.
 std::optional<WallTime> next_boundary(const NamedLimit& limit, WallTime now);
 
-inline constexpr std::string_view kResetPeriods[] = {"NONE", "DAILY", "WEEKLY", "MONTHLY", "QUARTERLY", "YEARLY"};
+inline constexpr std::array<std::string_view, 6> kResetPeriods{"NONE",    "DAILY",     "WEEKLY",
+                                                               "MONTHLY", "QUARTERLY", "YEARLY"};
 
 struct Period {
   WallTime start;

@@ -90,7 +90,7 @@ Status set_reset_period(Loading& loading, std::string_view text) {
                  "PriorityUsageResetPeriod=NOW has no effect; run `sacctmgr modify account root set RawUsage=0`");
     return {};
   }
-  return one_of(loading.settings().priority.reset_period, {std::begin(kResetPeriods), std::end(kResetPeriods)})(text);
+  return one_of(loading.settings().priority.reset_period, {kResetPeriods.begin(), kResetPeriods.end()})(text);
 }
 
 Keys priority_keys(Loading& loading) {

@@ -80,33 +80,34 @@ void Roster::flush() {
   if (flushing_ || !dirty()) return;
   flushing_ = true;
   std::vector<Row> rows;
-  std::map<std::string, int64_t> serials;
+  Flushed flushed{.totals = std::exchange(changed_usage_, {}), .resets = resets_};
   for (auto& [name, member] : members_) {
     if (!std::exchange(member.dirty, false)) continue;
     rows.push_back({Table::submitters, name, wire::encode(member.stored)});
-    serials[name] = member.stored.usage_serial;
+    flushed.serials[name] = member.stored.usage_serial;
   }
-  for (const auto& [facts, total] : changed_usage_)
+  for (const auto& [facts, total] : flushed.totals)
     rows.push_back({Table::usage, wire::encode(facts), wire::encode(total)});
-  outbox_.write(std::move(rows),
-                [this, serials, resets = resets_, totals = std::exchange(changed_usage_, {})](const Status& status) {
-                  flushing_ = false;
-                  if (status) resets_on_disk_ = resets;
-                  if (!status) changed_usage_.insert(totals.begin(), totals.end());
-                  for (const auto& [name, serial] : serials) {
-                    const auto found = members_.find(name);
-                    if (found == members_.end()) continue;
-                    Member& member = found->second;
-                    if (!status) {
-                      member.dirty = true;
-                      continue;
-                    }
-                    member.on_disk = true;
-                    const bool advanced = std::exchange(member.serial_on_disk, serial) != serial;
-                    if (advanced && member.session) outbox_.to_submitter(name, {UsageStored{serial}});
-                  }
-                  if (status && (!all_on_disk() || has_unstored_resets())) flush();
-                });
+  outbox_.write(std::move(rows), [this, sent = std::move(flushed)](const Status& status) { on_flushed(sent, status); });
+}
+
+void Roster::on_flushed(const Flushed& flushed, const Status& status) {
+  flushing_ = false;
+  if (status) resets_on_disk_ = flushed.resets;
+  if (!status) changed_usage_.insert(flushed.totals.begin(), flushed.totals.end());
+  for (const auto& [name, serial] : flushed.serials) {
+    const auto found = members_.find(name);
+    if (found == members_.end()) continue;
+    Member& member = found->second;
+    if (!status) {
+      member.dirty = true;
+      continue;
+    }
+    member.on_disk = true;
+    const bool advanced = std::exchange(member.serial_on_disk, serial) != serial;
+    if (advanced && member.session) outbox_.to_submitter(name, {UsageStored{serial}});
+  }
+  if (status && (!all_on_disk() || has_unstored_resets())) flush();
 }
 
 void Roster::store_resets() {

@@ -70,6 +70,14 @@ class Roster {
     std::optional<Session> session;
   };
 
+  // What one write holds.
+  struct Flushed {
+    std::map<std::string, int64_t> serials;
+    std::map<JobFacts, UsageTotal> totals;
+    int64_t resets = 0;
+  };
+
+  void on_flushed(const Flushed& flushed, const Status& status);
   Session& session_of(const std::string& name) { return *members_.at(name).session; }
   // A submit daemon's count, less the offers that it has not answered.
   int64_t unoffered(const GroupKey& group, int64_t count);

@@ -153,6 +153,9 @@ TresSeconds spent_by_association(const Pool& pool, const Running& running) {
 }
 
 void renew(Pool& pool, UsageLine& line) {
+  // A reset that the clock has been put back past would let all use until then go uncounted.
+  line.total.since = std::min(line.total.since, pool.now);
+  for (auto& entry : line.total.spending) entry.second.since = std::min(entry.second.since, pool.now);
   if (line.total.since < pool.usage.period_start()) empty_purse(pool, line, kOwnPurse, pool.usage.period_start());
   for (const auto& [purse, spending] : line.total.spending) {
     if (const WallTime from = counted_from(pool, purse); spending.since < from) empty_purse(pool, line, purse, from);

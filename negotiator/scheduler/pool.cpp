@@ -120,7 +120,7 @@ void outdate(Pool& pool) {
 
 void bring_up_to_date(Pool& pool, WallTime now, const Shape* guest) {
   pool.now = now;
-  if (now >= pool.reprice_at) set_rules(pool, pool.rules);
+  if (now >= pool.reprice_at || now < pool.usage.period_start()) set_rules(pool, pool.rules);
   if (now >= pool.respend_at) respend_all(pool);
   if (now >= pool.rebuild_at) outdate(pool);
   const bool ticked = pool.order.tick(now);

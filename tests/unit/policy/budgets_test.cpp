@@ -118,6 +118,16 @@ TEST_CASE("use from an earlier period does not come back with a restart, and use
   }
 }
 
+TEST_CASE("use still counts after the clock has jumped into a later period and back") {
+  SimulatedPool pool = budget_pool("sacctmgr modify account lab set GrpWall=100", "PriorityUsageResetPeriod=YEARLY");
+  pool.finish(pool.submit({.time_limit = 1h}));
+  for (const int days : {400, -400}) {
+    pool.site.now += std::chrono::days(days);
+    pool.settle();
+  }
+  CHECK_EQ(pool.running_jobs(spend_an_hour(pool)), 0);
+}
+
 TEST_CASE("budgets decay under the multifactor formula only") {
   const std::string half_life = "PriorityDecayHalfLife=1-0\n";
   const std::string multifactor = half_life + "PriorityType=priority/multifactor";

@@ -150,7 +150,7 @@ std::map<std::string, std::string, ILess> settings_in_force(const Settings& sett
       {"PriorityType", priority.type == PriorityType::basic         ? "priority/basic"
                        : priority.type == PriorityType::multifactor ? "priority/multifactor"
                                                                     : "(null)"},
-      {"PriorityUsageResetPeriod", std::string(config::kResetPeriods[static_cast<size_t>(priority.reset_period)])},
+      {"PriorityUsageResetPeriod", std::string(config::kResetPeriods.at(static_cast<size_t>(priority.reset_period)))},
       {"PriorityWeightAge", to_string(priority.weight_age)},
       {"PriorityWeightAssoc", to_string(priority.weight_assoc)},
       {"PriorityWeightFairShare", to_string(priority.weight_fair_share)},
