@@ -33,7 +33,7 @@ build() {
   jobs=$(nproc)
   fits=$(awk '/^MemAvailable/ { print int($2 / 1500000) }' /proc/meminfo)
   ((fits >= jobs)) || jobs=$((fits > 1 ? fits : 1))
-  echo "== Building (about eight minutes on two cores, the first time)"
+  echo "== Building (four to eight minutes on two cores, the first time)"
   # Jobs run as their submitters, so every user must be able to read the programs.
   umask 022
   [[ -f build/build.ninja ]] || cmake -S . -B build -G Ninja --log-level=WARNING
