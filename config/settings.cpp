@@ -11,8 +11,8 @@ Result<LoadedSettings> settings_of(Configuration configuration, std::string sour
   Loading loading(std::move(configuration));
   loading.settings().source = std::move(source);
   if (loading.has_faults()) return std::move(loading).finish();
-  for (const auto step : {read_pool_keys, read_token_keys, read_machine_keys, read_node_records, read_partition_records,
-                          read_limit_records, report_unused_keys})
+  for (const auto step : {read_pool_keys, read_hook_keys, read_token_keys, read_machine_keys, read_node_records,
+                          read_partition_records, read_limit_records, report_unused_keys})
     step(loading);
   return std::move(loading).finish();
 }
@@ -33,7 +33,8 @@ Settings default_settings() {
       .jobs = {.default_mem_per_cpu = 100,
                .requeue = true,
                .max_per_submission = 10'000'000,
-               .history_jobs = 1'000'000},
+               .history_jobs = 1'000'000,
+               .unpropagated_limits = {"MEMLOCK"}},
       .hooks = {.health_check_interval = minutes{5}, .timeout = minutes{5}},
       .network = {.web = ListenAddress{"127.0.0.1", 0}},
       .log_level = "info",

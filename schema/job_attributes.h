@@ -77,6 +77,8 @@ inline constexpr Name kFilePatterns = "FilePatterns";  // In, Out and Err hold S
 inline constexpr Name kMatchValues = "MatchValues";    // as Arguments: each $$() macro, then its value; also secret
 inline constexpr Name kAppendOutput = "AppendOutput";
 inline constexpr Name kUmask = "Umask";
+inline constexpr Name kResourceLimits = "ResourceLimits";  // its submitter's soft ones: CORE=0,STACK=unlimited
+inline constexpr Name kResourceLimitsChosen = "ResourceLimitsChosen";  // by --propagate, so all of them apply
 inline constexpr Name kUserLog = "UserLog";
 inline constexpr Name kAttached =
     "Attached";  // its streams go to the submitting tool, and it is removed if that goes away

@@ -27,6 +27,12 @@ void sort_by_place(std::vector<std::string>& lines) {
 
 }  // namespace
 
+// Slurm lets any value stand in quotes. An expression that is one string is no use to any key.
+std::string_view without_quotes(std::string_view value) {
+  const bool quoted = value.size() > 1 && value.front() == '"' && value.find('"', 1) == value.size() - 1;
+  return quoted ? value.substr(1, value.size() - 2) : value;
+}
+
 Loading::Loading(Configuration configuration)
     : configuration_(std::move(configuration)),
       loaded_{default_settings(), configuration_.warnings, {}, configuration_.files},
@@ -57,7 +63,8 @@ std::vector<Assignment> Loading::assignments(std::string_view subsystem) {
 
 std::optional<std::string> Loading::value_of(const Macro& macro) {
   used_.insert(macro.name);
-  const Result<std::string> value = expand(macro.value, configuration_.macros);
+  const Result<std::string> value = expand(macro.value, configuration_.macros,
+                                           {.on_use = [this](std::string_view name) { referred_to_.emplace(name); }});
   if (!value) fault(macro.origin, macro.name + ": " + value.error().message);
   return value && !trim(*value).empty() ? std::optional<std::string>(trim(*value)) : std::nullopt;
 }
@@ -76,11 +83,7 @@ void Loading::apply(const Keys& keys, std::string_view subsystem) {
   for (const Assignment& assignment : assignments(subsystem)) {
     const Key* key = find_key(keys, assignment.key);
     if (key == nullptr) continue;
-    apply(*assignment.macro, [&](std::string_view value) {
-      // Slurm lets any value stand in quotes. An expression that is one string is no use to any key.
-      const bool quoted = value.size() > 1 && value.front() == '"' && value.find('"', 1) == value.size() - 1;
-      return key->set(quoted ? value.substr(1, value.size() - 2) : value);
-    });
+    apply(*assignment.macro, [&](std::string_view value) { return key->set(without_quotes(value)); });
   }
 }
 

@@ -19,6 +19,8 @@ struct Assignment {
   const Macro* macro = nullptr;
 };
 
+std::string_view without_quotes(std::string_view value);
+
 class Loading {
  public:
   explicit Loading(Configuration configuration);

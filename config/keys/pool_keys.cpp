@@ -4,6 +4,7 @@
 
 #include "config/calendar.h"
 #include "config/keys/sections.h"
+#include "schema/posix/resource_limits.h"
 #include "schema/tres_text.h"
 #include "schema/units.h"
 
@@ -208,6 +209,12 @@ Keys job_keys(Loading& loading) {
     if (disabled) jobs.allow_root = false;
     return {};
   };
+  const auto propagate = [&jobs](std::string_view text) -> Status {
+    ALLOT_ASSIGN(const std::vector<std::string> names, posix::parse_limit_names(text));
+    jobs.unpropagated_limits = posix::all_limit_names();
+    std::erase_if(jobs.unpropagated_limits, [&](const std::string& name) { return contains(names, name); });
+    return {};
+  };
   return {
       {"DefMemPerCPU", into(jobs.default_mem_per_cpu, per_cpu)},
       {"DefMemPerNode", into(jobs.default_mem_per_node, read_memory_cap)},
@@ -216,6 +223,8 @@ Keys job_keys(Loading& loading) {
       {"ENFORCE_REQUESTS", into(jobs.enforce_requests, read_flag)},
       {"ALLOW_ROOT_JOBS", into(jobs.allow_root, read_flag)},
       {"DisableRootJobs", disable_root},
+      {"PropagateResourceLimits", propagate},
+      {"PropagateResourceLimitsExcept", into(jobs.unpropagated_limits, posix::parse_limit_names)},
       {"JobRequeue", into(jobs.requeue, read_flag)},
       {"MAX_JOBS_PER_SUBMISSION", into(jobs.max_per_submission, read_positive)},
       {"MaxArraySize", into(jobs.max_array_size, read_count)},
@@ -226,22 +235,6 @@ Keys job_keys(Loading& loading) {
       {"OverTimeLimit", into(jobs.over_time_limit, read_overtime)},
       {"DependencyParameters",
        flag_words(loading, "DependencyParameters", {{"kill_invalid_depend", {&jobs.kill_invalid_dependencies}}})},
-  };
-}
-
-Keys hook_keys(HookSettings& hooks) {
-  return {
-      {"MailProg", into(hooks.mail, read_text)},
-      {"MAIL_HOOK", into(hooks.mail, read_text)},
-      {"Prolog", into(hooks.prolog, read_text)},
-      {"Epilog", into(hooks.epilog, read_text)},
-      {"HealthCheckProgram", into(hooks.health_check, read_text)},
-      {"HealthCheckInterval", into(hooks.health_check_interval, read_seconds)},
-      {"ENERGY_HOOK", into(hooks.energy, read_text)},
-      {"JOB_WRAPPER", into(hooks.job_wrapper, read_text)},
-      {"USER_JOB_WRAPPER", into(hooks.job_wrapper, read_text)},
-      {"HOOK_TIMEOUT", into(hooks.timeout, read_interval)},
-      {"PrologEpilogTimeout", into(hooks.timeout, read_interval)},
   };
 }
 
@@ -262,6 +255,9 @@ void warn_of_idle_policy(Loading& loading) {
       loading.warn(origin_of_key(loading, key),
                    fmt::format("{} has no effect without PriorityType=priority/multifactor", key));
   }
+  if (const std::string origin = origin_of_key(loading, "PropagateResourceLimits");
+      !origin.empty() && !origin_of_key(loading, "PropagateResourceLimitsExcept").empty())
+    loading.warn(origin, "of PropagateResourceLimits and PropagateResourceLimitsExcept only the later has an effect");
   if (settings.preemption.mode != PreemptMode::off && settings.preemption.type == PreemptType::none)
     loading.warn(origin_of_key(loading, "PreemptMode"), "PreemptMode has no effect without a PreemptType");
 }
@@ -299,11 +295,6 @@ void read_pool_keys(Loading& loading) {
        {general_keys(settings), priority_keys(loading), sharing_keys(loading), accounting_keys(loading)})
     loading.apply(keys, "NEGOTIATOR");
   loading.apply(job_keys(loading), "SCHEDD");
-  loading.apply(hook_keys(settings.hooks), "STARTD");
-  if (settings.hooks.health_check_interval == Seconds{0}) {  // Slurm's way to turn it off
-    settings.hooks.health_check.clear();
-    settings.hooks.health_check_interval = default_settings().hooks.health_check_interval;
-  }
   warn_of_idle_policy(loading);
 }
 

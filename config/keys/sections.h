@@ -5,8 +5,10 @@
 
 namespace allot::config {
 
-// Keys that have one fixed name, for the pool, its priorities, its jobs and its hooks.
+// Keys that have one fixed name, for the pool, its priorities and its jobs.
 void read_pool_keys(Loading& loading);
+// Prolog, JOB_WRAPPER and the site's other programs.
+void read_hook_keys(Loading& loading);
 // NAME_LIMIT and its relatives, and Licenses.
 void read_token_keys(Loading& loading);
 // NUM_CPUS, MACHINE_RESOURCE_x, STARTD_ATTRS and the rest of a machine's shape.

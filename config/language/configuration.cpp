@@ -106,6 +106,15 @@ class ConfigurationReader {
     result_.macros.set(name, value, std::string(kBuiltInOrigin));
   }
 
+  void assign(const std::string& name, std::string_view value, const std::string& origin) {
+    const std::string text = to_lower(value);
+    const std::string use = "$(" + to_lower(name);
+    const bool builds_on_it = text.find(use + ")") != std::string::npos || text.find(use + ":") != std::string::npos;
+    const auto& all = result_.macros.all();
+    if (const auto old = all.find(name); old != all.end() && !builds_on_it) result_.replaced.push_back(old->second);
+    result_.macros.set(name, value, origin);
+  }
+
   void note_use(std::string_view name) { result_.used_names.emplace(name); }
 
   Result<std::string> expand_noting(std::string_view text) {
@@ -118,11 +127,11 @@ class ConfigurationReader {
     } else if (statement.name.empty()) {
       return take_other(statement);
     } else if (const auto fields = keys_sharing_a_line(statement); !fields.empty()) {
-      for (const RecordField& field : fields) result_.macros.set(field.key, field.value, statement.origin);
+      for (const RecordField& field : fields) assign(field.key, field.value, statement.origin);
     } else {
       const bool limit = iends_with(statement.name, "_LIMIT") ||
                          to_upper(statement.name).find("CONCURRENCY_LIMIT_DEFAULT") != std::string::npos;
-      result_.macros.set(statement.name, limit ? without_comment(statement.value) : statement.value, statement.origin);
+      assign(statement.name, limit ? without_comment(statement.value) : statement.value, statement.origin);
     }
     return {};
   }

@@ -17,6 +17,7 @@ inline constexpr std::string_view kBuiltInOrigin = "built in";
 
 struct Configuration {
   MacroSet macros;
+  std::vector<Macro> replaced;  // by a later line that does not build on them, in the order written
   std::vector<Record> records;
   std::vector<Macro> templates;             // `use CATEGORY : NAME` lines; the value is what follows `use`
   std::set<std::string, ILess> used_names;  // by conditions, includes and records

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include <glob.h>
-
 #include "config/language/condition.h"
 #include "config/language/records.h"
 #include "schema/posix/files.h"
+#include "schema/posix/hook.h"
 #include "schema/posix/process.h"
 
 namespace allot::config {
@@ -37,14 +36,6 @@ size_t leading_name_length(std::string_view text) {
     return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-' || c == '+' || c == '/';
   };
   return std::find_if_not(text.begin(), text.end(), in_name) - text.begin();
-}
-
-std::vector<std::string> paths_matching(const std::string& pattern) {
-  glob_t found{};
-  std::vector<std::string> paths;
-  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  return paths;
 }
 
 struct OpenCondition {
@@ -235,7 +226,7 @@ class SourceReader::State {
   Status include_files(const std::string& target, bool optional, size_t depth) {
     const std::string path = path_beside(sources_.back().name, target);
     std::vector<std::string> paths = {path};
-    if (path.find('*') != std::string::npos) paths = paths_matching(path);
+    if (path.find('*') != std::string::npos) paths = posix::paths_matching(path);
     if (optional) std::erase_if(paths, [](const std::string& each) { return !posix::exists(each); });
     included_files.insert(included_files.end(), paths.begin(), paths.end());
     std::reverse(paths.begin(), paths.end());

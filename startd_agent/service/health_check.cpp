@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "schema/posix/hook.h"
 #include "schema/posix/process.h"
 
 namespace allot::agent {
@@ -17,12 +18,11 @@ void HealthCheck::check() {
   checking_ = true;
   std::vector<std::string> environment = posix::current_environment();
   environment.insert(environment.begin(), {"ALLOT_MACHINE=" + machine_, "SLURMD_NODENAME=" + machine_});
-  const posix::Program program{{"/bin/sh", "-c", hooks_.health_check}, environment, "/"};
   const auto failure = std::make_shared<std::string>();
   loop_.in_background(
-      [program, failure, timeout = hooks_.timeout] {
-        const Result<posix::Finished> finished = posix::run_program(program, timeout);
-        if (!finished || !finished->succeeded()) *failure = finished ? finished->failure() : finished.error().message;
+      [environment, failure, hooks = hooks_] {
+        const Result<std::string> ran = posix::run_hook(hooks.health_check, environment, hooks.timeout);
+        if (!ran) *failure = ran.error().message;
       },
       [this, failure, checked = hooks_.health_check] {
         checking_ = false;

@@ -88,6 +88,7 @@ std::variant<Order, Outcome> OrderDesk::make_order(StartClaim start, Now now) {
               .agent_socket = site_.socket,
               .submitter_address = std::move(start.submitter_address),
               .gpu_runtime = runtime_of(site_.hardware)};
+  order.unpropagated_limits = settings_.jobs.unpropagated_limits;
   order.claim = std::move(start.claim);
   return order;
 }

@@ -62,6 +62,7 @@ Result<ProcessPlan> plan_command(const Order& order, const Surroundings& surroun
                    .variables = Variables(launch.environment),
                    .folder = launch.transfer ? scratch.path() : launch.folder,
                    .umask = launch.umask.value_or(022),
+                   .limits = launch.limits,
                    .make_folders = launch.make_folders};
   if (!launch.script.empty()) {
     plan.words[0] = scratch.script_path();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "schema/proto/shepherd.h"
 #include "startd_agent/shepherd/errand.h"
@@ -9,6 +10,6 @@
 namespace allot::agent {
 
 // Blocks. The report's text is what it printed, or how it failed. `outcome` is null before the job.
-ErrandReport run_job_hook(const std::string& command, const Order& order, const Outcome* outcome);
+ErrandReport run_job_hook(const std::vector<std::string>& commands, const Order& order, const Outcome* outcome);
 
 }  // namespace allot::agent

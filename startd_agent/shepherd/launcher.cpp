@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "schema/clock.h"
+#include "schema/posix/resource_limits.h"
 #include "schema/text.h"
 #include "startd_agent/shepherd/labelled_files.h"
 
@@ -37,7 +38,10 @@ constexpr int kCannotEnterFolder = 14;
 class ExecImage {
  public:
   ExecImage(ProcessPlan& plan, const std::string& wrapper, bool search_folder) : words_(plan.words) {
-    if (!wrapper.empty()) words_.insert(words_.begin(), {"/bin/sh", "-c", "exec " + wrapper + " \"$@\"", "wrapper"});
+    // dash drops variables whose names it cannot use, as exported functions' are. With -p, bash reads no file of the
+    // user's and defines none of their functions, and passes all on.
+    if (!wrapper.empty())
+      words_.insert(words_.begin(), {"/bin/bash", "-p", "-c", "exec " + wrapper + " \"$@\"", "wrapper"});
     if (words_[0].find('/') != std::string::npos) {
       paths_.push_back(words_[0]);
     } else {
@@ -157,6 +161,7 @@ struct Newborn {
     if (!plan.file_label.empty()) {
       label_files(plan.file_label, !plan.streams[1].path.empty(), !plan.streams[2].path.empty());
     }
+    posix::take_resource_limits(plan.limits, order.unpropagated_limits);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);

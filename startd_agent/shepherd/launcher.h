@@ -24,6 +24,7 @@ struct ProcessPlan {
   Variables variables;
   std::string folder;
   uint32_t umask = 022;
+  ResourceLimits limits;
   std::array<StreamPlan, 3> streams;
   bool make_folders = false;
   bool terminal = false;   // the first stream is one, and serves for all three

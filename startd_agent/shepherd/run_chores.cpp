@@ -60,7 +60,7 @@ ErrandReport Run::do_chore(Chore chore) const {
     case Chore::output:
       return send_output(order_, surroundings_.scratch, inputs_, outcome_);
     case Chore::energy:
-      return run_job_hook(order_.hooks.energy, order_, &outcome_);
+      return run_job_hook({order_.hooks.energy}, order_, &outcome_);
     default:
       return run_job_hook(order_.hooks.epilog, order_, &outcome_);
   }

@@ -98,6 +98,7 @@ Result<ProcessPlan> Step::plan_task(Variables variables, size_t share, int local
                    .variables = std::move(variables),
                    .folder = launch_.folder,
                    .umask = launch_.umask.value_or(022),
+                   .limits = launch_.limits,
                    .make_folders = true};
   ALLOT_TRY(plan_streams(plan, earlier, place.shares[share].first_task + local_task));
   return plan;

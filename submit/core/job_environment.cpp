@@ -136,6 +136,7 @@ void add_slurm(const Jobs& job, const Claim& claim, const Settings& settings, Va
     set["SLURM_RESTART_COUNT"] = std::to_string(restarts);
   }
   if (given(ad, attr::kBatchScript) != nullptr) set["ENVIRONMENT"] = "BATCH";
+  if (const auto append = ad.get_boolean(attr::kAppendOutput)) set["SLURM_OPEN_MODE"] = *append ? "a" : "t";
   add_allocation(ad, claim, set);
   if (given(ad, attr::kArrayTasks) != nullptr) add_array(job, set);
 }

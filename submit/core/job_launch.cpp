@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/argument_list.h"
+#include "schema/posix/resource_limits.h"
 #include "schema/units.h"
 #include "submit/core/match_macros.h"
 
@@ -135,6 +136,13 @@ Status add_signals(const Ad& ad, Launch& launch) {
   return {};
 }
 
+Status add_resource_limits(const Ad& ad, Launch& launch) {
+  Result<ResourceLimits> limits = posix::parse_resource_limits(text_of(ad, attr::kResourceLimits));
+  if (!limits) return located(attr::kResourceLimits, limits.error());
+  launch.limits = {std::move(limits->soft), flag_of(ad, attr::kResourceLimitsChosen)};
+  return {};
+}
+
 int32_t task_figure(const Ad& ad, attr::Name name) {
   return static_cast<int32_t>(std::clamp<int64_t>(number_of(ad, name), 0, kProcLimit));
 }
@@ -165,6 +173,7 @@ Result<Launch> launch_as_written(const Jobs& job, const Claim& claim, const Sett
   ALLOT_ASSIGN(launch.arguments, job_arguments(ad));
   ALLOT_ASSIGN(launch.environment, environment_of(job, claim, settings));
   add_streams(job, claim, launch);
+  ALLOT_TRY(add_resource_limits(ad, launch));
   ALLOT_TRY(add_transfer(ad, launch));
   ALLOT_TRY(add_signals(ad, launch));
   return launch;

@@ -10,6 +10,7 @@
 #include "schema/job_id.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
+#include "schema/posix/resource_limits.h"
 #include "schema/posix/users.h"
 #include "schema/units.h"
 #include "tools/client/attach.h"
@@ -55,6 +56,7 @@ Result<classad::Ad> command_job(const Arguments& arguments, const std::vector<st
   ad.set(attr::kSubmitDir, folder);
   ad.set(attr::kSubmitHost, posix::host_name());
   ad.set(attr::kUmask, mask);
+  ad.set(attr::kResourceLimits, posix::format_resource_limits(posix::own_resource_limits()));
   return ad;
 }
 

@@ -51,8 +51,8 @@ TEST_CASE("a machine's own settings replace the pool's shape and hooks, and noth
   const Settings merged = with_own_settings(settings_from("NodeName=n1 CPUs=2\nProlog=/a\nEpilog=/b\nKillWait=7"),
                                             settings_from("NUM_CPUS = 5\nProlog=/c"), "n1");
   CHECK(capacity(shape_machine("n1", merged, kServer).slots[0], "cpu") == 5);
-  CHECK(merged.hooks.prolog == "/c");
-  CHECK(merged.hooks.epilog == "/b");
+  CHECK(merged.hooks.prolog == std::vector<std::string>{"/c"});
+  CHECK(merged.hooks.epilog == std::vector<std::string>{"/b"});
   CHECK(merged.kill_wait == Seconds{7});
 }
 

@@ -158,8 +158,8 @@ TEST_CASE("a launch that fails says what could not be done") {
 
 TEST_CASE("a prolog that fails keeps the job from starting, and the epilog still runs") {
   Tended job("touch ran");
-  job.order.hooks.prolog = "echo no disk >&2; exit 2";
-  job.order.hooks.epilog = "touch " + job.folder / "tidied";
+  job.order.hooks.prolog = {"echo no disk >&2; exit 2"};
+  job.order.hooks.epilog = {"touch " + job.folder / "tidied"};
   job.start();
   const RunEnded result = job.result();
   CHECK(result.fault == "the prolog exited with 2: no disk");
@@ -170,7 +170,7 @@ TEST_CASE("a prolog that fails keeps the job from starting, and the epilog still
 
 TEST_CASE("a stop during the prolog is no fault of the machine's") {
   Tended job("touch ran");
-  job.order.hooks.prolog = "touch " + job.folder / "ready; sleep 600";
+  job.order.hooks.prolog = {"touch " + job.folder / "ready; sleep 600"};
   job.start();
   job.wait_for_file("ready");
   job.tell({StopClaim{.claim = ClaimId{1}, .cause = EndCause::stopped}});

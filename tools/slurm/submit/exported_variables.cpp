@@ -12,10 +12,12 @@ namespace {
 
 // A name that ends in '_' stands for all that begin so.
 constexpr std::string_view kJobVariables[] = {
-    "ALLOT_JOB_",     "SLURM_ARRAY_", "SLURM_CPUS_",   "SLURM_GPUS",     "SLURM_GPUS_",          "SLURM_GTIDS",
-    "SLURM_JOBID",    "SLURM_JOB_",   "SLURM_LOCALID", "SLURM_MEM_PER_", "SLURM_NNODES",         "SLURM_NODEID",
-    "SLURM_NODELIST", "SLURM_NPROCS", "SLURM_NTASKS",  "SLURM_NTASKS_",  "SLURM_PROCID",         "SLURM_RESTART_COUNT",
-    "SLURM_STEPID",   "SLURM_STEP_",  "SLURM_SUBMIT_", "SLURM_TASK_PID", "SLURM_TASKS_PER_NODE", "SLURMD_NODENAME"};
+    "ALLOT_JOB_",      "SLURM_ARRAY_",    "SLURM_CPUS_",          "SLURM_GPUS",      "SLURM_GPUS_",
+    "SLURM_GTIDS",     "SLURM_JOBID",     "SLURM_JOB_",           "SLURM_LOCALID",   "SLURM_MEM_PER_",
+    "SLURM_NNODES",    "SLURM_NODEID",    "SLURM_NODELIST",       "SLURM_NPROCS",    "SLURM_NTASKS",
+    "SLURM_NTASKS_",   "SLURM_PROCID",    "SLURM_RESTART_COUNT",  "SLURM_STEPID",    "SLURM_STEP_",
+    "SLURM_SUBMIT_",   "SLURM_TASK_PID",  "SLURM_TASKS_PER_NODE", "SLURMD_NODENAME", "SLURM_EXPORT_ENV",
+    "SLURM_OPEN_MODE", "SLURM_OVERCOMMIT"};
 
 std::string_view variable_name(std::string_view entry) {
   return entry.substr(0, entry.find('='));
@@ -95,6 +97,7 @@ Variables shape_variables(const JobShape& shape) {
   add("SLURM_CPUS_PER_GPU", shape.cpus_per_gpu);
   add("SLURM_MEM_PER_GPU", shape.memory_per_gpu);
   add("SLURM_NTASKS_PER_GPU", shape.tasks_per_gpu);
+  if (shape.overcommit) variables.emplace_back("SLURM_OVERCOMMIT=1");
   return variables;
 }
 

@@ -93,6 +93,13 @@ Status read_kill_on_bad_exit(JobRequest& request, const std::string& text) {
   return {};
 }
 
+Status read_propagate(JobRequest& request, const std::string& text) {
+  ALLOT_ASSIGN(const std::vector<std::string> names, posix::parse_limit_names(text.empty() ? "ALL" : text));
+  request.limits = posix::own_resource_limits(names);
+  request.limits.chosen = true;
+  return {};
+}
+
 Status read_job_to_join(JobRequest& /*request*/, const std::string& /*text*/) {
   return {};  // srun reads it before any other option
 }
@@ -182,6 +189,8 @@ constexpr JobOption kJobOptions[] = {
   {{"partition", 'p', kValue, "LIST", "run in the first of these that has room"}, kJob, read_text<attr::kPartition>,
    "PARTITION"},
   {{"preserve-env", 'E', kFlag}, kStep},
+  {{"propagate", 0, kMaybe, "LIMITS", "which of this shell's ulimits to pass on: ALL, NONE, STACK, NOFILE..."},
+   kBatch | kStep, read_propagate},
   {{"pty", 0, kFlag, "", "give the first task a terminal"}, kStep},
   {{"qos", 'q', kValue, "NAME", "the quality of service"}, kJob, read_text<attr::kQos>, "QOS"},
   {{"quiet", 'Q', kFlag, "", "print only errors and warnings"}, kJobOrStep},
@@ -240,7 +249,6 @@ constexpr UnmetOption kUnmetOptions[] = {
   {{"priority", 0, kValue}},
   {{"profile", 0, kValue}, kJob, kHint, "none"},
   {{"prolog", 0, kValue}, kRun},
-  {{"propagate", 0, kMaybe}, kBatch | kRun, kHint, "none"},
   {{"quit-on-interrupt"}, kRun, kHint, "set"},
   {{"reboot"}},
   {{"relative", 'r', kValue}, kRun},

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/classad/ad.h"
+#include "schema/posix/resource_limits.h"
 #include "schema/proto/job_id.h"
 #include "tools/slurm/submit/job_shape.h"
 
@@ -19,6 +20,7 @@ struct JobRequest {
   JobShape shape;
   std::vector<ProcRange> array;
   std::string exported = "ALL";
+  ResourceLimits limits = posix::own_resource_limits();
   std::string cluster;
   bool unlimited_time = false;
   std::optional<Seconds> patience;  // --immediate

@@ -64,6 +64,8 @@ Status add_batch_environment(JobRequest& request) {
   // Scripts count on TMPDIR, and would take this machine's HOSTNAME for their own.
   std::erase_if(variables, [](const std::string& entry) { return entry.starts_with("HOSTNAME="); });
   variables = overlaid({"TMPDIR=/tmp"}, overlaid(std::move(variables), shape_variables(request.shape)));
+  // The script's srun reads it. One that the user has set stands.
+  if (!exports_all(request.exported)) variables = overlaid({"SLURM_EXPORT_ENV=" + request.exported}, variables);
   request.ad.set(attr::kEnvironment, join_arguments(variables));
   return {};
 }
@@ -78,6 +80,8 @@ Result<JobRequest> batch_request(const Arguments& arguments) {
     request.warnings.push_back(script.foreign_directive);
   request.ad.set(attr::kBatchScript, std::move(script.text));
   request.ad.set(attr::kFilePatterns, true);
+  request.ad.set(attr::kResourceLimits, posix::format_resource_limits(request.limits));
+  if (request.limits.chosen) request.ad.set(attr::kResourceLimitsChosen, true);
   if (!request.ad.get_string(attr::kOut))
     request.ad.set(attr::kOut, request.array.empty() ? "slurm-%j.out" : "slurm-%A_%a.out");
   ALLOT_TRY(add_batch_environment(request));
