@@ -1,6 +1,7 @@
 // The stated limits of the expression language.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,6 +21,8 @@ class Budget {
   static constexpr int64_t kTotal = 40'000'000;
   static constexpr size_t kStep = 40;  // a node evaluated, or an item of a list
 
+  explicit Budget(int64_t total) : total_(total), left_(total) {}
+
   // False once it is used up; the whole evaluation then gives `error`.
   bool spend(size_t work) {
     left_ -= static_cast<int64_t>(work);
@@ -27,9 +30,12 @@ class Budget {
   }
   void exhaust() { left_ = -1; }
   bool exhausted() const { return left_ < 0; }
+  int64_t left() const { return std::max<int64_t>(left_, 0); }
+  int64_t spent() const { return total_ - left(); }
 
  private:
-  int64_t left_ = kTotal;
+  int64_t total_;
+  int64_t left_;
 };
 
 }  // namespace allot::classad

@@ -4,6 +4,7 @@
 
 #include "schema/classad/bounds.h"
 #include "schema/classad/functions.h"
+#include "schema/classad/meter.h"
 #include "schema/classad/node.h"
 
 namespace allot::classad {
@@ -26,12 +27,17 @@ struct InProgress {
   const InProgress* outer;
 };
 
-// What it costs to copy or scan a value. Past `limit` it stops counting.
-size_t weight_of(const Value& value, size_t limit = Budget::kTotal) {
+// What it costs to copy, scan or print a value, whose parts may be shared many times over. Past `limit` it stops
+// counting.
+size_t weight_of(const Value& value, size_t limit) {
   if (const std::string* text = value.as_string()) return Budget::kStep + text->size();
   size_t weight = Budget::kStep;
   if (const std::vector<Value>* items = value.as_list()) {
     for (size_t i = 0; i < items->size() && weight < limit; ++i) weight += weight_of((*items)[i], limit - weight);
+  } else if (const Ad* ad = value.as_ad()) {
+    for (auto at = ad->own().begin(); at != ad->own().end() && weight < limit; ++at) {
+      weight += at->first.size() + weight_of(at->second.root().value, limit - weight);
+    }
   }
   return weight;
 }
@@ -41,15 +47,18 @@ class Evaluator {
   explicit Evaluator(const Context& context)
       : my_{context.my}, target_{context.target}, now_(context.now), random_state_(context.seed) {}
 
-  Value whole(const Node& node) {
+  Value whole(const Node& node, std::string_view name) {
     Value value = follow({&node, &my_});
+    Meter::close_budget(budget_, name);
     return budget_.exhausted() ? Value::error() : std::move(value);
   }
 
  private:
+  bool pay_for(const Value& value) { return budget_.spend(weight_of(value, budget_.left() + 1)); }
+
   Value value_of(const Node& node, const Frame& frame) {
     if (depth_ >= kMaxEvaluationDepth) budget_.exhaust();
-    if (!budget_.spend(weight_of(node.value))) return Value::error();
+    if (!pay_for(node.value)) return Value::error();
     if (node.kind == Node::Kind::literal) return node.value;
     ++depth_;
     Value value = compute(node, frame);
@@ -229,7 +238,7 @@ class Evaluator {
     const std::vector<Value> arguments = operand_values(node, frame);
     if (budget_.exhausted()) return Value::error();
     Value result = call_function(*function, {arguments, budget_, now_, random_state_});
-    budget_.spend(weight_of(result));
+    pay_for(result);
     return result;
   }
 
@@ -247,9 +256,9 @@ class Evaluator {
     const Definition definition = look_up(attribute, frame);
     if (!definition.node) return "";
     const Expr& expr = *definition.frame->ad->find(attribute.name());
+    const Meter meter;
     std::string text = form == Form::unparse ? expr.unparse() : join(definition.frame->ad->references_of(expr).target);
-    // Following references may walk the whole ad, so few such calls fit in one evaluation.
-    budget_.spend(form == Form::unparse ? text.size() * 4 : Budget::kTotal / 16);
+    budget_.spend(meter.work());
     return text;
   }
 
@@ -275,7 +284,7 @@ class Evaluator {
   const Frame target_;
   std::optional<int64_t> now_;
   uint64_t random_state_;
-  Budget budget_;
+  Budget budget_ = Meter::open_budget();
   int depth_ = 0;
   const InProgress* in_progress_ = nullptr;
   std::forward_list<Frame> nested_frames_;
@@ -285,12 +294,13 @@ class Evaluator {
 
 Value evaluate(const Expr& expr, const Context& context) {
   if (const Value* literal = expr.literal()) return *literal;
-  return Evaluator(context).whole(expr.root());
+  return Evaluator(context).whole(expr.root(), "");
 }
 
 Value evaluate_attribute(std::string_view name, const Context& context) {
   const Expr* expr = context.my ? context.my->find(name) : nullptr;
-  return expr ? evaluate(*expr, context) : Value();
+  if (expr == nullptr) return {};
+  return expr->literal() ? *expr->literal() : Evaluator(context).whole(expr->root(), name);
 }
 
 }  // namespace allot::classad

@@ -1,5 +1,6 @@
 // Evaluation. It reads no clock and no source of randomness, and its depth, work and memory are bounded: a loop of
-// references gives `undefined` or `error`, and an expression that needs too much gives `error`.
+// references gives `undefined` or `error`, and an expression that needs too much gives `error`. A Meter (meter.h)
+// tells the work that was done, and can allow less.
 #pragma once
 
 #include <cstdint>

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "schema/classad/ad.h"
+#include "schema/classad/meter.h"
 #include "schema/classad/node.h"
 
 namespace allot::classad {
@@ -74,6 +75,7 @@ class ReferenceFinder {
   std::vector<Reference> found;
 
   void visit(const Node& node) {
+    Meter::charge(Budget::kStep * (1 + records_.size()));
     if (node.kind == Node::Kind::attribute && !is_local(node) &&
         seen_.emplace(node.scope, to_lower(node.name())).second) {
       found.push_back({node.scope, node.name()});
@@ -127,9 +129,9 @@ const Node& Expr::root() const {
 }
 
 std::string Expr::unparse() const {
-  if (const Value* value = literal()) return value->unparse();
   std::string text;
   append_node(text, root());
+  Meter::charge(Budget::kStep + 4 * text.size());
   return text;
 }
 

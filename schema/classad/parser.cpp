@@ -6,6 +6,7 @@
 #include "schema/classad/bounds.h"
 #include "schema/classad/functions.h"
 #include "schema/classad/lexer.h"
+#include "schema/classad/meter.h"
 #include "schema/classad/node.h"
 
 namespace allot::classad {
@@ -268,6 +269,7 @@ Result<Expr> Expr::parse(std::string_view text) {
   if (text.size() > kMaxExpressionBytes) {
     return error_at(0, fmt::format("an expression may be at most {} MiB long", kMaxExpressionBytes >> 20));
   }
+  Meter::charge(Budget::kStep + text.size());
   if (text.size() >= 2 && text[0] == '"' && text.find('"', 1) == text.size() - 1 &&
       text.find('\\') == std::string_view::npos) {
     return Expr(Value(text.substr(1, text.size() - 2)));
@@ -277,6 +279,7 @@ Result<Expr> Expr::parse(std::string_view text) {
   }
   if (text == "undefined") return Expr(Value());
   if (text == "true" || text == "false") return Expr(Value(text == "true"));
+  Meter::charge(text.size() * (text.starts_with('"') ? 2 : Budget::kStep / 4));
   return Parser(text).whole();
 }
 

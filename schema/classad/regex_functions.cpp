@@ -1,7 +1,9 @@
 // Regular expressions, by PCRE2.
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <memory>
+#include <utility>
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -14,6 +16,7 @@ namespace {
 
 constexpr size_t kCachedPatterns = 64;
 constexpr uint32_t kMatchHeapKib = 16 * 1024;
+constexpr size_t kLargestCompiledPattern = 64 << 10;
 
 // Null if it does not compile. Good until the next call on this thread.
 const pcre2_code* compiled_pattern(std::string_view pattern, std::string_view options) {
@@ -37,22 +40,57 @@ const pcre2_code* compiled_pattern(std::string_view pattern, std::string_view op
   return entry->second.get();
 }
 
+template <class Figure>
+Figure pattern_info(const pcre2_code* code, uint32_t what) {
+  Figure figure = 0;
+  pcre2_pattern_info(code, what, &figure);
+  return figure;
+}
+
+// The most bytes that the next item of the pattern may compare before it fails. That moves no position, so the callout
+// after it cannot tell.
+size_t bytes_tried_by(std::string_view item, const pcre2_callout_block& block) {
+  if (item.size() < 2) return 0;
+  size_t bytes = 1;
+  const bool refers_back =
+      item.starts_with("(?P=") || (item[0] == '\\' && std::string_view("123456789gk").find(item[1]) != item.npos);
+  for (size_t group = 1; refers_back && group < block.capture_top; ++group) {
+    const PCRE2_SIZE* bounds = block.offset_vector + 2 * group;
+    if (bounds[1] > bounds[0]) bytes = std::max(bytes, bounds[1] - bounds[0]);
+  }
+  if (const size_t brace = item.rfind('{'); brace != item.npos) {
+    uint16_t times = 1;
+    std::from_chars(item.data() + brace + 1, item.data() + item.size(), times);
+    bytes *= times;
+  }
+  return std::min(bytes, block.subject_length - block.current_position);
+}
+
 class PatternSearch {
  public:
   PatternSearch(std::string_view pattern, std::string_view options, Budget& budget)
       : code_(budget.spend(pattern.size() * Budget::kStep) ? compiled_pattern(pattern, options) : nullptr),
+        pattern_(pattern),
         budget_(budget) {
+    // A short pattern with counted groups compiles to a long one. It is charged whether or not it was in the cache.
+    budget.spend(code_ ? pattern_info<size_t>(code_, PCRE2_INFO_SIZE) : kLargestCompiledPattern);
+    if (code_) {
+      step_cost_ += pattern_info<size_t>(code_, PCRE2_INFO_FRAMESIZE) / 64;
+      is_unicode_ = (pattern_info<uint32_t>(code_, PCRE2_INFO_ALLOPTIONS) & PCRE2_UTF) != 0;
+    }
     pcre2_set_heap_limit(context_.get(), kMatchHeapKib);
     pcre2_set_callout(context_.get(), charge, this);
   }
 
   // True, false, or `error` for a bad pattern or one that needs too much.
   Value find(std::string_view subject, size_t from = 0) {
-    if (!code_) return Value::error();
+    // Before its first step it may look through the subject for a byte that it needs, or for bad UTF-8.
+    if (!code_ || !budget_.spend((subject.size() - from) / (is_unicode_ ? 1 : 256))) return Value::error();
     subject_ = subject;
     position_ = from;
     groups_ = pcre2_match(code_, reinterpret_cast<PCRE2_SPTR>(subject.data()), subject.size(), from, 0, match_.get(),
                           context_.get());
+    if (groups_ == PCRE2_ERROR_MATCHLIMIT || groups_ == PCRE2_ERROR_HEAPLIMIT) budget_.exhaust();
     if (groups_ == 0) groups_ = kGroups;
     return groups_ > 0 ? Value(true) : groups_ == PCRE2_ERROR_NOMATCH ? Value(false) : Value::error();
   }
@@ -84,17 +122,26 @@ class PatternSearch {
     const size_t moved =
         std::max(block->current_position, search.position_) - std::min(block->current_position, search.position_);
     search.position_ = block->current_position;
-    return search.budget_.spend(8 + moved / 4) ? 0 : PCRE2_ERROR_CALLOUT;
+    const std::string_view item = search.pattern_.substr(block->pattern_position, block->next_item_length);
+    // A long class of characters may be gone through for each byte.
+    const auto cost_of = [](size_t bytes, size_t item_length) { return bytes * (1 + item_length / 32) / 4; };
+    const size_t scanned = cost_of(moved, std::exchange(search.last_item_length_, item.size()));
+    const size_t tried = cost_of(bytes_tried_by(item, *block), item.size());
+    return search.budget_.spend(search.step_cost_ + scanned + tried) ? 0 : PCRE2_ERROR_CALLOUT;
   }
 
   const pcre2_code* code_;
+  std::string_view pattern_;
   Budget& budget_;
+  size_t step_cost_ = 8;  // more where each step copies the bounds of many groups
+  bool is_unicode_ = false;
   std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match_{pcre2_match_data_create(kGroups, nullptr),
                                                                         pcre2_match_data_free};
   std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> context_{pcre2_match_context_create(nullptr),
                                                                                 pcre2_match_context_free};
   std::string_view subject_;
   size_t position_ = 0;
+  size_t last_item_length_ = 0;
   int groups_ = 0;
 };
 

@@ -3,6 +3,7 @@
 
 #include "schema/classad/bounds.h"
 #include "schema/classad/evaluate.h"
+#include "schema/classad/meter.h"
 #include "schema/classad/old_syntax.h"
 
 namespace allot::classad {
@@ -140,6 +141,53 @@ TEST_CASE("an evaluation that needs too much gives error") {
   CHECK(result_of("a", "[a = b; b = a]") == "error");
   CHECK(result_of("eval(a)", "[a = \"eval(a)\"]") == "error");
   CHECK(result_of("regexp(\"^(a+)+$\", \"" + std::string(60, 'a') + "b\")") == "error");
+}
+
+TEST_CASE("work that no step of an expression shows is counted too") {
+  const auto overruns = [](const std::string& expression, const std::string& subject = "") {
+    Ad ad;
+    ad.set("s", subject);
+    const Meter meter;
+    return evaluate(Expr::parse(expression).value(), {.my = &ad}).is_error() && meter.overrun();
+  };
+  const std::string runs = repeated(std::string(59'999, 'a') + "-", 10);
+  CHECK(overruns(R"(regexp("[a-z]{60000}", s))", runs));
+  CHECK(overruns(R"(regexp("^(a+)-.*?\\1x", s, "i"))", runs + "x"));
+  CHECK(overruns(R"x(replaceAll("(*UTF)a", s, ""))x", runs));
+  CHECK_FALSE(overruns(R"(regexp("a-b", s))", runs));
+
+  // Each level holds the one beneath it twice, without copying it.
+  std::string shared = "[x = 1]";
+  for (int i = 0; i < 60; ++i) {
+    shared = fmt::format("evalInEachContext([{0} = [a = {1}; b = {1}]], {{{2}}})[0]", "yx"[i % 2], "xy"[i % 2], shared);
+  }
+  CHECK(overruns("string(" + shared + ")"));
+}
+
+TEST_CASE("a meter counts every evaluation under it, and names the attribute that passed its allowance") {
+  const Ad ad = Ad::parse(R"([Plain = 1 + 1; Broken = 1 / 0; Slow = regexp("^(a+)+$", "aaaaaaaaaaaaaaaaab")])").value();
+  const auto work_of = [&](std::string_view name) {
+    const Meter meter;
+    ad.get(name);
+    CHECK_FALSE(meter.overrun());
+    return meter.work();
+  };
+  const int64_t slow = work_of("Slow");
+  CHECK(work_of("Slow") == slow);
+  CHECK(slow > 1000 * work_of("Broken"));
+
+  const Meter outer;
+  {
+    const Meter meter(slow * 3 / 2);
+    CHECK(ad.get("Slow") == Value(false));
+    CHECK_FALSE(meter.overrun());
+    CHECK(ad.get("Slow").is_error());
+    CHECK(meter.complaint().starts_with("the expression of Slow needs more work than is allowed"));
+    CHECK(meter.work() == slow * 3 / 2);
+    CHECK(ad.get_integer("Plain") == 2);
+  }
+  CHECK(outer.overrun() == "Slow");
+  CHECK(ad.get("Slow") == Value(false));
 }
 
 }  // namespace
