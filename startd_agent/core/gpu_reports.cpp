@@ -35,12 +35,25 @@ std::string gpu_type(std::string_view product_name) {
   return words.empty() ? "" : words.back();
 }
 
+std::vector<Gpu> gpus_given(std::vector<Gpu> found, std::string_view visible, int64_t asked) {
+  // A cluster that hides the other devices may number these in either way, or not at all.
+  if (std::ssize(found) == asked) return found;
+  const std::vector<std::string> names = split_list(visible);
+  std::erase_if(found, [&](const Gpu& gpu) {
+    return std::none_of(names.begin(), names.end(), [&](const std::string& name) {
+      return name == gpu.id || (name.starts_with("GPU-") && gpu.uuid.starts_with(name));
+    });
+  });
+  return found;
+}
+
 std::vector<Gpu> read_nvidia_report(std::string_view csv) {
   std::vector<Gpu> gpus;
   for (const std::string& line : split_list(csv, "\r\n")) {
     const std::vector<std::string_view> cells = split_exact(line, ',');
     if (cells.size() < 3 || !parse_integer(trim(cells[0]))) continue;
     gpus.push_back({GpuVendor::nvidia, std::string(trim(cells[0])), gpu_type(cells[2]), kernel_bus_id(cells[1])});
+    if (cells.size() > 3) gpus.back().uuid = trim(cells.back());
   }
   return gpus;
 }

@@ -15,6 +15,7 @@ struct Gpu {
   std::string type;  // a100
   std::string bus;   // 0000:3b:00.0
   std::string file;  // the device that a job must open to use it
+  std::string uuid;  // GPU-8f6b0c1e-..., where the vendor's tool gives one
 };
 
 struct Hardware {

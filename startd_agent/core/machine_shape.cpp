@@ -165,6 +165,11 @@ void admit_only(Machine& machine, const std::string& user) {
   start = fmt::format("({}) && (TARGET.Owner =?= undefined || TARGET.Owner =?= {})", start, classad::quote(user));
 }
 
+void leave_to_pilot(MachineShape& pool) {
+  std::erase_if(pool.resources, [](const GresSpec& spec) { return spec.name == kGpuName; });
+  pool.slots.reset();
+}
+
 Settings with_own_settings(Settings pool, const Settings& own, const std::string& name) {
   if (const NodeSpec* node = config::find_node(own, name)) {
     pool.nodes = {*node};

@@ -15,6 +15,9 @@ Machine shape_machine(const std::string& name, const Settings& settings, const H
 // Narrows the machine's START to one user's jobs.
 void admit_only(Machine& machine, const std::string& user);
 
+// Leaves out what the pool says of its own machines' GPUs and fixed slots, which a pilot was not given.
+void leave_to_pilot(MachineShape& pool);
+
 // The pool's settings, with whatever an agent's own configuration says of its machine, hooks and enforcement.
 Settings with_own_settings(Settings pool, const Settings& own, const std::string& name);
 

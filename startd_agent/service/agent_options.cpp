@@ -1,5 +1,7 @@
 #include "startd_agent/service/agent_options.h"
 
+#include <cstdlib>
+
 #include <unistd.h>
 
 #include "config/settings.h"
@@ -7,9 +9,11 @@
 #include "schema/clock.h"
 #include "schema/daemon/log.h"
 #include "schema/posix/files.h"
+#include "schema/posix/process.h"
 #include "schema/posix/users.h"
 #include "schema/text.h"
 #include "startd_agent/containment/cgroup_place.h"
+#include "startd_agent/core/gpu_reports.h"
 #include "startd_agent/service/discovery.h"
 #include "startd_agent/spool/lease_file.h"
 
@@ -43,6 +47,21 @@ CgroupPlace choose_cgroups(const Daemon& daemon) {
   return find_cgroup_place();
 }
 
+// A pilot that was started by hand, outside any cluster, has them all.
+std::vector<Gpu> gpus_of_pilot(const std::vector<Gpu>& found) {
+  const bool amd = !found.empty() && found[0].vendor == GpuVendor::amd;
+  const char* visible = amd ? std::getenv("ROCR_VISIBLE_DEVICES") : nullptr;
+  if (visible == nullptr) visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const std::optional<int64_t> asked = parse_integer(posix::environment_value("ALLOT_PILOT_GPUS").value_or(""));
+  if (visible == nullptr && !asked) return found;
+  std::vector<Gpu> given = gpus_given(found, visible != nullptr ? visible : "", asked.value_or(0));
+  if (std::ssize(given) < asked.value_or(0)) {
+    log::warning("of the GPUs found, the cluster names {} as this pilot's, which asked for {}", given.size(),
+                 asked.value_or(0));
+  }
+  return given;
+}
+
 }  // namespace
 
 std::vector<DaemonOption> agent_option_table() {
@@ -63,6 +82,10 @@ Result<Site> read_site(const Daemon& daemon) {
             .spans_machines = daemon.spans_machines()};
   ALLOT_TRY(posix::make_folders(site.scratch_folder));
   site.hardware = discover_hardware(site.scratch_folder);
+  // Nothing says which of the machine's CPUs are this pilot's, so its jobs are pinned to none.
+  ALLOT_ASSIGN(const std::optional<int64_t> cpus, positive_option(daemon, "cpus"));
+  if (posix::environment_value("ALLOT_PILOT_GPUS") && cpus.value_or(site.hardware.cpus) < site.hardware.cpus)
+    site.hardware.cpus_by_numa_node.clear();
   site.cgroups = choose_cgroups(daemon);
   site.cgroups.prefix = unique_prefix(daemon);
   return site;
@@ -76,6 +99,7 @@ Result<AgentOptions> read_agent_options(const Daemon& daemon, const Site& site) 
   if (retires) options.retires = from_unix_seconds(*retires);
   if (idle) options.idle_exit = Seconds{*idle};
   options.pilot = retires || idle;
+  if (options.pilot) options.hardware.gpus = gpus_of_pilot(site.hardware.gpus);
   if (geteuid() != 0 && site.spans_machines) options.only_user = posix::current_user().name;
   return options;
 }

@@ -91,8 +91,8 @@ std::string amd_device(const Gpu& gpu) {
 
 // Both vendors number their GPUs from 0, so a machine offers those of one.
 std::vector<Gpu> discover_gpus() {
-  std::vector<Gpu> gpus =
-      read_nvidia_report(vendor_report({"nvidia-smi", "--query-gpu=index,pci.bus_id,name", "--format=csv,noheader"}));
+  std::vector<Gpu> gpus = read_nvidia_report(
+      vendor_report({"nvidia-smi", "--query-gpu=index,pci.bus_id,name,uuid", "--format=csv,noheader"}));
   if (gpus.empty()) gpus = read_amd_report(vendor_report({"rocm-smi", "--showbus", "--showproductname", "--csv"}));
   for (Gpu& gpu : gpus) gpu.file = gpu.vendor == GpuVendor::nvidia ? nvidia_device(gpu) : amd_device(gpu);
   return gpus;

@@ -16,7 +16,6 @@ struct PilotJob {
 struct ClusterSystem {
   std::string_view name;
   std::string_view submit_command;
-  std::string_view finds_cluster_by;  // an environment variable
   Status (*submit)(const PilotSite&, const PilotJob&);
   // The site's pilots that are still in the cluster's queue.
   Result<ClusterQueue> (*list)(const PilotSite&);
@@ -25,6 +24,11 @@ struct ClusterSystem {
 };
 
 Result<const ClusterSystem*> cluster_system(std::string_view name);
+
+// Of this process's variables, as NAME=VALUE, those by which either system's commands find their cluster.
+std::vector<std::string> cluster_address_variables();
+// The names of those that would change what sbatch submits, and are kept from it.
+std::vector<std::string> ignored_submit_variables();
 
 // The shell script that a pilot job runs.
 std::string pilot_script(const PilotSite& site, const std::string& name, const std::string& token);

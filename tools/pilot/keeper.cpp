@@ -83,6 +83,7 @@ class Keeper {
     look.queue = std::move(queue);
     const int64_t failures = book_.failures;
     const PilotSteps steps = plan_pilots(site_, book_, look, read_clocks().wall);
+    if (!book_.delay.empty() && book_.delay != stored_.delay) keeper_log(book_.delay);
     for (const ClusterJob& job : steps.cancel) cancel(job);
     for (const Pilot& pilot : steps.ended) clear_up_after(client, pilot);
     if (!steps.forget.empty()) ALLOT_TRY(client.call<Done>(ActOnMachines{steps.forget, MachineAction::forget}));

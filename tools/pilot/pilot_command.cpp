@@ -83,8 +83,7 @@ Result<PilotSite> site_from(const Arguments& arguments) {
   if (*memory < 1) return fail("--mem must be above 0");
   site.memory_mib = *memory;
   ALLOT_ASSIGN(site.commands, cluster_commands_folder(arguments, *system));
-  const std::string variable(system->finds_cluster_by);
-  if (const auto value = posix::environment_value(variable.c_str())) site.environment = {variable + "=" + *value};
+  site.environment = cluster_address_variables();
   return site;
 }
 
@@ -105,6 +104,8 @@ Result<int> add_pilot_site(const PoolFolder& folder, const Arguments& arguments)
       address && address->is_loopback()) {
     warn("the pool listens only on loopback, so pilots on other machines cannot join; see `allot up --listen`");
   }
+  if (const auto names = ignored_submit_variables(); site.system == "slurm" && !names.empty())
+    warn(fmt::format("pilots are submitted without {}; give sbatch's options after --", join(names, ", ")));
   fmt::print("Added {}: up to {} pilots of {} CPUs and {} for {} each, while jobs wait.\n", site.name, site.most,
              site.cpus, format_size(site.memory_mib, SizeUnit::mib), format_brief_duration(site.time));
   return 0;
@@ -133,7 +134,8 @@ Result<int> remove_pilot_site(const PoolFolder& folder, const Arguments& argumen
 
 std::string pilot_site_state(const PilotBook& book, bool kept) {
   if (!kept) return "stopped; `allot up` starts its keeper";
-  if (book.problem.empty()) return "ok";
+  if (book.problem.empty()) return book.delay.empty() ? "ok" : book.delay;
+  if (!book.delay.empty()) return fmt::format("{}; {}", book.problem, book.delay);
   if (book.not_before <= read_clocks().wall) return book.problem;
   return fmt::format("{}; next try at {}", book.problem, format_timestamp(book.not_before));
 }

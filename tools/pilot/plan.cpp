@@ -4,10 +4,13 @@
 
 #include <fmt/core.h>
 
+#include "schema/units.h"
+
 namespace allot::tools {
 namespace {
 
 constexpr Seconds kLongestPilotBackOff = std::chrono::minutes(30);
+constexpr int kPollsOfPatience = 20;
 
 void observe_pilots(PilotBook& book, const PilotLook& look) {
   const bool work_is_moving = look.waiting_jobs == 0 || look.waiting_jobs < book.waiting_jobs;
@@ -27,12 +30,40 @@ void observe_pilots(PilotBook& book, const PilotLook& look) {
   }
 }
 
+// Whatever the cluster's listing says.
+bool is_alive(const Pilot& pilot, const PilotLook& look) {
+  const auto machine = look.machines.find(pilot.name);
+  return machine != look.machines.end() && machine->second.responding;
+}
+
+void note_delays(const PilotSite& site, PilotBook& book, const PilotLook& look, WallTime now) {
+  book.delay.clear();
+  for (Pilot& pilot : book.pilots) {
+    const auto found = look.queue.find(pilot.name);
+    if (found == look.queue.end()) book.delay = fmt::format("the cluster does not list {}, which is alive", pilot.name);
+    if (found == look.queue.end() || found->second.state != ClusterJob::State::queued || pilot.cancelled) continue;
+    const ClusterJob& job = found->second;
+    const WallTime since = pilot.queued_since.value_or(now);
+    pilot.queued_since = since;
+    if (job.blocked) {
+      book.delay = fmt::format("the cluster does not start {} (job {}): {}", pilot.name, job.id, job.reason);
+    } else if (book.delay.empty() && now - since >= site.poll * kPollsOfPatience) {
+      book.delay = fmt::format("{} (job {}) has waited in the cluster since {}{}{}", pilot.name, job.id,
+                               format_timestamp(since), job.reason.empty() ? "" : ": ", job.reason);
+    }
+  }
+}
+
 void close_ended_pilots(const PilotSite& site, PilotBook& book, const PilotLook& look, WallTime now,
                         PilotSteps& steps) {
   std::vector<Pilot> left;
   std::string problem;
   for (Pilot& pilot : book.pilots) {
     const auto job = look.queue.find(pilot.name);
+    if (job == look.queue.end() && is_alive(pilot, look)) {
+      left.push_back(std::move(pilot));
+      continue;
+    }
     if (job == look.queue.end()) {
       if (!pilot.useful && !pilot.cancelled) {
         problem = pilot.name + (pilot.joined ? " ran none of the jobs that wait" : " ended without joining");
@@ -76,6 +107,7 @@ PilotSteps plan_pilots(const PilotSite& site, PilotBook& book, const PilotLook& 
   PilotSteps steps;
   observe_pilots(book, look);
   close_ended_pilots(site, book, look, now, steps);
+  note_delays(site, book, look, now);
   // The cluster's word that a job is over does not prove its processes dead, so a lost pilot's jobs wait for its lease.
   for (const auto& [name, machine] : look.machines) {
     if (!machine.responding && machine.jobs == 0 && !look.queue.contains(name)) steps.forget.push_back(name);

@@ -14,6 +14,8 @@ struct ClusterJob {
 
   std::string id;
   State state = State::queued;
+  std::string reason;    // the cluster's, for one that is queued
+  bool blocked = false;  // that reason is more than waiting its turn
 };
 // By the pilot's name.
 using ClusterQueue = std::map<std::string, ClusterJob>;

@@ -96,4 +96,20 @@ TEST_CASE("cgroups are made beneath the agent's own") {
 }
 
 }  // namespace
+TEST_CASE("a pilot has the GPUs that its cluster names, or all of them where the others are hidden") {
+  const std::vector<Gpu> found = read_nvidia_report(
+      "0, 00000000:3B:00.0, A100, GPU-aa11-0\n1, 00000000:4B:00.0, A100, GPU-bb22-0\n"
+      "2, 00000000:5B:00.0, A100, GPU-cc33-0\n");
+  const auto ids = [&](std::string_view visible, int64_t asked) {
+    std::string text;
+    for (const Gpu& gpu : gpus_given(found, visible, asked)) text += gpu.id;
+    return text;
+  };
+  CHECK(ids("2,0", 2) == "02");
+  CHECK(ids("GPU-bb22", 1) == "1");
+  CHECK(ids("5,6,7", 3) == "012");
+  CHECK(ids("1", 0) == "1");
+  for (const std::string_view none : {"", "-1", "10000", "NoDevFiles"}) CHECK(ids(none, 0).empty());
+}
+
 }  // namespace allot::agent

@@ -102,4 +102,31 @@ TEST_CASE_FIXTURE(SiteFixture, "a lost pilot is replaced at once, but forgotten 
   CHECK(turn().forget == std::vector<std::string>{"p1"});
 }
 
+TEST_CASE_FIXTURE(SiteFixture, "a live pilot that the listing lacks is neither given up nor replaced") {
+  site.most = 1;
+  turn();
+  start_all(1);
+  look.queue.clear();
+  const PilotSteps steps = turn();
+  CHECK(steps.ended.empty());
+  CHECK(steps.submit == 0);
+  CHECK(book.delay == "the cluster does not list p1, which is alive");
+}
+
+TEST_CASE_FIXTURE(SiteFixture, "a pilot that does not start is reported, at once if the cluster says why") {
+  turn();
+  look.queue["p1"].reason = "Resources";
+  turn();
+  CHECK(book.delay.empty());
+  now += Seconds{200};
+  turn();
+  CHECK(book.delay.starts_with("p1 (job p1) has waited in the cluster since "));
+  look.queue["p1"] = {"7", State::queued, "PartitionTimeLimit", true};
+  CHECK(turn().submit == 0);
+  CHECK(book.delay == "the cluster does not start p1 (job 7): PartitionTimeLimit");
+  start_all(1);
+  turn();
+  CHECK(book.delay.empty());
+}
+
 }  // namespace allot::tools
