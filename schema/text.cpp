@@ -159,7 +159,9 @@ std::string printable(std::string_view text) {
     // U+0080 to U+009F, which terminals obey as they do ESC sequences.
     const bool c1 = byte == 0xC2 && i + 1 < result.size() && (static_cast<unsigned char>(result[i + 1]) & 0xE0) == 0x80;
     if (c1) result.erase(i + 1, 1);
-    if (c1 || byte < 0x20 || byte == 0x7F) result[i] = '?';
+    // The same as one byte, where it ends no other character.
+    const bool lone = (byte & 0xE0) == 0x80 && (i == 0 || static_cast<unsigned char>(result[i - 1]) < 0x80);
+    if (c1 || lone || byte < 0x20 || byte == 0x7F) result[i] = '?';
   }
   return result;
 }

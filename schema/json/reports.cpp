@@ -16,7 +16,7 @@ using Json = nlohmann::json;
 
 // Users' text need not be UTF-8.
 std::string dumped(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 Json number_of(std::optional<Amount> amount) {

@@ -129,7 +129,7 @@ std::string json_listing(const StoreListing& listing, const NestedListing& neste
     for (auto [at, end] = beneath.equal_range(listed_key(record, nested.keys)); at != end; ++at)
       children.push_back(json_record(*at->second));
   }
-  return list.dump(2, ' ', false, ListingJson::error_handler_t::replace) + '\n';
+  return list.dump(2, ' ', /*ensure_ascii=*/true, ListingJson::error_handler_t::replace) + '\n';
 }
 
 }  // namespace allot::tools

@@ -6,6 +6,7 @@
 #include <sysexits.h>
 
 #include "schema/text.h"
+#include "tools/cli/foreign_text.h"
 
 namespace allot::tools {
 namespace {
@@ -74,7 +75,7 @@ std::string help_text(const Command& command) {
 }
 
 void warn(std::string_view text) {
-  fmt::print(stderr, "{}: warning: {}\n", g_running_name, text);
+  fmt::print(stderr, "{}: warning: {}\n", g_running_name, printable_lines(text));
 }
 
 int run_command(const Command& command, const std::vector<std::string>& words) {
@@ -91,7 +92,7 @@ int run_command(const Command& command, const std::vector<std::string>& words) {
   Result<int> code = command.run(*arguments);
   if (std::fflush(stdout) != 0 && code) code = system_failure("cannot write the output");
   if (code) return *code;
-  fmt::print(stderr, "{}: {}\n", g_running_name, code.error().message);
+  fmt::print(stderr, "{}: {}\n", g_running_name, printable_lines(code.error().message));
   return code.error().retry_may_help ? EX_TEMPFAIL : 1;
 }
 

@@ -43,7 +43,7 @@ nlohmann::json json_of_ad(const classad::Ad& ad) {
 }  // namespace
 
 std::string json_form(const classad::Ad& ad) {
-  return json_of_ad(ad).dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
+  return json_of_ad(ad).dump(2, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace allot::tools

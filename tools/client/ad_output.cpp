@@ -5,12 +5,11 @@
 #include <ctime>
 #include <set>
 
-#include <unistd.h>
-
 #include "schema/classad/evaluate.h"
 #include "schema/classad/old_syntax.h"
 #include "schema/job_attributes.h"
 #include "schema/job_id.h"
+#include "tools/cli/foreign_text.h"
 #include "tools/client/ad_json.h"
 #include "tools/client/job_listing.h"
 #include "tools/client/value_format.h"
@@ -70,7 +69,6 @@ struct AdOutput::State {
   std::vector<std::vector<std::string>> held_rows;  // until the widths under the headings are known
   uint64_t printed = 0;
   int64_t now = std::time(nullptr);
-  bool to_terminal = isatty(STDOUT_FILENO) != 0;
 
   Status add_autoformat(const GivenOption& option) {
     const auto has = [&](char letter) { return option.modifiers.find(letter) != std::string::npos; };
@@ -110,13 +108,12 @@ struct AdOutput::State {
   std::string cell(const OutputColumn& column, const classad::Ad& ad) const {
     if (column.is_id)
       return id_cell(column, {ad.get_integer(attr::kClusterId).value_or(0), ad.get_integer(attr::kProcId).value_or(0)});
-    classad::Value value = column.source ? source_text(column.expr, ad)
-                                         : classad::evaluate(column.expr, {.my = &ad, .now = now, .seed = printed});
-    // A script gets another user's text as it is, but a terminal must not.
-    if (to_terminal && value.as_string()) value = printable(*value.as_string());
+    const classad::Value value = column.source
+                                     ? source_text(column.expr, ad)
+                                     : classad::evaluate(column.expr, {.my = &ad, .now = now, .seed = printed});
     if (column.format) return column.format->apply(value);
-    const std::string text =
-        column.literal && !column.source ? classad::unparse_typed(classad::Expr(value)) : value.display();
+    const std::string text = printable_value(
+        column.literal && !column.source ? classad::unparse_typed(classad::Expr(value)) : value.display());
     return column.labelled ? column.label + " = " + text : text;
   }
 
@@ -269,7 +266,7 @@ void AdOutput::finish() {
 std::string long_form(const classad::Ad& ad) {
   std::string text;
   for (const auto& [name, expr] : ad.flattened())
-    text += fmt::format("{} = {}\n", printable(name), classad::unparse_typed(expr));
+    text += fmt::format("{} = {}\n", printable(name), printable(classad::unparse_typed(expr)));
   return text;
 }
 

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "schema/text.h"
+#include "tools/cli/foreign_text.h"
 
 namespace allot::tools {
 namespace {
@@ -62,6 +63,7 @@ Result<ValueFormat> ValueFormat::parse(std::string_view format) {
 }
 
 std::string ValueFormat::padded(std::string text) const {
+  text = printable_value(text);
   if (!flags_.empty()) text = with_printf("%" + flags_ + "s", text.c_str());
   return before_ + text + after_;
 }
