@@ -9,6 +9,9 @@
 namespace allot::agent {
 namespace {
 
+// On one machine. It is Slurm's MaxTasksPerNode.
+constexpr int64_t kMostOvercommittedTasks = 512;
+
 struct Berth {
   std::string machine;
   int64_t room = 0;  // in tasks
@@ -34,6 +37,7 @@ Result<std::vector<const ClaimPart*>> eligible_parts(const Claim& claim, const S
 
 int64_t room_on(const ClaimPart& part, const StepLaunch& step, int64_t busy_cpus) {
   int64_t room = (amount_of(part.resources, "cpu").ceil() - busy_cpus) / std::max(step.cpus_per_task, 1);
+  if (step.overcommit && room > 0) room = std::max(room, kMostOvercommittedTasks);
   if (step.gpus_per_task > 0) room = std::min(room, amount_of(part.resources, "gres/gpu").floor() / step.gpus_per_task);
   return step.tasks_per_machine > 0 ? std::min<int64_t>(room, step.tasks_per_machine) : room;
 }

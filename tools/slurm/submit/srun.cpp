@@ -86,7 +86,8 @@ Result<StepLaunch> step_of(const JobRequest& request, const std::vector<std::str
                   .label = request.has("label"),
                   .kill_on_bad_exit = request.has("kill-on-bad-exit"),
                   .umask = current_umask(),
-                  .limits = request.limits};
+                  .limits = request.limits,
+                  .overcommit = shape.overcommit};
   ALLOT_ASSIGN(step.environment, exported_variables(request.exported, posix::current_environment()));
   if (!exports_all(request.exported))
     step.environment = overlaid({"PATH=" + posix::environment_value("PATH").value_or("")}, step.environment);
