@@ -9,6 +9,7 @@
 #include "config/rules/job_rules.h"
 #include "config/settings.h"
 #include "schema/amount.h"
+#include "schema/gres.h"
 
 namespace allot::config {
 namespace {
@@ -156,7 +157,7 @@ Tres Rulebook::least_charge(const Request& request, std::string_view partition_n
   const int64_t machines = std::max(request.machines, 1);
   Tres charge = request.tokens;
   for (const auto& [resource, amount] : request.per_machine)
-    charge[resource] = saturated_amount(amount.real() * static_cast<double>(machines));
+    charge[resource] = amount_on_machines(resource, amount, machines);
   charge["node"] = Amount::whole(machines);
   charge["billing"] = Amount::whole(saturated_amount(std::floor(billing(partition_name, charge))).floor());
   return charge;

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "schema/amount.h"
+#include "schema/gres.h"
 #include "schema/text.h"
 #include "schema/units.h"
 
@@ -58,6 +59,10 @@ Result<Amount> parse_tres_amount(std::string_view name, std::string_view text) {
     ALLOT_ASSIGN(const int64_t size, parse_size(text, *unit));
     if (size > kLargestAmount.floor()) return fail("'{}' is too large an amount of {}", text, name);
     return Amount::whole(size);
+  }
+  if (name.starts_with(kGresPrefix)) {
+    const Result<Amount> count = parse_gres_count(text, kLargestGresTotal);
+    return count ? count : located(name, count.error());
   }
   if (const auto amount = parse_amount(trim(text))) return *amount;
   return fail("'{}' is not an amount of {}: give a number from 0 to {}", text, name, to_string(kLargestAmount));

@@ -96,6 +96,8 @@ Status change_limit(Editor& editor, const LimitTarget& target, const LimitField&
   }
   const Dialect dialect = field.home == Home::association ? Dialect::slurm : editor.dialect;
   for (const auto& change : changes) {
+    if (field.measure == Measure::tres_minutes && change.second > kLargestAmount)
+      return fail("a limit on minutes of {} is at most {}", change.first, to_string(kLargestAmount));
     // Slurm has one field for what CraneSched keeps in two.
     const bool takes_both = dialect == Dialect::slurm && field.name == "MaxTRESPerUser";
     std::erase_if(*target.limits, [&](const StoredLimit& old) {

@@ -3,6 +3,7 @@
 #include "config/calendar.h"
 #include "config/keys/sections.h"
 #include "schema/amount.h"
+#include "schema/gres.h"
 #include "schema/limit_list.h"
 #include "schema/tres_text.h"
 
@@ -98,7 +99,8 @@ std::optional<Amount> configured_total(const Settings& settings, const Partition
   for (const NodeSpec& node : settings.nodes) {
     if (partition != nullptr && !members.contains(node.name)) continue;
     if (resource == "mem" && !node.memory_mib) return std::nullopt;
-    total = std::min(total + amount_of(capacity_of(node), resource), kLargestAmount);
+    const Amount more = amount_of(capacity_of(node), resource);
+    total = std::min(total, kLargestGresTotal - std::min(more, kLargestGres)) + more;
   }
   return total;
 }

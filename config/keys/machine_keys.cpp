@@ -1,5 +1,6 @@
 #include "config/keys/sections.h"
 #include "schema/classad/expr.h"
+#include "schema/gres.h"
 
 namespace allot::config {
 namespace {
@@ -13,8 +14,11 @@ Status add_machine_resource(MachineShape& shape, const std::string& spelling, st
   if (read_choice(spelling, {"cpus", "memory", "disk", "swap"})) return fail("set NUM_CPUS, MEMORY or DISK instead");
   GresSpec resource = {.name = iequals(spelling, "gpus") ? "gpu" : to_lower(spelling), .spelling = spelling};
   const Result<int64_t> count = read_count(text);
+  const Result<Amount> large = parse_gres_count(text);
   if (count) {
     resource.count = *count;
+  } else if (large && resource.name != "gpu" && large->floor() == large->ceil()) {
+    resource.count = large->floor();
   } else {
     resource.ids = split_list(text, ", \t\n");
     resource.count = static_cast<int64_t>(resource.ids.size());

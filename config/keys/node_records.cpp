@@ -1,16 +1,15 @@
 #include <algorithm>
 
 #include "config/keys/sections.h"
+#include "schema/gres.h"
 #include "schema/host_list.h"
-#include "schema/limit_list.h"
 #include "schema/pool_folder.h"
-#include "schema/units.h"
 
 namespace allot::config {
 namespace {
 
 constexpr int64_t kMostNodeCpus = 1'000'000;
-constexpr int64_t kMostGresUnits = 100'000'000'000;
+constexpr int64_t kMostNodeGpus = 100'000;
 
 // A NodeName= line, or what NodeName=DEFAULT lines have said so far.
 struct NodeLine {
@@ -27,24 +26,16 @@ struct NodeLine {
 };
 
 // NAME[:TYPE][:no_consume][:COUNT]
-Result<GresSpec> read_gres_item(const std::string& item) {
-  std::vector<std::string_view> parts = split_exact(item, ':');
+Result<GresSpec> read_gres_item(const std::string& text) {
+  std::vector<std::string_view> parts = split_exact(text, ':');
   std::erase(parts, "no_consume");
-  if (parts.empty()) parts.emplace_back();
-  GresSpec gres = {.name = to_lower(parts.front()), .count = 1, .spelling = std::string(parts.front())};
-  // A type may start with a digit, as 1080ti does, or be a number if a count follows.
-  const Result<int64_t> count = parse_size(parts.back(), SizeUnit::bytes);
-  const bool counted =
-      parts.size() > 1 && count && parts.back().find_first_not_of("0123456789") >= parts.back().size() - 1;
-  if (counted) {
-    gres.count = std::min(*count, kMostGresUnits);
-    parts.pop_back();
-  }
-  if (parts.size() == 2) gres.type = to_lower(parts.back());
-  if (parts.size() > 2 || !is_token_name(gres.name) || parse_real(gres.name) ||
-      (parts.size() == 2 && (!is_token_name(gres.type) || (!counted && parse_real(gres.type)))))
-    return fail("'{}' is not of the form NAME[:TYPE][:COUNT], such as gpu:a100:4", printable(item));
-  return gres;
+  ALLOT_ASSIGN(const GresItem item, parse_gres_item(join({parts.begin(), parts.end()}, ":")));
+  if (parse_real(item.name) || item.count.floor() != item.count.ceil())
+    return fail("'{}' is not of the form NAME[:TYPE][:COUNT], such as gpu:a100:4", printable(text));
+  if (item.name == "gpu" && item.count.floor() > kMostNodeGpus)
+    return fail("'{}' is too many; a machine has at most {} GPUs", printable(text), kMostNodeGpus);
+  return GresSpec{
+      .name = item.name, .type = item.type, .count = item.count.floor(), .spelling = std::string(parts.front())};
 }
 
 Result<std::vector<GresSpec>> read_gres(std::string_view text) {
@@ -56,8 +47,11 @@ Result<std::vector<GresSpec>> read_gres(std::string_view text) {
     inside = inside && c != ')';
   }
   std::vector<GresSpec> all;
+  std::map<std::string, int64_t> totals;
   for (const std::string& item : split_list(plain)) {
     ALLOT_ASSIGN(GresSpec gres, read_gres_item(item));
+    totals[gres.name] += gres.count;
+    if (totals[gres.name] > kLargestGres.floor()) return fail("a machine has at most 64T of {}", gres.name);
     const auto same = [&](const GresSpec& other) { return other.name == gres.name && other.type == gres.type; };
     if (const auto earlier = std::find_if(all.begin(), all.end(), same); earlier != all.end()) {
       earlier->count += gres.count;
@@ -149,6 +143,20 @@ Status add_nodes(const Record& record, const NodeLine& line, std::vector<NodeSpe
   return {};
 }
 
+void check_gres_totals(Loading& loading) {
+  std::map<std::string_view, int64_t> totals;
+  for (const NodeSpec& node : loading.settings().nodes) {
+    for (const GresSpec& gres : node.gres) {
+      totals[gres.name] += gres.count;
+      if (totals[gres.name] <= kLargestGresTotal.floor()) continue;
+      loading.fault(node.origin, fmt::format("Gres: a pool has at most 700T of {0}; count it in larger units, as in "
+                                             "{0}:800 for 800G",
+                                             gres.name));
+      return;
+    }
+  }
+}
+
 Status mark_nodes_down(const Record& record, const NodeLine& line, std::vector<NodeSpec>& nodes,
                        const NodePlaces& places) {
   ALLOT_ASSIGN(const std::vector<std::string> names, expand_host_list(record.name));
@@ -177,6 +185,7 @@ void read_node_records(Loading& loading) {
       loading.fault(record, added.error().message);
     }
   }
+  check_gres_totals(loading);
   for (const Record& record : loading.configuration().records) {
     if (record.kind == "FrontendName") loading.note_unused(record.origin, record.kind);
     if (record.kind != "DownNodes") continue;

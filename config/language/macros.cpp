@@ -83,6 +83,7 @@ class Expansion {
     if (iequals(name, "DOLLAR")) return std::string("$");
     ALLOT_ASSIGN(std::optional<std::string> value, value_of(name));
     if (value && !value->empty()) return *std::move(value);
+    if (!value && colon == std::string_view::npos && options_.on_undefined) options_.on_undefined(name);
     return colon == std::string_view::npos ? std::string() : text(body.substr(colon + 1));
   }
 

@@ -45,6 +45,8 @@ struct ExpandOptions {
   std::function<std::optional<std::string>(std::string_view name)> live;
   // Told each name that is looked up, defined or not. "$RANDOM" means that the result differs each time.
   std::function<void(std::string_view name)> on_use;
+  // Told each $(NAME) that has neither a definition nor a default.
+  std::function<void(std::string_view name)> on_undefined;
 };
 
 // Expands $(NAME), $(NAME:default), $(DOLLAR), $ENV, $INT, $REAL, $STRING, $EVAL, $CHOICE, $SUBSTR, $F[fpdnxbqauw],

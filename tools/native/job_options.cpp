@@ -1,10 +1,12 @@
 #include "tools/native/job_options.h"
 
+#include <algorithm>
 #include <array>
 
 #include "schema/amount.h"
 #include "schema/classad/old_syntax.h"
 #include "schema/clock.h"
+#include "schema/gres.h"
 #include "schema/host_list.h"
 #include "schema/job_attributes.h"
 #include "schema/limit_list.h"
@@ -104,24 +106,25 @@ Status add_limits(const Arguments& arguments, AdText& ad) {
   return {};
 }
 
-// Whether it is NAME[:TYPE]:COUNT.
-bool is_device_request(std::string_view item) {
-  const std::vector<std::string_view> parts = split_exact(item, ':');
-  return (parts.size() == 2 || parts.size() == 3) && is_token_name(parts.front()) &&
-         is_token_name(parts[parts.size() - 2]) && parse_integer(parts.back()).value_or(-1) >= 0;
+// NAME[:TYPE]:COUNT, with the count as a plain number.
+std::optional<std::string> device_request(const std::string& text) {
+  const Result<GresItem> item = parse_gres_item(text);
+  if (!item || std::ranges::count(text, ':') != (item->type.empty() ? 1 : 2)) return std::nullopt;
+  return text.substr(0, text.rfind(':') + 1) + to_string(item->count);
 }
 
 Status add_devices(const Arguments& arguments, AdText& ad) {
-  std::vector<std::string> items = split_list(to_lower(join(arguments.values("gres"))));
-  for (const std::string& item : items) {
-    if (!is_device_request(item)) return fail("--gres: '{}' is not of the form NAME[:TYPE]:N", printable(item));
+  std::vector<std::string> items;
+  for (const std::string& text : split_list(to_lower(join(arguments.values("gres"))))) {
+    const std::optional<std::string> item = device_request(text);
+    if (!item) return fail("--gres: '{}' is not of the form NAME[:TYPE]:N, with N up to 64T", printable(text));
+    items.push_back(*item);
   }
   if (const auto gpus = arguments.value("gpus")) {
-    if (!is_device_request("gpu:" + *gpus))
-      return fail("--gpus: '{}' is not a number, or the like of a100:2", printable(*gpus));
-    const size_t colon = gpus->find(':');
-    ad[std::string(attr::kRequestGpus)] = std::to_string(parse_integer(gpus->substr(colon + 1)).value_or(0));
-    if (colon != std::string::npos || !items.empty()) items.push_back("gpu:" + to_lower(*gpus));
+    const std::optional<std::string> item = device_request("gpu:" + to_lower(*gpus));
+    if (!item) return fail("--gpus: '{}' is not a number, or the like of a100:2", printable(*gpus));
+    ad[std::string(attr::kRequestGpus)] = item->substr(item->rfind(':') + 1);
+    if (gpus->find(':') != std::string::npos || !items.empty()) items.push_back(*item);
   }
   if (!items.empty()) ad[std::string(attr::kGres)] = classad::quote(join(items));
   return {};

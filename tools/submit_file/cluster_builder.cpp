@@ -6,6 +6,7 @@
 #include "schema/job_id.h"
 #include "schema/posix/files.h"
 #include "schema/posix/frames.h"
+#include "schema/posix/process.h"
 #include "tools/submit_file/conversions.h"
 #include "tools/submit_file/keywords.h"
 
@@ -65,6 +66,19 @@ std::optional<std::string> ClusterBuilder::live_value(std::string_view name) {
   return std::to_string(row_);
 }
 
+void ClusterBuilder::warn_of_undefined(const config::Macro& macro, std::string_view name) {
+  constexpr size_t kMostNames = 20;
+  if (undefined_.size() >= kMostNames || !undefined_.emplace(name).second) return;
+  std::vector<std::string> known = {"Cluster", "ClusterId", "Process", "ProcId", "Step", "Row", "ItemIndex"};
+  for (const auto& entry : macros_.all()) known.push_back(entry.second.name);
+  std::erase(known, macro.name);
+  std::string hint = suggestion(name, known);
+  if (posix::environment_value(std::string(name).c_str())) hint = fmt::format("; the variable is $ENV({})", name);
+  if (hint.empty()) hint = fmt::format("; if that is meant, write $({}:)", name);
+  warnings_.push_back(fmt::format("{}: {} uses $({}), which is not defined and so is empty{}", macro.origin,
+                                  printable(macro.name), name, hint));
+}
+
 const config::Macro* ClusterBuilder::macro_for(const Keyword& keyword) const {
   for (const std::string_view name : split_exact(keyword.names, '|')) {
     if (const config::Macro* macro = macros_.find(name)) return macro;
@@ -74,7 +88,9 @@ const config::Macro* ClusterBuilder::macro_for(const Keyword& keyword) const {
 
 Result<std::string> ClusterBuilder::expanded(const config::Macro& macro) {
   expand_options_.on_use(macro.name);
-  ALLOT_ASSIGN(const std::string value, config::expand(macro.value, macros_, expand_options_));
+  config::ExpandOptions options = expand_options_;
+  options.on_undefined = [&](std::string_view name) { warn_of_undefined(macro, name); };
+  ALLOT_ASSIGN(const std::string value, config::expand(macro.value, macros_, options));
   return std::string(trim(value));
 }
 
@@ -207,7 +223,9 @@ Status ClusterBuilder::queue(const QueueStatement& statement, const std::vector<
   }
   variables_ = {statement.variables.begin(), statement.variables.end()};
   for (const QueueItem& item : items) {
-    const std::vector<std::string_view> values = split_queue_item(item.text, statement.variables.size());
+    const std::vector<std::string_view> values =
+        item.cells.empty() ? split_queue_item(item.text, statement.variables.size())
+                           : std::vector<std::string_view>(item.cells.begin(), item.cells.end());
     for (size_t i = 0; i < values.size(); ++i) macros_.set(statement.variables[i], values[i], origin);
     row_ = item.index;
     if (&item == &items.front()) ALLOT_TRY(start_batch(origin));

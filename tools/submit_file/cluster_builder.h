@@ -47,6 +47,7 @@ class ClusterBuilder : private JobDraft {
   void warn(std::string_view text) override;
 
   std::optional<std::string> live_value(std::string_view name);
+  void warn_of_undefined(const config::Macro& macro, std::string_view name);
   const config::Macro* macro_for(const Keyword& keyword) const;
   Result<std::string> expanded(const config::Macro& macro);
   Result<std::vector<Setting>> settings_in_force();
@@ -61,6 +62,7 @@ class ClusterBuilder : private JobDraft {
   config::ExpandOptions expand_options_;
   std::set<std::string, ILess> used_;
   std::set<std::string> warned_;
+  std::set<std::string, ILess> undefined_;
 
   std::vector<Batch> batches_;
   int64_t cluster_ = 0;

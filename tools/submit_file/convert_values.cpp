@@ -2,8 +2,10 @@
 #include <cctype>
 #include <ctime>
 
+#include "schema/amount.h"
 #include "schema/classad/evaluate.h"
 #include "schema/classad/old_syntax.h"
+#include "schema/gres.h"
 #include "schema/job_attributes.h"
 #include "schema/units.h"
 #include "tools/submit_file/conversions.h"
@@ -48,8 +50,11 @@ Status expression(const Keyword& keyword, const std::string& value, JobDraft& jo
 }
 
 Status integer(const Keyword& keyword, const std::string& value, JobDraft& job) {
-  const std::optional<int64_t> number = constant_value(value).as_integer();
+  const classad::Value given = constant_value(value);
+  const std::optional<int64_t> number = given.as_integer();
   if (!number) return fail("'{}' is not a whole number", printable(value));
+  if (given.as_real().value_or(static_cast<double>(*number)) != static_cast<double>(*number))
+    job.warn(fmt::format("= {} is not a whole number, and is read as {}", printable(value), *number));
   job.ad.set(keyword.attribute, *number);
   return {};
 }
@@ -90,7 +95,8 @@ Status signal(const Keyword& keyword, const std::string& value, JobDraft& job) {
 
 Status request(const Keyword& keyword, const std::string& value, JobDraft& job) {
   if (iequals(value, "undefined")) return {};
-  ALLOT_TRY(expression(keyword, value, job));
+  const Result<Amount> count = parse_gres_count(value);
+  ALLOT_TRY(expression(keyword, count && !parse_real(value) ? to_string(*count) : value, job));
   const classad::Value* amount = job.ad.find(keyword.attribute)->literal();
   if (amount && amount->as_real().value_or(-1) < 0)
     return fail("'{}' must be a number, and not negative", printable(value));
@@ -101,6 +107,10 @@ Status size_request(const Keyword& keyword, const std::string& value, JobDraft& 
   const Result<int64_t> size =
       parse_size(value, keyword.attribute == attr::kRequestMemory ? SizeUnit::mib : SizeUnit::kib);
   if (size) {
+    if (parse_real(value).value_or(static_cast<double>(*size)) != static_cast<double>(*size)) {
+      job.warn(fmt::format("= {} is read as {} {}; for another unit, write {}G or the like", value, *size,
+                           keyword.attribute == attr::kRequestMemory ? "MiB" : "KiB", value));
+    }
     job.ad.set(keyword.attribute, *size);
     return {};
   }

@@ -4,14 +4,15 @@
 #include <cctype>
 #include <set>
 
-#include <glob.h>
 #include <unistd.h>
 
 #include "config/language/source.h"
 #include "schema/classad/evaluate.h"
 #include "schema/job_id.h"
 #include "schema/posix/descriptor.h"
+#include "schema/posix/hook.h"
 #include "schema/text.h"
+#include "tools/submit_file/item_table.h"
 
 namespace allot::tools {
 namespace {
@@ -116,16 +117,12 @@ std::vector<std::string> matching_paths(const QueueStatement& statement) {
   std::vector<std::string> paths;
   std::set<std::string> seen;
   for (const std::string& pattern : split_list(join(statement.lines))) {
-    glob_t found{};
-    glob(pattern.c_str(), GLOB_MARK, nullptr, &found);
-    for (size_t i = 0; i < found.gl_pathc; ++i) {
-      std::string path = found.gl_pathv[i];
+    for (std::string& path : posix::paths_matching(pattern)) {
       const bool is_folder = path.ends_with('/');
       if (is_folder && path.size() > 1) path.pop_back();
       if (!(is_folder ? statement.only_files : statement.only_folders) && seen.insert(path).second)
         paths.push_back(path);
     }
-    globfree(&found);
   }
   return paths;
 }
@@ -138,13 +135,39 @@ Result<std::string> item_text(const QueueStatement& statement) {
                                : config::read_source_file(source);
 }
 
-Result<std::vector<std::string>> all_items(const QueueStatement& statement) {
-  if (statement.form == QueueForm::count) return std::vector<std::string>(1);
-  if (statement.form == QueueForm::in) return split_list(join(statement.lines));
-  if (statement.form == QueueForm::matching) return matching_paths(statement);
+std::vector<QueueItem> items_of(std::vector<std::string> texts) {
+  std::vector<QueueItem> items;
+  items.reserve(texts.size());
+  for (std::string& text : texts) items.push_back({std::ssize(items), std::move(text)});
+  return items;
+}
+
+Result<std::vector<QueueItem>> table_items(QueueStatement& statement, std::string_view text, char separator) {
+  Result<ItemTable> table = read_item_table(text, separator, statement.variables);
+  const std::string name = statement.source.empty() ? "the table" : printable(statement.source);
+  if (!table) return located(name, table.error());
+  statement.variables = std::move(table->names);
+  for (const std::string& warning : table->warnings) statement.warnings.push_back(name + ": " + warning);
+  std::vector<QueueItem> items;
+  items.reserve(table->rows.size());
+  for (auto& cells : table->rows) items.push_back({std::ssize(items), "", std::move(cells)});
+  return items;
+}
+
+Result<std::vector<QueueItem>> all_items(QueueStatement& statement) {
+  if (statement.form == QueueForm::count) return items_of({""});
+  if (statement.form == QueueForm::in) return items_of(split_list(join(statement.lines)));
+  if (statement.form == QueueForm::matching) return items_of(matching_paths(statement));
   ALLOT_ASSIGN(const std::string text, item_text(statement));
   if (text.find('\0') != std::string::npos) return fail("the items hold a zero byte; are they text?");
-  return split_list(text, "\n");
+  if (const auto separator = statement.has_heading ? table_separator(text) : std::nullopt)
+    return table_items(statement, text, *separator);
+  std::vector<std::string> lines = split_list(text, "\n");
+  if (statement.has_heading && statement.variables.empty() && !lines.empty()) {
+    statement.variables = split_list(lines.front());
+    lines.erase(lines.begin());
+  }
+  return items_of(std::move(lines));
 }
 
 }  // namespace
@@ -175,11 +198,7 @@ Result<QueueStatement> parse_queue_statement(std::string_view text,
 }
 
 Result<std::vector<QueueItem>> load_queue_items(QueueStatement& statement) {
-  ALLOT_ASSIGN(std::vector<std::string> all, all_items(statement));
-  if (statement.has_heading && statement.variables.empty() && !all.empty()) {
-    statement.variables = split_list(all.front());
-    all.erase(all.begin());
-  }
+  ALLOT_ASSIGN(std::vector<QueueItem> all, all_items(statement));
   if (statement.variables.empty() && statement.form != QueueForm::count) statement.variables = {"Item"};
   const int64_t size = std::ssize(all);
   const auto place = [&](int64_t index) { return std::clamp<int64_t>(index < 0 ? size + index : index, 0, size); };
@@ -187,7 +206,7 @@ Result<std::vector<QueueItem>> load_queue_items(QueueStatement& statement) {
   std::vector<QueueItem> items;
   for (int64_t i = place(slice.start.value_or(0)); i < place(slice.stop.value_or(size));
        i += std::min(slice.step, size)) {
-    items.push_back({i, std::move(all[i])});
+    items.push_back(std::move(all[i]));
   }
   return items;
 }

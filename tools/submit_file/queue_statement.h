@@ -30,8 +30,9 @@ struct QueueStatement {
   bool only_folders = false;
   bool has_heading = false;  // `from table`: the first line names the variables
   Slice slice;
-  std::vector<std::string> lines;  // the items or patterns that it gives itself
-  std::string source;              // the file, "-" or "COMMAND |" that a `from` reads
+  std::vector<std::string> lines;     // the items or patterns that it gives itself
+  std::string source;                 // the file, "-" or "COMMAND |" that a `from` reads
+  std::vector<std::string> warnings;  // about its items
 
   bool reads_files() const { return form == Form::matching || !source.empty(); }
 };
@@ -39,6 +40,7 @@ struct QueueStatement {
 struct QueueItem {
   int64_t index = 0;  // before slicing
   std::string text;
+  std::vector<std::string> cells;  // of a table, in place of the text: one for each variable
 };
 
 // What follows the word `queue`, if that is what the line starts with.

@@ -66,6 +66,8 @@ class SubmitFileReader {
     localtime_r(&now, &today);
     utsname system{};
     uname(&system);
+    macros_.set("JobId", "$(ClusterId).$(ProcId)");
+    macros_.set("Node", "0");
     macros_.set("SUBMIT_FILE", file_.name);
     macros_.set("SUBMIT_TIME", std::to_string(now));
     macros_.set("YEAR", std::to_string(today.tm_year + 1900));
@@ -149,8 +151,9 @@ class SubmitFileReader {
     }
     const Result<std::vector<QueueItem>> items = load_queue_items(statement);
     if (!items) return located(origin, items.error());
+    for (const std::string& warning : statement.warnings) result_.warnings.push_back(origin + ": " + warning);
     if (items->empty()) result_.warnings.push_back(origin + ": the queue statement has no items, so it makes no jobs");
-    if (statement.variables.size() > 1 && !items->empty()) {
+    if (statement.variables.size() > 1 && !items->empty() && items->front().cells.empty()) {
       const std::vector<std::string_view> values = split_queue_item(items->front().text, 2);
       if (values[1].empty() && values[0].find(';') != std::string_view::npos) {
         result_.warnings.push_back(origin + ": commas or spaces part an item's values, and semicolons do not");

@@ -45,6 +45,20 @@ TEST_CASE("a block holds only what differs") {
   CHECK(read.jobs.blocks[2].ad == AdText{{"Out", "\"out.2\""}});
 }
 
+TEST_CASE("a macro that is not defined gets one warning, unless it has a default") {
+  CHECK(jobs_from("output = $(Proces)$(Proces)$(more:)\nqueue 3").warnings ==
+        Lines{"job.sub:2: output uses $(Proces), which is not defined and so is empty; did you mean Process?"});
+  CHECK(jobs_from("output = $(PATH)\nqueue").warnings.at(0).ends_with("; the variable is $ENV(PATH)"));
+  CHECK(jobs_from("empty =\noutput = $(empty)$(JobId)$(Node)\nqueue").warnings.empty());
+  CHECK(each_jobs(jobs_from("JobId = own\noutput = $(JobId)\nqueue"), "Out") == Lines{"\"own\""});
+}
+
+TEST_CASE("a fraction where a whole number belongs gets a warning") {
+  CHECK(jobs_from("max_retries = 2.5\nqueue").warnings.at(0).ends_with("is read as 2"));
+  CHECK(jobs_from("request_memory = 0.5\nqueue").warnings.at(0).find("is read as 1 MiB") != std::string::npos);
+  CHECK(jobs_from("request_memory = 0.5G\nmax_retries = 2.0\nqueue").warnings.empty());
+}
+
 TEST_CASE("each job is built afresh") {
   CHECK(each_jobs(jobs_from("concurrency_limits = a\nqueue\nconcurrency_limits =\nqueue"), "ConcurrencyLimits") ==
         Lines{"\"a\"", "-"});

@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "schema/amount.h"
+#include "schema/gres.h"
 #include "schema/job_attributes.h"
-#include "schema/limit_list.h"
-#include "schema/units.h"
 
 namespace allot::tools::slurm {
 namespace {
@@ -22,13 +21,6 @@ int64_t bounded_product(int64_t a, int64_t b) {
 
 bool is_gpu(const GresCount& item) {
   return item.name == "gpu" || item.name.starts_with("gpu:");
-}
-
-std::optional<int64_t> parse_gres_count(std::string_view text) {
-  if (text.empty() || text.find_first_not_of("0123456789") < text.size() - 1) return std::nullopt;
-  if (text.find_last_of("0123456789kKmMgG") != text.size() - 1) return std::nullopt;
-  const Result<int64_t> count = parse_size(text, SizeUnit::bytes);
-  return count && *count <= kLargestAmount.floor() ? std::optional(*count) : std::nullopt;
 }
 
 // The tasks of the whole job, where an option other than the number of machines decides them.
@@ -71,15 +63,12 @@ Result<std::vector<GresCount>> parse_gres(std::string_view text) {
   std::vector<GresCount> gres;
   if (iequals(text, "none")) return gres;
   for (const std::string& item : split_list(text, ",")) {
-    GresCount entry{to_lower(item)};
-    if (entry.name.starts_with("gres:") || entry.name.starts_with(kGresPrefix)) entry.name.erase(0, kGresPrefix.size());
-    const size_t colon = entry.name.rfind(':');
-    const auto count = colon == std::string::npos ? std::nullopt : parse_gres_count(entry.name.substr(colon + 1));
-    if (count) entry = {entry.name.substr(0, colon), *count};
-    const std::vector<std::string_view> parts = split_exact(entry.name, ':');
-    if (parts.size() > 2 || !std::all_of(parts.begin(), parts.end(), is_token_name) || parts.back().starts_with('-'))
-      return fail("Invalid generic resource (gres) specification '{}': write NAME[:TYPE][:COUNT]", item);
-    if (entry.count > 0) gres.push_back(std::move(entry));
+    const bool prefixed = istarts_with(item, "gres:") || istarts_with(item, kGresPrefix);
+    Result<GresItem> entry = parse_gres_item(item.substr(prefixed ? kGresPrefix.size() : 0));
+    if (entry && entry->count.floor() != entry->count.ceil()) entry = fail("the count must be a whole number");
+    if (!entry) return fail("Invalid generic resource (gres) specification '{}': {}", item, entry.error().message);
+    if (entry->count > Amount{})
+      gres.push_back({entry->name + (entry->type.empty() ? "" : ":") + entry->type, entry->count.floor()});
   }
   return gres;
 }
@@ -88,7 +77,7 @@ Result<std::vector<GresCount>> parse_gpus(std::string_view text) {
   std::vector<std::string> items = split_list(text, ",");
   for (std::string& item : items) item.insert(0, "gpu:");
   Result<std::vector<GresCount>> gpus = parse_gres(join(items));
-  if (!gpus || items.empty()) return fail("'{}' is not a number of GPUs: write 2 or a100:2", text);
+  if (!gpus || items.empty()) return fail("'{}' is not a whole number of GPUs: write 2 or a100:2", text);
   return gpus;
 }
 
