@@ -40,6 +40,9 @@ Status set_qos_list(Editor& editor, Association& association, const Word& word) 
   } else {
     ALLOT_TRY(change_qos_list(editor, list, word));
     if (list.empty()) return fail("{} would have no QoS; block it instead", describe_association(association));
+    // The first of a stored list is its default. To Slurm a list has no order, and the default is normal.
+    if (editor.dialect != Dialect::crane)
+      std::stable_partition(list.begin(), list.end(), [](const std::string& name) { return name == kNormalQos; });
     association.qos = NameList{list};
   }
   const std::vector<std::string> lost = missing_from(old, allowed_qos(lineage_of(editor.store, association)));
