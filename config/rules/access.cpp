@@ -10,6 +10,15 @@
 namespace allot::config {
 namespace {
 
+// HTCondor writes a group as group_physics, physics.cms or physics.alice. The most particular name comes first.
+std::vector<std::string> names_in_group(std::string_view group) {
+  if (group.empty()) return {};
+  std::vector<std::string> names = split_list(istarts_with(group, "group_") ? group.substr(6) : group, ".");
+  names.emplace_back(group);
+  std::reverse(names.begin(), names.end());
+  return names;
+}
+
 const User* member_of_accounts(const Rulebook& rules, const std::string& name) {
   const auto& users = rules.policy().accounts.users;
   const auto found = users.find(name);
@@ -28,13 +37,9 @@ std::string choices(const std::vector<std::string>& names) {
   return names.empty() ? "none" : join(names, ", ");
 }
 
-// HTCondor writes a group as group_physics, physics.cms or physics.alice.
 const Account* account_of_group(const Accounts& store, std::string_view group) {
-  if (group.empty()) return nullptr;
-  if (const Account* account = find_named(store.accounts, group)) return account;
-  const std::vector<std::string> parts = split_list(istarts_with(group, "group_") ? group.substr(6) : group, ".");
-  for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
-    if (const Account* account = find_named(store.accounts, *part)) return account;
+  for (const std::string& name : names_in_group(group)) {
+    if (const Account* account = find_named(store.accounts, name)) return account;
   }
   return nullptr;
 }
@@ -134,6 +139,10 @@ Result<std::string> choose_account(const Rulebook& rules, const Application& app
   }
   if (contains(own, account->name)) return account->name;
   return fail("user {} is not in account {}, but in {}", facts.user, account->name, choices(own));
+}
+
+bool group_names_account(std::string_view group, std::string_view account) {
+  return account != kRootAccount && lists_name(names_in_group(group), account);
 }
 
 Result<std::vector<std::string>> choose_partitions(const Rulebook& rules, const Request& request) {

@@ -12,6 +12,9 @@ namespace allot::config {
 // The account that the job names, or that its accounting group does, or else its owner's default.
 Result<std::string> choose_account(const Rulebook& rules, const Application& application);
 
+// Whether an HTCondor accounting group stands for this account. None stands for root.
+bool group_names_account(std::string_view group, std::string_view account);
+
 // The partitions that the job names, or the one that it gets by default. In a pool with none, that is "".
 Result<std::vector<std::string>> choose_partitions(const Rulebook& rules, const Request& request);
 

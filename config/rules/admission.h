@@ -11,7 +11,8 @@ namespace allot::config {
 
 struct Application {
   // facts.user is set. Account, QoS, partitions, reservation, resource pool, accounting group and time limit are what
-  // the job named, and are empty where it named none. Resources and tokens are complete.
+  // the job named, and are empty where it named none. Resources and tokens are complete, but for memory
+  // where default_memory is set.
   Request request;
   std::vector<std::string> groups;  // the owner's Unix groups
   bool owner_is_admin = false;
@@ -22,7 +23,8 @@ struct Application {
 
 struct Admission {
   std::optional<Refusal> refusal;  // if set, nothing else is
-  // With every default filled in, names spelt as the policy spells them, and the template's restrictions added.
+  // With every default filled in for its first partition, names spelt as the policy spells them, and the template's
+  // restrictions added.
   Request request;
   std::string job_template;  // these two are empty if no template applies and no level was named
   std::string priority_level;

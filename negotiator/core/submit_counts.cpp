@@ -4,11 +4,24 @@
 
 namespace allot::negotiator {
 
+std::vector<config::Rule> SubmitCounts::submit_rules(JobFacts facts, WallTime now) const {
+  std::vector<std::string> partitions = std::exchange(facts.also_queued_in, {});
+  partitions.insert(partitions.begin(), facts.partition);
+  std::vector<config::Rule> rules;
+  for (std::string& partition : partitions) {
+    facts.partition = std::move(partition);
+    for (config::Rule& rule : rules_->rules_for(facts, {}, now)) {
+      if (rule.stage == config::Stage::queued) rules.push_back(std::move(rule));
+    }
+  }
+  return rules;
+}
+
 void SubmitCounts::add(Totals& totals, const JobFacts& facts, int64_t count, WallTime now) const {
   if (count == 0) return;
   std::set<std::string> charged;
-  for (const config::Rule& rule : rules_->rules_for(facts, {}, now)) {
-    if (rule.stage != config::Stage::queued || !rule.wanted || !charged.insert(rule.counter).second) continue;
+  for (const config::Rule& rule : submit_rules(facts, now)) {
+    if (!rule.wanted || !charged.insert(rule.counter).second) continue;
     if ((totals[rule.counter] += *rule.wanted * count) == Amount{}) totals.erase(rule.counter);
   }
 }
@@ -43,16 +56,21 @@ std::optional<Refusal> SubmitCounts::admit(const std::string& submitter, const A
   for (const QueuedCount& replaced : request.replaces) add(change, replaced.facts, -replaced.count, now);
   std::vector<QueuedCount> admitted;
   for (const Demand& jobs : request.jobs) {
-    const JobFacts& facts = jobs.request.facts;
+    JobFacts facts = jobs.request.facts;
+    facts.also_queued_in = jobs.request.other_partitions;
+    for (const config::Rule& rule : submit_rules(facts, now)) {
+      if (auto refusal = config::check_submission(rule, total(rule.counter) + change[rule.counter], jobs.count))
+        return refusal;
+    }
     for (const config::Rule& rule :
          rules_->rules_for(facts, rules_->least_charge(jobs.request, facts.partition), now)) {
-      if (rule.breach != config::Breach::refuse_if_full || !rule.maximum) continue;
-      const Amount used = rule.stage == config::Stage::queued ? total(rule.counter) + change[rule.counter]
-                                                              : scheduler.counter_total(rule.counter, now);
-      if (auto refusal = config::check_submission(rule, used, jobs.count)) return refusal;
+      if (rule.stage == config::Stage::queued || rule.breach != config::Breach::refuse_if_full || !rule.maximum)
+        continue;
+      if (auto refusal = config::check_submission(rule, scheduler.counter_total(rule.counter, now), jobs.count))
+        return refusal;
     }
-    admitted.push_back({facts, jobs.count});
-    admitted.back().facts.time_limit.reset();
+    facts.time_limit.reset();
+    admitted.push_back({std::move(facts), jobs.count});
     add(change, admitted.back().facts, jobs.count, now);
   }
   for (const QueuedCount& count : admitted) add(totals_, count.facts, count.count, now);
@@ -68,10 +86,14 @@ void SubmitCounts::on_admit_done(const std::string& submitter, CallId id, WallTi
 
 std::map<JobFacts, int64_t> SubmitCounts::queued() const {
   std::map<JobFacts, int64_t> all;
+  const auto add_to_first = [&](JobFacts facts, int64_t count) {
+    facts.also_queued_in.clear();
+    all[std::move(facts)] += count;
+  };
   for (const auto& [name, queue] : queues_) {
-    for (const auto& [facts, count] : queue.counts) all[facts] += count;
+    for (const auto& [facts, count] : queue.counts) add_to_first(facts, count);
     for (const auto& [id, counts] : queue.admitted) {
-      for (const QueuedCount& admitted : counts) all[admitted.facts] += admitted.count;
+      for (const QueuedCount& admitted : counts) add_to_first(admitted.facts, admitted.count);
     }
   }
   return all;

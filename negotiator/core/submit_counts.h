@@ -38,6 +38,8 @@ class SubmitCounts {
     std::map<CallId, std::vector<QueuedCount>> admitted;
   };
 
+  // Those of every partition in which such jobs wait.
+  std::vector<config::Rule> submit_rules(JobFacts facts, WallTime now) const;
   void add(Totals& totals, const JobFacts& facts, int64_t count, WallTime now) const;
   void add_queue(const Queue& queue, int64_t sign, WallTime now);
 

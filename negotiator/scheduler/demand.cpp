@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/demand.h"
 
+#include "config/rules/terms.h"
 #include "negotiator/scheduler/parking.h"
 #include "negotiator/scheduler/preemption.h"
 #include "negotiator/scheduler/ways.h"
@@ -13,9 +14,18 @@ bool weighs_age(const Pool& pool) {
   return settings.type == PriorityType::multifactor && settings.weight_age != 0;
 }
 
+Wants wants_of(Pool& pool, const Tres& per_machine) {
+  Wants wants;
+  for (const auto& [resource, amount] : per_machine) {
+    if (amount > Amount{}) wants.push_back({pool.hosts.resource_id(resource), amount.ticks});
+  }
+  return wants;
+}
+
 Lane make_lane(Pool& pool, const Request& request, const std::string& partition) {
-  Lane lane{.facts = request.facts};
-  lane.facts.partition = partition;
+  const Request terms = config::terms_in(*pool.rules, request, partition, pool.now);
+  Lane lane{.facts = terms.facts, .exclusive = terms.exclusive};
+  if (partition != request.facts.partition) lane.wants = wants_of(pool, terms.per_machine);
   lane.stay = {pool.layout->reservation(lane.facts.reservation), length_of(lane.facts.time_limit)};
   lane.match = pool.matches.get(match_key(request, partition), [&] {
     return std::make_shared<Match>(match_classes(request, partition, pool.hosts, pool.now));
@@ -42,9 +52,10 @@ void count_toward_reserves(Pool& pool, const Group& group, int64_t jobs) {
       return keep.role_of(bid.lane->stay, pool.now) == Keep::Role::insider &&
              (keep.token != nullptr || std::any_of(keep.classes.begin(), keep.classes.end(), suits));
     };
-    if (std::none_of(group.bids.begin(), group.bids.end(), is_insider)) continue;
+    const auto inside = std::find_if(group.bids.begin(), group.bids.end(), is_insider);
+    if (inside == group.bids.end()) continue;
     const int64_t each = keep.token != nullptr ? amount_of(group.shape->request.tokens, keep.resource).ticks
-                                               : group.wanted(keep.id) * group.shape->machines();
+                                               : inside->wanted(keep.id) * group.shape->machines();
     const int64_t before = keep.size();
     // A job that the reserve could never hold does not make it grow.
     if (each <= keep.maximum) keep.insiders_wait += each * jobs;
@@ -66,17 +77,14 @@ void withdraw_promises(Pool& pool, Group& group) {
 
 void describe_group(Pool& pool, Group& group, const Demand& demand) {
   Request sizeless = demand.request;
-  sizeless.per_machine.clear();
+  if (sizeless.other_partitions.empty()) sizeless.per_machine.clear();
   group.shape = pool.shapes.get(wire::encode(sizeless), [&] {
     return std::make_shared<Shape>(Shape{.request = sizeless, .distinctions = distinctions_of(sizeless)});
   });
   if (!pool.outdated && group.shape->lanes.empty() && !pool.hosts.notice(group.shape->distinctions)) outdate(pool);
   // Users who have used the same go in the order in which they were first seen, whenever their bids are made.
   if (pool.outdated) pool.usage.line_for(demand.request.facts);
-  group.wants.clear();
-  for (const auto& [resource, amount] : demand.request.per_machine) {
-    if (amount > Amount{}) group.wants.push_back({pool.hosts.resource_id(resource), amount.ticks});
-  }
+  group.wants = wants_of(pool, demand.request.per_machine);
   group.count = std::max<int64_t>(demand.count, 0);
   group.cluster = demand.cluster;
   group.first_proc = demand.first_proc;

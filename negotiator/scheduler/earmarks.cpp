@@ -73,7 +73,7 @@ class Planner {
 
   // A class that is out of CPUs until after the best start so far.
   bool cannot_improve(const SlotClass& kind, WallTime from) const {
-    const int64_t cpu = bid_.group->wanted(ResourceId::cpu);
+    const int64_t cpu = bid_.wanted(ResourceId::cpu);
     return best_ && cpu > 0 && kind.best.free[kCpuColumn] < cpu && std::max(from, kind.best.first_end) > best_->start;
   }
 

@@ -175,9 +175,8 @@ class Explainer {
 
   bool has_free_room() const {
     const auto& fits = bid_.lane->match->fits;
-    return std::any_of(fits.begin(), fits.end(), [&](const Fit& fit) {
-      return fit.kind->best.free[kCpuColumn] >= bid_.group->wanted(ResourceId::cpu);
-    });
+    return std::any_of(fits.begin(), fits.end(),
+                       [&](const Fit& fit) { return fit.kind->best.free[kCpuColumn] >= bid_.wanted(ResourceId::cpu); });
   }
 
   void add_block(const Block& block) {

@@ -45,11 +45,18 @@ void FairTree::add_user(const Association& association, Meter& meter) {
   const auto serial = static_cast<size_t>(meter.serial);
   if (placed_.size() <= serial) placed_.resize(serial + 1);
   const auto account = accounts_.find(meter.account);
-  if (placed_[serial] || account == accounts_.end()) return;
-  placed_[serial] = true;
+  if (placed_[serial] != kRoot || account == accounts_.end()) return;
+  placed_[serial] = nodes_.size();
   nodes_[account->second].children.push_back(nodes_.size());
   nodes_.push_back({meter.account, &meter, association.shares.value_or(1), association.shares_of_parent});
   ++users_;
+}
+
+// A pool that keeps no accounts lets a job name any, which must not give its user a fresh share.
+void FairTree::add_labelled(Usage& usage, Meter& meter) {
+  Meter& own = usage.association("", meter.name);
+  add_user({}, own);
+  nodes_[placed_[static_cast<size_t>(own.serial)]].labelled.push_back(&meter);
 }
 
 // An account with Fairshare=parent is no level of its own: its children compete with its siblings.
@@ -66,6 +73,7 @@ void FairTree::add_rivals(size_t account, std::vector<size_t>& rivals) const {
 double FairTree::sum_up(size_t node, const Usage& usage, WallTime now) {
   double sum = 0;
   if (Meter* meter = nodes_[node].meter) sum = meter->ranked_at = usage.committed(*meter, now);
+  for (Meter* meter : nodes_[node].labelled) sum += meter->ranked_at = usage.committed(*meter, now);
   for (const size_t child : nodes_[node].children) sum += sum_up(child, usage, now);
   return nodes_[node].committed = sum;
 }
@@ -73,7 +81,9 @@ double FairTree::sum_up(size_t node, const Usage& usage, WallTime now) {
 void FairTree::rank(Usage& usage, WallTime now) {
   for (; meters_seen_ < usage.meters().size(); ++meters_seen_) {
     Meter& meter = usage.meters()[meters_seen_];
-    if (!meter.account.empty()) add_user({}, meter);
+    if (meter.account.empty()) continue;
+    if (accounts_.size() == 1 && !accounts_.contains(meter.account)) add_labelled(usage, meter);
+    add_user({}, meter);
   }
   sum_up(kRoot, usage, now);
   int64_t next = users_;
@@ -109,6 +119,7 @@ void FairTree::rank_below(const std::vector<size_t>& accounts, bool tied, int64_
       }
       if (!tied) last = next;
       meter->fair_share = static_cast<double>(last) / static_cast<double>(users_);
+      for (Meter* labelled : nodes_[rivals[i]].labelled) labelled->fair_share = meter->fair_share;
       --next;
       tied = true;
     }
@@ -127,6 +138,7 @@ double FairTree::add_rows(size_t node, int32_t depth, const Usage& usage, WallTi
     rows.back().user = own.meter->name;
     rows.back().fair_share = own.meter->fair_share;
     used = usage.used(*own.meter, now);
+    for (const Meter* labelled : own.labelled) used += usage.used(*labelled, now);
   }
   for (const bool users : {true, false}) {
     for (const size_t child : own.children) {

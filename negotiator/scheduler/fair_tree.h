@@ -30,11 +30,13 @@ class FairTree {
     int64_t shares = 1;
     bool shares_of_parent = false;
     std::vector<size_t> children;
+    std::vector<Meter*> labelled;  // the user's use under account names that are only labels
     double committed = 0;
     double level = 0;  // its share of its siblings' shares, over its share of their use
   };
 
   void add_user(const Association& association, Meter& meter);
+  void add_labelled(Usage& usage, Meter& meter);
   void add_rivals(size_t account, std::vector<size_t>& rivals) const;
   double sum_up(size_t node, const Usage& usage, WallTime now);
   void rank_below(const std::vector<size_t>& accounts, bool tied, int64_t& next, int64_t& last);
@@ -43,7 +45,7 @@ class FairTree {
 
   std::vector<Node> nodes_;
   std::unordered_map<std::string, size_t> accounts_;
-  std::vector<bool> placed_;  // by a meter's serial
+  std::vector<size_t> placed_;  // each meter's node, by its serial; kRoot if it has none
   size_t meters_seen_ = 0;
   int64_t users_ = 0;
 };

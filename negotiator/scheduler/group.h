@@ -24,9 +24,19 @@ struct Preemptor {
   bool may_preempt() const { return qos != nullptr || partition_tier || resource_pool != nullptr; }
 };
 
+struct Want {
+  ResourceId id{};
+  int64_t amount = 0;
+  bool operator==(const Want&) const = default;
+};
+
+using Wants = boost::container::small_vector<Want, 2>;
+
 // What a request comes to in one partition.
 struct Lane {
   JobFacts facts;
+  bool exclusive = false;
+  Wants wants;  // empty where they are the group's
   Stay stay;
   std::shared_ptr<const Match> match;
   UsageLine* line = nullptr;
@@ -35,19 +45,14 @@ struct Lane {
   mutable TariffPtr usual_tariff;  // the last that a bid had, to share where sizes make no difference
 };
 
-// A request without its size, so that groups which differ only in size share all the rest.
+// A request without its size, so that groups which differ only in size share all the rest. One that lists several
+// partitions keeps its size, since its terms in each depend on that.
 struct Shape {
   Request request;
   Distinctions distinctions;
   std::vector<Lane> lanes;  // empty until a group needs them, and after every rebuild
 
   int64_t machines() const { return std::max(request.machines, 1); }
-};
-
-struct Want {
-  ResourceId id{};
-  int64_t amount = 0;
-  bool operator==(const Want&) const = default;
 };
 
 // A job's part on one slot.
@@ -108,6 +113,9 @@ struct Bid : Waiter {
   Cause cause = Cause::untried;  // these two are of its block()
   bool earmarkable = false;
 
+  // On each machine.
+  const Wants& wants() const;
+  int64_t wanted(ResourceId id) const;
   Block block() const {
     return rare_ ? Block{cause, earmarkable, rare_->gate, rare_->barrier} : Block{cause, earmarkable};
   }
@@ -152,8 +160,8 @@ struct GroupName {
 struct Group {
   const GroupName* name = nullptr;
   std::shared_ptr<Shape> shape;
-  boost::container::small_vector<Want, 2> wants;  // on each machine
-  boost::container::small_vector<Bid, 1> bids;    // empty while the pool awaits a rebuild
+  Wants wants;                                  // on each machine, in its first partition
+  boost::container::small_vector<Bid, 1> bids;  // empty while the pool awaits a rebuild
   int64_t count = 0;
   int64_t cluster = 0;
   int64_t first_proc = 0;
@@ -170,12 +178,17 @@ struct Group {
 
   const std::string& submitter() const { return name->submitter->first; }
   GroupKey key() const { return {submitter(), name->group}; }
-  int64_t wanted(ResourceId id) const {
-    for (const Want& want : wants) {
-      if (want.id == id) return want.amount;
-    }
-    return 0;
-  }
 };
+
+inline const Wants& Bid::wants() const {
+  return lane->wants.empty() ? group->wants : lane->wants;
+}
+
+inline int64_t Bid::wanted(ResourceId id) const {
+  for (const Want& want : wants()) {
+    if (want.id == id) return want.amount;
+  }
+  return 0;
+}
 
 }  // namespace allot::negotiator::scheduling

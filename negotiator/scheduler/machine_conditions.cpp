@@ -93,14 +93,14 @@ std::vector<MachineCondition> machine_conditions(Pool& pool, const Bid& bid) {
   if (!std::all_of(classes.begin(), classes.end(), [&](const auto& kind) { return accepts(*kind); })) {
     count.add_by_class("the machine's START", accepts);
   }
-  for (const Want& want : bid.group->wants) {
+  for (const Want& want : bid.wants()) {
     count.add(
         describe_amount(pool.hosts.resource_name(want.id), Amount{want.amount}),
         [&](const SlotState& slot) { return want.amount <= amount_on(slot, want.id, false); },
         [&](const SlotState& slot) { return want.amount <= amount_on(slot, want.id, true); });
   }
   const SlotTest any = [](const SlotState&) { return true; };
-  if (request.exclusive)
+  if (bid.lane->exclusive)
     count.add("no other job on the machine", any, [](const SlotState& slot) { return slot.tenants.empty(); });
   const auto& hosts = pool.hosts.all();
   if (std::any_of(hosts.begin(), hosts.end(), [](const auto& entry) { return !entry.second.open; })) {
@@ -110,9 +110,9 @@ std::vector<MachineCondition> machine_conditions(Pool& pool, const Bid& bid) {
 }
 
 std::vector<std::string> size_remedies(const Pool& pool, const Bid& bid, bool now) {
-  const Group& group = *bid.group;
+  const Wants& wants = bid.wants();
   std::vector<std::string> remedies;
-  if (group.shape->machines() > 1 || group.shape->request.exclusive) return remedies;
+  if (bid.group->shape->machines() > 1 || bid.lane->exclusive) return remedies;
   const WallTime end = end_of(pool.now, bid.lane->stay.length);
   const auto offered = [&](const SlotState& slot, ResourceId id) {
     int64_t amount = amount_on(slot, id, now);
@@ -122,7 +122,7 @@ std::vector<std::string> size_remedies(const Pool& pool, const Bid& bid, bool no
     }
     return amount;
   };
-  for (const Want& lowered : group.wants) {
+  for (const Want& lowered : wants) {
     int64_t most = 0;
     for (const Fit& fit : bid.lane->match->fits) {
       if (now && time_barrier(*fit.kind, bid.lane->stay, pool.now)) continue;
@@ -130,7 +130,7 @@ std::vector<std::string> size_remedies(const Pool& pool, const Bid& bid, bool no
         const auto has_enough = [&](const Want& want) {
           return &want == &lowered || want.amount <= offered(*slot, want.id);
         };
-        if ((!now || slot->indexed) && std::all_of(group.wants.begin(), group.wants.end(), has_enough)) {
+        if ((!now || slot->indexed) && std::all_of(wants.begin(), wants.end(), has_enough)) {
           most = std::max(most, offered(*slot, lowered.id));
         }
       }

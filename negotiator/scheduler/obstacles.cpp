@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/obstacles.h"
 
+#include "config/rules/terms.h"
 #include "negotiator/scheduler/demand.h"
 #include "negotiator/scheduler/ways.h"
 #include "schema/slot_match.h"
@@ -19,33 +20,16 @@ void add_partition_obstacles(const Pool& pool, const Bid& bid, std::vector<Block
     found.back().key = "partition " + facts.partition;
     if (partition != nullptr) found.back().origin = partition->origin;
   };
-  const auto add_figures = [&](const std::string& resource, int64_t wanted, int64_t maximum) {
-    found.back().resource = resource;
-    found.back().wanted = Amount::whole(wanted);
-    found.back().maximum = Amount::whole(maximum);
-  };
   if (partition == nullptr) return add("PartitionConfig", "PartitionName", "no longer exists", true);
   if (partition->state == PartitionState::down) add("PartitionDown", "State", "is down", false);
   if (partition->state == PartitionState::inactive) add("PartitionInactive", "State", "is inactive", false);
+}
 
-  const Qos* qos = pool.rules->qos(facts.qos);
-  if (partition->max_time && facts.time_limit && *facts.time_limit > *partition->max_time &&
-      (qos == nullptr || !qos->partition_time_limit)) {
-    add("PartitionTimeLimit", "MaxTime",
-        fmt::format("allows a time limit of {}, and the job's is {}", format_duration(*partition->max_time),
-                    format_duration(*facts.time_limit)),
-        true);
-    add_figures("seconds", facts.time_limit->count(), partition->max_time->count());
-  }
-  const int64_t machines = bid.group->shape->machines();
-  if (partition->max_nodes && machines > *partition->max_nodes) {
-    add("PartitionNodeLimit", "MaxNodes",
-        fmt::format("has MaxNodes={}, and the job asks for {}", *partition->max_nodes, machines), true);
-    add_figures("node", machines, *partition->max_nodes);
-  }
-  if (machines < partition->min_nodes) {
-    add("PartitionNodeLimit", "MinNodes",
-        fmt::format("has MinNodes={}, and the job asks for {}", partition->min_nodes, machines), true);
+void add_broken_bounds(const Pool& pool, const Bid& bid, std::vector<Blocker>& found) {
+  const config::JobSize size{bid.group->shape->machines(), Amount{bid.wanted(ResourceId::cpu)},
+                             Amount{bid.wanted(ResourceId::memory)}, bid.lane->exclusive};
+  for (const auto broken : {config::broken_partition_bounds, config::broken_memory_caps}) {
+    for (Blocker& bound : broken(*pool.rules, bid.lane->facts, size)) found.push_back(std::move(bound));
   }
 }
 
@@ -79,7 +63,8 @@ Blocker unsuitable_machines(Pool& pool, const Bid& bid) {
     return plain_blocker(BlockKind::no_machine, "ReqNodeNotAvail", "no machine that suits it has joined the pool");
   }
   const std::string why =
-      why_never_fits(demand_of(pool, *bid.group).request, machines)
+      why_never_fits(config::terms_in(*pool.rules, demand_of(pool, *bid.group).request, facts.partition, pool.now),
+                     machines)
           .value_or("its requirements, or the machines' START, rule out every machine that is large enough");
   return plain_blocker(BlockKind::no_machine, "BadConstraints",
                        within_partition(facts, pool.settings().partitions.size(), why), true);
@@ -128,6 +113,7 @@ Blocker plain_blocker(BlockKind kind, const std::string& reason, std::string det
 std::vector<Blocker> obstacles_of(Pool& pool, Bid& bid) {
   std::vector<Blocker> found;
   add_partition_obstacles(pool, bid, found);
+  add_broken_bounds(pool, bid, found);
   found.insert(found.end(), bid.tariff->impossible.begin(), bid.tariff->impossible.end());
   auto reserved = reservation_obstacle(pool, bid);
   // A reservation that has ended has no machines to speak of.

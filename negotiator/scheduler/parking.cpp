@@ -22,9 +22,9 @@ CounterWaits& waits_on(Pool& pool, Counter& counter) {
 }
 
 // The one resource beside CPUs and memory that its list is searched by: the most particular that it asks for.
-std::optional<ResourceId> extra_of(const Pool& pool, const Group& group) {
+std::optional<ResourceId> extra_of(const Pool& pool, const Bid& bid) {
   std::optional<ResourceId> extra;
-  for (const Want& want : group.wants) {
+  for (const Want& want : bid.wants()) {
     if (want.id <= ResourceId::disk) continue;
     if (!extra || pool.hosts.resource_name(want.id).starts_with(pool.hosts.resource_name(*extra) + ":"))
       extra = want.id;
@@ -35,8 +35,8 @@ std::optional<ResourceId> extra_of(const Pool& pool, const Group& group) {
 MachineWaits& home_of(Pool& pool, Bid& bid) {
   if (bid.home != nullptr) return *bid.home;
   const Lane& lane = *bid.lane;
-  const auto extra = extra_of(pool, *bid.group);
-  const bool exclusive = bid.group->shape->request.exclusive;
+  const auto extra = extra_of(pool, bid);
+  const bool exclusive = bid.lane->exclusive;
   const Preemptor& preemptor = lane.preemptor;
   const auto [at, is_new] = pool.machine_waits.try_emplace(
       fmt::format("{} {} {} {} {} {} {}", lane.match->class_set, lane.facts.reservation,
@@ -147,7 +147,6 @@ void wake(Pool& pool, Watchers& watchers) {
 
 bool park(Pool& pool, Bid& bid, const Attempt& failed) {
   const Block& block = failed.block;
-  const Group& group = *bid.group;
   const bool is_strict = pool.settings().earmark.strict_order;
   WaitList* list = nullptr;
   Need need{.length = bid.lane->stay.length};
@@ -156,8 +155,8 @@ bool park(Pool& pool, Bid& bid, const Attempt& failed) {
     need.amounts = {block.gate.wanted - block.gate.maximum, block.gate.wanted};
   } else if (block.cause != Cause::obstacle && block.cause != Cause::token_kept) {
     list = &home_of(pool, bid);
-    need.amounts = {group.wanted(ResourceId::cpu), group.wanted(ResourceId::memory),
-                    bid.home->extra ? group.wanted(*bid.home->extra) : 0};
+    need.amounts = {bid.wanted(ResourceId::cpu), bid.wanted(ResourceId::memory),
+                    bid.home->extra ? bid.wanted(*bid.home->extra) : 0};
   }
   const bool moves = list != bid.parked.list();
   if (moves || need.amounts != bid.need.amounts) {
@@ -177,7 +176,7 @@ bool park(Pool& pool, Bid& bid, const Attempt& failed) {
   if (block.cause == Cause::token_kept) bid.watch(waits_on(pool, *block.gate.counter).watchers);
   if (!is_strict && (block.cause == Cause::fenced || block.cause == Cause::token_fenced)) bid.watch(pool.fenced);
   if (block.cause == Cause::gate && bid.lane->preemptor.may_preempt()) watch_for_victims(pool, bid, block.gate);
-  if (group.shape->machines() > 1 ||
+  if (bid.group->shape->machines() > 1 ||
       (block.cause == Cause::obstacle && bid.obstacle()->kind == BlockKind::no_machine && !bid.obstacle()->never)) {
     bid.watch(pool.spanning);
   }

@@ -48,8 +48,8 @@ class SlotSearch {
   }
 
   Attempt run() {
-    const int64_t cpu = bid_.group->wanted(ResourceId::cpu);
-    const int64_t memory = bid_.group->wanted(ResourceId::memory);
+    const int64_t cpu = bid_.wanted(ResourceId::cpu);
+    const int64_t memory = bid_.wanted(ResourceId::memory);
     Way scratch;
     for (const Fit& fit : bid_.lane->match->fits) {
       const SlotClass& kind = *fit.kind;

@@ -287,7 +287,7 @@ Row room_after_preempting(const Pool& pool, const Preemptor& preemptor, const Sl
 }
 
 std::optional<Preemption> plan_preemption(Pool& pool, Bid& bid) {
-  if (bid.obstacle() != nullptr || !has_victims(pool, bid.lane->preemptor, bid.group->wanted(ResourceId::cpu)))
+  if (bid.obstacle() != nullptr || !has_victims(pool, bid.lane->preemptor, bid.wanted(ResourceId::cpu)))
     return std::nullopt;
   for (const Gate& gate : bid.tariff->gates) {
     if (gate.wanted > gate.counter->room(gate.maximum) + gate.counter->exposed) return std::nullopt;

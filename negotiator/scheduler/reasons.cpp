@@ -37,17 +37,17 @@ Blocker standing_reason(const Pool& pool, const Group& group) {
 
 }  // namespace
 
-std::string size_in_words(const Pool& pool, const Group& group) {
+std::string size_in_words(const Pool& pool, const Bid& bid) {
   std::vector<std::string> parts;
   for (const bool basic : {true, false}) {
-    for (const Want& want : group.wants) {
+    for (const Want& want : bid.wants()) {
       const std::string& resource = pool.hosts.resource_name(want.id);
       const auto is_its_type = [&](const Want& other) {
         return other.amount == want.amount && pool.hosts.resource_name(other.id).starts_with(resource + ":");
       };
-      if ((want.id <= ResourceId::memory) != basic || std::any_of(group.wants.begin(), group.wants.end(), is_its_type))
+      if ((want.id <= ResourceId::memory) != basic || std::any_of(bid.wants().begin(), bid.wants().end(), is_its_type))
         continue;
-      const bool every_cpu = want.id == ResourceId::cpu && group.shape->request.exclusive;
+      const bool every_cpu = want.id == ResourceId::cpu && bid.lane->exclusive;
       parts.push_back(every_cpu ? "every CPU" : describe_amount(resource, Amount{want.amount}));
     }
   }
@@ -78,11 +78,11 @@ Blocker blocker_for(const Pool& pool, const Bid& bid, const Block& block) {
       return plain_blocker(BlockKind::priority, "Priority",
                            "the room that it would fit in is kept for a job ahead of it");
     default:
-      return plain_blocker(BlockKind::resources, "Resources",
-                           machines == 1
-                               ? fmt::format("no suitable machine has {} free for it", size_in_words(pool, *bid.group))
-                               : fmt::format("fewer than {} suitable machines have {} free for it", machines,
-                                             size_in_words(pool, *bid.group)));
+      return plain_blocker(
+          BlockKind::resources, "Resources",
+          machines == 1
+              ? fmt::format("no suitable machine has {} free for it", size_in_words(pool, bid))
+              : fmt::format("fewer than {} suitable machines have {} free for it", machines, size_in_words(pool, bid)));
   }
 }
 

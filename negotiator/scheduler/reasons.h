@@ -6,7 +6,7 @@
 namespace allot::negotiator::scheduling {
 
 // "2 CPUs, 1 GiB of memory and 1 GPU".
-std::string size_in_words(const Pool& pool, const Group& group);
+std::string size_in_words(const Pool& pool, const Bid& bid);
 
 Blocker blocker_for(const Pool& pool, const Bid& bid, const Block& block);
 

@@ -188,12 +188,13 @@ ShareList list_shares(Pool& pool) {
     list.users.push_back({.user = name, .raw_shares = 1, .raw_usage = pool.usage.used(*meter, pool.now)});
     total += list.users.back().raw_usage;
   }
-  std::map<std::string_view, Share*> parties;
+  std::map<const Meter*, Share*> parties;
+  auto party = pool.usage.parties().begin();
   for (Share& share : list.users) {
     share.normal_shares = 1.0 / static_cast<double>(list.users.size());
     share.normal_usage = share.effective_usage = total > 0 ? share.raw_usage / total : 0;
     share.fair_share = 1 - share.normal_usage;
-    parties[share.user] = &share;
+    parties[(party++)->second] = &share;
   }
   // Each association's row, and the rows of the accounts above it.
   std::map<std::pair<std::string_view, std::string_view>, std::vector<Share*>> lineages;
@@ -205,7 +206,7 @@ ShareList list_shares(Pool& pool) {
   }
   const auto rows_of = [&](const UsageLine& line) {
     std::vector<Share*> rows = lineages[{line.association->account, line.association->name}];
-    rows.push_back(parties[line.party->name]);
+    rows.push_back(parties[line.party]);
     return rows;
   };
   const auto add_spent = [&](const UsageLine& line, const TresSeconds& spent) {

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "config/rules/access.h"
+
 namespace allot::negotiator::scheduling {
 namespace {
 
@@ -14,8 +16,9 @@ double in_seconds(Millis length) {
   return static_cast<double>(length.count()) / 1000;
 }
 
-std::array<Meter*, 3> meters_of(UsageLine& line) {
-  return {line.party, line.association, line.resource_pool};
+// All use counts toward both its user and its account, so naming the one in place of the other sheds none.
+std::array<Meter*, 4> meters_of(UsageLine& line) {
+  return {line.user, line.account, line.association, line.resource_pool};
 }
 
 }  // namespace
@@ -51,7 +54,10 @@ UsageLine& Usage::line_for(const JobFacts& facts) {
   };
   line.total.facts = at->first;
   line.total.since = period_start_;
-  line.party = named(parties_, facts.accounting_group.empty() ? facts.user : facts.accounting_group);
+  line.user = named(users_, facts.user);
+  line.account = named(accounts_, facts.account);
+  line.party = config::group_names_account(facts.accounting_group, facts.account) ? line.account : line.user;
+  parties_.emplace(line.party->name, line.party);
   line.association = &association(facts.account, facts.user);
   line.resource_pool = named(resource_pools_, facts.resource_pool);
   return line;

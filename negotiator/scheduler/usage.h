@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -42,7 +43,9 @@ struct Meter {
 struct UsageLine {
   UsageTotal total;
   bool recorded = false;   // the total is one that the store has
-  Meter* party = nullptr;  // the accounting group, or else the user
+  Meter* party = nullptr;  // the one of the next two that it shares as
+  Meter* user = nullptr;
+  Meter* account = nullptr;
   Meter* association = nullptr;
   Meter* resource_pool = nullptr;
   std::map<ClaimId, Stint> unrecorded;  // released claims that count toward a budget
@@ -61,7 +64,8 @@ class Usage {
   std::map<JobFacts, UsageLine>& lines() { return lines_; }
   // In the order first seen.
   std::deque<Meter>& meters() { return meters_; }
-  const std::map<std::string, Meter*>& parties() const { return parties_; }
+  // The users, and the accounts that jobs have named as their accounting group.
+  const std::set<std::pair<std::string, Meter*>>& parties() const { return parties_; }
   Meter& association(const std::string& account, const std::string& user);
 
   // A claim counts from begin(), stops growing at end(), and is taken out again by forget(), which gives its line.
@@ -102,7 +106,9 @@ class Usage {
   double half_life_seconds_ = 0;  // 0 is no decay
   WallTime period_start_;
   std::deque<Meter> meters_;
-  std::map<std::string, Meter*> parties_;
+  std::set<std::pair<std::string, Meter*>> parties_;
+  std::map<std::string, Meter*> users_;
+  std::map<std::string, Meter*> accounts_;
   std::map<std::string, Meter*> resource_pools_;
   std::map<std::pair<std::string, std::string>, Meter*> associations_;
   std::map<JobFacts, UsageLine> lines_;

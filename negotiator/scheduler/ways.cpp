@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "config/rules/terms.h"
 #include "schema/amount.h"
 
 namespace allot::negotiator::scheduling {
@@ -10,9 +11,9 @@ namespace {
 // Ways to split a request among types grow quickly with the number of types. The least mixed are kept.
 constexpr size_t kMostWays = 64;
 
-bool asked_row(const Group& group, const SlotClass& kind, Row& row) {
+bool asked_row(const Bid& bid, const SlotClass& kind, Row& row) {
   row.assign(kind.capacity.size(), 0);
-  for (const Want& want : group.wants) {
+  for (const Want& want : bid.wants()) {
     const int32_t column = kind.column(want.id);
     if (column < 0 || want.amount > kind.capacity[column]) return false;
     row[column] = want.amount;
@@ -26,9 +27,10 @@ int64_t of_any_type(const Row& row, const TypedResource& resource) {
   return amount;
 }
 
-bool is_plain(const Request& request, const Fit& fit, const Row& asked) {
+bool is_plain(const Bid& bid, const Fit& fit, const Row& asked) {
   const SlotClass& kind = *fit.kind;
-  if (!kind.partitionable || request.exclusive || request.all_memory || fit.tokens != nullptr) return false;
+  if (!kind.partitionable || bid.lane->exclusive || bid.group->shape->request.all_memory || fit.tokens != nullptr)
+    return false;
   return std::none_of(kind.typed.begin(), kind.typed.end(),
                       [&](const TypedResource& resource) { return of_any_type(asked, resource) > 0; });
 }
@@ -48,10 +50,15 @@ void split_among(const SlotClass& kind, std::span<const size_t> types, int64_t l
   row[column] = asked;
 }
 
-std::vector<Row> given_rows(const Request& request, const SlotClass& kind, Row asked) {
+std::vector<Row> given_rows(const Pool& pool, const Bid& bid, const SlotClass& kind, Row asked) {
+  const bool all_memory = bid.group->shape->request.all_memory;
   for (size_t i = 0; i + 1 < asked.size(); ++i) {
-    const bool whole = i == kMemoryColumn ? request.all_memory : request.exclusive;
+    const bool whole = i == kMemoryColumn ? all_memory : bid.lane->exclusive;
     if (whole || !kind.partitionable) asked[i] = kind.capacity[i];
+  }
+  if (all_memory && kind.partitionable) {
+    const auto most = config::most_memory(*pool.rules, bid.lane->facts.partition, Amount{asked[kCpuColumn]});
+    if (most) asked[kMemoryColumn] = std::min(asked[kMemoryColumn], most->ticks);
   }
   std::vector<Row> rows{asked};
   for (const TypedResource& resource : kind.typed) {
@@ -69,12 +76,12 @@ std::vector<Row> given_rows(const Request& request, const SlotClass& kind, Row a
 
 // Those of the smallest machine that could hold the job, or 0.
 int64_t fewest_cpus_if_exclusive(const Bid& bid) {
-  if (!bid.group->shape->request.exclusive) return 0;
+  if (!bid.lane->exclusive) return 0;
   int64_t fewest = 0;
   Row asked;
   for (const Fit& fit : bid.lane->match->fits) {
     const int64_t cpus = fit.kind->capacity[kCpuColumn];
-    if ((fewest == 0 || cpus < fewest) && asked_row(*bid.group, *fit.kind, asked)) fewest = cpus;
+    if ((fewest == 0 || cpus < fewest) && asked_row(bid, *fit.kind, asked)) fewest = cpus;
   }
   return fewest;
 }
@@ -92,11 +99,11 @@ Tres with_tokens_and_billing(const Pool& pool, const Bid& bid, Tres charged, con
 
 std::span<const Way> ways_of(Pool& pool, Bid& bid, const Fit& fit, Way& scratch) {
   const Shape& shape = *bid.group->shape;
-  if (!asked_row(*bid.group, *fit.kind, scratch.want)) return {};
-  if (is_plain(shape.request, fit, scratch.want)) return {&scratch, 1};
+  if (!asked_row(bid, *fit.kind, scratch.want)) return {};
+  if (is_plain(bid, fit, scratch.want)) return {&scratch, 1};
   const auto [at, is_new] = bid.ways().try_emplace(fit.kind);
   if (!is_new) return at->second;
-  for (Row& row : given_rows(shape.request, *fit.kind, scratch.want)) {
+  for (Row& row : given_rows(pool, bid, *fit.kind, scratch.want)) {
     TariffPtr tariff;
     if (shape.machines() == 1) {
       tariff = pool.ledger.price(bid.lane->facts, with_tokens_and_billing(pool, bid, fit.kind->tres_of(row), &fit),
@@ -111,7 +118,7 @@ Tres charged_on(const Pool& pool, const Bid& bid, const Seats& seats) {
   Tres charged;
   if (seats.empty()) {
     const auto machines = static_cast<double>(bid.group->shape->machines());
-    for (const Want& want : bid.group->wants) {
+    for (const Want& want : bid.wants()) {
       charged[pool.hosts.resource_name(want.id)] =
           amount_from(Amount{want.amount}.real() * machines).value_or(kLargestAmount);
     }

@@ -49,6 +49,14 @@ class Action : public Task {
   }
   bool is_held_by_admin(const Block& block) const { return flag_of(context_.queue.view(block).ad, attr::kHeldByAdmin); }
 
+  bool may_run_again(const Block& block) {
+    if (context_.queue.view(block).ad.get_boolean(attr::kRequeue).value_or(true)) return true;
+    if (request_.action == JobAction::hold)
+      refusal_ =
+          fail("job {} may not be run a second time, so it cannot be held now that it runs", to_string(block.key()));
+    return false;
+  }
+
   bool suits(const Block& block) {
     const bool runs = block.status == JobStatus::running;
     switch (request_.action) {
@@ -56,13 +64,13 @@ class Action : public Task {
         return block.status != JobStatus::removed || request_.force;
       case JobAction::hold:
         if (block.status == JobStatus::held) return is_admins_hold(block) && !is_held_by_admin(block);
-        return block.status == JobStatus::idle || runs;
+        return block.status == JobStatus::idle || (runs && may_run_again(block));
       case JobAction::release:
         return block.status == JobStatus::held;
       case JobAction::requeue:
       case JobAction::requeue_held:
         if (!runs) return request_.action == JobAction::requeue_held && block.status == JobStatus::idle;
-        return !flag_of(context_.queue.view(block).ad, attr::kAttached);
+        return may_run_again(block) && !flag_of(context_.queue.view(block).ad, attr::kAttached);
       case JobAction::signal:
         return block.attempt() != nullptr;
       case JobAction::release_token:

@@ -7,6 +7,7 @@
 #include "submit/core/event_log.h"
 #include "submit/core/job_launch.h"
 #include "submit/core/job_mail.h"
+#include "submit/core/job_terms.h"
 #include "submit/core/lifecycle.h"
 #include "submit/core/match_macros.h"
 
@@ -37,10 +38,7 @@ void note_start(Context& context, Jobs& job, const Claim& claim) {
     ad.set(attr::kRemoteHost, fmt::format("slot{}@{}", claim.parts.front().slot, machines.front()));
   ad.set(attr::kAllocNodes, join(machines));
   ad.set(attr::kAllocTres, context.pool.show_tres(claim.charged));
-  if (const std::string partitions = text_of(ad, attr::kPartition); partitions != claim.facts.partition) {
-    ad.set(attr::kPartitionChoices, partitions);
-    ad.set(attr::kPartition, claim.facts.partition);
-  }
+  take_terms_of_claim(context, ad, claim);
   job.attempt = Attempt{claim};
   job.dependencies.reset();
   job.steps.clear();
@@ -154,10 +152,7 @@ Sequel sequel_of(const Context& context, Jobs& job, const Attempt& attempt, cons
 
 void return_to_queue(Context& context, Jobs& job) {
   for (const attr::Name name : {attr::kAllocNodes, attr::kAllocTres}) job.ad.erase(name);
-  if (const auto partitions = job.ad.get_string(attr::kPartitionChoices)) {
-    job.ad.set(attr::kPartition, *partitions);
-    job.ad.erase(attr::kPartitionChoices);
-  }
+  restore_partition_list(context, job.ad);
   job.steps.clear();
   if (status_of(job.ad) == JobStatus::running) set_status(context, job, JobStatus::idle);
 }

@@ -16,6 +16,7 @@ namespace {
 constexpr std::array kStanding{attr::kAccount,     attr::kQos,         attr::kPartition, attr::kResourcePool,
                                attr::kJobTemplate, attr::kReservation, attr::kAcctGroup, attr::kAccountingGroup};
 constexpr std::array kFixedAtSubmission{attr::kAttached, attr::kArrayTasks, attr::kDialect, attr::kThrottleGroup};
+constexpr std::array kKeptAsValues{attr::kPriorityLevel, attr::kFeatures, attr::kExclusive};
 constexpr int64_t kEditsInATurn = kTurnSize / 8;
 
 class Editing : public AdmittingTask {
@@ -40,22 +41,23 @@ class Editing : public AdmittingTask {
     if (context_.pool.rules() == nullptr) return negotiator_away("this submit daemon has no policy yet");
     ALLOT_ASSIGN(dependencies_, targets_.read(text_of(edits_, attr::kDependency)));
     if (targets_.look_up(id_)) return Progress::waiting;
-    if (!checked_) {
-      Status outcome;
+    if (!walked_) {
       int64_t work = 0;
-      checked_ = selection_.walk([&](Block& block, const ProcRange& procs) {
-        outcome = check(block, procs);
-        return outcome && ++work < kEditsInATurn;
+      walked_ = selection_.walk([&](Block& block, const ProcRange& procs) {
+        choose(block, procs);
+        return ++work < kEditsInATurn;
       });
-      if (!outcome) return outcome.error();
-      if (!checked_) return Progress::again;
     }
+    for (int64_t work = 0; work < kEditsInATurn && !unchecked_.empty(); ++work)
+      ALLOT_TRY(take_first(unchecked_, &Editing::check));
+    if (!walked_ || !unchecked_.empty()) return Progress::again;
     if (!applying_) {
       ALLOT_ASSIGN(const bool asked, counts_.ask());
       if (asked) return Progress::waiting;
       applying_ = true;
     }
-    for (int64_t work = 0; work < kEditsInATurn && !chosen_.empty(); ++work) apply_next();
+    for (int64_t work = 0; work < kEditsInATurn && !chosen_.empty(); ++work)
+      ALLOT_TRY(take_first(chosen_, &Editing::apply));
     if (!chosen_.empty()) return Progress::after_commit;
     Answer reply = make_answer(acted_);
     reply.warnings = std::move(warnings_);
@@ -66,28 +68,51 @@ class Editing : public AdmittingTask {
     return block.status == JobStatus::removed || block.status == JobStatus::completed;
   }
 
-  Status check(const Block& block, const ProcRange& procs) {
-    if (!permit(context_, caller_, selection_, block, procs.count, acted_)) return {};
+  void choose(const Block& block, const ProcRange& procs) {
+    if (!permit(context_, caller_, selection_, block, procs.count, acted_)) return;
     if (has_ended(block) && !edits(attr::kLeaveJobInQueue)) {
       acted_.wrong_state += procs.count;
-      return {};
+    } else {
+      unchecked_.push_back({block.cluster->number, procs});
     }
+  }
+
+  // Gives `deal` the first of the jobs that are still queued, and takes off the list those that it says it dealt with.
+  Status take_first(std::deque<Chosen>& list, Result<ProcRange> (Editing::*deal)(Block&, const ProcRange&)) {
+    Chosen& chosen = list.front();
+    Block* block = context_.queue.next({chosen.cluster, chosen.procs.first});
+    const bool here = block != nullptr && block->cluster->number == chosen.cluster;
+    ProcRange procs = here ? clip(block->procs, chosen.procs.first, last_proc(chosen.procs)) : ProcRange{};
+    if (procs.count > 0) {
+      ALLOT_ASSIGN(procs, (this->*deal)(*block, procs));
+    }
+    chosen.procs = procs.count > 0 ? clip(chosen.procs, last_proc(procs) + 1) : ProcRange{};
+    if (chosen.procs.count == 0) list.pop_front();
+    return {};
+  }
+
+  Jobs jobs_of(const Block& block, const ProcRange& procs) const {
     Jobs jobs = context_.queue.view(block);
     jobs.procs = procs;
     add_id(jobs.ad, context_.identity.name, jobs.first());
-    const JobFacts before = facts_of(jobs.ad);
+    return jobs;
+  }
+
+  Result<ProcRange> check(Block& block, const ProcRange& procs) {
+    Jobs jobs = jobs_of(block, procs);
+    JobFacts before = queued_facts_of(jobs.ad);
     if (dependencies_ != nullptr) ALLOT_TRY(targets_.check(*dependencies_, jobs.first(), block.cluster->procs));
     ALLOT_ASSIGN(const Decision decision, edit(block, jobs));
-    if (procs.count > kMostBlocks && varies_by_proc(jobs.ad)) {
+    if (procs.count > kMostBlocks && jobs.procs.count == 1) {
       return fail("an edit may set at most {} jobs apart from one another", kMostBlocks);
     }
     if (decision.needs_pool_counts && block.status != JobStatus::running) {
-      counts_.add(decision.request, procs.count);
-      counts_.replace(before, procs.count);
+      counts_.add(decision.request, jobs.procs.count);
+      counts_.replace(std::move(before), jobs.procs.count);
     }
     warn(decision.warnings);
-    chosen_.push_back({block.cluster->number, procs});
-    return {};
+    chosen_.push_back({block.cluster->number, jobs.procs});
+    return jobs.procs;
   }
 
   bool varies_by_proc(const Ad& ad) const {
@@ -95,20 +120,20 @@ class Editing : public AdmittingTask {
            filing_reads(context_, ad, {"procid", "globaljobid"});
   }
 
-  // What a running job may have changed. Returns whether its time limit is among that.
-  Result<bool> check_running(const Block& block, const Jobs& job, const JobFacts& before) const {
-    JobFacts after = facts_of(job.ad);
-    const auto limit = std::exchange(after.time_limit, before.time_limit);
-    if (after != before || edits(attr::kJobTemplate) || edits(attr::kAcctGroup) || edits(attr::kAccountingGroup)) {
+  Status check_running(const Jobs& job, const JobFacts& standing) const {
+    if (queued_facts_of(job.ad) != standing || edits(attr::kJobTemplate) || edits(attr::kAcctGroup) ||
+        edits(attr::kAccountingGroup)) {
       return fail("job {} is running, so its account, QoS, partition and pool cannot change; requeue and hold it first",
                   to_string(job.first()));
     }
-    const bool raised = before.time_limit && (!limit || *limit > *before.time_limit);
-    if (raised && !oversees(context_, caller_, block)) {
+    const auto before = job.attempt ? job.attempt->claim.facts.time_limit : std::nullopt;
+    const auto limit = facts_of(job.ad).time_limit;
+    const bool raised = edits(attr::kTimeLimit) && before && (!limit || *limit > *before);
+    if (raised && !context_.pool.oversees(caller_, "")) {
       return fail("job {} is running, and only an admin may raise its time limit of {}", to_string(job.first()),
-                  format_duration(*before.time_limit));
+                  format_duration(*before));
     }
-    return limit != before.time_limit;
+    return {};
   }
 
   void lay_edits_over(Ad& ad, bool running) const {
@@ -128,48 +153,44 @@ class Editing : public AdmittingTask {
     ad.update(edits_);
   }
 
-  // Changes the ad of `jobs`, and nothing else.
+  // Changes `jobs`, and nothing else. Where the edit gives each job its own value, they are cut to the first.
   Result<Decision> edit(const Block& block, Jobs& jobs) {
     const bool running = block.status == JobStatus::running;
-    const JobFacts before = facts_of(jobs.ad);
+    const JobFacts standing = queued_facts_of(jobs.ad);
     Result<Request> old_request = request_of(jobs.ad, {});
     lay_edits_over(jobs.ad, running);
     if (jobs.ad.own().size() > kMostAttributes || pack(jobs.ad).size() > kMostAdBytes) {
       return fail("a job may have {} attributes, of {} MiB in all", kMostAttributes, kMostAdBytes >> 20);
     }
+    if (jobs.procs.count > 1 && varies_by_proc(jobs.ad)) jobs.procs = one_proc(jobs.procs.first);
     fix_begin_time(context_, jobs);
     ALLOT_TRY(check_job(context_, jobs));
     ALLOT_ASSIGN(Request request, request_of(jobs.ad, {}));
-    if (running) {
-      ALLOT_ASSIGN(const bool new_limit, check_running(block, jobs, before));
-      if (new_limit) request.facts.time_limit = before.time_limit;
+    const classad::Value limit = jobs.ad.get(attr::kTimeLimit);
+    if (running) ALLOT_TRY(check_running(jobs, standing));
+    if (running && old_request) {
+      request.facts.time_limit = old_request->facts.time_limit;
+      request.default_time = old_request->default_time;
     }
-    const bool restands = std::ranges::any_of(kStanding, [&](attr::Name name) { return edits(name); });
-    if (old_request && *old_request == request && !restands && !edits(attr::kPriorityLevel)) return Decision{};
 
-    Decision decision = admit_jobs(context_, *jobs.cluster->owner, jobs.ad, jobs.procs.count);
+    // An expression that gives today's value is admitted too, which puts the value in its place.
+    const auto edits_any = [&](const auto& names) {
+      return std::ranges::any_of(names, [&](attr::Name name) { return edits(name); });
+    };
+    const bool same = old_request && *old_request == request && !edits_any(kStanding) && !edits_any(kKeptAsValues) &&
+                      (running || !edits(attr::kTimeLimit));
+    Decision decision = same ? Decision{} : admit_jobs(context_, *jobs.cluster->owner, jobs.ad, jobs.procs.count);
     if (decision.refusal) return refused(*decision.refusal);
     jobs.ad.update(decision.filled);
+    if (running && (edits(attr::kTimeLimit) || !same)) jobs.ad.set(attr::kTimeLimit, limit);
     return decision;
   }
 
-  void apply_next() {
-    Chosen& chosen = chosen_.front();
-    Block* block = context_.queue.next({chosen.cluster, chosen.procs.first});
-    const bool here = block != nullptr && block->cluster->number == chosen.cluster;
-    ProcRange procs = here ? clip(block->procs, chosen.procs.first, last_proc(chosen.procs)) : ProcRange{};
-    if (procs.count > 0) procs = apply(*block, procs);
-    chosen.procs = procs.count > 0 ? clip(chosen.procs, last_proc(procs) + 1) : ProcRange{};
-    if (chosen.procs.count == 0) chosen_.pop_front();
-  }
-
-  // Returns those that it has dealt with. A job may have started since it was checked, and then fail here.
-  ProcRange apply(Block& block, ProcRange procs) {
-    Jobs edited = context_.queue.view(block);
-    edited.procs = procs;
-    add_id(edited.ad, context_.identity.name, edited.first());
+  // A job may have started since it was checked, and then fail here.
+  Result<ProcRange> apply(Block& block, const ProcRange& chosen) {
+    Jobs edited = jobs_of(block, chosen);
     const bool valid = edit(block, edited).has_value();
-    if (procs.count > 1 && varies_by_proc(edited.ad)) procs = one_proc(procs.first);
+    const ProcRange procs = edited.procs;
     (valid ? acted_.changed : acted_.wrong_state) += procs.count;
     if (!valid) return procs;
 
@@ -180,8 +201,9 @@ class Editing : public AdmittingTask {
     if (edits(attr::kDependency)) jobs.dependencies.reset();
     if (dependencies_ != nullptr) jobs.dependencies = targets_.bind(*dependencies_, *jobs.cluster, procs.first, name);
     if (renamed && jobs.dependencies) context_.queue.judge_dependencies(*jobs.dependencies, *jobs.cluster, name);
-    if (const auto limit = facts_of(jobs.ad).time_limit;
-        jobs.attempt && !jobs.attempt->stop && limit != jobs.attempt->claim.facts.time_limit) {
+    if (const auto limit = facts_of(jobs.ad).time_limit; edits(attr::kTimeLimit) && jobs.attempt &&
+                                                         !jobs.attempt->stop &&
+                                                         limit != jobs.attempt->claim.facts.time_limit) {
       amend_attempt(context_, jobs, {jobs.attempt->claim.id, limit});
     }
     settle(context_, std::move(jobs));
@@ -191,8 +213,9 @@ class Editing : public AdmittingTask {
   Ad edits_;
   Selection selection_;
   const Dependencies* dependencies_ = nullptr;
+  std::deque<Chosen> unchecked_;
   std::deque<Chosen> chosen_;
-  bool checked_ = false;
+  bool walked_ = false;
   bool applying_ = false;
   Acted acted_;
 };

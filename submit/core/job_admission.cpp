@@ -7,6 +7,7 @@
 #include "schema/amount.h"
 #include "schema/limit_list.h"
 #include "submit/core/job_launch.h"
+#include "submit/core/job_terms.h"
 #include "submit/core/lifecycle.h"
 
 namespace allot::submit {
@@ -33,20 +34,6 @@ size_t bytes_in(const AdText& text) {
   return bytes;
 }
 
-struct DefaultMemory {
-  int64_t mib = 0;
-  bool per_cpu = true;
-
-  bool operator==(const DefaultMemory&) const = default;
-};
-
-DefaultMemory default_memory(const Settings& settings, const PartitionSpec* partition) {
-  if (partition != nullptr && partition->default_mem_per_node) return {*partition->default_mem_per_node, false};
-  if (partition != nullptr && partition->default_mem_per_cpu) return {*partition->default_mem_per_cpu};
-  if (settings.jobs.default_mem_per_node) return {*settings.jobs.default_mem_per_node, false};
-  return {settings.jobs.default_mem_per_cpu};
-}
-
 Status check_licences(const Settings& settings, const Request& request) {
   for (const auto& [resource, amount] : request.tokens) {
     const std::string_view name = std::string_view(resource).substr(kTokenPrefix.size());
@@ -65,43 +52,12 @@ Status check_licences(const Settings& settings, const Request& request) {
   return {};
 }
 
-// Builds the attributes that admission adds, and a view of the job with them.
-class Filler {
- public:
-  explicit Filler(const Ad& ad) : job_(ad) {}
-
-  const Ad& job() const { return job_; }
-  Ad take() { return std::move(filled_); }
-
-  // An expression is replaced by its value, or it could give another once it has been admitted.
-  void set(attr::Name name, const classad::Value& value) {
-    const classad::Expr* before = job_.find(name);
-    if (before == nullptr ? value.is_undefined() : before->literal() != nullptr && *before->literal() == value) return;
-    job_.set(name, value);
-    filled_.set(name, value);
-  }
-  void set_text(attr::Name name, const std::string& text) { set(name, text.empty() ? classad::Value() : text); }
-  // Notes that the job had left it to the policy.
-  void choose(attr::Name name, const classad::Value& value) {
-    if (given(job_, name) == nullptr && !value.is_undefined()) {
-      std::vector<std::string> names = split_list(text_of(job_, attr::kDefaulted));
-      if (!contains(names, name)) names.emplace_back(name);
-      set(attr::kDefaulted, join(names));
-    }
-    set(name, value);
-  }
-  void choose_text(attr::Name name, const std::string& text) { choose(name, text.empty() ? classad::Value() : text); }
-
- private:
-  Ad job_;
-  Ad filled_;
-};
-
 Result<config::Application> application_of(const Context& context, const Caller& owner, const Ad& ad, int64_t count) {
   ALLOT_ASSIGN(Request request, request_of(ad, context.pool.match_names()));
   if (bytes_in(request.ad) > kMostMatchBytes) {
     return fail("Requirements, Rank and what they refer to are longer than {} KiB", kMostMatchBytes >> 10);
   }
+  if (request.default_memory) request.per_machine.erase("mem");
   request.facts.accounting_group = text_of(ad, attr::kAcctGroup);
   if (request.facts.accounting_group.empty()) request.facts.accounting_group = text_of(ad, attr::kAccountingGroup);
   return config::Application{std::move(request),
@@ -123,15 +79,10 @@ void fill_in_choices(const config::Admission& admission, const config::Applicati
   filler.choose_text(attr::kResourcePool, facts.resource_pool);
   filler.choose_text(attr::kJobTemplate, admission.job_template);
   filler.choose_text(attr::kPriorityLevel, admission.priority_level);
-  filler.choose(attr::kTimeLimit, facts.time_limit ? classad::Value(facts.time_limit->count()) : classad::Value());
   filler.set_text(attr::kReservation, facts.reservation);
   filler.set_text(attr::kFairShareGroup, facts.accounting_group);
   filler.set_text(attr::kAllowedNodes, join(request.allowed_nodes));
   if (request.features != application.request.features) filler.set_text(attr::kAllowedFeatures, request.features);
-  if (request.exclusive && !application.request.exclusive) filler.choose(attr::kExclusive, true);
-  if (given(filler.job(), attr::kMemoryPerCpu) != nullptr) {
-    filler.set(attr::kRequestMemory, amount_of(request.per_machine, "mem").ceil());
-  }
 }
 
 void check_against_pool(const Context& context, const Ad& ad, Decision& decision) {
@@ -246,26 +197,17 @@ Decision admit_jobs(const Context& context, const Caller& owner, const Ad& ad, i
     if (limits->literal()->as_string() != nullptr) filler.set_text(attr::kConcurrencyLimits, *list);
   }
 
-  // The default memory depends on the partition, which admission chooses: so a wrong guess is tried again.
-  const bool needs_memory = given(ad, attr::kRequestMemory) == nullptr && given(ad, attr::kMemoryPerCpu) == nullptr;
-  const PartitionSpec* guess = rules.partition(facts_of(ad).partition);
-  DefaultMemory memory = default_memory(settings, guess != nullptr ? guess : config::default_partition(settings));
-  Result<config::Application> application;
-  config::Admission admission;
-  for (int round = 0; round < 2; ++round) {
-    if (needs_memory) {
-      filler.choose(attr::kMemoryPerCpu, memory.per_cpu ? classad::Value(memory.mib) : classad::Value());
-      filler.choose(attr::kRequestMemory, memory.mib);
-    }
-    application = application_of(context, owner, filler.job(), count);
-    if (!application) return {Refusal{application.error().message}};
-    admission = config::admit(rules, *application, context.now.wall);
-    if (admission.refusal) return {std::move(admission.refusal)};
-    const DefaultMemory chosen = default_memory(settings, rules.partition(admission.request.facts.partition));
-    if (!needs_memory || std::exchange(memory, chosen) == chosen) break;
-  }
+  if (dialect_of(ad) == JobDialect::slurm && !settings.jobs.requeue && given(ad, attr::kRequeue) == nullptr)
+    filler.set(attr::kRequeue, false);
+  // A template's features are checked here alone, so the job's own must not change afterwards.
+  filler.set(attr::kFeatures, ad.get(attr::kFeatures));
 
+  const Result<config::Application> application = application_of(context, owner, filler.job(), count);
+  if (!application) return {Refusal{application.error().message}};
+  config::Admission admission = config::admit(rules, *application, context.now.wall);
+  if (admission.refusal) return {std::move(admission.refusal)};
   fill_in_choices(admission, *application, filler);
+  filler.set_terms(rules, admission.request);
   filler.set(attr::kReqTres,
              context.pool.show_tres(rules.least_charge(admission.request, admission.request.facts.partition)));
   Decision decision{

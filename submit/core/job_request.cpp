@@ -39,7 +39,15 @@ Status add_standard_resources(const Ad& ad, Request& request) {
     ALLOT_ASSIGN(memory, requested_amount(ad, attr::kRequestMemory));
   }
   if (memory && *memory > Amount{}) request.per_machine["mem"] = Amount::whole(memory->ceil());
-  request.all_memory = memory == Amount{} && dialect_of(ad) == JobDialect::slurm;
+  const bool asked_memory = memory && !is_defaulted(ad, attr::kRequestMemory);
+  request.all_memory = asked_memory && memory == Amount{} && dialect_of(ad) == JobDialect::slurm;
+  request.default_memory = !request.all_memory && (!asked_memory || memory == Amount{});
+  // Admission puts the default in the place of a plain 0. One that an expression gives later would be free of charge.
+  for (const attr::Name name : {attr::kMemoryPerCpu, attr::kRequestMemory}) {
+    const classad::Expr* expr = given(ad, name);
+    if (request.default_memory && expr != nullptr && expr->literal() == nullptr)
+      return fail("{} = {} must be more than 0", name, expr->unparse());
+  }
 
   ALLOT_ASSIGN(const auto disk, requested_amount(ad, attr::kRequestDisk));
   if (disk && *disk > Amount{}) request.per_machine["disk"] = Amount::whole(disk->ceil());
@@ -113,6 +121,12 @@ Status add_tokens(const Ad& ad, Request& request) {
   return {};
 }
 
+std::vector<std::string> later_partitions(const Ad& ad) {
+  std::vector<std::string> partitions = split_list(text_of(ad, attr::kPartition));
+  if (!partitions.empty()) partitions.erase(partitions.begin());
+  return partitions;
+}
+
 Status add_placement(const Ad& ad, Request& request) {
   const int64_t machines = given(ad, attr::kNumNodes) != nullptr ? number_of(ad, attr::kNumNodes) : 1;
   if (machines < 1 || machines > kMostMachines) {
@@ -120,13 +134,13 @@ Status add_placement(const Ad& ad, Request& request) {
   }
   request.machines = static_cast<int32_t>(machines);
   request.exclusive = flag_of(ad, attr::kExclusive);
+  request.default_exclusive = request.exclusive && is_defaulted(ad, attr::kExclusive);
   request.features = text_of(ad, given(ad, attr::kAllowedFeatures) ? attr::kAllowedFeatures : attr::kFeatures);
   if (!request.features.empty()) ALLOT_TRY(feature_names(request.features));
   request.required_nodes = split_list(text_of(ad, attr::kRequiredNodes));
   request.excluded_nodes = split_list(text_of(ad, attr::kExcludedNodes));
   request.allowed_nodes = split_list(text_of(ad, attr::kAllowedNodes));
-  request.other_partitions = split_list(text_of(ad, attr::kPartition));
-  if (!request.other_partitions.empty()) request.other_partitions.erase(request.other_partitions.begin());
+  request.other_partitions = later_partitions(ad);
   return {};
 }
 
@@ -147,9 +161,22 @@ JobFacts facts_of(const Ad& ad) {
   return facts;
 }
 
+JobFacts queued_facts_of(const Ad& ad) {
+  JobFacts facts = facts_of(ad);
+  facts.time_limit.reset();
+  facts.also_queued_in = later_partitions(ad);
+  return facts;
+}
+
+bool is_defaulted(const Ad& ad, attr::Name name) {
+  const std::string names = text_of(ad, attr::kDefaulted);
+  return fmt::format(",{},", names).find(fmt::format(",{},", name)) != std::string::npos;
+}
+
 Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {
   Request request{.facts = facts_of(ad), .wants_slot_ad = has_match_macros(ad)};
   ALLOT_TRY(requested_amount(ad, attr::kTimeLimit));
+  request.default_time = request.facts.time_limit && is_defaulted(ad, attr::kTimeLimit);
   ALLOT_TRY(add_standard_resources(ad, request));
   ALLOT_TRY(add_machine_resources(ad, request.per_machine));
   ALLOT_TRY(add_typed_resources(ad, request.per_machine));

@@ -15,6 +15,11 @@ struct MatchNames {
 };
 
 JobFacts facts_of(const Ad& ad);
+// What the job is counted under by submit limits.
+JobFacts queued_facts_of(const Ad& ad);
+
+// Whether the policy chose the attribute, and not the job.
+bool is_defaulted(const Ad& ad, attr::Name name);
 
 // An error names the attribute and its value.
 Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines);

@@ -21,8 +21,7 @@ Demand demand_of(const Ad& ad, Request request) {
 }
 
 Result<Filing> filing_of(const Ad& ad, const MatchNames& read_by_machines) {
-  Filing filing{.status = status_of(ad), .facts = facts_of(ad), .name = text_of(ad, attr::kJobBatchName)};
-  filing.facts.time_limit.reset();
+  Filing filing{.status = status_of(ad), .facts = queued_facts_of(ad), .name = text_of(ad, attr::kJobBatchName)};
   if (filing.status != JobStatus::idle) return filing;
   filing.max_running = std::max<int64_t>(number_of(ad, attr::kMaxRunning), 0);
   filing.not_before = date_of(ad, attr::kDeferralTime).value_or(WallTime{});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "submit/core/job_admission.h"
+#include "submit/core/job_terms.h"
 #include "submit/core/lifecycle.h"
 #include "submit/core/pool_counts.h"
 
@@ -74,10 +75,9 @@ class Revival : public Task {
     if (++count_ > kMostRevived)
       return Refusal{fmt::format("at most {} ended jobs can be requeued at once", kMostRevived)};
 
-    if (const auto partitions = ad.get_string(attr::kPartitionChoices)) ad.set(attr::kPartition, *partitions);
-    for (const attr::Name name :
-         {attr::kPartitionChoices, attr::kAllocNodes, attr::kAllocTres, attr::kEndState, attr::kEndReason,
-          attr::kCompletionDate, attr::kRemoveReason, attr::kRemovedByUid, attr::kDependency}) {
+    restore_partition_list(context_, ad);
+    for (const attr::Name name : {attr::kAllocNodes, attr::kAllocTres, attr::kEndState, attr::kEndReason,
+                                  attr::kCompletionDate, attr::kRemoveReason, attr::kRemovedByUid, attr::kDependency}) {
       ad.erase(name);
     }
     add_id(ad, context_.identity.name, {row.cluster, run.first});

@@ -61,7 +61,7 @@ TEST_CASE("QoS priority goes first, then least use, then a user's own priority")
 TEST_CASE("an accounting group shares in place of its users") {
   Site site("NodeName=n1 CPUs=4 RealMemory=8G");
   for (const char* user : {"alice", "bob"})
-    site.enqueue({.user = user, .count = 9, .more = {.facts = {.accounting_group = "lab"}}});
+    site.enqueue({.user = user, .count = 9, .account = "lab", .more = {.facts = {.accounting_group = "lab"}}});
   site.enqueue({.user = "carol", .count = 9});
   site.cycle();
   CHECK(users_granted(site) == "acac");

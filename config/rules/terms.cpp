@@ -1,0 +1,185 @@
+#include "config/rules/terms.h"
+
+#include <algorithm>
+
+#include "schema/amount.h"
+#include "schema/units.h"
+
+namespace allot::config {
+namespace {
+
+// In MiB. A partition that sets either figure replaces both of the pool's.
+struct MemoryFigures {
+  std::optional<int64_t> per_cpu;
+  std::optional<int64_t> per_node;
+};
+
+MemoryFigures memory_defaults(const Rulebook& rules, const std::string& partition) {
+  const JobSettings& pool = rules.policy().settings.jobs;
+  const PartitionSpec* own = rules.partition(partition);
+  if (own != nullptr && (own->default_mem_per_cpu || own->default_mem_per_node))
+    return {own->default_mem_per_cpu, own->default_mem_per_node};
+  return {pool.default_mem_per_cpu, pool.default_mem_per_node};
+}
+
+MemoryFigures memory_caps(const Rulebook& rules, const std::string& partition) {
+  const JobSettings& pool = rules.policy().settings.jobs;
+  const PartitionSpec* own = rules.partition(partition);
+  MemoryFigures caps{pool.max_mem_per_cpu, pool.max_mem_per_node};
+  if (own != nullptr && (own->max_mem_per_cpu || own->max_mem_per_node))
+    caps = {own->max_mem_per_cpu, own->max_mem_per_node};
+  if (caps.per_cpu <= 0) caps.per_cpu.reset();
+  if (caps.per_node <= 0) caps.per_node.reset();
+  return caps;
+}
+
+Amount whole_mebibytes(double mib) {
+  return Amount::whole(amount_from(mib).value_or(kLargestAmount).ceil());
+}
+
+// Defaults are cut to the caps: a job is not refused for what it never asked.
+Amount default_memory(const Rulebook& rules, const std::string& partition, Amount cpus) {
+  const MemoryFigures given = memory_defaults(rules, partition);
+  const Amount memory = whole_mebibytes(given.per_node ? static_cast<double>(*given.per_node)
+                                                       : static_cast<double>(given.per_cpu.value_or(0)) * cpus.real());
+  return std::min(memory, most_memory(rules, partition, cpus).value_or(memory));
+}
+
+std::optional<Seconds> partition_max_time(const Rulebook& rules, const JobFacts& facts) {
+  const PartitionSpec* partition = rules.partition(facts.partition);
+  const Qos* qos = rules.qos(facts.qos);
+  if (partition == nullptr || (qos != nullptr && qos->partition_time_limit)) return std::nullopt;
+  return partition->max_time;
+}
+
+// The partition's default, cut to the tightest cap on one job's time.
+std::optional<Seconds> default_time_limit(const Rulebook& rules, const Request& request, WallTime now) {
+  const JobFacts& facts = request.facts;
+  const PartitionSpec* partition = rules.partition(facts.partition);
+  std::optional<Seconds> limit = partition == nullptr ? std::nullopt : partition->default_time;
+  const auto tighten = [&](Seconds cap) {
+    if (cap > Seconds{0}) limit = std::min(limit.value_or(cap), cap);
+  };
+  tighten(partition_max_time(rules, facts).value_or(Seconds{0}));
+  const Tres charge = rules.least_charge(request, facts.partition);
+  for (const Rule& rule : rules.rules_for(facts, charge, now)) {
+    if (rule.kind != RuleKind::bound || rule.wanted || !rule.maximum) continue;
+    const double per_second = rule.resource == "seconds" ? 1 : amount_of(charge, rule.resource).real() / 60;
+    tighten(Seconds{static_cast<int64_t>(std::min(rule.maximum->real() / per_second + 1e-6, kLargestAmount.real()))});
+  }
+  return limit;
+}
+
+struct BrokenBound {
+  std::string reason;
+  std::string field;
+  std::string resource;
+  int64_t wanted = 0;
+  int64_t maximum = 0;
+};
+
+Blocker bound_blocker(const Rulebook& rules, const JobFacts& facts, const BrokenBound& bound, std::string sentence) {
+  Blocker blocker{.kind = BlockKind::partition,
+                  .never = true,
+                  .reason = bound.reason,
+                  .slurm_reason = bound.reason,
+                  .detail = std::move(sentence)};
+  blocker.limit = bound.field;
+  if (!bound.resource.empty()) {
+    blocker.resource = bound.resource;
+    blocker.wanted = Amount::whole(bound.wanted);
+    blocker.maximum = Amount::whole(bound.maximum);
+  }
+  if (const PartitionSpec* partition = rules.partition(facts.partition)) {
+    blocker.key = "partition " + partition->name;
+    blocker.origin = partition->origin;
+  }
+  return blocker;
+}
+
+}  // namespace
+
+Request terms_in(const Rulebook& rules, Request request, const std::string& partition, WallTime now) {
+  request.other_partitions.clear();
+  if (std::exchange(request.facts.partition, partition) != partition) {
+    if (request.default_time) request.facts.time_limit.reset();
+    if (request.default_memory) request.per_machine.erase("mem");
+    if (std::exchange(request.default_exclusive, false)) request.exclusive = false;
+  }
+  if (const PartitionSpec* spec = rules.partition(partition); spec != nullptr && spec->exclusive && !request.exclusive)
+    request.exclusive = request.default_exclusive = true;
+  if (request.default_memory && !request.per_machine.contains("mem")) {
+    const Amount memory = default_memory(rules, partition, amount_of(request.per_machine, "cpu"));
+    if (memory > Amount{}) request.per_machine["mem"] = memory;
+  }
+  if (!request.facts.time_limit) {
+    request.facts.time_limit = default_time_limit(rules, request, now);
+    request.default_time = request.facts.time_limit.has_value();
+  }
+  return request;
+}
+
+std::optional<int64_t> default_memory_per_cpu(const Rulebook& rules, const std::string& partition) {
+  const MemoryFigures given = memory_defaults(rules, partition);
+  return given.per_node ? std::nullopt : given.per_cpu;
+}
+
+std::optional<Amount> most_memory(const Rulebook& rules, const std::string& partition, Amount cpus) {
+  const MemoryFigures caps = memory_caps(rules, partition);
+  if (!caps.per_cpu && !caps.per_node) return std::nullopt;
+  double most = static_cast<double>(caps.per_node.value_or(kLargestAmount.floor()));
+  if (caps.per_cpu) most = std::min(most, static_cast<double>(*caps.per_cpu) * static_cast<double>(cpus.ceil()));
+  return whole_mebibytes(most);
+}
+
+JobSize size_of(const Request& request) {
+  return {std::max(request.machines, 1), amount_of(request.per_machine, "cpu"), amount_of(request.per_machine, "mem"),
+          request.exclusive};
+}
+
+std::vector<Blocker> broken_memory_caps(const Rulebook& rules, const JobFacts& facts, const JobSize& size) {
+  const MemoryFigures caps = memory_caps(rules, facts.partition);
+  const int64_t memory = size.memory.ceil();
+  const auto in_words = [](int64_t mib) { return format_size(mib, SizeUnit::mib); };
+  std::vector<Blocker> broken;
+  if (caps.per_node && memory > *caps.per_node) {
+    broken.push_back(bound_blocker(rules, facts, {"MaxMemPerLimit", "MaxMemPerNode", "mem", memory, *caps.per_node},
+                                   fmt::format("the job needs {} of memory, and MaxMemPerNode is {}", in_words(memory),
+                                               in_words(*caps.per_node))));
+  }
+  // A job that takes whole machines has every CPU, so it leaves none without memory.
+  if (!caps.per_cpu || size.exclusive) return broken;
+  if (const int64_t cpus = (memory + *caps.per_cpu - 1) / *caps.per_cpu; cpus > size.cpus.ceil()) {
+    broken.push_back(bound_blocker(rules, facts,
+                                   {"MaxMemPerLimit", "MaxMemPerCPU", "mem", memory, *caps.per_cpu * size.cpus.ceil()},
+                                   fmt::format("MaxMemPerCPU is {}, so {} of memory needs {} CPUs",
+                                               in_words(*caps.per_cpu), in_words(memory), cpus)));
+  }
+  return broken;
+}
+
+std::vector<Blocker> broken_partition_bounds(const Rulebook& rules, const JobFacts& facts, const JobSize& size) {
+  const PartitionSpec* partition = rules.partition(facts.partition);
+  if (partition == nullptr) return {};
+  std::vector<Blocker> broken;
+  if (const auto most = partition_max_time(rules, facts); most && facts.time_limit && *facts.time_limit > *most) {
+    broken.push_back(bound_blocker(
+        rules, facts, {"PartitionTimeLimit", "MaxTime", "seconds", facts.time_limit->count(), most->count()},
+        fmt::format("the time limit {} is above the MaxTime of partition {}, {}", format_duration(*facts.time_limit),
+                    partition->name, format_duration(*most))));
+  }
+  if (partition->max_nodes && size.machines > *partition->max_nodes) {
+    broken.push_back(bound_blocker(rules, facts,
+                                   {"PartitionNodeLimit", "MaxNodes", "node", size.machines, *partition->max_nodes},
+                                   fmt::format("the job needs {} machines, and partition {} has MaxNodes={}",
+                                               size.machines, partition->name, *partition->max_nodes)));
+  }
+  if (size.machines < partition->min_nodes) {
+    broken.push_back(bound_blocker(
+        rules, facts, {"PartitionNodeLimit", "MinNodes"},
+        fmt::format("partition {} is for jobs on {} machines or more", partition->name, partition->min_nodes)));
+  }
+  return broken;
+}
+
+}  // namespace allot::config
