@@ -4,6 +4,7 @@
 
 #include "config/rules/terms.h"
 #include "schema/amount.h"
+#include "schema/gres.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -117,14 +118,13 @@ std::span<const Way> ways_of(Pool& pool, Bid& bid, const Fit& fit, Way& scratch)
 Tres charged_on(const Pool& pool, const Bid& bid, const Seats& seats) {
   Tres charged;
   if (seats.empty()) {
-    const auto machines = static_cast<double>(bid.group->shape->machines());
+    const int64_t machines = bid.group->shape->machines();
     for (const Want& want : bid.wants()) {
-      charged[pool.hosts.resource_name(want.id)] =
-          amount_from(Amount{want.amount}.real() * machines).value_or(kLargestAmount);
+      const std::string name(pool.hosts.resource_name(want.id));
+      charged[name] = amount_on_machines(name, Amount{want.amount}, machines);
     }
-    if (const int64_t cpus = fewest_cpus_if_exclusive(bid); cpus > 0) {
-      charged["cpu"] = amount_from(Amount{cpus}.real() * machines).value_or(kLargestAmount);
-    }
+    if (const int64_t cpus = fewest_cpus_if_exclusive(bid); cpus > 0)
+      charged["cpu"] = amount_on_machines("cpu", Amount{cpus}, machines);
     return with_tokens_and_billing(pool, bid, std::move(charged), nullptr);
   }
   charged = seats.front().slot->kind->tres_of(seats.front().want);

@@ -216,6 +216,7 @@ Decision admit_jobs(const Context& context, const Caller& owner, const Ad& ad, i
     decision.warnings.emplace_back("no mail will be sent: the pool has no MailProg");
   }
   for (std::string& warning : priority_warnings(context, ad)) decision.warnings.push_back(std::move(warning));
+  for (std::string& warning : rounding_warnings(ad)) decision.warnings.push_back(std::move(warning));
   check_against_pool(context, ad, decision);
   return decision;
 }

@@ -5,6 +5,7 @@
 
 #include "schema/amount.h"
 #include "schema/features.h"
+#include "schema/gres.h"
 #include "schema/limit_list.h"
 #include "submit/core/match_macros.h"
 
@@ -54,36 +55,50 @@ Status add_standard_resources(const Ad& ad, Request& request) {
   return {};
 }
 
-Status add_machine_resources(const Ad& ad, Tres& resources) {
+// Rounded up, but not for the error of arithmetic such as 0.1 * 30.
+int64_t units_for(double count) {
+  return static_cast<int64_t>(std::ceil(count - 1e-9));
+}
+
+// The attributes that ask for one of a machine's own resources: RequestGpus, RequestScratch.
+Names machine_resource_attributes(const Ad& ad) {
+  Names names;
   for (const Ad* layer = &ad; layer != nullptr; layer = layer->parent().get()) {
     const auto& own = layer->own();
     for (auto at = own.upper_bound(kRequestPrefix); at != own.end() && istarts_with(at->first, kRequestPrefix); ++at) {
-      std::string name = to_lower(std::string_view(at->first).substr(kRequestPrefix.size()));
-      if (name == "cpus" || name == "memory" || name == "disk") continue;
+      const std::string name = to_lower(std::string_view(at->first).substr(kRequestPrefix.size()));
+      if (name == "cpus" || name == "memory" || name == "disk" || given(ad, at->first) == nullptr) continue;
       // A text, such as RequestId = "a7", is the user's own attribute.
-      if (name != "gpus" && ad.get(at->first).as_string() != nullptr) continue;
-      ALLOT_ASSIGN(const auto amount, requested_amount(ad, at->first));
-      if (name == "gpus") name = "gpu";
-      if (amount && *amount > Amount{}) resources[std::string(kGresPrefix) + name] = Amount::whole(amount->ceil());
+      if (name == "gpus" || ad.get(at->first).as_string() == nullptr) names.insert(at->first);
     }
+  }
+  return names;
+}
+
+Status add_machine_resources(const Ad& ad, Tres& resources) {
+  for (const std::string& attribute : machine_resource_attributes(ad)) {
+    const double count = ad.get_real(attribute).value_or(-1);
+    if (!(count >= 0 && count <= kLargestGres.real()))
+      return fail("{} = {} must be a number from 0 to {}", attribute, given(ad, attribute)->unparse(),
+                  kLargestGres.floor());
+    const std::string name = to_lower(std::string_view(attribute).substr(kRequestPrefix.size()));
+    const Amount whole = Amount::whole(units_for(count));
+    if (whole > Amount{}) resources[std::string(kGresPrefix) + (name == "gpus" ? "gpu" : name)] = whole;
   }
   return {};
 }
 
 Status add_typed_resources(const Ad& ad, Tres& resources) {
   Tres typed;
-  for (const std::string& item : split_list(to_lower(text_of(ad, attr::kGres)), ",")) {
-    auto words = split_exact(item, ':');
-    const auto count = words.size() > 1 ? parse_integer(words.back()) : std::nullopt;
-    if (count) words.pop_back();
-    if (words.size() > 2 || words.front().empty() || words.back().empty() || count.value_or(1) < 0 ||
-        count.value_or(1) > kLargestAmount.floor()) {
-      return fail("{}: '{}' is not NAME[:TYPE]:COUNT", attr::kGres, item);
-    }
-    if (count == 0) continue;
-    const std::string name = fmt::format("{}{}", kGresPrefix, words.front());
-    typed[name] += Amount::whole(count.value_or(1));
-    if (words.size() == 2) typed[fmt::format("{}:{}", name, words.back())] += Amount::whole(count.value_or(1));
+  for (const std::string& text : split_list(text_of(ad, attr::kGres), ",")) {
+    const Result<GresItem> item = parse_gres_item(text);
+    if (!item) return located(attr::kGres, item.error());
+    const Amount count = Amount::whole(item->count.ceil());
+    if (count == Amount{}) continue;
+    const std::string name = std::string(kGresPrefix) + item->name;
+    if ((typed[name] += count) > kLargestGres)
+      return fail("{}: the counts of {} add up to too much", attr::kGres, item->name);
+    if (!item->type.empty()) typed[name + ":" + item->type] += count;
   }
   for (const auto& [name, amount] : typed) resources[name] = amount;
   return {};
@@ -171,6 +186,22 @@ JobFacts queued_facts_of(const Ad& ad) {
 bool is_defaulted(const Ad& ad, attr::Name name) {
   const std::string names = text_of(ad, attr::kDefaulted);
   return fmt::format(",{},", names).find(fmt::format(",{},", name)) != std::string::npos;
+}
+
+std::vector<std::string> rounding_warnings(const Ad& ad) {
+  std::vector<std::string> warnings;
+  const auto check = [&](const std::string& asked, double count) {
+    if (static_cast<double>(units_for(count)) - count < 1e-9) return;
+    warnings.push_back(fmt::format("{} is rounded up to {}, as it is given out whole", asked, units_for(count)));
+  };
+  for (const std::string& attribute : machine_resource_attributes(ad)) {
+    const double count = ad.get_real(attribute).value_or(0);
+    check(fmt::format("{} = {}", attribute, count), count);
+  }
+  for (const std::string& text : split_list(text_of(ad, attr::kGres), ",")) {
+    if (const auto item = parse_gres_item(text)) check(fmt::format("{}: {}", attr::kGres, text), item->count.real());
+  }
+  return warnings;
 }
 
 Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {

@@ -21,6 +21,9 @@ JobFacts queued_facts_of(const Ad& ad);
 // Whether the policy chose the attribute, and not the job.
 bool is_defaulted(const Ad& ad, attr::Name name);
 
+// For each fraction of a whole thing, such as a GPU, in an ad that request_of() accepts.
+std::vector<std::string> rounding_warnings(const Ad& ad);
+
 // An error names the attribute and its value.
 Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines);
 
