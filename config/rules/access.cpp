@@ -165,6 +165,27 @@ Result<std::string> choose_qos(const Rulebook& rules, const JobFacts& facts) {
   return qos->name;
 }
 
+std::optional<ClosedPartition> closed_partition(const Rulebook& rules, const PartitionSpec& partition,
+                                                const JobFacts& facts) {
+  const auto lists_account = [&](const std::vector<std::string>& names) {
+    return !names.empty() &&
+           (lists_name(names, facts.account) || std::ranges::any_of(rules.lineage(facts), [&](const Association* at) {
+              return lists_name(names, at->account);
+            }));
+  };
+  const bool denies_accounts = partition.allow_accounts.empty();
+  if (denies_accounts ? lists_account(partition.deny_accounts) : !lists_account(partition.allow_accounts)) {
+    return ClosedPartition{"AccountNotAllowed", denies_accounts ? "DenyAccounts" : "AllowAccounts",
+                           "is closed to account " + facts.account};
+  }
+  const bool denies_qos = partition.allow_qos.empty();
+  if (denies_qos ? !lists_name(partition.deny_qos, facts.qos) : lists_name(partition.allow_qos, facts.qos))
+    return std::nullopt;
+  return ClosedPartition{
+      "QOSNotAllowed", denies_qos ? "DenyQos" : "AllowQos",
+      fmt::format("is closed to QoS {}{}", facts.qos, denies_qos ? "" : "; it takes " + choices(partition.allow_qos))};
+}
+
 Status check_partition_access(const Rulebook& rules, const JobFacts& facts, const std::vector<std::string>& groups) {
   const Lineage lineage = rules.lineage(facts);
   const std::string who = describe_association({.account = facts.account, .user = facts.user});
@@ -182,19 +203,8 @@ Status check_partition_access(const Rulebook& rules, const JobFacts& facts, cons
     return fail("{} may not use partition {}; it may use {}", who, name, choices(*allowed));
   if (partition->state == PartitionState::drain || partition->state == PartitionState::inactive)
     return Error{fmt::format("partition {} takes no new jobs at present", name), true};
-
-  const auto lists_account = [&](const std::vector<std::string>& names) {
-    return lists_name(names, facts.account) || std::any_of(lineage.begin(), lineage.end(), [&](const Association* at) {
-             return lists_name(names, at->account);
-           });
-  };
-  if (partition->allow_accounts.empty() ? lists_account(partition->deny_accounts)
-                                        : !lists_account(partition->allow_accounts))
-    return fail("partition {} is closed to account {}", name, facts.account);
-  if (partition->allow_qos.empty() ? lists_name(partition->deny_qos, facts.qos)
-                                   : !lists_name(partition->allow_qos, facts.qos))
-    return fail("partition {} is closed to QoS {}{}", name, facts.qos,
-                partition->allow_qos.empty() ? "" : "; it takes " + choices(partition->allow_qos));
+  if (const auto closed = closed_partition(rules, *partition, facts))
+    return fail("partition {} {}", name, closed->words);
   if (!partition->allow_groups.empty() && !share_a_name(partition->allow_groups, groups))
     return fail("partition {} is only for the groups {}", name, choices(partition->allow_groups));
   return {};

@@ -21,6 +21,16 @@ Result<std::vector<std::string>> choose_partitions(const Rulebook& rules, const 
 // The QoS that the job names, or its association's default.
 Result<std::string> choose_qos(const Rulebook& rules, const JobFacts& facts);
 
+struct ClosedPartition {
+  std::string reason;  // Slurm's name
+  std::string field;
+  std::string words;  // what follows "partition NAME"
+};
+
+// Whether the partition's own lists keep out the job's account or QoS.
+std::optional<ClosedPartition> closed_partition(const Rulebook& rules, const PartitionSpec& partition,
+                                                const JobFacts& facts);
+
 // Whether these facts, which are complete, may be used together.
 Status check_partition_access(const Rulebook& rules, const JobFacts& facts, const std::vector<std::string>& groups);
 

@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/obstacles.h"
 
+#include "config/rules/access.h"
 #include "config/rules/terms.h"
 #include "negotiator/scheduler/demand.h"
 #include "negotiator/scheduler/ways.h"
@@ -23,6 +24,8 @@ void add_partition_obstacles(const Pool& pool, const Bid& bid, std::vector<Block
   if (partition == nullptr) return add("PartitionConfig", "PartitionName", "no longer exists", true);
   if (partition->state == PartitionState::down) add("PartitionDown", "State", "is down", false);
   if (partition->state == PartitionState::inactive) add("PartitionInactive", "State", "is inactive", false);
+  if (const auto closed = config::closed_partition(*pool.rules, *partition, facts))
+    add(closed->reason, closed->field, closed->words, true);
 }
 
 void add_broken_bounds(const Pool& pool, const Bid& bid, std::vector<Blocker>& found) {

@@ -30,6 +30,14 @@ TEST_CASE("all of a machine's memory is as much as the caps allow, and a job abo
   CHECK(site.reason(site.submit({.size = "cpu=1,mem=1001", .partition = "node"})) == "MaxMemPerLimit");
 }
 
+TEST_CASE("a waiting job does not start in a partition that has since been closed to it") {
+  Site site(
+      "NodeName=n1 CPUs=4 RealMemory=8000\nPartitionName=a Nodes=n1 DenyAccounts=root\n"
+      "PartitionName=q Nodes=n1 AllowQos=high");
+  CHECK(site.reason(site.submit({.partition = "a"})) == "AccountNotAllowed");
+  CHECK(site.reason(site.submit({.partition = "q"})) == "QOSNotAllowed");
+}
+
 TEST_CASE("no name that a user makes up gains a place in line") {
   for (const char* order : {"", "PriorityType=priority/multifactor\nPriorityWeightFairshare=1000"}) {
     Site site(std::string("NodeName=n1 CPUs=1 RealMemory=8G\n") + order);
