@@ -134,13 +134,6 @@ void set_terms(Pool& pool, Running& running) {
                    pool.now);
 }
 
-void wake_preemptors(Pool& pool, const Running& running) {
-  if (!running.exposed) return;
-  for (const Charge& charge : running.tariff->charges) {
-    if (charge.counter->waits != nullptr) wake(pool, charge.counter->waits->preemptors);
-  }
-}
-
 void take_off(Pool& pool, Running& running) {
   occupy(pool, running, -1);
   pool.exposures.erase({running.preemptable_at, running.claim.id});
@@ -241,7 +234,6 @@ const Claim& grant_claim(Pool& pool, Bid& bid, const Seats& seats, TariffPtr tar
       bid.owner->promoted ? pool.order.owner_of(*running.line, claim.submitter, group.cluster, pool.now) : bid.owner;
   set_terms(pool, running);
   occupy(pool, running, 1);
-  wake_preemptors(pool, running);
   return claim;
 }
 
@@ -257,7 +249,6 @@ void hold_claim(Pool& pool, const Claim& claim) {
   set_terms(pool, running);
   if (!pool.outdated) find_seats(pool, running);
   occupy(pool, running, 1);
-  wake_preemptors(pool, running);
   pool.changed = true;
 }
 

@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/earmarks.h"
 
+#include "negotiator/scheduler/claims.h"
 #include "negotiator/scheduler/parking.h"
 #include "negotiator/scheduler/preemption.h"
 #include "negotiator/scheduler/ways.h"
@@ -54,6 +55,9 @@ class Planner {
                            stay_.length, start);
         }
       }
+      for (const Keep& keep : pool_.keeps) {
+        if (keep.token != nullptr) start = keep.first_room(stay_, charge_to(*bid_.tariff, *keep.token), start);
+      }
       if (start == from) return start;
     }
   }
@@ -77,13 +81,8 @@ class Planner {
     return best_ && cpu > 0 && kind.best.free[kCpuColumn] < cpu && std::max(from, kind.best.first_end) > best_->start;
   }
 
-  // The tokens that every way needs are planned for, so only its other gates rule a way out.
   bool may_use(const Way& way) const {
-    if (way.tariff == nullptr) return true;
-    const bool own_tokens = bid_.group->shape->request.tokens_depend_on_machine;
-    return way.tariff->impossible.empty() &&
-           std::none_of(way.tariff->gates.begin(), way.tariff->gates.end(),
-                        [&](const Gate& gate) { return gate.is_shut() && (own_tokens || !gate.counter->token); });
+    return (way.tariff == nullptr || way.tariff->impossible.empty()) && cap_on(bid_, way) == nullptr;
   }
 
   // A claim that the job may preempt ends, for it, when that becomes allowed.
@@ -142,8 +141,8 @@ class Planner {
 
   bool improve_last_plan(WallTime from) {
     const LastPlan& last = pool_.last_plan;
-    if (last.pass + 1 != pool_.pass || last.bid != bid_.own_rank.serial || last.prospect.start <= from ||
-        !depends_on_slots_alone()) {
+    if (last.pass + 1 != pool_.pass || last.bid != bid_.own_rank.serial || from < last.from ||
+        last.prospect.start <= from || !depends_on_slots_alone()) {
       return false;
     }
     consider(*last.seat.slot, last.seat.want, from);
@@ -192,13 +191,16 @@ class Planner {
     const Group& group = *bid_.group;
     // A start that its tokens decide says nothing of which slot is free first.
     if (start > from && depends_on_slots_alone())
-      pool_.last_plan = {pool_.pass, bid_.own_rank.serial, prospect, seats_.front()};
+      pool_.last_plan = {pool_.pass, bid_.own_rank.serial, from, prospect, seats_.front()};
     Earmark earmark{group.serial, {group.cluster, group.first_proc}, bid_.lane->facts.user, bid_.rank(), start};
     std::map<Keep*, int64_t> kept;
     for (const auto& [slot, want] : seats_) {
       fence_off(slot->free, tenants_of(*slot), slot->fences, want, start, stay_.length);
       earmark.holds.push_back({.slot = slot, .fence = slot->fences.back()});
       for (Keep* keep : slot->kind->keeps) kept[keep] += want[slot->kind->column(keep->id)];
+    }
+    for (Keep& keep : pool_.keeps) {
+      if (keep.token != nullptr) kept[&keep] = charge_to(*bid_.tariff, *keep.token);
     }
     for (const auto& [keep, amount] : kept) {
       if (amount == 0 || keep->role_of(stay_, start) != Keep::Role::outsider) continue;

@@ -163,12 +163,12 @@ class Explainer {
     if (!has_machines) return;
     const Attempt tried = attempt_machines(pool_, bid_);
     if (!tried.seats.empty()) return;
-    if (tried.block.cause != Cause::way_gate) {
+    if (tried.block.cause != Cause::way_gate || !tried.block.gate.is_shut()) {
       // Where a gate or a rule has shut every way, room on a machine is not what it lacks.
       if (tried.block.earmarkable || tried.block.cause != Cause::machines || answer_.blockers.empty() ||
           !has_free_room())
         add_block(tried.block);
-    } else if (!named.contains(tried.block.gate.counter) && tried.block.gate.is_shut()) {
+    } else if (!named.contains(tried.block.gate.counter)) {
       add_gate(tried.block.gate);
     }
   }

@@ -10,13 +10,19 @@ Bid::Rare& Bid::rare() {
 void Bid::set_block(const Block& block) {
   cause = block.cause;
   earmarkable = block.earmarkable;
-  if (!rare_ && block.gate == Gate{} && block.barrier == Barrier{}) return;
+  if (!rare_ && block.gate == Gate{} && block.barrier == Barrier{} && block.refused == nullptr) return;
   rare().gate = block.gate;
   rare().barrier = block.barrier;
+  rare().refused = block.refused;
 }
 
 void Bid::set_obstacle(std::unique_ptr<const Blocker> obstacle) {
   if (rare_ || obstacle) rare().obstacle = std::move(obstacle);
+}
+
+bool Bid::depends_on_open_machines() const {
+  return group->shape->machines() > 1 ||
+         (obstacle() != nullptr && obstacle()->kind == BlockKind::no_machine && !obstacle()->never);
 }
 
 void Bid::watch(Watchers& watchers) {

@@ -73,6 +73,7 @@ enum class Cause : uint8_t {
   obstacle,      // only a change of policy or machines can clear it
   gate,          // a cap or a token
   way_gate,      // the same, but only as it would be charged on the machines that have room
+  way_rule,      // it would break a rule alone on the machines that have room
   token_fenced,  // the token is free, and earmarked
   token_kept,    // the token is free, and reserved
   machines,
@@ -85,9 +86,10 @@ struct Block {
   bool earmarkable = false;
   Gate gate;
   Barrier barrier;
+  TariffPtr refused;  // the price that breaks a rule
 
   bool reads_as(const Block& other) const {
-    return cause == other.cause && gate.rule == other.gate.rule && barrier == other.barrier;
+    return cause == other.cause && gate == other.gate && barrier == other.barrier && refused == other.refused;
   }
 };
 
@@ -117,11 +119,13 @@ struct Bid : Waiter {
   const Wants& wants() const;
   int64_t wanted(ResourceId id) const;
   Block block() const {
-    return rare_ ? Block{cause, earmarkable, rare_->gate, rare_->barrier} : Block{cause, earmarkable};
+    return rare_ ? Block{cause, earmarkable, rare_->gate, rare_->barrier, rare_->refused} : Block{cause, earmarkable};
   }
   void set_block(const Block& block);
   const Blocker* obstacle() const { return rare_ ? rare_->obstacle.get() : nullptr; }
   void set_obstacle(std::unique_ptr<const Blocker> obstacle);
+  // Whether a machine that opens or closes can add or clear its obstacle.
+  bool depends_on_open_machines() const;
   bool is_watching() const { return rare_ && !rare_->watching.empty(); }
   void watch(Watchers& watchers);
   void stop_watching();
@@ -134,6 +138,7 @@ struct Bid : Waiter {
   struct Rare {
     Gate gate;
     Barrier barrier;
+    TariffPtr refused;
     std::unique_ptr<const Blocker> obstacle;
     std::vector<Watchers*> watching;
     std::unique_ptr<Ways> ways;
@@ -171,10 +176,11 @@ struct Group {
   int64_t nice = 0;
 
   int64_t serial = 0;
-  int64_t promised = 0;  // jobs that have room coming from a preemption
-  int64_t promoted = 0;  // above 0, its place among those whose earmarks fair share no longer undoes
-  WallTime ages_from;    // kForever while a cap on accrual stops it ageing
-  size_t reported = 0;   // a digest of the last reason sent, or 0
+  int64_t promised = 0;     // jobs that have room coming from a preemption
+  int64_t promoted = 0;     // above 0, its place among those whose earmarks fair share no longer undoes
+  WallTime ages_from;       // kForever while a cap on accrual stops it ageing
+  size_t reported = 0;      // a digest of the last reason sent, or 0
+  bool reason_due = false;  // it is to be worded once every bid has been tried
 
   const std::string& submitter() const { return name->submitter->first; }
   GroupKey key() const { return {submitter(), name->group}; }

@@ -30,8 +30,9 @@ Guarantee& Guarantees::of(const std::string& name) {
   return found == pools_.end() ? *default_ : found->second;
 }
 
-bool Guarantees::any_borrowed() const {
-  return std::any_of(pools_.begin(), pools_.end(), [](const auto& entry) { return entry.second.borrowed() > 0; });
+bool Guarantees::any_to_take_back() const {
+  return std::any_of(pools_.begin(), pools_.end(),
+                     [](const auto& entry) { return entry.second.borrowed() > 0 || entry.second.stopping > 0; });
 }
 
 ResourcePoolList Guarantees::report() const {

@@ -28,7 +28,8 @@ class Guarantees {
   void share_out(Amount open_cpus);
   // Default, where there is no such pool.
   Guarantee& of(const std::string& name);
-  bool any_borrowed() const;
+  // Whether some cores are lent, or on their way back.
+  bool any_to_take_back() const;
   ResourcePoolList report() const;
 
  private:

@@ -46,6 +46,7 @@ struct Gate {
   bool is_shut() const { return wanted > counter->room(maximum); }
   // No job's end will open it.
   bool is_stuck() const { return wanted > counter->room(maximum) + counter->stock.held; }
+  bool opens_by_preempting() const { return wanted <= counter->room(maximum) + counter->exposed; }
   Blocker blocker() const;
   bool operator==(const Gate&) const = default;
 };

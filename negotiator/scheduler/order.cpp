@@ -266,8 +266,7 @@ void Order::touch_all_stale(WallTime now) {
 }
 
 bool Order::tick(WallTime now, bool at_once) {
-  if (!at_once && (settings().type == PriorityType::basic || std::chrono::abs(now - ticked_at_) < patience()))
-    return false;
+  if (!at_once && std::chrono::abs(now - ticked_at_) < patience()) return false;
   ticked_at_ = now;
   if (!ranks_tree()) return true;
   tree_.rank(usage_, now);

@@ -19,7 +19,11 @@ void freshen(Pool& pool, Counter& counter);
 void freshen(Pool& pool, Keep& keep);
 void freshen_all(Pool& pool, MachineWaits& waits);
 
-// The best bid of an open list that may be able to start. If there is none, it closes the list.
+// At the end of a pass, wakes the bids whose reason names a keep or a token that now has room, though no machine has.
+void wake_if_no_longer_short(Pool& pool);
+
+// The best bid of an open list that may be able to start, or whose reason may have become untrue. If there is none, it
+// closes the list.
 Bid* next_waiting(Pool& pool, Waits& waits);
 
 }  // namespace allot::negotiator::scheduling

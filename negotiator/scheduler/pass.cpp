@@ -35,7 +35,7 @@ class Pass {
   Decisions run() {
     begin();
     honour_promises();
-    for (Bid* bid = nullptr; work_ < kTurn && (bid = next()) != nullptr; ++tries_) {
+    for (Bid* bid = nullptr; !is_cut_short() && (bid = next()) != nullptr; ++tries_) {
       if (!pool_.order.touch_if_stale(bid->owner, pool_.now)) try_bid(*bid);
     }
     finish();
@@ -43,6 +43,10 @@ class Pass {
   }
 
  private:
+  // Room that a victim will leave, or that was promised and is no longer wanted, is for the best job that can use it,
+  // so the next pass begins at the top.
+  bool is_cut_short() const { return work_ >= kTurn || !decisions_.victims.empty() || pool_.promise_withdrawn; }
+
   void begin() {
     ++pool_.pass;
     pool_.earmark_at = kForever;
@@ -52,7 +56,7 @@ class Pass {
     // A job that never gets an earmark is no contender, so nothing else would try it should it now be ahead of one.
     if (pool_.has_no_reserve) freshen_lifted(pool_, lifted_, false);
     wake(pool_, pool_.restless);
-    const bool takes_back = takes_back_at_once(pool_) && pool_.guarantees.any_borrowed();
+    const bool takes_back = takes_back_at_once(pool_) && pool_.guarantees.any_to_take_back();
     const bool preempts_in_keeps = !pool_.keeps.empty() && pool_.exposed_claims > 0;
     if (!settings_.strict_order && !takes_back && !preempts_in_keeps) return;
     for (auto& [key, waits] : pool_.machine_waits) {
@@ -69,6 +73,7 @@ class Pass {
       Bid& bid = promise.group->bids[promise.bid];
       if (state == PromiseState::due) grant(bid, promise.seats, std::move(tariff));
       if (state == PromiseState::coming) make_promise(bid, promise.seats, std::move(tariff));
+      if (state != PromiseState::coming) reworded_.push_back(promise.group);
       if (state == PromiseState::lapsed) pool_.promise_withdrawn = true;
     }
     if (!std::exchange(pool_.promise_withdrawn, false)) return;
@@ -118,14 +123,11 @@ class Pass {
     Attempt tried = attempt(pool_, bid);
     if (!tried.seats.empty()) return grant(bid, tried.seats, std::move(tried.tariff));
     bid.tried_in = pool_.pass;
-    const int64_t promised = bid.group->promised;
-    preempt_for(bid);
-    // The group's next job waits behind those that have just been promised room, which may fill a cap.
-    if (bid.group->promised > promised) tried = attempt(pool_, bid);
+    preempt_for(bid, tried);
     const Block before = bid.block();
     if (park(pool_, bid, tried)) ++work_;
-    if (bid.group->reported == 0 || !before.reads_as(tried.block) || bid.lane->preemptor.may_preempt() ||
-        bid.cause == Cause::obstacle) {
+    if (bid.group->reported == 0 || bid.group->reason_due || !before.reads_as(tried.block) ||
+        bid.lane->preemptor.may_preempt() || bid.cause == Cause::obstacle) {
       reworded_.push_back(bid.group);
     }
     if (settings_.strict_order && bid.earmarkable && bid.group->promised < bid.group->count) {
@@ -149,7 +151,8 @@ class Pass {
   }
 
   void note_passing() {
-    passed_blocked_job_ = passed_blocked_job_ || has_barred_ || !pool_.earmarks.empty() || pool_.earmark_at != kForever;
+    passed_blocked_job_ = passed_blocked_job_ || has_barred_ || !pool_.earmarks.empty() ||
+                          pool_.earmark_at != kForever || !pool_.restless.empty() || takes_back_at_once(pool_);
   }
 
   void make_promise(Bid& bid, const Seats& seats, TariffPtr tariff) {
@@ -160,9 +163,9 @@ class Pass {
     occupy(pool_, stand_ins_.emplace_back(stand_in(pool_, bid, seats, std::move(tariff), id)), 1);
   }
 
-  void preempt_for(Bid& bid) {
+  void preempt_for(Bid& bid, Attempt& failed) {
     while (bid.group->promised < bid.group->count) {
-      auto plan = plan_preemption(pool_, bid);
+      auto plan = plan_preemption(pool_, bid, failed);
       if (!plan) return;
       for (StopClaim& victim : plan->victims) {
         stop_claim(pool_, pool_.claims.at(victim.claim));
@@ -170,6 +173,10 @@ class Pass {
       }
       make_promise(bid, plan->seats, std::move(plan->tariff));
       note_passing();
+      // The group's next job waits behind the one that has just been promised room, which may fill a cap.
+      failed = attempt(pool_, bid);
+      // On other machines than it chose before, a job on several may now pass its caps.
+      failed.restless = failed.restless || !failed.seats.empty();
     }
   }
 
@@ -205,12 +212,13 @@ class Pass {
     for (const Lead& lead : leads_) {
       if (lead.waits->open && !std::exchange(lead.waits->queued, true)) pool_.opened.push_back(lead.waits);
     }
-    for (Running& running : stand_ins_) occupy(pool_, running, -1);
+    if (!is_cut_short()) wake_if_no_longer_short(pool_);
     report_reasons(pool_, reworded_, decisions_.reasons);
+    for (Running& running : stand_ins_) occupy(pool_, running, -1);
     pool_.freed.clear();
-    decisions_.unfinished = work_ >= kTurn || !pool_.ready.empty() || pool_.promise_withdrawn;
+    decisions_.unfinished = is_cut_short() || !pool_.ready.empty();
     // A job that passed the best blocked one may have filled a cap of it or moved it back, so the earmark needs a
-    // second look.
+    // second look. So does a preemptor, for which that job may have made a victim.
     pool_.changed = decisions_.unfinished || passed_blocked_job_;
   }
 

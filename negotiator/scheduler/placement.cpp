@@ -63,6 +63,23 @@ class SlotSearch {
     return std::move(result_);
   }
 
+  // For a job that waits for a token: only whether there is a machine to earmark with it.
+  Attempt find_plannable_way() {
+    Way scratch;
+    for (const Fit& fit : bid_.lane->match->fits) {
+      if (fit.kind->open_slots == 0) continue;
+      for (const Way& way : ways_of(pool_, bid_, fit, scratch)) {
+        if (way.tariff != nullptr && !way.tariff->impossible.empty()) continue;
+        if (const Gate* cap = cap_on(bid_, way)) {
+          result_.watch.push_back(*cap);
+        } else if (is_worth_waiting_for(*fit.kind, way)) {
+          return {.block = {.earmarkable = true}};
+        }
+      }
+    }
+    return std::move(result_);
+  }
+
  private:
   static constexpr int64_t kAny = std::numeric_limits<int64_t>::min();
 
@@ -70,19 +87,24 @@ class SlotSearch {
     return first_slot(kind, want, kAny, [&](const SlotState& slot) { return fits(want, slot.free); }) != nullptr;
   }
 
+  bool is_worth_waiting_for(const SlotClass& kind, const Way& way) {
+    if (lasting_barrier(kind, bid_.lane->stay, way.want, machines_, pool_.now)) return false;
+    if (!is_capped(kind, bid_.lane->stay, way.want, machines_, pool_.now)) return true;
+    result_.capped = true;
+    return false;
+  }
+
   void consider(const Fit& fit, const Way& way) {
     const SlotClass& kind = *fit.kind;
     Block& block = result_.block;
     if (way.tariff != nullptr && !pays_for(kind, way)) return;
     if (const auto barrier = barrier_now(kind, bid_.lane->stay, way.want, machines_, pool_.now)) {
-      // A job's own reservation is a cap on it, which no earmark plans for.
-      const bool is_cap =
-          barrier->keep != nullptr && barrier->keep->role_of(bid_.lane->stay, pool_.now) == Keep::Role::insider;
-      block.earmarkable = block.earmarkable || !is_cap;
-      if (block.cause == Cause::machines && has_physical_room(kind, way.want)) {
-        block.cause = Cause::barrier;
-        block.barrier = *barrier;
-      }
+      block.earmarkable = is_worth_waiting_for(kind, way) || block.earmarkable;
+      if (block.cause != Cause::machines || !has_physical_room(kind, way.want)) return;
+      const bool is_earmarked =
+          barrier->keep != nullptr && barrier->keep->has_room_for(bid_.lane->stay, barrier->wanted, pool_.now);
+      block.cause = is_earmarked ? Cause::fenced : Cause::barrier;
+      if (!is_earmarked) block.barrier = *barrier;
       return;
     }
     block.earmarkable = true;
@@ -121,7 +143,7 @@ class SlotSearch {
     if (!way.tariff->impossible.empty()) return false;
     const auto stopped = tariff_block(*way.tariff);
     if (!stopped) return true;
-    result_.watch.push_back(stopped->gate.counter);
+    result_.watch.push_back(stopped->gate);
     if (result_.block.cause == Cause::machines && has_physical_room(kind, way.want)) note(*stopped);
     return false;
   }
@@ -129,6 +151,7 @@ class SlotSearch {
   void note(const Block& stopped) {
     result_.block.cause = Cause::way_gate;
     result_.block.gate = stopped.gate;
+    result_.block.barrier = stopped.barrier;
   }
 
   void choose_machines() {
@@ -139,14 +162,15 @@ class SlotSearch {
     Seats seats = take_machines(bid_, ordered);
     if (seats.empty()) return;
     result_.tariff = bid_.has_plain_ways() ? bid_.tariff : price_on(pool_, bid_, seats);
-    // On these machines it would break a rule alone, so it waits for others.
-    if (!result_.tariff->impossible.empty()) return;
-    if (const auto stopped = bid_.has_plain_ways() ? std::nullopt : tariff_block(*result_.tariff)) {
+    if (!result_.tariff->impossible.empty()) {
+      result_.block = {.cause = Cause::way_rule, .refused = result_.tariff};
+    } else if (const auto stopped = bid_.has_plain_ways() ? std::nullopt : tariff_block(*result_.tariff)) {
+      result_.block = {};
       note(*stopped);
-      result_.watch.push_back(stopped->gate.counter);
     } else {
       result_.seats = std::move(seats);
     }
+    result_.restless = result_.seats.empty();
   }
 
   Pool& pool_;
@@ -158,25 +182,44 @@ class SlotSearch {
   std::vector<std::pair<Preference, Seat>> offers_;
 };
 
-// No machine is held for a job that a reservation would stop even once its tokens were free.
-bool could_pass_token_keeps(const Pool& pool, const Bid& bid) {
-  return std::all_of(pool.keeps.begin(), pool.keeps.end(), [&](const Keep& keep) {
-    return keep.token == nullptr || keep.could_admit(bid.lane->stay, charge_to(*bid.tariff, *keep.token), pool.now);
-  });
+// No machine is held for a job that a cap or a reservation would stop even once its tokens were free. So, whatever a
+// job waits for, only something that it watches can make it fit for an earmark.
+Attempt wait_for_token(Pool& pool, Bid& bid, Block block) {
+  Attempt waiting = SlotSearch(pool, bid).find_plannable_way();
+  block.earmarkable = waiting.block.earmarkable;
+  for (Keep& keep : pool.keeps) {
+    if (keep.token == nullptr) continue;
+    const int64_t wanted = charge_to(*bid.tariff, *keep.token);
+    const bool is_cap = keep.caps(bid.lane->stay, wanted, pool.now);
+    waiting.capped = waiting.capped || is_cap;
+    if (is_cap || !keep.could_admit(bid.lane->stay, wanted, pool.now)) block.earmarkable = false;
+  }
+  waiting.block = std::move(block);
+  return waiting;
 }
 
 }  // namespace
+
+const Gate* cap_on(const Bid& bid, const Way& way) {
+  if (way.tariff == nullptr) return nullptr;
+  const bool own_tokens = bid.group->shape->request.tokens_depend_on_machine;
+  for (const Gate& gate : way.tariff->gates) {
+    if (gate.is_shut() && (own_tokens || !gate.counter->token)) return &gate;
+  }
+  return nullptr;
+}
 
 std::optional<Block> withheld_token(Pool& pool, const Bid& bid, const Gate& gate) {
   if (!gate.counter->planned) return std::nullopt;
   const Stay& stay = bid.lane->stay;
   for (Keep& keep : pool.keeps) {
     if (keep.token == gate.counter && !keep.admits(stay, gate.wanted, pool.now)) {
+      if (keep.has_room_for(stay, gate.wanted, pool.now)) return Block{.cause = Cause::token_fenced, .gate = gate};
       return Block{.cause = Cause::token_kept, .gate = gate, .barrier = {.keep = &keep, .wanted = gate.wanted}};
     }
   }
   if (passes(gate.counter->stock.fences, {gate.wanted}, end_of(pool.now, stay.length))) return std::nullopt;
-  return Block{.cause = Cause::token_fenced, .earmarkable = true, .gate = gate};
+  return Block{.cause = Cause::token_fenced, .gate = gate};
 }
 
 Attempt attempt_machines(Pool& pool, Bid& bid) {
@@ -184,14 +227,16 @@ Attempt attempt_machines(Pool& pool, Bid& bid) {
 }
 
 Attempt attempt(Pool& pool, Bid& bid) {
+  // It hears of machines that open only while it is parked.
+  if (bid.depends_on_open_machines()) bid.tariff = nullptr;
   screen(pool, bid);
   if (bid.obstacle() != nullptr) return {.block = {.cause = Cause::obstacle}};
   if (const Gate* gate = bid.tariff->shut_gate()) {
-    const bool earmarkable = gate->counter->token && !gate->is_stuck() && could_pass_token_keeps(pool, bid);
-    return {.block = {.cause = Cause::gate, .earmarkable = earmarkable, .gate = *gate}};
+    const Block block{.cause = Cause::gate, .gate = *gate};
+    return gate->counter->token && !gate->is_stuck() ? wait_for_token(pool, bid, block) : Attempt{.block = block};
   }
   for (const Gate& gate : bid.tariff->gates) {
-    if (const auto block = withheld_token(pool, bid, gate)) return {.block = *block};
+    if (const auto block = withheld_token(pool, bid, gate)) return wait_for_token(pool, bid, *block);
   }
   return attempt_machines(pool, bid);
 }

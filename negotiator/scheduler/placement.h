@@ -9,7 +9,9 @@ struct Attempt {
   Seats seats;  // empty if it is blocked
   TariffPtr tariff;
   Block block;
-  std::vector<Counter*> watch;  // gates that shut some ways and not others
+  std::vector<Gate> watch;  // caps that shut some ways, or keep it from an earmark
+  bool capped = false;      // its own reservation does the same
+  bool restless = false;    // it failed on the machines that it chose, and any change may make it choose others
 };
 
 // Tests obstacles, caps, tokens and machines, in that order. It charges nothing.
@@ -19,6 +21,9 @@ struct Attempt {
 Attempt attempt(Pool& pool, Bid& bid);
 // The last step alone.
 Attempt attempt_machines(Pool& pool, Bid& bid);
+
+// The shut gate, if any, that keeps an earmark from using a way. The tokens that every way needs are planned for.
+const Gate* cap_on(const Bid& bid, const Way& way);
 
 // What keeps a job from tokens that are free: a reservation, or an earmark.
 std::optional<Block> withheld_token(Pool& pool, const Bid& bid, const Gate& gate);

@@ -110,6 +110,9 @@ void outdate(Pool& pool) {
   pool.restless.clear();
   pool.fenced.clear();
   pool.spanning.clear();
+  pool.capped.clear();
+  pool.short_of_keeps.clear();
+  pool.short_of_tokens.clear();
   pool.last_plan = {};
   pool.freed.clear();
   pool.strays.clear();
@@ -131,6 +134,7 @@ void bring_up_to_date(Pool& pool, WallTime now, const Shape* guest) {
     review_ages(pool);
   }
   expose_due_claims(pool);
+  // Time alone also moves an earmark, as jobs outstay their limits or a reservation comes near.
   pool.changed = pool.changed || ticked || now >= pool.earmark_at;
 }
 

@@ -37,17 +37,22 @@ struct Waits : WaitList {
   bool queued = false;  // it is in Pool::opened
 };
 
+// The list itself has the bids for which the counter has no room.
 struct CounterWaits : Waits {
+  Waits fenced;         // those that an earmark keeps from it
   Watchers watchers;    // woken by every release
-  Watchers preemptors;  // the same while it has exposed claims, and when it gains one
+  Watchers preemptors;  // the same while it has exposed claims, and when a claim becomes one
 };
 
-// A Need here is CPUs, memory and `extra`.
+// A Need here is CPUs, memory and `extra`. Bids that found no room have one list, and those that were kept from some
+// have another, since different news makes their reasons untrue.
 struct MachineWaits : Waits {
   std::vector<SlotClass*> classes;
   const Reservation* reservation = nullptr;
   std::optional<ResourceId> extra;
   bool exclusive = false;
+  bool for_room = true;              // which of the two it is
+  MachineWaits* withheld = nullptr;  // the second, once a bid has needed it
   Preemptor preemptor;
   std::vector<SlotState*> fresh;  // the only slots on which a bid that waits here can have become able to start
   bool all_fresh = false;
@@ -85,6 +90,7 @@ struct Prospect {
 struct LastPlan {
   uint64_t pass = 0;
   int64_t bid = 0;
+  WallTime from;
   Prospect prospect;
   Seat seat;
 };
@@ -154,6 +160,10 @@ struct Pool {
   Watchers restless;  // tried in every pass
   Watchers fenced;    // woken when an earmark gives way
   Watchers spanning;  // short of machines that are open
+  Watchers capped;    // by their own reservation
+  // Bids in a list for machines whose reason names something else, by how much of that they need.
+  std::map<std::pair<const Keep*, int64_t>, Watchers> short_of_keeps;
+  std::map<std::pair<const Counter*, int64_t>, Watchers> short_of_tokens;
   std::vector<Earmark> earmarks;
   LastPlan last_plan;
   std::vector<SlotState*> freed;  // since the last pass

@@ -1,7 +1,7 @@
 #include "negotiator/scheduler/preemption.h"
 
+#include "negotiator/scheduler/claims.h"
 #include "negotiator/scheduler/obstacles.h"
-#include "negotiator/scheduler/placement.h"
 #include "negotiator/scheduler/victims.h"
 #include "negotiator/scheduler/ways.h"
 
@@ -88,19 +88,23 @@ std::optional<Lack> lack_of(Pool& pool, const Bid& bid, const Seats& seats, cons
     }
   }
   if (tariff == nullptr) return lack;
+  for (size_t i = 0; i < pool.keeps.size(); ++i) {
+    if (pool.keeps[i].token != nullptr) kept[i] = charge_to(*tariff, *pool.keeps[i].token);
+  }
   for (const auto& [place, wanted] : kept) {
     Keep& keep = pool.keeps[place];
     if (keep.admits(stay, wanted, pool.now)) continue;
-    if (keep.role_of(stay, pool.now) != Keep::Role::outsider || wanted <= keep.outsiders_room()) return std::nullopt;
-    lack.note({.keep = &keep, .amount = wanted - keep.outsiders_room()}, stopping_among(keep.outsiders.tenants, 0));
+    if (keep.role_of(stay, pool.now) != Keep::Role::outsider || !passes(keep.outsiders.fences, {wanted}, end))
+      return std::nullopt;
+    lack.note({.keep = &keep,
+               .amount = wanted - keep.outsiders_room(),
+               .worth_a_victim = keep.token == nullptr || keep.token->preempts},
+              stopping_among(keep.outsiders.tenants, 0));
   }
   if (!tariff->impossible.empty()) return std::nullopt;
   for (const Gate& gate : tariff->gates) {
     const Counter& counter = *gate.counter;
-    if (gate.is_stuck() || (!gate.is_shut() && withheld_token(pool, bid, gate)) ||
-        !passes(counter.stock.fences, {gate.wanted}, end)) {
-      return std::nullopt;
-    }
+    if (gate.is_stuck() || !passes(counter.stock.fences, {gate.wanted}, end)) return std::nullopt;
     if (!gate.is_shut()) continue;
     lack.note(
         {.counter = &counter, .amount = gate.wanted - counter.room(gate.maximum), .worth_a_victim = counter.preempts},
@@ -122,7 +126,7 @@ class PreemptionSearch {
  public:
   PreemptionSearch(Pool& pool, Bid& bid) : pool_(pool), bid_(bid), preemptor_(bid.lane->preemptor) {}
 
-  std::optional<Preemption> run() {
+  std::optional<Preemption> run(Attempt& failed) {
     Way scratch;
     for (const Fit& fit : bid_.lane->match->fits) {
       for (const Way& way : ways_of(pool_, bid_, fit, scratch)) search_class(*fit.kind, way);
@@ -135,6 +139,7 @@ class PreemptionSearch {
     if (plan.seats.empty()) return std::nullopt;
     plan.tariff = bid_.has_plain_ways() ? bid_.tariff : price_on(pool_, bid_, plan.seats);
     const auto victims = victims_for(plan.seats, plan.tariff.get());
+    failed.restless = failed.restless || !victims;
     if (!victims) return std::nullopt;
     for (const Candidate& victim : *victims) plan.victims.push_back(stop_order(victim));
     return plan;
@@ -190,7 +195,8 @@ class PreemptionSearch {
     std::vector<Candidate> candidates;
     for (const Shortage& shortage : lack->shortages) {
       if (shortage.slot != nullptr) add_candidates(shortage.slot->tenants, is_owed_room, candidates);
-      if (shortage.keep != nullptr) add_candidates(shortage.keep->outsiders.tenants, is_owed_room, candidates);
+      if (shortage.keep != nullptr && shortage.worth_a_victim)
+        add_candidates(shortage.keep->outsiders.tenants, is_owed_room && shortage.keep->token == nullptr, candidates);
       if (shortage.counter != nullptr && shortage.worth_a_victim)
         add_candidates(shortage.counter->stock.tenants, false, candidates);
     }
@@ -286,13 +292,13 @@ Row room_after_preempting(const Pool& pool, const Preemptor& preemptor, const Sl
   return room;
 }
 
-std::optional<Preemption> plan_preemption(Pool& pool, Bid& bid) {
+std::optional<Preemption> plan_preemption(Pool& pool, Bid& bid, Attempt& failed) {
   if (bid.obstacle() != nullptr || !has_victims(pool, bid.lane->preemptor, bid.wanted(ResourceId::cpu)))
     return std::nullopt;
   for (const Gate& gate : bid.tariff->gates) {
-    if (gate.wanted > gate.counter->room(gate.maximum) + gate.counter->exposed) return std::nullopt;
+    if (!gate.opens_by_preempting()) return std::nullopt;
   }
-  return PreemptionSearch(pool, bid).run();
+  return PreemptionSearch(pool, bid).run(failed);
 }
 
 PromiseState review_promise(Pool& pool, const Promise& promise, TariffPtr& tariff) {

@@ -2,7 +2,7 @@
 // each promise is charged as if its job ran already, so no other job can take its slots, tokens or room under a cap.
 #pragma once
 
-#include "negotiator/scheduler/pool.h"
+#include "negotiator/scheduler/placement.h"
 
 namespace allot::negotiator::scheduling {
 
@@ -25,8 +25,8 @@ struct Preemption {
   std::vector<StopClaim> victims;  // none if the claims that are stopping anyway will leave enough
 };
 
-// How one more job of a blocked bid could start by preempting. It changes nothing.
-std::optional<Preemption> plan_preemption(Pool& pool, Bid& bid);
+// How one more job of a blocked bid could start by preempting. It changes nothing, but may find `failed` restless.
+std::optional<Preemption> plan_preemption(Pool& pool, Bid& bid, Attempt& failed);
 
 enum class PromiseState { due, coming, lapsed };
 // The tariff is set unless the promise has lapsed.

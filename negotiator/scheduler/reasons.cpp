@@ -15,7 +15,15 @@ size_t digest_of(const Blocker& blocker) {
     mix(std::hash<std::string>{}(*text));
   mix(is_limit ? static_cast<size_t>(blocker.maximum.value_or(Amount{}).ticks) + (blocker.detail.empty() ? 0 : 1)
                : std::hash<std::string>{}(blocker.detail));
+  mix(static_cast<size_t>(blocker.wanted.ticks));
   return digest | 1;
+}
+
+Blocker earmarked_token(const Gate& gate) {
+  Blocker blocker = gate.blocker();
+  blocker.kind = BlockKind::priority;
+  blocker.detail = fmt::format("what is free of limit {} is kept for a job ahead of it", blocker.limit);
+  return blocker;
 }
 
 Blocker standing_reason(const Pool& pool, const Group& group) {
@@ -24,12 +32,12 @@ Blocker standing_reason(const Pool& pool, const Group& group) {
                          "it starts when the jobs that are being stopped for it have gone");
   }
   // A partition that it can never run in is the reason only if there is no other.
-  const auto waits = std::find_if(group.bids.begin(), group.bids.end(), [](const Bid& bid) {
-    return bid.cause != Cause::obstacle && bid.cause != Cause::untried;
-  });
-  const Bid& bid = waits == group.bids.end() ? group.bids.front() : *waits;
-  const MachineWaits* home = bid.home;
-  if (bid.cause == Cause::machines && home != nullptr && home->moved != nullptr && home->head != &bid) {
+  const auto remoteness = [](const Bid& bid) {
+    return bid.cause != Cause::obstacle ? 0 : bid.obstacle()->never ? 2 : 1;
+  };
+  const Bid& bid = *std::min_element(group.bids.begin(), group.bids.end(),
+                                     [&](const Bid& a, const Bid& b) { return remoteness(a) < remoteness(b); });
+  if (bid.cause == Cause::machines && bid.home->head != nullptr && bid.home->head->group != &group) {
     return plain_blocker(BlockKind::priority, "Priority", "jobs ahead of it are waiting for the same machines");
   }
   return blocker_for(pool, bid, bid.block());
@@ -63,17 +71,20 @@ Blocker blocker_for(const Pool& pool, const Bid& bid, const Block& block) {
     case Cause::obstacle:
       return *bid.obstacle();
     case Cause::gate:
-    case Cause::way_gate:
       return block.gate.blocker();
+    case Cause::way_gate:
+      if (block.barrier.keep != nullptr) return barrier_blocker(block.barrier, bid.lane->stay, pool.now);
+      return block.gate.is_shut() ? block.gate.blocker() : earmarked_token(block.gate);
+    case Cause::way_rule: {
+      Blocker blocker = block.refused->impossible.front();
+      blocker.never = false;
+      return blocker;
+    }
     case Cause::token_kept:
     case Cause::barrier:
       return barrier_blocker(block.barrier, bid.lane->stay, pool.now);
-    case Cause::token_fenced: {
-      Blocker blocker = block.gate.blocker();
-      blocker.kind = BlockKind::priority;
-      blocker.detail = fmt::format("what is free of limit {} is kept for a job ahead of it", blocker.limit);
-      return blocker;
-    }
+    case Cause::token_fenced:
+      return earmarked_token(block.gate);
     case Cause::fenced:
       return plain_blocker(BlockKind::priority, "Priority",
                            "the room that it would fit in is kept for a job ahead of it");
@@ -102,7 +113,8 @@ void report_reasons(Pool& pool, std::vector<Group*>& groups, std::vector<Changed
     const auto is_unsettled = [&](const Bid& bid) {
       return bid.parked.list() == &pool.ready || bid.cause == Cause::untried;
     };
-    if (group->count == 0 || std::all_of(group->bids.begin(), group->bids.end(), is_unsettled)) continue;
+    group->reason_due = std::any_of(group->bids.begin(), group->bids.end(), is_unsettled);
+    if (group->count == 0 || group->reason_due) continue;
     Blocker blocker = standing_reason(pool, *group);
     const size_t digest = digest_of(blocker);
     if (std::exchange(group->reported, digest) != digest) changed.push_back({group->key(), std::move(blocker)});

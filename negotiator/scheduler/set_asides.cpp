@@ -81,13 +81,26 @@ std::optional<int64_t> Keep::room_for(const Stay& stay, WallTime now) const {
   return std::nullopt;
 }
 
+bool Keep::has_room_for(const Stay& stay, int64_t wanted, WallTime now) const {
+  return wanted <= 0 || wanted <= room_for(stay, now).value_or(wanted);
+}
+
 bool Keep::admits(const Stay& stay, int64_t wanted, WallTime now) {
-  const auto room = room_for(stay, now);
-  if (wanted <= 0 || !room) return true;
-  const bool admitted = wanted <= *room && (role_of(stay, now) == Role::insider ||
-                                            passes(outsiders.fences, {wanted}, end_of(now, stay.length)));
+  const bool admitted =
+      has_room_for(stay, wanted, now) &&
+      (role_of(stay, now) != Role::outsider || passes(outsiders.fences, {wanted}, end_of(now, stay.length)));
   binding = binding || !admitted;
   return admitted;
+}
+
+bool Keep::caps(const Stay& stay, int64_t wanted, WallTime now) {
+  return role_of(stay, now) == Role::insider && !admits(stay, wanted, now);
+}
+
+WallTime Keep::first_room(const Stay& stay, int64_t wanted, WallTime from) const {
+  if (wanted <= 0 || role_of(stay, from) != Role::outsider) return from;
+  return std::min(reservation == nullptr ? kForever : end_of(*reservation),
+                  earliest({outsiders_room()}, outsiders.tenants, outsiders.fences, {wanted}, stay.length, from));
 }
 
 bool Keep::could_admit(const Stay& stay, int64_t wanted, WallTime now) const {
@@ -99,7 +112,10 @@ Blocker Keep::blocker(const Stay& stay, int64_t wanted, WallTime now) const {
   const bool inside = role_of(stay, now) == Role::insider;
   const std::string kept = describe_amount(resource, Amount{size()});
   std::string detail;
-  if (inside) {
+  if (inside && wanted <= maximum) {
+    detail = fmt::format("reservation {} has {}, and its other jobs leave less than the {} that this one needs", name,
+                         kept, to_string(Amount{wanted}));
+  } else if (inside) {
     detail = fmt::format("reservation {} has only {}, and the job needs {}", name, kept, to_string(Amount{wanted}));
   } else if (reservation != nullptr) {
     detail = fmt::format("reservation {} keeps {} {}", name, kept, window_in_words(*reservation));
@@ -182,6 +198,11 @@ std::optional<Barrier> lasting_barrier(const SlotClass& kind, const Stay& stay, 
   return std::nullopt;
 }
 
+bool is_capped(const SlotClass& kind, const Stay& stay, const Row& want, int64_t machines, WallTime now) {
+  return std::any_of(kind.keeps.begin(), kind.keeps.end(),
+                     [&](Keep* keep) { return keep->caps(stay, wanted_of(*keep, kind, want, machines), now); });
+}
+
 std::optional<WallTime> past_barriers(const SlotClass& kind, const Stay& stay, const Row& want, int64_t machines,
                                       WallTime from) {
   for (WallTime start = from; kind.restricted; from = start) {
@@ -191,11 +212,10 @@ std::optional<WallTime> past_barriers(const SlotClass& kind, const Stay& stay, c
     }
     for (const Keep* keep : kind.keeps) {
       const int64_t wanted = wanted_of(*keep, kind, want, machines);
-      if (wanted <= 0 || keep->role_of(stay, start) != Keep::Role::outsider) continue;
-      const WallTime lifted = keep->reservation == nullptr ? kForever : end_of(*keep->reservation);
-      if (lifted == kForever && !keep->could_admit(stay, wanted, start)) return std::nullopt;
-      start = std::min(lifted, earliest({keep->outsiders_room()}, keep->outsiders.tenants, keep->outsiders.fences,
-                                        {wanted}, stay.length, start));
+      const bool is_lifted = keep->reservation != nullptr && end_of(*keep->reservation) != kForever;
+      if (!is_lifted && keep->role_of(stay, start) == Keep::Role::outsider && !keep->could_admit(stay, wanted, start))
+        return std::nullopt;
+      start = keep->first_room(stay, wanted, start);
     }
     if (start == from) break;
   }

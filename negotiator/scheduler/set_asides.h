@@ -41,7 +41,13 @@ struct Keep {
   Role role_of(const Stay& stay, WallTime start) const;
   // How much more a job that starts now may take. Absent if the keep does not limit it.
   std::optional<int64_t> room_for(const Stay& stay, WallTime now) const;
+  // Whatever is earmarked.
+  bool has_room_for(const Stay& stay, int64_t wanted, WallTime now) const;
   bool admits(const Stay& stay, int64_t wanted, WallTime now);
+  // A job's own reservation is a cap on it, which no earmark plans for.
+  bool caps(const Stay& stay, int64_t wanted, WallTime now);
+  // The first start from `from` on at which the job leaves it free.
+  WallTime first_room(const Stay& stay, int64_t wanted, WallTime from) const;
   // Whether it would admit the job if nothing else ran or waited.
   bool could_admit(const Stay& stay, int64_t wanted, WallTime now) const;
   Blocker blocker(const Stay& stay, int64_t wanted, WallTime now) const;
@@ -67,6 +73,7 @@ std::optional<Barrier> time_barrier(const SlotClass& kind, const Stay& stay, Wal
 // One that no job's end and no waiting will lift.
 std::optional<Barrier> lasting_barrier(const SlotClass& kind, const Stay& stay, const Row& want, int64_t machines,
                                        WallTime now);
+bool is_capped(const SlotClass& kind, const Stay& stay, const Row& want, int64_t machines, WallTime now);
 // The first start from `from` on that no barrier of the class stops, or nothing if there will be none.
 std::optional<WallTime> past_barriers(const SlotClass& kind, const Stay& stay, const Row& want, int64_t machines,
                                       WallTime from);

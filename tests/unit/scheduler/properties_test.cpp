@@ -4,6 +4,7 @@
 #include "schema/slot_match.h"
 #include "schema/text.h"
 #include "tests/unit/scheduler/random_site.h"
+#include "tests/unit/scheduler/true_reasons.h"
 
 namespace allot::negotiator::test {
 namespace {
@@ -22,26 +23,10 @@ void end_jobs_in_time(Dice& dice, Site& site) {
 
 // Worked out from the claims alone.
 bool is_within_rules(const Site& site, const JobFacts& facts, const Tres& charged, ClaimId left_out = {}) {
-  std::map<std::string, Amount> held;
-  for (const auto& [id, claim] : site.claims) {
-    for (const config::Rule& rule : site.rules->rules_for(claim.facts, claim.charged, site.now)) {
-      if (id != left_out) held[rule.counter] += rule.wanted.value_or(Amount{});
-    }
-  }
+  std::map<std::string, Amount> held = counter_totals(site, left_out);
   const auto rules = site.rules->rules_for(facts, charged, site.now);
   return std::none_of(rules.begin(), rules.end(),
                       [&](const config::Rule& rule) { return config::check(rule, held[rule.counter]); });
-}
-
-Tres left_on(const Site& site, const Machine& machine) {
-  Tres left = machine.slots.front().capacity;
-  for (const auto& [id, claim] : site.claims) {
-    for (const ClaimPart& part : claim.parts) {
-      if (part.machine != machine.name) continue;
-      for (const auto& [resource, amount] : part.resources) left[resource] -= amount;
-    }
-  }
-  return left;
 }
 
 bool has_machines_for(const Site& site, const Request& request) {
@@ -101,6 +86,7 @@ TEST_CASE("an earmarked job never starts later than first projected, while jobs 
       job.qos = "normal";
       job.priority = 0;
       site.submit(job);
+      REQUIRE_MESSAGE(false_reasons(site) == "", "seed ", seed, ", step ", step);
       if (first != 0 && site.demands.at(first).count == count) {
         REQUIRE_MESSAGE(site.now < projected, "seed ", seed, ", step ", step);
         continue;
@@ -138,6 +124,7 @@ TEST_CASE("no job is preempted unless its preemptor then starts") {
         if (round > 0) site.release(site.victims.begin()->first);
         if (round < 2) site.enqueue(random_job(dice, features));
         site.cycle();
+        REQUIRE_MESSAGE(false_reasons(site) == "", "seed ", seed, ", step ", step);
         for (const auto& [id, victim] : site.victims) {
           if (!known.contains(id))
             preemptors[std::stoll(victim.detail.substr(victim.detail.find("job ") + 4))] = site.granted.size();
@@ -166,6 +153,7 @@ TEST_CASE("no grant breaks a rule or overfills a machine, and nothing idles unle
       end_jobs_in_time(dice, site);
       const size_t before = site.granted.size();
       site.submit(random_job(dice, features));
+      REQUIRE(false_reasons(site) == "");
       for (size_t i = before; i < site.granted.size(); ++i) {
         REQUIRE(is_within_rules(site, site.granted[i].facts, site.granted[i].charged, site.granted[i].id));
       }
@@ -184,6 +172,29 @@ TEST_CASE("no grant breaks a rule or overfills a machine, and nothing idles unle
       }
     }
   }
+}
+
+TEST_CASE("with every feature on, the last reason sent for each waiting group is true") {
+  std::set<BlockKind> kinds;
+  for (uint64_t seed = first_seed(); seed <= last_seed(12); ++seed) {
+    Dice dice(seed);
+    Features features = kEveryFeature;
+    features.resource_pools = dice.one_in(2);
+    Site site = random_site(dice, features, dice.one_in(6) ? "" : random_order(dice));
+    site.recounts = false;
+    for (int step = 0; step < kPropertySteps; ++step) {
+      site.wait(Seconds(dice.between(0, 15)));
+      REQUIRE_MESSAGE(false_reasons(site) == "", "seed ", seed, ", before step ", step, "\n", site.state());
+      if (!dice.one_in(3)) site.enqueue(random_job(dice, features));
+      for (int64_t ends = dice.between(0, 2); ends > 0 && !site.claims.empty(); --ends)
+        site.release(random_end(dice, site));
+      disturb(dice, site);
+      site.cycle();
+      REQUIRE_MESSAGE(false_reasons(site) == "", "seed ", seed, ", step ", step, "\n", site.state());
+      for (const auto& entry : site.reasons) kinds.insert(entry.second.kind);
+    }
+  }
+  CHECK(kinds.size() == 6);
 }
 
 TEST_CASE("why is true: the job starts without exactly the blockers that it names, and not with one of them left") {

@@ -23,6 +23,15 @@ uint64_t last_seed(uint64_t usual) {
   return seed_from("ALLOT_LAST_SEED", usual);
 }
 
+std::string random_order(Dice& dice) {
+  const char* const multifactor =
+      "SchedulerType=sched/backfill\nPriorityType=priority/multifactor\n"
+      "PriorityWeightFairshare=100\nPriorityWeightJobSize=50";
+  return dice.pick({"EARMARK_AFTER = 30", "SchedulerType=sched/backfill",
+                    "SchedulerType=sched/builtin\nPriorityType=priority/basic",
+                    "SchedulerType=sched/backfill\nPriorityType=priority/basic\nEARMARK_DEPTH = 3", multifactor});
+}
+
 Site random_site(Dice& dice, const Features& features, const std::string& order) {
   std::string config = order + "\nPriorityDecayHalfLife=0\nNodeName=n[1-3] CPUs=4 RealMemory=8G\n";
   config += fmt::format("NodeName=b[1-2] CPUs={} RealMemory=16G Features=big\n", dice.between(5, 8));
@@ -83,11 +92,31 @@ Job random_job(Dice& dice, const Features& features) {
   if (features.set_asides && dice.one_in(6)) job.reservation = dice.pick({"nodes", "bits"});
   if (features.wide_jobs && dice.one_in(5)) job.more.machines = static_cast<int32_t>(dice.between(2, 3));
   if (features.wide_jobs) job.more.exclusive = dice.one_in(12);
+  if (features.partition_lists && dice.one_in(6)) job.more.other_partitions = {job.partition == "all" ? "some" : "all"};
   return job;
 }
 
 ClaimId random_claim(Dice& dice, const Site& site) {
   return std::next(site.claims.begin(), dice.between(0, std::ssize(site.claims) - 1))->first;
+}
+
+ClaimId random_end(Dice& dice, const Site& site) {
+  return !site.victims.empty() && dice.one_in(2) ? site.victims.begin()->first : random_claim(dice, site);
+}
+
+void change_a_token_limit(Dice& dice, Site& site) {
+  const std::string token = dice.pick({"x", "y"});
+  site.policy.settings.tokens.limits.at(token).maximum = Amount::whole(dice.between(1, 5));
+  site.reload();
+}
+
+void disturb(Dice& dice, Site& site) {
+  if (dice.one_in(8)) {
+    const std::string machine = dice.pick({"n1", "n2", "n3", "b1", "b2", "g1", "g2"});
+    site.set_open(machine, !dice.one_in(3));
+  }
+  if (dice.one_in(6) && !site.demands.empty()) site.remove(dice.between(1, std::ssize(site.demands)));
+  if (dice.one_in(12)) change_a_token_limit(dice, site);
 }
 
 }  // namespace allot::negotiator::test

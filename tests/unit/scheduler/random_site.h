@@ -17,7 +17,10 @@ struct Features {
   bool set_asides = false;
   bool preemption = false;
   bool resource_pools = false;
+  bool partition_lists = false;
 };
+
+inline constexpr Features kEveryFeature{true, true, true, true, true, true, true, true};
 
 class Dice {
  public:
@@ -39,9 +42,16 @@ class Dice {
 uint64_t first_seed();
 uint64_t last_seed(uint64_t usual);
 
+// Settings for the order of jobs and for earmarks.
+std::string random_order(Dice& dice);
 Site random_site(Dice& dice, const Features& features, const std::string& order);
 Job random_job(Dice& dice, const Features& features);
 // One of the running claims. There must be one.
 ClaimId random_claim(Dice& dice, const Site& site);
+// The same, but often a victim.
+ClaimId random_end(Dice& dice, const Site& site);
+void change_a_token_limit(Dice& dice, Site& site);
+// Now and then closes or opens a machine, removes a group's waiting jobs, or changes a token's limit.
+void disturb(Dice& dice, Site& site);
 
 }  // namespace allot::negotiator::test

@@ -1,9 +1,11 @@
 #include "tests/unit/scheduler/site.h"
 
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
 #include "config/accounts/edit.h"
 #include "config/settings.h"
+#include "schema/blocker_text.h"
 #include "schema/limit_list.h"
 #include "schema/text.h"
 #include "schema/tres_text.h"
@@ -15,6 +17,11 @@ template <class T>
 T checked(Result<T> result) {
   REQUIRE_MESSAGE(result.has_value(), (result ? "" : result.error().message));
   return *std::move(result);
+}
+
+std::string facts_in_words(const JobFacts& facts) {
+  return fmt::format("{} {} {} {} {} {}s", facts.user, facts.qos, facts.partition, facts.resource_pool,
+                     facts.reservation, facts.time_limit.value_or(-1s).count());
 }
 
 }  // namespace
@@ -102,7 +109,7 @@ void Site::cycle() {
     for (const StopClaim& victim : decisions.victims) REQUIRE(victims.emplace(victim.claim, victim).second);
     for (const ChangedReason& changed : decisions.reasons)
       reasons[static_cast<int64_t>(changed.group.group)] = changed.blocker;
-    if (!decisions.unfinished) break;
+    if (!decisions.unfinished && scheduler->next_deadline().value_or(WallTime::max()) > now) break;
   }
   if (recounts) scheduler->check_invariants();
 }
@@ -114,6 +121,17 @@ void Site::release(ClaimId id) {
   if (victims.erase(id) == 0) return;
   Demand& demand = demands.at(claim.job.cluster);
   scheduler->set_count({"s", demand.group}, ++demand.count);
+}
+
+void Site::remove(int64_t group) {
+  scheduler->set_count({"s", demands.at(group).group}, demands.at(group).count = 0);
+  reasons.erase(group);
+}
+
+void Site::set_open(const std::string& machine, bool open) {
+  scheduler->set_machine_open(machine, open);
+  closed.erase(machine);
+  if (!open) closed.insert(machine);
 }
 
 void Site::end(int64_t group) {
@@ -160,6 +178,26 @@ std::string Site::victim_groups() const {
   groups.reserve(victims.size());
   for (const auto& entry : victims) groups.push_back(std::to_string(claims.at(entry.first).job.cluster));
   return join(groups, " ");
+}
+
+std::string Site::state() const {
+  const auto second = [](WallTime time) { return std::chrono::floor<Seconds>(time - kStart).count(); };
+  std::string text = fmt::format("at {}s, closed: {}\n", second(now), join({closed.begin(), closed.end()}));
+  for (const auto& [id, claim] : claims) {
+    text += fmt::format("claim {} of {} from {}s: {} {}", static_cast<uint64_t>(id), claim.job.cluster,
+                        second(claim.started), facts_in_words(claim.facts), claim.limits);
+    for (const ClaimPart& part : claim.parts) text += fmt::format(" @{} {}", part.machine, format_tres(part.resources));
+    text += victims.contains(id) ? ", " + victims.at(id).detail + "\n" : "\n";
+  }
+  for (const GroupPriority& next : scheduler->priorities(now).groups) {
+    const Demand& demand = demands.at(next.cluster);
+    const Request& request = demand.request;
+    text += fmt::format("group {}, {} of: {} {} {} x{}{} {} {}: {}\n", next.cluster, demand.count,
+                        facts_in_words(request.facts), join(request.other_partitions), format_tres(request.per_machine),
+                        request.machines, request.exclusive ? " exclusive" : "", format_limit_list(request.tokens),
+                        request.features, reasons.contains(next.cluster) ? describe(reasons.at(next.cluster)) : "");
+  }
+  return text;
 }
 
 void Site::release_victims() {

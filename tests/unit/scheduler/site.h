@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,9 @@ class Site {
 
   int64_t enqueue(const Job& job);
   void release(ClaimId id);
+  void remove(int64_t group);
+  void set_open(const std::string& machine, bool open);
+  // Until the scheduler has no more to do now.
   void cycle();
 
   int64_t running(int64_t group) const;
@@ -65,6 +69,8 @@ class Site {
   // The groups of the victims that have not yet been released: "1 1 2".
   std::string victim_groups() const;
   void release_victims();
+  // What runs and what waits, for a failure to show.
+  std::string state() const;
 
   Policy policy;
   WallTime now = kStart;
@@ -74,6 +80,7 @@ class Site {
   std::map<ClaimId, Claim> claims;
   std::map<int64_t, Blocker> reasons;
   std::map<ClaimId, StopClaim> victims;
+  std::set<std::string> closed;
   std::vector<Claim> granted;  // all, in order
   bool recounts = true;
 };
