@@ -1,0 +1,103 @@
+#include "tests/naive_matcher/earmark.h"
+
+#include <algorithm>
+
+#include "tests/naive_matcher/victims.h"
+
+namespace allot::naive {
+namespace {
+
+// A job leaves its machine at its time limit, or when the waiting one may preempt it.
+WallTime gives_back(const Pool& pool, const Group& group, const Limit& limit, const Job& job) {
+  return limit.kind == Limit::Kind::machine ? std::min(job.ends, preemptable_at(pool, group, job)) : job.ends;
+}
+
+int64_t room_at(const Pool& pool, const Group& group, const Limit& limit, WallTime moment) {
+  int64_t room = limit.maximum;
+  for (const auto& [job, amount] : limit.holders)
+    room -= runs_past(gives_back(pool, group, limit, *job), moment) ? amount : 0;
+  return room;
+}
+
+// `moment` if the job fits then, and otherwise the next at which it might.
+WallTime next_chance(const Pool& pool, const Group& group, const Limits& limits, WallTime moment) {
+  for (const Limit& limit : limits) {
+    if (limit.wanted == 0 || limit.wanted <= room_at(pool, group, limit, moment)) continue;
+    WallTime next = limit.ends;
+    for (const auto& holder : limit.holders) {
+      const WallTime ends = gives_back(pool, group, limit, *holder.first);
+      if (ends > moment) next = std::min(next, ends);
+    }
+    return next;
+  }
+  return moment;
+}
+
+Limits limits_at(const Pool& pool, const Placement& placement, WallTime now, WallTime start) {
+  Limits limits = machine_limits(pool, placement);
+  for (Limit& limit : set_aside_limits(pool, placement, now, start)) limits.push_back(std::move(limit));
+  return limits;
+}
+
+WallTime earliest_start(const Pool& pool, const Placement& placement, WallTime now, WallTime from) {
+  const WallTime next = reserved_until(pool, placement, from)
+                            .value_or(next_chance(pool, *placement.group, limits_at(pool, placement, now, from), from));
+  return next == from ? from : earliest_start(pool, placement, now, next);
+}
+
+// In thousandths of each amount wanted.
+int64_t lacking(const Pool& pool, const Placement& placement) {
+  const Size& size = placement.way->size;
+  const Size& free = pool.nodes()[placement.node].free;
+  double sum = 0;
+  for (size_t i = 0; i < size.size(); ++i) {
+    if (size[i] > 0 && size[i] > free[i]) sum += static_cast<double>(size[i] - free[i]) / static_cast<double>(size[i]);
+  }
+  return static_cast<int64_t>(sum * 1000);
+}
+
+}  // namespace
+
+std::optional<Earmark> Earmark::plan(const Pool& pool, Group& group, WallTime now) {
+  if (is_stopped(pool, group.asked, false)) return std::nullopt;
+  Limits tokens = rule_limits(pool, group.asked);
+  std::erase_if(tokens, [](const Limit& limit) { return limit.kind != Limit::Kind::token; });
+  WallTime from = now;
+  for (WallTime next; (next = next_chance(pool, group, tokens, from)) != from;) from = next;
+
+  std::optional<Placement> best;
+  std::pair<WallTime, int64_t> best_prospect;
+  for (size_t node = 0; node < pool.nodes().size(); ++node) {
+    if (!may_use(pool, group, pool.nodes()[node], now)) continue;
+    for (const Placement& placement : pool.placements(group, node)) {
+      if (is_stopped(pool, *placement.way, false) || is_ruled_out(pool, placement, now)) continue;
+      const WallTime start = earliest_start(pool, placement, now, from);
+      const std::pair prospect(start, start == kNever ? lacking(pool, placement) : 0);
+      if (best && best_prospect <= prospect) continue;
+      best = placement;
+      best_prospect = prospect;
+    }
+  }
+  if (!best) return std::nullopt;
+  Earmark earmark;
+  earmark.start_ = best_prospect.first;
+  for (const Limits& limits : {tokens, limits_at(pool, *best, now, earmark.start_)}) {
+    for (const Limit& limit : limits)
+      earmark.spare_[limit.name] = room_at(pool, group, limit, earmark.start_) - limit.wanted;
+  }
+  return earmark;
+}
+
+bool Earmark::is_delayed_by(const Limits& limits, WallTime ends) const {
+  return runs_past(ends, start_) && std::any_of(limits.begin(), limits.end(), [&](const Limit& limit) {
+           return limit.wanted > 0 && spare_.contains(limit.name) && limit.wanted > spare_.at(limit.name);
+         });
+}
+
+void Earmark::start_beside(const Limits& limits, WallTime ends) {
+  for (const Limit& limit : limits) {
+    if (runs_past(ends, start_) && spare_.contains(limit.name)) spare_[limit.name] -= limit.wanted;
+  }
+}
+
+}  // namespace allot::naive

@@ -1,0 +1,24 @@
+// The naive matcher's one earmark.
+#pragma once
+
+#include "tests/naive_matcher/limits.h"
+
+namespace allot::naive {
+
+class Earmark {
+ public:
+  // At the job's earliest start. Where there is none to foresee, on the machine that lacks least. Absent if the job can
+  // never run, or a cap blocks it.
+  static std::optional<Earmark> plan(const Pool& pool, Group& group, WallTime now);
+
+  WallTime start() const { return start_; }
+  // Whether a job that takes these until `ends` neither ends first nor fits beside it.
+  bool is_delayed_by(const Limits& limits, WallTime ends) const;
+  void start_beside(const Limits& limits, WallTime ends);
+
+ private:
+  WallTime start_;
+  std::map<std::string, int64_t> spare_;  // what will be left of each limit once the job has started
+};
+
+}  // namespace allot::naive
