@@ -178,14 +178,14 @@ int64_t charge_to(const Tariff& tariff, const Counter& counter) {
 
 int64_t share_in(const Running& running, const Keep& keep) {
   if (keep.token != nullptr) return charge_to(*running.tariff, *keep.token);
-  int64_t amount = 0;
+  Total amount = 0;
   for (const Seat& seat : running.seats) {
     const SlotClass& kind = *seat.slot->kind;
     if (seat.slot->indexed && std::find(kind.keeps.begin(), kind.keeps.end(), &keep) != kind.keeps.end()) {
       amount += seat.want[kind.column(keep.id)];
     }
   }
-  return amount;
+  return narrowed(amount);
 }
 
 void occupy(Pool& pool, Running& running, int64_t sign) {

@@ -55,10 +55,10 @@ void count_toward_reserves(Pool& pool, const Group& group, int64_t jobs) {
     const auto inside = std::find_if(group.bids.begin(), group.bids.end(), is_insider);
     if (inside == group.bids.end()) continue;
     const int64_t each = keep.token != nullptr ? amount_of(group.shape->request.tokens, keep.resource).ticks
-                                               : inside->wanted(keep.id) * group.shape->machines();
+                                               : narrowed(Total{inside->wanted(keep.id)} * group.shape->machines());
     const int64_t before = keep.size();
     // A job that the reserve could never hold does not make it grow.
-    if (each <= keep.maximum) keep.insiders_wait += each * jobs;
+    if (each <= keep.maximum) keep.insiders_wait += Total{each} * jobs;
     if (keep.size() < before && keep.binding) freshen(pool, keep);
   }
 }

@@ -193,7 +193,7 @@ class Planner {
     if (start > from && depends_on_slots_alone())
       pool_.last_plan = {pool_.pass, bid_.own_rank.serial, from, prospect, seats_.front()};
     Earmark earmark{group.serial, {group.cluster, group.first_proc}, bid_.lane->facts.user, bid_.rank(), start};
-    std::map<Keep*, int64_t> kept;
+    std::map<Keep*, Total> kept;
     for (const auto& [slot, want] : seats_) {
       fence_off(slot->free, tenants_of(*slot), slot->fences, want, start, stay_.length);
       earmark.holds.push_back({.slot = slot, .fence = slot->fences.back()});
@@ -205,7 +205,7 @@ class Planner {
     for (const auto& [keep, amount] : kept) {
       if (amount == 0 || keep->role_of(stay_, start) != Keep::Role::outsider) continue;
       Stock& stock = keep->outsiders;
-      fence_off({keep->outsiders_room()}, stock.tenants, stock.fences, {amount}, start, stay_.length);
+      fence_off({keep->outsiders_room()}, stock.tenants, stock.fences, {narrowed(amount)}, start, stay_.length);
       earmark.holds.push_back({.keep = keep, .fence = stock.fences.back()});
     }
     for (const Gate& gate : bid_.tariff->gates) {

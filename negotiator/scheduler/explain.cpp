@@ -113,7 +113,7 @@ class Explainer {
     if (blocker.kind == BlockKind::token && gate.counter->elsewhere > 0) {
       blocker.detail = fmt::format("needs {}, with {} of {} in use, {} of them outside the pool",
                                    to_string(blocker.wanted), to_string(blocker.used), to_string(Amount{gate.maximum}),
-                                   to_string(Amount{gate.counter->elsewhere}));
+                                   to_string(Amount{narrowed(gate.counter->elsewhere)}));
     }
     if (!gate.counter->token) {
       caps_free_at_ = std::max(caps_free_at_, when_open(gate, blocker.holders));
@@ -130,10 +130,10 @@ class Explainer {
     if (gate.rule->kind == config::RuleKind::budget) return next_renewal(pool_, *gate.rule);
     std::sort(holders.begin(), holders.end(),
               [](const Holder& a, const Holder& b) { return a.ends.value_or(kForever) < b.ends.value_or(kForever); });
-    int64_t room = gate.counter->room(gate.maximum);
+    Total freed = 0;
     for (const Holder& holder : holders) {
-      room += holder.amount.ticks;
-      if (room >= gate.wanted) return holder.ends.value_or(kForever);
+      freed += holder.amount.ticks;
+      if (gate.counter->room(gate.maximum, freed) >= gate.wanted) return holder.ends.value_or(kForever);
     }
     return kForever;
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "negotiator/scheduler/timeline.h"
+
 namespace allot::negotiator::scheduling {
 
 void Guarantees::reset(const Accounts& accounts) {
@@ -14,12 +16,12 @@ void Guarantees::reset(const Accounts& accounts) {
 }
 
 void Guarantees::share_out(Amount open_cpus) {
-  int64_t weights = 0;
+  Total weights = 0;
   for (const auto& entry : pools_) weights += entry.second.weight;
   const int64_t cores = enabled_ ? open_cpus.floor() : 0;
   left_over_ = cores;
   for (auto& [name, pool] : pools_) {
-    const int64_t share = pool.is_default || weights == 0 ? 0 : cores * pool.weight / weights;
+    const int64_t share = pool.is_default || weights == 0 ? 0 : narrowed(Total{cores} * pool.weight / weights);
     pool.guaranteed = Amount::whole(share).ticks;
     left_over_ -= share;
   }

@@ -16,9 +16,9 @@ struct CounterWaits;
 
 // Amounts are in ticks.
 struct Counter {
-  int64_t elsewhere = 0;  // a budget's past use, or a token's seats outside the pool
-  int64_t exposed = 0;    // the part of stock.held whose claims may be preempted, or are stopping
-  int64_t stopping = 0;
+  Total elsewhere = 0;  // a budget's past use, or a token's seats outside the pool
+  Total exposed = 0;    // the part of stock.held whose claims may be preempted, or are stopping
+  Total stopping = 0;
   CounterWaits* waits = nullptr;  // null until a job has waited on it
   bool token = false;
   bool planned = false;   // a token with a maximum, whose tenants are listed
@@ -27,8 +27,11 @@ struct Counter {
   Stock stock;
   std::forward_list<config::Rule> rules;  // each that has gated it, to word a wait with
 
-  int64_t used() const { return stock.held + elsewhere; }
-  int64_t room(int64_t maximum) const { return unprobed ? 0 : maximum - used(); }
+  int64_t used() const { return narrowed(stock.held + elsewhere); }
+  // Once claims that hold `freed` have ended.
+  int64_t room(int64_t maximum, Total freed = 0) const {
+    return narrowed((unprobed ? 0 : maximum - stock.held - elsewhere) + freed);
+  }
 };
 
 struct Charge {
@@ -45,8 +48,8 @@ struct Gate {
 
   bool is_shut() const { return wanted > counter->room(maximum); }
   // No job's end will open it.
-  bool is_stuck() const { return wanted > counter->room(maximum) + counter->stock.held; }
-  bool opens_by_preempting() const { return wanted <= counter->room(maximum) + counter->exposed; }
+  bool is_stuck() const { return wanted > counter->room(maximum, counter->stock.held); }
+  bool opens_by_preempting() const { return wanted <= counter->room(maximum, counter->exposed); }
   Blocker blocker() const;
   bool operator==(const Gate&) const = default;
 };

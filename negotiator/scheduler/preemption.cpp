@@ -46,8 +46,8 @@ bool is_borrower(const Preemptor& preemptor, const Running& running) {
 }
 
 template <class Tenants>
-int64_t stopping_among(const Tenants& tenants, size_t column) {
-  int64_t amount = 0;
+Total stopping_among(const Tenants& tenants, size_t column) {
+  Total amount = 0;
   for (const Tenant& tenant : tenants) amount += tenant.running->stopping ? tenant.amounts[column] : 0;
   return amount;
 }
@@ -57,10 +57,10 @@ struct Lack {
   bool any_now = false;           // it lacks something until the stopping claims have gone
   bool worth_preempting = false;  // and not only room under a cap
 
-  void note(Shortage shortage, int64_t stopping) {
+  void note(Shortage shortage, Total stopping) {
     any_now = true;
     worth_preempting = worth_preempting || shortage.worth_a_victim;
-    shortage.amount -= stopping;
+    shortage.amount = narrowed(shortage.amount - stopping);
     if (shortage.amount > 0) shortages.push_back(shortage);
   }
 };
@@ -70,7 +70,7 @@ std::optional<Lack> lack_of(Pool& pool, const Bid& bid, const Seats& seats, cons
   const Stay& stay = bid.lane->stay;
   const WallTime end = end_of(pool.now, stay.length);
   Lack lack;
-  std::map<size_t, int64_t> kept;  // by a keep's place in the pool, for an order that does not vary
+  std::map<size_t, Total> kept;  // by a keep's place in the pool, for an order that does not vary
   for (const auto& [slot, want] : seats) {
     const SlotClass& kind = *slot->kind;
     if (!slot->indexed || !slot->could_hold(want) || kind.barred_in == pool.pass ||
@@ -91,13 +91,14 @@ std::optional<Lack> lack_of(Pool& pool, const Bid& bid, const Seats& seats, cons
   for (size_t i = 0; i < pool.keeps.size(); ++i) {
     if (pool.keeps[i].token != nullptr) kept[i] = charge_to(*tariff, *pool.keeps[i].token);
   }
-  for (const auto& [place, wanted] : kept) {
+  for (const auto& [place, total] : kept) {
+    const int64_t wanted = narrowed(total);
     Keep& keep = pool.keeps[place];
     if (keep.admits(stay, wanted, pool.now)) continue;
     if (keep.role_of(stay, pool.now) != Keep::Role::outsider || !passes(keep.outsiders.fences, {wanted}, end))
       return std::nullopt;
     lack.note({.keep = &keep,
-               .amount = wanted - keep.outsiders_room(),
+               .amount = narrowed(Total{wanted} - keep.outsiders_room()),
                .worth_a_victim = keep.token == nullptr || keep.token->preempts},
               stopping_among(keep.outsiders.tenants, 0));
   }

@@ -9,9 +9,9 @@ namespace {
 // From the rulebook and the claims alone, and not from their tariffs.
 void recount_counters(Pool& pool) {
   struct Sums {
-    int64_t held = 0;
-    int64_t exposed = 0;
-    int64_t stopping = 0;
+    Total held = 0;
+    Total exposed = 0;
+    Total stopping = 0;
     size_t claims = 0;
   };
   std::unordered_map<std::string, Sums> sums;
@@ -32,7 +32,7 @@ void recount_counters(Pool& pool) {
   }
   ALLOT_INVARIANT(exposed == pool.exposed_claims);
   for (const auto& entry : sums) ALLOT_INVARIANT(pool.ledger.find(entry.first) != nullptr);
-  std::unordered_map<const Counter*, int64_t> spent;
+  std::unordered_map<const Counter*, Total> spent;
   for (const auto& entry : pool.usage.lines()) {
     for (const Charge& charge : entry.second.spent) spent[charge.counter] += charge.amount;
   }
@@ -73,7 +73,7 @@ void recount_shares(const Pool& pool) {
     allocated[running.resource_pool] += amount_of(running.claim.charged, "cpu").ticks;
   for (const auto& [resource_pool, cpus] : allocated) ALLOT_INVARIANT(resource_pool->allocated == cpus);
   for (const Keep& keep : pool.keeps) {
-    std::map<Keep::Role, int64_t> held;
+    std::map<Keep::Role, Total> held;
     for (const auto& [id, running] : pool.claims)
       held[keep.role_of(running.stay, running.claim.started)] += share_in(running, keep);
     ALLOT_INVARIANT(keep.outsiders.held == held[Keep::Role::outsider] &&

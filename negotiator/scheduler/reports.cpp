@@ -140,7 +140,7 @@ LimitList list_limits(Pool& pool, const ListLimits& query) {
     rule.wanted = Amount{};
     LimitUse& use = list.limits.emplace_back();
     use.limit = config::as_blocker(rule, Amount{counter == nullptr ? 0
-                                                : rule.token       ? counter->stock.held
+                                                : rule.token       ? narrowed(counter->stock.held)
                                                                    : counter->used()});
     if (rule.token) use.outside = pool.ledger.outside_use(rule.limit);
     if (counter == nullptr) continue;

@@ -157,7 +157,7 @@ void Scheduler::set_outside_use(const std::string& token, Amount seats) {
 
 Amount Scheduler::counter_total(const std::string& counter, WallTime /*now*/) const {
   const Counter* found = state_->ledger.find(counter);
-  return {found == nullptr ? 0 : found->token ? found->stock.held : found->used()};
+  return {found == nullptr ? 0 : found->token ? narrowed(found->stock.held) : found->used()};
 }
 
 Decisions Scheduler::cycle(WallTime now) {

@@ -22,7 +22,7 @@ bool is_in_the_way(const Reservation& reservation, const Stay& stay, WallTime st
 }
 
 int64_t wanted_of(const Keep& keep, const SlotClass& kind, const Row& want, int64_t machines) {
-  return want[kind.column(keep.id)] * machines;
+  return narrowed(Total{want[kind.column(keep.id)]} * machines);
 }
 
 template <class InScope>
@@ -42,7 +42,7 @@ void add_keep(std::deque<Keep>& keeps, Keep made, const config::Rulebook& rules,
   for (const auto& kind : hosts.classes()) {
     const int32_t column = kind->column(keep.id);
     if (column < 0 || !in_scope(*kind)) continue;
-    keep.capacity += kind->capacity[column] * kind->open_slots;
+    keep.capacity = narrowed(keep.capacity + Total{kind->capacity[column]} * kind->open_slots);
     keep.classes.push_back(kind.get());
     kind->keeps.push_back(&keep);
     kind->restricted = true;
@@ -77,7 +77,7 @@ Keep::Role Keep::role_of(const Stay& stay, WallTime start) const {
 std::optional<int64_t> Keep::room_for(const Stay& stay, WallTime now) const {
   const Role role = role_of(stay, now);
   if (role == Role::outsider) return outsiders_room();
-  if (role == Role::insider && reservation != nullptr) return maximum - insiders_hold;
+  if (role == Role::insider && reservation != nullptr) return narrowed(maximum - insiders_hold);
   return std::nullopt;
 }
 
@@ -126,8 +126,9 @@ Blocker Keep::blocker(const Stay& stay, int64_t wanted, WallTime now) const {
   Blocker blocker = reserved_blocker(name, std::move(detail));
   blocker.resource = resource;
   blocker.wanted = Amount{wanted};
-  blocker.used = Amount{inside ? insiders_hold : outsiders.held};
-  blocker.maximum = Amount{std::max<int64_t>(inside ? maximum : outsiders_room() + outsiders.held, 0)};
+  blocker.used = Amount{narrowed(inside ? insiders_hold : outsiders.held)};
+  blocker.maximum =
+      Amount{std::max<int64_t>(inside ? maximum : narrowed(capacity - (token ? token->elsewhere : 0) - size()), 0)};
   blocker.origin = origin;
   return blocker;
 }

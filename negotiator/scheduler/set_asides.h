@@ -32,12 +32,16 @@ struct Keep {
   std::vector<SlotClass*> classes;
 
   Stock outsiders;
-  int64_t insiders_hold = 0;
-  int64_t insiders_wait = 0;
+  Total insiders_hold = 0;
+  Total insiders_wait = 0;
   bool binding = false;  // it has stopped a job since its waiters were last woken
 
-  int64_t size() const { return std::clamp(insiders_hold + insiders_wait, minimum, std::max(minimum, maximum)); }
-  int64_t outsiders_room() const { return capacity - (token ? token->elsewhere : 0) - size() - outsiders.held; }
+  int64_t size() const {
+    return std::clamp(narrowed(insiders_hold + insiders_wait), minimum, std::max(minimum, maximum));
+  }
+  int64_t outsiders_room() const {
+    return narrowed(capacity - (token ? token->elsewhere : 0) - size() - outsiders.held);
+  }
   Role role_of(const Stay& stay, WallTime start) const;
   // How much more a job that starts now may take. Absent if the keep does not limit it.
   std::optional<int64_t> room_for(const Stay& stay, WallTime now) const;

@@ -27,6 +27,15 @@ inline bool outlasts(WallTime end, WallTime moment) {
   return end > moment || end == kForever;
 }
 
+// A sum of ticks over jobs. It is exact, so what was added can be taken off again.
+using Total = __int128_t;
+
+// Far past any maximum, with room left to add an amount.
+inline int64_t narrowed(Total total) {
+  constexpr Total kWidest = Total{1} << 62;
+  return static_cast<int64_t>(std::clamp(total, -kWidest, kWidest));
+}
+
 // Amounts in ticks: one for each resource of a slot, or just one for a counter.
 using Row = boost::container::small_vector<int64_t, 5>;
 
@@ -37,7 +46,7 @@ inline bool fits(const Row& want, const Row& free) {
   return true;
 }
 inline void add(Row& total, const Row& more, int64_t times = 1) {
-  for (size_t i = 0; i < more.size(); ++i) total[i] += more[i] * times;
+  for (size_t i = 0; i < more.size(); ++i) total[i] = narrowed(total[i] + Total{more[i]} * times);
 }
 
 struct Running;
@@ -77,7 +86,7 @@ inline void take_beside(Fences& fences, const Row& want, WallTime end) {
 
 // A pool-wide amount whose future can be planned.
 struct Stock {
-  int64_t held = 0;
+  Total held = 0;
   std::multiset<Tenant> tenants;
   Fences fences;
 };

@@ -1,0 +1,61 @@
+// Totals past 64 bits, made of amounts that a submission may have.
+#include <doctest/doctest.h>
+
+#include "schema/amount.h"
+#include "tests/unit/scheduler/site.h"
+
+namespace allot::negotiator::test {
+namespace {
+
+// So many of the largest amount just pass 2^63 ticks.
+constexpr int64_t kJobsToOverflow = INT64_MAX / kLargestAmount.ticks + 2;
+
+const std::string kAllOfX = "x:" + to_string(kLargestAmount);
+
+}  // namespace
+
+TEST_CASE("a limit that is put on a token holds however much of it is in use, and opens again") {
+  Site site("NodeName=n1 CPUs=2 RealMemory=8G");
+  Claim claim = site.claims_of(site.submit({.tokens = kAllOfX})).at(0);
+  claim.parts.front().machine = "elsewhere";
+  for (int64_t i = 1; i < kJobsToOverflow; ++i) {
+    claim.id = static_cast<ClaimId>(100 + i);
+    site.scheduler->hold(claim, site.now);
+  }
+  site.policy.settings.tokens = settings_of("X_LIMIT = 1").tokens;
+  site.reload();
+  const auto waiting = site.submit({.user = "bob", .tokens = "x"});
+  CHECK(site.running(waiting) == 0);
+  CHECK(site.reasons.at(waiting).used > kLargestAmount);
+  for (int64_t i = 1; i < kJobsToOverflow; ++i) site.scheduler->release(static_cast<ClaimId>(100 + i), site.now);
+  CHECK(site.scheduler->counter_total("license/x", site.now) == kLargestAmount);
+  site.end(1);
+  CHECK(site.running(waiting) == 1);
+}
+
+TEST_CASE("a reserve stays at its largest however much the short jobs wait for") {
+  Site site("NodeName=n1 CPUs=2 RealMemory=8G\nX_LIMIT = " + to_string(kLargestAmount));
+  site.policy.settings.reserves.push_back(
+      {.name = "short", .jobs_under = 1h, .maximum = {{"license/x", kLargestAmount}}});
+  site.reload();
+  const auto brief = site.submit({.count = kJobsToOverflow, .size = "cpu=4", .tokens = kAllOfX, .time = 1min});
+  const auto endless = site.submit({.user = "bob", .tokens = "x"});
+  CHECK(site.running(endless) == 0);
+  site.remove(brief);
+  site.cycle();
+  CHECK(site.running(endless) == 1);
+}
+
+TEST_CASE("an amount on each of very many machines does not wrap round to a small one") {
+  Site site("NodeName=n1 CPUs=2 RealMemory=8G Gres=gpu:2\nLimitName=few Per=user Max=gres/gpu:8");
+  site.policy.settings.reserves.push_back(
+      {.name = "short", .jobs_under = 1h, .maximum = {{"gres/gpu", Amount::whole(2)}}});
+  site.reload();
+  // 2^35 GPUs on each of 2^25 machines is a multiple of 2^64 ticks.
+  const auto huge = site.submit({.size = "cpu=1,gres/gpu=34359738368", .time = 1min, .more = {.machines = 1 << 25}});
+  CHECK(site.reasons.at(huge).limit == "few");
+  CHECK(site.reasons.at(huge).never);
+  CHECK(site.running(site.submit({.user = "bob", .size = "cpu=1,gres/gpu=2"})) == 1);
+}
+
+}  // namespace allot::negotiator::test
