@@ -39,7 +39,9 @@ void AgentSessions::handle(const std::string& name, Machine machine) {
 
 void AgentSessions::handle(const std::string& name, const DrainSelf& drain) {
   pool_.outbox.log(fmt::format("machine {} takes no more jobs: {}", name, printable(drain.reason)));
-  if (drain.lasting) {
+  if (drain.shortage) {
+    pool_.fleet.drain_for_shortage(name, drain.reason);
+  } else if (drain.lasting) {
     pool_.fleet.drain_self(name, drain.reason);
   } else {
     pool_.fleet.on_leaving(name);

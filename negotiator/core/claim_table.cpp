@@ -27,6 +27,29 @@ StopClaim stop_for_the_rest(const Claim& claim, const std::string& machine, cons
   return {claim.id, cause, 0, std::nullopt, fmt::format("its part on {} ended: {}", machine, outcome.detail)};
 }
 
+bool is_setback(const Outcome& part) {
+  return part.cause == EndCause::never_started || part.cause == EndCause::launch_failed ||
+         part.cause == EndCause::evicted;
+}
+
+// A script that finds one of its machines missing may fail before the word to stop has reached it.
+Outcome with_setback(Outcome first, const Outcome& setback) {
+  const bool failed = first.cause == EndCause::exited && (first.exit_code != 0 || first.signal != 0);
+  if (!failed && first.cause != EndCause::evicted && first.cause != EndCause::never_started) return first;
+  if (setback.cause == EndCause::launch_failed) {
+    first = {.cause = setback.cause,
+             .detail = setback.detail,
+             .hold_code = setback.hold_code,
+             .hold_subcode = setback.hold_subcode,
+             .ended = first.ended};
+  } else if (failed) {
+    first.cause = EndCause::evicted;
+    first.detail = "another of its machines failed: " + setback.detail;
+  }
+  if (first.suspect.empty()) first.suspect = setback.suspect;
+  return first;
+}
+
 }  // namespace
 
 ClaimTable::Entry* ClaimTable::find(ClaimId id) {
@@ -227,6 +250,8 @@ void ClaimTable::on_ended(const std::string& machine, const ClaimEnded& report) 
 void ClaimTable::on_progress(const std::string& machine, ClaimProgress report) {
   const Entry* entry = find(report.claim);
   if (entry == nullptr || entry->claim.parts.front().machine != machine) return;
+  guard_.on_progress(machine, entry->claim, now_.wall);
+  drain_accused();
   if (roster_.is_synced(entry->claim.submitter)) outbox_.to_submitter(entry->claim.submitter, {std::move(report)});
 }
 
@@ -236,16 +261,29 @@ void ClaimTable::on_machine_lost(const std::string& machine, const std::string& 
 }
 
 void ClaimTable::mark_alive(Entry& entry, const std::string& machine) {
-  entry.alive_on.insert(machine);
+  if (entry.alive_on.insert(machine).second) guard_.on_started(machine, entry.claim);
   by_machine_[machine].insert(entry.claim.id);
 }
 
-void ClaimTable::end_part(Entry& entry, const std::string& machine, const Outcome& outcome) {
+void ClaimTable::end_part(Entry& entry, const std::string& machine, Outcome outcome) {
   entry.alive_on.erase(machine);
   by_machine_[machine].erase(entry.claim.id);
-  if (machine == entry.claim.parts.front().machine) entry.outcome = outcome;
+  if (!outcome.suspect.empty()) outcome.suspect = machine;
+  outcome.avoid = guard_.on_ended(machine, entry.claim, outcome, now_.wall) ? machine : "";
+  drain_accused();
+  if (machine == entry.claim.parts.front().machine) {
+    entry.outcome = outcome;
+  } else if (!entry.setback && is_setback(outcome)) {
+    entry.setback = outcome;
+  }
   review(entry);
   if (!entry.alive_on.empty() && (!entry.stop || entry.outcome)) stop(stop_for_the_rest(entry.claim, machine, outcome));
+}
+
+void ClaimTable::drain_accused() {
+  for (const auto& [machine, reason] : guard_.take_accusations(fleet_.responding(), now_.wall)) {
+    fleet_.drain_for_failures(machine, reason);
+  }
 }
 
 void ClaimTable::review(Entry& entry) {
@@ -255,7 +293,8 @@ void ClaimTable::review(Entry& entry) {
   entry.charged = alive;
   if (alive || !roster_.is_synced(entry.claim.submitter)) return;
   ALLOT_INVARIANT(entry.outcome.has_value());
-  outbox_.to_submitter(entry.claim.submitter, {ClaimEnded{entry.claim.id, *entry.outcome}});
+  Outcome outcome = entry.setback ? with_setback(*entry.outcome, *entry.setback) : *entry.outcome;
+  outbox_.to_submitter(entry.claim.submitter, {ClaimEnded{entry.claim.id, std::move(outcome)}});
 }
 
 std::optional<std::pair<BootTime, std::string>> ClaimTable::oldest_offer() const {

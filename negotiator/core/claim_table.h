@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "negotiator/core/failure_guard.h"
 #include "negotiator/core/fleet.h"
 #include "negotiator/core/roster.h"
 
@@ -50,6 +51,7 @@ class ClaimTable {
     BootTime offered_at{};
     std::set<std::string> alive_on;
     std::optional<Outcome> outcome;  // of the first part, where the command ran
+    std::optional<Outcome> setback;  // of another part, which its machine could not start or had to give up
     std::optional<StopClaim> stop;
     bool charged = false;
   };
@@ -60,7 +62,8 @@ class ClaimTable {
   // Takes in a claim that was granted before this negotiator started, or was given up since.
   Entry& adopt(const Claim& claim);
   void mark_alive(Entry& entry, const std::string& machine);
-  void end_part(Entry& entry, const std::string& machine, const Outcome& outcome);
+  void end_part(Entry& entry, const std::string& machine, Outcome outcome);
+  void drain_accused();
   // Charges the claim if it may be alive; otherwise frees it and reports its end.
   void review(Entry& entry);
   void amend(Entry& entry, const AmendClaim& change);
@@ -73,6 +76,7 @@ class ClaimTable {
   Fleet& fleet_;
   Roster& roster_;
   const Now& now_;
+  FailureGuard guard_;
   std::map<ClaimId, Entry> entries_;
   std::set<ClaimId> offers_;  // ids grow with time, so the first is the oldest
   std::map<std::string, std::set<ClaimId>> by_machine_;

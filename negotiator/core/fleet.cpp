@@ -12,6 +12,10 @@ constexpr Seconds kUserExpected{10};
 constexpr int kMissedBeats = 3;
 constexpr size_t kOutagesKept = 200;
 constexpr std::string_view kByConfiguration = "the configuration";
+constexpr std::string_view kByShortage = "a shortage";
+constexpr std::string_view kByFailureGuard = "the negotiator";
+constexpr Millis kShortestShortagePause = Seconds{5};
+constexpr Millis kLongestShortagePause = Seconds{300};
 
 Millis beat_for(LeaseLength lease) {
   return lease ? std::clamp(*lease / (kMissedBeats + 1), Millis{10}, kSlowestBeat) : kSlowestBeat;
@@ -75,7 +79,7 @@ void Fleet::configure(const Settings& settings) {
 void Fleet::apply_configured_drain(const std::string& name, Node& node) {
   MachineRecord& record = node.stored.record;
   const auto drain = configured_drains_.find(name);
-  if (drain != configured_drains_.end() && !record.drain_reason) {
+  if (drain != configured_drains_.end() && (!record.drain_reason || record.drained_by == kByShortage)) {
     note_drain(record, drain->second, kByConfiguration, now_.wall);
     dirty_.insert(name);
   } else if (drain == configured_drains_.end() && record.drained_by == kByConfiguration) {
@@ -179,10 +183,32 @@ void Fleet::expect_user(const std::string& name, const std::string& user) {
 }
 
 void Fleet::drain_self(const std::string& name, const std::string& reason) {
+  drain_unless_drained(name, reason, name);
+}
+
+void Fleet::drain_for_shortage(const std::string& name, const std::string& reason) {
+  Node& node = nodes_.at(name);
+  if (node.stored.record.drain_reason) return;
+  if (now_.boot - node.shortage_ends > kLongestShortagePause) node.shortage_pause = {};
+  node.shortage_pause = std::clamp(node.shortage_pause * 2, kShortestShortagePause, kLongestShortagePause);
+  node.shortage_ends = now_.boot + node.shortage_pause;
+  drain_unless_drained(name, reason, kByShortage);
+}
+
+void Fleet::drain_for_failures(const std::string& name, const std::string& reason) {
+  if (!is_open(name)) return;
+  if (2 * (open_ - 1) < responding_) {
+    return outbox_.log(fmt::format("machine {} is left open, since too few others are, but {}", name, reason));
+  }
+  outbox_.log(fmt::format("draining machine {}: {}", name, reason));
+  drain_unless_drained(name, reason, kByFailureGuard);
+}
+
+void Fleet::drain_unless_drained(const std::string& name, const std::string& reason, std::string_view by) {
   Node& node = nodes_.at(name);
   MachineRecord& record = node.stored.record;
-  if (record.drain_reason) return;
-  note_drain(record, reason, name, now_.wall);
+  if (record.drain_reason && record.drained_by != kByShortage) return;
+  note_drain(record, reason, by, now_.wall);
   dirty_.insert(name);
   review(name, node);
 }
@@ -219,6 +245,7 @@ void Fleet::write_off(const std::string& name, bool forget) {
   if (forget) {
     if (has_description(node.stored)) scheduler_.remove_machine(name);
     node.stored = {.longest_lease = Millis{0}, .forgotten = true};
+    review(name, node);
     reshaped_ = true;
   }
   dirty_.insert(name);
@@ -261,17 +288,21 @@ void Fleet::flush(const Outbox::AfterWrite& after) {
 void Fleet::review(const std::string& name, Node& node) {
   const BootTime silent_at = node.heard + node.beat * kMissedBeats;
   const std::optional<Session>& session = node.session;
-  node.responding = session && session->synced && session->described && session->leased && now_.boot < silent_at;
+  const bool responding = session && session->synced && session->described && session->leased && now_.boot < silent_at;
+  responding_ += int{responding} - int{std::exchange(node.responding, responding)};
   const bool open = node.responding && !session->leaving && !node.stored.record.drain_reason;
   if (has_description(node.stored)) {
     if (open != node.open) scheduler_.set_machine_open(name, open);
     if (note_outage(node.stored.record, !open, now_.wall)) dirty_.insert(name);
   }
-  node.open = open;
+  open_ += int{open} - int{std::exchange(node.open, open)};
 
   if (node.timer) timers_.erase({*node.timer, name});
   node.timer = node.promises.expiry();
   if (node.responding) node.timer = std::min(node.timer.value_or(silent_at), silent_at);
+  if (node.stored.record.drained_by == kByShortage) {
+    node.timer = std::min(node.timer.value_or(node.shortage_ends), node.shortage_ends);
+  }
   if (node.timer) timers_.emplace(*node.timer, name);
 }
 
@@ -283,6 +314,10 @@ std::vector<std::string> Fleet::on_timer() {
     if (const auto expiry = node.promises.expiry(); expiry && *expiry <= now_.boot) {
       write_off(name, false);
       expired.push_back(name);
+    } else if (node.stored.record.drained_by == kByShortage && node.shortage_ends <= now_.boot) {
+      note_drain(node.stored.record, std::nullopt, "", now_.wall);
+      dirty_.insert(name);
+      review(name, node);
     } else {
       outbox_.log(fmt::format("machine {} is silent: it gets no new jobs, and keeps its tokens", name));
       review(name, node);

@@ -40,8 +40,12 @@ class Fleet {
   void on_leaving(const std::string& name);
   // Tells its agent, unless it has lately been told of that user.
   void expect_user(const std::string& name, const std::string& user);
-  // Unlike an admin's drain, this does not wait for the disk.
+  // Unlike an admin's drain, these do not wait for the disk.
   void drain_self(const std::string& name, const std::string& reason);
+  // It is resumed after a pause, which doubles each time that the shortage is still there.
+  void drain_for_shortage(const std::string& name, const std::string& reason);
+  // Does nothing if that would leave fewer than half of the responding machines open.
+  void drain_for_failures(const std::string& name, const std::string& reason);
 
   // The change is applied once it is on disk. An absent reason resumes.
   void set_drain(const std::vector<std::string>& names, const std::optional<std::string>& reason, const std::string& by,
@@ -51,7 +55,7 @@ class Fleet {
   // Gives every connected agent a lease that lasts until the next negotiator replaces it.
   void extend_leases();
 
-  // Closes silent machines to new jobs, and returns those whose leases have run out.
+  // Closes silent machines to new jobs, ends the pauses of shortages, and returns those whose leases have run out.
   std::vector<std::string> on_timer();
   std::optional<BootTime> next_deadline() const;
   // Writes the records that have changed in ways that nothing waits for.
@@ -63,6 +67,7 @@ class Fleet {
   bool is_responding(const std::string& name) const;
   bool is_open(const std::string& name) const;
   bool is_listed(const std::string& name) const;
+  int64_t responding() const { return responding_; }
   // Every process that may be alive on any machine has been reported.
   bool all_accounted_for() const { return unaccounted_ == 0; }
   std::vector<std::string> connected() const;
@@ -94,11 +99,15 @@ class Fleet {
     Millis beat{};
     bool responding = false;
     bool open = false;
+    BootTime shortage_ends{};
+    Millis shortage_pause{};
     std::optional<BootTime> timer;
   };
 
   void set_knowledge(Node& node, Knowledge knowledge);
   void apply_configured_drain(const std::string& name, Node& node);
+  // Only the drain of a shortage gives way to another.
+  void drain_unless_drained(const std::string& name, const std::string& reason, std::string_view by);
   void give_lease(const std::string& name, Node& node);
   // Brings the scheduler, the outage record and the timer into line with the node.
   void review(const std::string& name, Node& node);
@@ -114,6 +123,8 @@ class Fleet {
   std::set<std::pair<BootTime, std::string>> timers_;
   std::set<std::string> dirty_;
   int64_t unaccounted_ = 0;
+  int64_t responding_ = 0;
+  int64_t open_ = 0;
   bool reshaped_ = false;
 };
 
