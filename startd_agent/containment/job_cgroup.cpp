@@ -142,6 +142,11 @@ void JobCgroup::kill_all() const {
   kill_cgroup(place_, number_);
 }
 
+bool JobCgroup::was_removed() const {
+  const std::vector<std::string> folders = cgroup_folders(place_, number_);
+  return !folders.empty() && !posix::exists(folders.front());
+}
+
 std::optional<Millis> JobCgroup::cpu_time() const {
   const std::optional<int64_t> used = read_counter(cpu_file_, dialect().cpu_key);
   if (!used) return std::nullopt;

@@ -25,6 +25,9 @@ class JobCgroup {
   // Moves the calling process in, which must have one thread. It allocates nothing, and a failure sets errno.
   bool enter() const;
   void kill_all() const;
+  void do_not_reuse() { reusable_ = false; }
+  // As systemd does once it has killed a unit's processes.
+  bool was_removed() const;
 
   bool limits_memory() const { return limits_memory_; }
   bool hides_devices() const { return hides_devices_; }

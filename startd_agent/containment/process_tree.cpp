@@ -1,5 +1,6 @@
 #include "startd_agent/containment/process_tree.h"
 
+#include <csignal>
 #include <map>
 
 #include <unistd.h>
@@ -9,6 +10,8 @@
 
 namespace allot::agent {
 namespace {
+
+constexpr int64_t kForkedWithoutExec = 0x40;  // the kernel's PF_FORKNOEXEC
 
 std::vector<int> numbers_among(const std::vector<std::string>& words) {
   std::vector<int> numbers;
@@ -53,6 +56,7 @@ std::optional<ProcessFacts> read_process(int pid) {
   return ProcessFacts{.parent = static_cast<int>(field(4)),
                       .session = static_cast<int>(field(6)),
                       .zombie = fields[0] == "Z",
+                      .has_run_program = (field(9) & kForkedWithoutExec) == 0,
                       .user_ms = (field(14) + field(16)) * 1000 / ticks_a_second,
                       .system_ms = (field(15) + field(17)) * 1000 / ticks_a_second,
                       .virtual_bytes = field(23)};
@@ -76,6 +80,10 @@ std::vector<int> descendants_of(int pid) {
   }
   found.erase(found.begin());
   return found;
+}
+
+void signal_descendants(int number) {
+  for (const int pid : descendants_of(getpid())) kill(pid, number);
 }
 
 std::vector<int> session_members(int session) {

@@ -1,7 +1,6 @@
 #include "startd_agent/core/agent_core.h"
 
 #include <algorithm>
-#include <csignal>
 #include <utility>
 
 #include "schema/claim_change.h"
@@ -14,13 +13,6 @@ constexpr Millis kShortestBeat{50};
 // How long a job has to end when the agent shuts down, and how long the agent then waits for the queue to hear of it.
 constexpr Seconds kEvictionGrace{5};
 constexpr Seconds kSettleWait{3};
-
-// The cluster that ends a pilot sends SIGTERM to all its processes, and a job may die of it before the agent hears.
-constexpr Millis kSignalSpread{500};
-
-bool looks_terminated(const Outcome& outcome) {
-  return outcome.cause == EndCause::exited && (outcome.signal == SIGTERM || outcome.exit_code == 128 + SIGTERM);
-}
 
 ClaimEnded never_started(ClaimId claim, std::string why, Now now) {
   return {claim, {.cause = EndCause::never_started, .detail = std::move(why), .ended = now.wall}};
@@ -49,7 +41,7 @@ void AgentCore::on_connected(Now now) {
   for (const auto& [id, held] : claims_) snapshot.claims.push_back(held);
   send(std::move(snapshot));
   renew(now);
-  if (unsent_fault_) send(DrainSelf{*std::exchange(unsent_fault_, std::nullopt), true});
+  if (unsent_drain_) send(*std::exchange(unsent_drain_, std::nullopt));
   if (leaving_) send(DrainSelf{*leaving_});
 }
 
@@ -119,19 +111,6 @@ void AgentCore::handle(SubmitterAddresses addresses, Now) {
 
 void AgentCore::on_ended(ClaimEnded ended, Now now) {
   if (!is_running(ended.claim)) return;
-  if (options_.pilot && !leaving_ && looks_terminated(ended.outcome)) {
-    doubtful_ends_.emplace(now.boot + kSignalSpread, std::move(ended));
-  } else {
-    record_end(std::move(ended), now);
-  }
-}
-
-void AgentCore::record_end(ClaimEnded ended, Now now) {
-  if (!is_running(ended.claim)) return;
-  if (options_.pilot && leaving_ && looks_terminated(ended.outcome)) {
-    ended.outcome.cause = EndCause::evicted;
-    ended.outcome.detail = *leaving_;
-  }
   claims_.at(ended.claim).outcome = ended.outcome;
   send(std::move(ended));
   advance_shutdown(now);
@@ -142,10 +121,18 @@ void AgentCore::on_progress(ClaimProgress progress, Now) {
 }
 
 void AgentCore::on_fault(std::string reason, Now) {
+  ask_for_drain({.reason = std::move(reason), .lasting = true});
+}
+
+void AgentCore::on_shortage(std::string reason, Now) {
+  ask_for_drain({.reason = std::move(reason), .lasting = true, .shortage = true});
+}
+
+void AgentCore::ask_for_drain(DrainSelf drain) {
   if (connected_) {
-    send(DrainSelf{std::move(reason), true});
-  } else {
-    unsent_fault_ = std::move(reason);
+    send(std::move(drain));
+  } else if (!unsent_drain_ || !drain.shortage) {
+    unsent_drain_ = std::move(drain);
   }
 }
 
@@ -154,9 +141,6 @@ void AgentCore::on_shutdown(Now now) {
 }
 
 void AgentCore::on_time(Now now) {
-  while (!doubtful_ends_.empty() && doubtful_ends_.begin()->first <= now.boot) {
-    record_end(std::move(doubtful_ends_.extract(doubtful_ends_.begin()).mapped()), now);
-  }
   if (connected_ && now.boot >= renewed_ + beat_) renew(now);
   if (retires_ && now.boot >= *retires_) shut_down("the pilot's time is up", now);
   if (options_.idle_exit && claims_.empty() && now.boot >= idle_since_ + *options_.idle_exit) {
@@ -173,7 +157,6 @@ std::optional<BootTime> AgentCore::next_deadline() const {
   if (exited_) return std::nullopt;
   std::optional<BootTime> next = settle_until_;
   const auto consider = [&](BootTime time) { next = std::min(next.value_or(time), time); };
-  if (!doubtful_ends_.empty()) consider(doubtful_ends_.begin()->first);
   if (connected_) consider(renewed_ + beat_);
   if (!leaving_ && retires_) consider(*retires_);
   if (!leaving_ && options_.idle_exit && claims_.empty()) consider(idle_since_ + *options_.idle_exit);

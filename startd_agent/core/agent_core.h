@@ -61,8 +61,10 @@ class AgentCore {
   // The claim's whole process tree is gone.
   void on_ended(ClaimEnded ended, Now now);
   void on_progress(ClaimProgress progress, Now now);
-  // A hook or the spool has failed, so the machine is to take no more jobs.
+  // A hook or the scratch disk has failed, so the machine is to take no more jobs.
   void on_fault(std::string reason, Now now);
+  // The same for a cause that may pass, such as a full disk. The negotiator tries the machine again after a while.
+  void on_shortage(std::string reason, Now now);
   // Evicts every job, waits a little for the results to be settled, signs off and exits.
   void on_shutdown(Now now);
   void on_time(Now now);
@@ -76,6 +78,7 @@ class AgentCore {
   std::optional<BootTime> next_deadline() const;
 
   const std::map<ClaimId, HeldClaim>& claims() const { return claims_; }
+  bool is_leaving() const { return leaving_.has_value(); }
 
  private:
   void handle(std::monostate, Now) {}
@@ -91,7 +94,7 @@ class AgentCore {
 
   template <class Message>
   void send(Message message);
-  void record_end(ClaimEnded ended, Now now);
+  void ask_for_drain(DrainSelf drain);
   void renew(Now now);
   void shut_down(const std::string& reason, Now now);
   void advance_shutdown(Now now);
@@ -99,7 +102,6 @@ class AgentCore {
 
   AgentOptions options_;
   std::map<ClaimId, HeldClaim> claims_;
-  std::multimap<BootTime, ClaimEnded> doubtful_ends_;  // a pilot's, held until it knows whether it is being ended too
   std::vector<Effect> effects_;
   bool connected_ = false;
   BootTime lease_;
@@ -108,7 +110,7 @@ class AgentCore {
   BootTime renewed_{};
   BootTime idle_since_;
   std::optional<BootTime> retires_;
-  std::optional<std::string> unsent_fault_;
+  std::optional<DrainSelf> unsent_drain_;
   std::optional<std::string> leaving_;    // the reason, once it is shutting down
   std::optional<BootTime> settle_until_;  // set when the last evicted job has ended
   bool exited_ = false;

@@ -14,6 +14,7 @@
 #include "startd_agent/service/discovery.h"
 #include "startd_agent/service/health_check.h"
 #include "startd_agent/service/relay.h"
+#include "startd_agent/service/user_lookups.h"
 #include "startd_agent/spool/lease_file.h"
 
 namespace allot::agent {
@@ -27,6 +28,7 @@ class AgentService {
       : daemon_(daemon),
         site_(std::move(site)),
         lease_(std::move(lease)),
+        users_(daemon.loop(), site_.name),
         desk_(site_),
         shepherds_(daemon.loop(), site_, spool,
                    {.on_ended = [this](RunEnded ended) { on_run_ended(std::move(ended)); },
@@ -44,7 +46,7 @@ class AgentService {
     daemon_.dial_negotiator([this](const net::ConnectionPtr& link) { on_connected(link); });
     daemon_.loop().on_signal(SIGUSR1, [this] { shut_down(); });
     carry_out_effects();
-    daemon_.run([this, pilot] { pilot ? shut_down() : daemon_.loop().stop(); });
+    daemon_.run([this, pilot] { pilot || core_->is_leaving() ? shut_down() : daemon_.loop().stop(); });
     shepherds_.retire_idle();
     return {};
   }
@@ -62,7 +64,7 @@ class AgentService {
     core_ = std::make_unique<AgentCore>(std::move(options), std::move(recovered), read_clocks());
     for (const RecordedClaim& record : records) {
       relay_.set_address(record.order.claim.submitter, record.order.submitter_address);
-      if (record.ended && !record.ended->fault.empty()) on_fault(record.ended->fault);
+      if (record.ended) drain_if_at_fault(*record.ended);
     }
     if (!records.empty()) log::info("took up {} claims of the agent's last run", records.size());
     return {};
@@ -94,7 +96,7 @@ class AgentService {
       reread_own_settings();
       measure_disk(own_execute_folder_.empty() ? settings->shape.execute_folder : own_execute_folder_);
     }
-    if (const auto* expected = std::get_if<ExpectUser>(&message->body)) desk_.expect(expected->user, read_clocks());
+    if (const auto* expected = std::get_if<ExpectUser>(&message->body)) users_.expect(expected->user);
     core_->on_message(*std::move(message), read_clocks());
     carry_out_effects();
   }
@@ -122,7 +124,7 @@ class AgentService {
     }
     desk_.release(run.ended.claim);
     // First, so that the job is not sent straight back.
-    if (!run.fault.empty()) on_fault(std::move(run.fault));
+    drain_if_at_fault(run);
     core_->on_ended(std::move(run.ended), read_clocks());
     carry_out_effects();
   }
@@ -132,9 +134,15 @@ class AgentService {
     carry_out_effects();
   }
 
+  void drain_if_at_fault(const RunEnded& run) {
+    if (run.fault.empty()) return;
+    log::error("draining this machine{}: {}", run.shortage ? " for a while" : "", run.fault);
+    if (run.shortage) return core_->on_shortage(run.fault, read_clocks());
+    core_->on_fault(run.fault, read_clocks());
+  }
+
   void on_fault(std::string reason) {
-    log::error("draining this machine: {}", reason);
-    core_->on_fault(std::move(reason), read_clocks());
+    drain_if_at_fault({.fault = std::move(reason)});
     carry_out_effects();
   }
 
@@ -172,18 +180,38 @@ class AgentService {
   }
 
   void carry_out(StartClaim& start) {
-    const Now now = read_clocks();
     const ClaimId claim = start.claim.id;
     relay_.set_address(start.claim.submitter, start.submitter_address);
     relay_.await_streams(start.claim.submitter);
-    std::variant<Order, Outcome> made = desk_.make_order(std::move(start), now);
-    if (auto* order = std::get_if<Order>(&made)) return shepherds_.start(std::move(*order));
-    core_->on_ended({claim, std::get<Outcome>(std::move(made))}, now);
+    const StartClaim& kept = awaiting_user_[claim] = std::move(start);
+    users_.find(kept.launch, [this, claim](const Result<posix::User>& owner) { start_as(claim, owner); });
   }
 
-  void carry_out(const StopClaim& stop) { shepherds_.tell(stop.claim, {stop}); }
+  void start_as(ClaimId claim, const Result<posix::User>& owner) {
+    const auto awaiting = awaiting_user_.extract(claim);
+    if (awaiting.empty()) return;
+    std::variant<Order, Outcome> made = desk_.make_order(std::move(awaiting.mapped()), owner, read_clocks());
+    if (auto* order = std::get_if<Order>(&made)) return shepherds_.start(std::move(*order));
+    end_unstarted(claim, std::get<Outcome>(std::move(made)));
+  }
+
+  void end_unstarted(ClaimId claim, Outcome outcome) {
+    daemon_.loop().post([this, ended = RunEnded{{claim, std::move(outcome)}}] { on_run_ended(ended); });
+  }
+
+  void carry_out(const StopClaim& stop) {
+    if (awaiting_user_.erase(stop.claim) == 0) return shepherds_.tell(stop.claim, {stop});
+    end_unstarted(stop.claim,
+                  {.cause = cause_before_launch(stop.cause), .detail = stop.detail, .ended = read_clocks().wall});
+  }
+
+  void carry_out(const AmendClaim& amend) {
+    const auto awaiting = awaiting_user_.find(amend.claim);
+    if (awaiting == awaiting_user_.end()) return shepherds_.tell(amend.claim, {amend});
+    apply_change(awaiting->second.claim, amend);
+  }
+
   void carry_out(const SignalClaim& signal) { shepherds_.tell(signal.claim, {signal}); }
-  void carry_out(const AmendClaim& amend) { shepherds_.tell(amend.claim, {amend}); }
   void carry_out(const ClaimSettled& settled) { shepherds_.settle(settled.claim); }
 
   void carry_out(Settings& settings) {
@@ -191,9 +219,12 @@ class AgentService {
     if (settings.jobs.enforce_requests && !controls_memory(site_.cgroups)) {
       log::warning("there is no memory cgroup for jobs here, so their memory is checked once a second instead");
     }
+    users_.forget_all();
     health_.set_hooks(settings.hooks);
     const Status applied = desk_.set_settings(std::move(settings), pool_domain_);
-    if (!applied) core_->on_fault("cannot make the scratch folder " + applied.error().message, read_clocks());
+    if (applied) return;
+    const bool shortage = blame_for(errno) != Blame::machine;
+    drain_if_at_fault({.fault = "cannot make the scratch folder " + applied.error().message, .shortage = shortage});
   }
 
   void carry_out(const SubmitterAddresses& addresses) {
@@ -212,6 +243,8 @@ class AgentService {
   Daemon& daemon_;
   Site site_;
   LeaseFile lease_;
+  UserLookups users_;
+  std::map<ClaimId, StartClaim> awaiting_user_;
   OrderDesk desk_;
   Shepherds shepherds_;
   Relay relay_;

@@ -6,23 +6,9 @@
 
 #include "schema/amount.h"
 #include "schema/posix/files.h"
-#include "schema/posix/users.h"
 
 namespace allot::agent {
 namespace {
-
-// Asking the name service costs more than a short job does.
-constexpr Seconds kUserMemory{30};
-constexpr int kCannotCreateProcess = 6;  // HTCondor's HoldReasonCode
-
-// The name decides. A user whom neither machine has a name for keeps their number.
-Result<posix::User> local_user(const Launch& launch) {
-  Result<posix::User> named = posix::find_user(launch.user);
-  if (named || launch.user != std::to_string(launch.uid)) return named;
-  posix::User numbered = posix::user_with_id(launch.uid, launch.gid);
-  if (numbered.name != launch.user) return named;
-  return numbered;
-}
 
 GpuRuntime runtime_of(const Hardware& hardware) {
   if (hardware.gpus.empty()) return GpuRuntime::unknown;
@@ -47,22 +33,21 @@ std::vector<std::string> devices_not_given(const Hardware& hardware, const Claim
 Status OrderDesk::set_settings(Settings settings, std::string pool_domain) {
   settings_ = std::move(settings);
   pool_domain_ = std::move(pool_domain);
-  users_.clear();
   const std::string& execute = settings_.shape.execute_folder;
   scratch_prefix_ = execute.empty() ? site_.scratch_folder + "/job-" : execute + "/" + site_.cgroups.prefix;
   return posix::make_folders(execute.empty() ? site_.scratch_folder : execute);
 }
 
-std::variant<Order, Outcome> OrderDesk::make_order(StartClaim start, Now now) {
+std::variant<Order, Outcome> OrderDesk::make_order(StartClaim start, const Result<posix::User>& owner, Now now) {
   const std::vector<ClaimPart>& parts = start.claim.parts;
   const auto part = std::find_if(parts.begin(), parts.end(), [&](auto& one) { return one.machine == site_.name; });
-  Result<JobUser> user =
-      part == parts.end() ? fail("it has no part on {}", site_.name) : find_job_user(start.launch, now);
-  if (!user) {
-    return Outcome{.cause = EndCause::launch_failed,
-                   .detail = user.error().message,
-                   .hold_code = kCannotCreateProcess,
-                   .ended = now.wall};
+  const std::optional<LaunchFailure> refusal =
+      part == parts.end() ? LaunchFailure{Blame::job, "it has no part on " + site_.name} : refuse_user(owner);
+  if (refusal) {
+    Outcome outcome = outcome_of(*refusal, start.launch, site_.name);
+    outcome.ended = now.wall;
+    outcome.unknown_user = !owner;
+    return outcome;
   }
   std::optional<FileTransfer>& transfer = start.launch.transfer;
   if (transfer && transfer->only_if_needed && shares_files_with(start.submitter_address)) transfer.reset();
@@ -76,7 +61,7 @@ std::variant<Order, Outcome> OrderDesk::make_order(StartClaim start, Now now) {
   const HookSettings& hooks = settings_.hooks;
   Order order{.launch = std::move(start.launch),
               .part = static_cast<int>(part - parts.begin()),
-              .user = *std::move(user),
+              .user = {owner->name, owner->uid, owner->gid, owner->groups, owner->home},
               .boot_id = site_.boot_id,
               .began = now.boot,
               .kill_wait = settings_.kill_wait,
@@ -93,20 +78,17 @@ std::variant<Order, Outcome> OrderDesk::make_order(StartClaim start, Now now) {
   return order;
 }
 
-Result<JobUser> OrderDesk::find_job_user(const Launch& launch, Now now) {
-  if (const auto known = users_.find(launch.user); known != users_.end() && now.boot < known->second.expires) {
-    return known->second.user;
+std::optional<LaunchFailure> OrderDesk::refuse_user(const Result<posix::User>& owner) const {
+  if (!owner) return LaunchFailure{Blame::either, owner.error().message};
+  if (geteuid() != 0 && owner->uid != geteuid()) {
+    return LaunchFailure{
+        Blame::either,
+        fmt::format("the agent on {} was not started by root, so it cannot run jobs as {}", site_.name, owner->name)};
   }
-  ALLOT_ASSIGN(posix::User user, local_user(launch));
-  if (geteuid() != 0 && user.uid != geteuid()) {
-    return fail("the agent on {} was not started by root, so it cannot run jobs as {}", site_.name, user.name);
+  if (owner->uid == 0 && !settings_.jobs.allow_root.value_or(!site_.spans_machines)) {
+    return LaunchFailure{Blame::job, site_.name + " runs no job as root unless ALLOW_ROOT_JOBS = true"};
   }
-  if (user.uid == 0 && !settings_.jobs.allow_root.value_or(!site_.spans_machines)) {
-    return fail("{} runs no job as root unless ALLOW_ROOT_JOBS = true", site_.name);
-  }
-  JobUser found{std::move(user.name), user.uid, user.gid, std::move(user.groups), std::move(user.home)};
-  users_[launch.user] = {found, now.boot + kUserMemory};
-  return found;
+  return std::nullopt;
 }
 
 Confinement OrderDesk::confine(ClaimId claim, const ClaimPart& part) {

@@ -1,15 +1,17 @@
 // Turns the negotiator's word to start a claim into all that a shepherd needs on this machine.
 #pragma once
 
-#include <map>
+#include <optional>
 #include <string>
 #include <variant>
 
+#include "schema/posix/users.h"
 #include "schema/proto/agent_link.h"
 #include "schema/proto/shepherd.h"
 #include "schema/result.h"
 #include "startd_agent/core/cpu_pins.h"
 #include "startd_agent/core/hardware.h"
+#include "startd_agent/spool/launch_failure.h"
 
 namespace allot::agent {
 
@@ -33,20 +35,13 @@ class OrderDesk {
   Status set_settings(Settings settings, std::string pool_domain);
   void set_own_host(std::string host) { own_host_ = std::move(host); }
 
-  // Looks the user up, so that make_order() need not. A failure is left for that to report.
-  void expect(const std::string& user, Now now) { (void)find_job_user({.user = user}, now); }
-  // An outcome if the job cannot run here.
-  std::variant<Order, Outcome> make_order(StartClaim start, Now now);
+  // An outcome if the job cannot run here. `owner` is what the name service said.
+  std::variant<Order, Outcome> make_order(StartClaim start, const Result<posix::User>& owner, Now now);
   void adopt(const Order& order) { pins_.keep(order.claim.id, order.confinement.pinned_cpus); }
   void release(ClaimId claim) { pins_.release(claim); }
 
  private:
-  struct KnownUser {
-    JobUser user;
-    BootTime expires;
-  };
-
-  Result<JobUser> find_job_user(const Launch& launch, Now now);
+  std::optional<LaunchFailure> refuse_user(const Result<posix::User>& owner) const;
   Confinement confine(ClaimId claim, const ClaimPart& part);
   bool shares_files_with(const std::string& submitter_address) const;
 
@@ -56,7 +51,6 @@ class OrderDesk {
   std::string pool_domain_;
   std::string own_host_;
   std::string scratch_prefix_;
-  std::map<std::string, KnownUser> users_;
 };
 
 }  // namespace allot::agent

@@ -24,9 +24,11 @@ bool kill_orphans(const RecordedClaim& claim, int shepherd_number, const std::st
 }
 
 void remove_job_files(const Order& order, int shepherd_number) {
-  const std::string scratch = order.scratch_prefix + std::to_string(shepherd_number);
-  (void)posix::remove_tree(scratch);
-  (void)posix::remove_tree(scratch + std::string(kScriptSuffix));
+  for (const std::string& scratch :
+       {order.scratch_prefix + std::to_string(shepherd_number), spare_scratch_path(order, shepherd_number)}) {
+    (void)posix::remove_tree(scratch);
+    (void)posix::remove_tree(scratch + std::string(kScriptSuffix));
+  }
 }
 
 Outcome orphaned_outcome(const RecordedClaim& claim, const std::string& boot_id, Now now) {

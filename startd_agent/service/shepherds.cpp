@@ -7,7 +7,6 @@
 
 #include "schema/clock.h"
 #include "schema/daemon/log.h"
-#include "schema/job_id.h"
 #include "schema/posix/files.h"
 #include "schema/posix/frames.h"
 #include "startd_agent/containment/cgroup_place.h"
@@ -19,8 +18,7 @@ namespace {
 
 constexpr Seconds kIdlePatience{10};
 constexpr Millis kBetweenOrphanKills{20};
-// A job that could not start, say for want of disk, is offered again at once. This keeps that from spinning.
-constexpr Seconds kFailedStartPause{1};
+constexpr Seconds kBetweenReconnections{1};
 
 }  // namespace
 
@@ -65,25 +63,26 @@ Status Shepherds::recover_record(int number, std::vector<RecordedClaim>& found) 
 
 void Shepherds::start(Order order) {
   const ClaimId claim = order.claim.id;
-  const JobId job = order.claim.job;
-  const Status handed = hand_over(std::move(order));
-  if (handed) return;
-  log::error("cannot start job {}: {}", to_string(job), handed.error().message);
-  failed_starts_.emplace(claim, loop_).first->second.start(kFailedStartPause, [this, claim, why = handed.error()] {
-    failed_starts_.erase(claim);
-    handlers_.on_ended(
-        {{claim, {.cause = EndCause::never_started, .detail = why.message, .ended = read_clocks().wall}}});
+  std::optional<LaunchFailure> failure = hand_over(std::move(order));
+  if (!failure) return;
+  const Outcome outcome{.cause = EndCause::never_started, .detail = failure->detail, .ended = read_clocks().wall};
+  loop_.post([this, ended = RunEnded{{claim, outcome}, failure->detail, failure->blame != Blame::machine}] {
+    handlers_.on_ended(ended);
   });
 }
 
-Status Shepherds::hand_over(Order order) {
+std::optional<LaunchFailure> Shepherds::hand_over(Order order) {
+  const auto failure_of = [this](const Error& error) {
+    return LaunchFailure{blame_for(errno), fmt::format("cannot start a shepherd on {}: {}", site_.name, error.message)};
+  };
   const bool fresh = idle_.empty();
   const int number = fresh ? ++last_number_ : idle_.back();
   if (fresh) {
     Result<ClaimRecord> record = ClaimRecord::open(spool_ + "/" + record_name(number));
     if (!record) {
+      LaunchFailure failure = failure_of(record.error());
       unlink((spool_ + "/" + record_name(number)).c_str());
-      return record.error();
+      return failure;
     }
     members_.emplace(number, Member{*std::move(record), net::Timer(loop_)});
   } else {
@@ -97,8 +96,9 @@ Status Shepherds::hand_over(Order order) {
                                      : fresh   ? spawner_.spawn_shepherd(number)
                                                : posix::Descriptor();
   if (!socket) {
+    LaunchFailure failure = failure_of(socket.error());
     retire(number);
-    return socket.error();
+    return failure;
   }
   member.tenant = tenant;
   member.ended = false;
@@ -108,7 +108,7 @@ Status Shepherds::hand_over(Order order) {
   } else {
     member.link->send_message(ToShepherd{RunRecord{}});
   }
-  return {};
+  return std::nullopt;
 }
 
 void Shepherds::supervise(int number, posix::Descriptor socket) {
@@ -127,13 +127,11 @@ void Shepherds::on_message(int number, std::string_view frame) {
 void Shepherds::report(int number, RunEnded ended) {
   Member& member = members_.at(number);
   if (!member.tenant || member.tenant->claim != ended.ended.claim || std::exchange(member.ended, true)) return;
-  if (ended.ended.outcome.cause != EndCause::never_started || !ended.fault.empty()) {
-    return handlers_.on_ended(std::move(ended));
-  }
-  member.timer.start(kFailedStartPause, [this, ended = std::move(ended)] { handlers_.on_ended(ended); });
+  if (ended.has_stuck_children) member.reusable = false;
+  handlers_.on_ended(std::move(ended));
 }
 
-// A shepherd listens for as long as it lives.
+// A shepherd's socket listens for as long as it lives, or its warden has processes to kill.
 void Shepherds::on_link_lost(int number) {
   Member& member = members_.at(number);
   member.link = nullptr;
@@ -142,7 +140,7 @@ void Shepherds::on_link_lost(int number) {
   Result<posix::Descriptor> socket = posix::connect_unix(socket_path(number));
   if (socket) return supervise(number, *std::move(socket));
   const bool dead = errno == ECONNREFUSED || errno == ENOENT;
-  member.timer.start(dead ? Millis{0} : kFailedStartPause,
+  member.timer.start(dead ? Millis{0} : kBetweenReconnections,
                      [this, number, dead] { dead ? bury(number) : on_link_lost(number); });
 }
 
@@ -158,6 +156,9 @@ void Shepherds::bury(int number) {
   RunEnded ended{{id, {.cause = EndCause::machine_lost, .detail = "its record is damaged", .ended = now.wall}}};
   if (claim) {
     ended.ended.outcome = orphaned_outcome(*claim, site_.boot_id, now);
+    // It died before it had done anything, as when no process can be made.
+    ended.shortage = member.reusable && ended.ended.outcome.cause == EndCause::never_started;
+    if (ended.shortage) ended.fault = "a shepherd died as it started";
     // If this fails, the agent's next run comes to the same result.
     (void)member.record.append({ended});
     remove_cgroup(claim->order.cgroups, number);

@@ -12,6 +12,7 @@
 #include "startd_agent/service/order_desk.h"
 #include "startd_agent/service/spawner.h"
 #include "startd_agent/spool/claim_record.h"
+#include "startd_agent/spool/launch_failure.h"
 
 namespace allot::agent {
 
@@ -53,11 +54,11 @@ class Shepherds {
     std::optional<Tenant> tenant;
     int pid = 0;  // once it has been looked up
     bool ended = false;
-    bool reusable = true;  // an adopted one may be of another release
+    bool reusable = true;  // not one that has stuck children, nor an adopted one, which may be of another release
   };
 
   Status recover_record(int number, std::vector<RecordedClaim>& found);
-  Status hand_over(Order order);
+  std::optional<LaunchFailure> hand_over(Order order);
   void supervise(int number, posix::Descriptor socket);
   void on_message(int number, std::string_view frame);
   void on_link_lost(int number);
@@ -78,7 +79,6 @@ class Shepherds {
   std::vector<int> idle_;   // the one that has waited longest first
   size_t fewest_idle_ = 0;  // since the last thinning
   net::Timer thinner_;
-  std::map<ClaimId, net::Timer> failed_starts_;
   int last_number_ = 0;
 };
 

@@ -29,7 +29,8 @@ ErrandReport Errand::report(int wait_status) const {
 }
 
 void close_all_but(const std::vector<int>& kept) {
-  const int last = kept.empty() ? STDERR_FILENO : *std::max_element(kept.begin(), kept.end());
+  int last = STDERR_FILENO;
+  for (const int number : kept) last = std::max(last, number);
   for (int number = STDERR_FILENO + 1; number < last; ++number) {
     if (std::find(kept.begin(), kept.end(), number) == kept.end()) close(number);
   }

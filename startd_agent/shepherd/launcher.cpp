@@ -1,5 +1,7 @@
 #include "startd_agent/shepherd/launcher.h"
 
+#include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <csignal>
@@ -9,32 +11,54 @@
 #include <grp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "schema/clock.h"
+#include "schema/posix/process.h"
 #include "schema/posix/resource_limits.h"
 #include "schema/text.h"
+#include "startd_agent/shepherd/errand.h"
 #include "startd_agent/shepherd/labelled_files.h"
 
 namespace allot::agent {
 namespace {
 
-enum class Stage { none, confinement, user, folder, input, output, error, lease, program };
+enum class Stage { none, confinement, user, folder, input, output, error, wrapper, lease, program };
 
 struct Mishap {
   Stage stage = Stage::none;
   int number = 0;
 };
 
-// HTCondor's HoldReasonCode for each.
-constexpr int kCannotRun = 6;
-constexpr int kCannotOpenOutput = 7;
-constexpr int kCannotOpenInput = 8;
-constexpr int kCannotEnterFolder = 14;
+std::vector<std::string> paths_for(const std::string& program, const Variables& variables) {
+  if (program.find('/') != std::string::npos) return {program};
+  std::vector<std::string> paths;
+  const std::string search(variables.get("PATH").value_or(""));
+  for (const std::string_view folder : split_exact(search, ':')) {
+    paths.push_back(std::string(folder.empty() ? "." : folder) + "/" + program);
+  }
+  return paths;
+}
 
-// What exec needs, made beforehand: a child that shares its parent's memory must not allocate.
+// Empty unless the wrapper starts with a plain name or path, which the shell would take as it is.
+std::string wrapper_program(const std::string& wrapper) {
+  std::string word = wrapper.substr(0, wrapper.find_first_of(" \t"));
+  const bool plain = !word.starts_with('-') && word == posix::shell_quoted(word);
+  return plain ? word : "";
+}
+
+// The shell would exit with 127, as if the job had failed. False sets errno.
+bool finds_wrapper(const std::string& wrapper, const Variables& variables) {
+  const std::string program = wrapper_program(wrapper);
+  // With no PATH, the shell has its own.
+  if (program.empty() || (program.find('/') == std::string::npos && !variables.get("PATH"))) return true;
+  const std::vector<std::string> paths = paths_for(program, variables);
+  return std::ranges::any_of(paths, [](const std::string& path) { return access(path.c_str(), X_OK) == 0; });
+}
+
 class ExecImage {
  public:
   ExecImage(ProcessPlan& plan, const std::string& wrapper, bool search_folder) : words_(plan.words) {
@@ -42,14 +66,8 @@ class ExecImage {
     // user's and defines none of their functions, and passes all on.
     if (!wrapper.empty())
       words_.insert(words_.begin(), {"/bin/bash", "-p", "-c", "exec " + wrapper + " \"$@\"", "wrapper"});
-    if (words_[0].find('/') != std::string::npos) {
-      paths_.push_back(words_[0]);
-    } else {
-      for (const std::string_view folder : split_exact(plan.variables.get("PATH").value_or(""), ':')) {
-        paths_.push_back(std::string(folder.empty() ? "." : folder) + "/" + words_[0]);
-      }
-      if (search_folder) paths_.push_back("./" + words_[0]);
-    }
+    paths_ = paths_for(words_[0], plan.variables);
+    if (search_folder && words_[0].find('/') == std::string::npos) paths_.push_back("./" + words_[0]);
     entries_ = plan.variables.take();
     arguments_.push_back(shell_.data());
     for (std::string& word : words_) arguments_.push_back(word.data());
@@ -123,6 +141,8 @@ Stage connect_streams(const ProcessPlan& plan) {
     if (given && dup2(given.get(), target) < 0) return Stage::confinement;
   }
   if (plan.terminal && ioctl(0, TIOCSCTTY, 0) != 0) return Stage::confinement;
+  // From here on it may hang, and must keep nobody else's pipe open.
+  close_all_but({plan.wait_for, plan.holds});
   if (chdir(plan.folder.empty() ? "/" : plan.folder.c_str()) != 0) return Stage::folder;
   if (char ignored = 0; plan.wait_for >= 0 && read(plan.wait_for, &ignored, 1) < 0) return Stage::confinement;
   const auto& [input, output, error] = plan.streams;
@@ -142,22 +162,28 @@ void pin_to(const std::vector<int>& cpus) {
   sched_setaffinity(0, sizeof(set), &set);
 }
 
+// Runs in the child.
 struct Newborn {
   const Order& order;
   const JobCgroup& cgroup;
   const LeaseFile& lease;
-  const ProcessPlan& plan;
-  ExecImage& image;
+  ProcessPlan& plan;
 
-  // Runs in the child, and returns only if the program does not start.
-  Mishap become_program() const {
+  Mishap get_ready() const {
     if (setsid() < 0 || !cgroup.enter()) return {Stage::confinement, errno};
     pin_to(order.confinement.pinned_cpus);
     if (!become_job_user(order.user)) return {Stage::user, errno};
     umask(plan.umask);
     if (const Stage failed = connect_streams(plan); failed != Stage::none) return {failed, errno};
+    if (!finds_wrapper(order.hooks.wrapper, plan.variables)) return {Stage::wrapper, errno};
     // A file server may have held it up for any length of time.
     if (read_clocks().boot >= lease.deadline()) return {Stage::lease, ETIMEDOUT};
+    return {};
+  }
+
+  // Returns only if the program does not start.
+  Mishap run_program(bool search_folder) const {
+    ExecImage image(plan, order.hooks.wrapper, search_folder);
     if (!plan.file_label.empty()) {
       label_files(plan.file_label, !plan.streams[1].path.empty(), !plan.streams[2].path.empty());
     }
@@ -169,60 +195,87 @@ struct Newborn {
   }
 };
 
-// On its own, so that the child leaves no frame that its parent still needs.
-[[gnu::noinline]] int start_sharing_memory(const Newborn& newborn, Mishap& mishap) {
-  const int pid = vfork();
-  if (pid == 0) {
-    mishap = newborn.become_program();
-    _exit(127);
-  }
-  return pid;
-}
-
-Outcome describe_mishap(Mishap mishap, const ProcessPlan& plan, const Order& order) {
-  const auto failed = [&](int hold_code, std::string_view action, const std::string& object) {
-    return Outcome{.cause = EndCause::launch_failed,
-                   .detail = fmt::format("cannot {} {} on {}: {}", action, object,
-                                         order.claim.parts[order.part].machine, std::strerror(mishap.number)),
-                   .hold_code = hold_code,
-                   .hold_subcode = mishap.number};
+LaunchFailure describe_mishap(Mishap mishap, const ProcessPlan& plan, const Order& order) {
+  const auto failed = [&](Blame blame, int hold_code, std::string_view action, const std::string& object) {
+    return LaunchFailure{blame,
+                         fmt::format("cannot {} {} on {}: {}", action, object, order.claim.parts[order.part].machine,
+                                     std::strerror(mishap.number)),
+                         hold_code, mishap.number};
   };
+  // Any path may be on a file system that this machine alone lacks.
+  const Blame path = mishap.number == E2BIG || mishap.number == ENAMETOOLONG ? Blame::job : Blame::either;
+  // The job chooses where a bare name is looked for, and a user may be denied a path.
+  const bool wrapper_is_gone = order.hooks.wrapper.starts_with('/') && mishap.number == ENOENT;
   switch (mishap.stage) {
     case Stage::user:
-      return failed(kCannotRun, "become the user", order.user.name);
+      return failed(Blame::either, kCannotRun, "become the user", order.user.name);
     case Stage::folder:
-      return failed(kCannotEnterFolder, "enter the folder", plan.folder);
+      return failed(path, kCannotEnterFolder, "enter the folder", plan.folder);
     case Stage::input:
-      return failed(kCannotOpenInput, "open the input file", plan.streams[0].path);
+      return failed(path, kCannotOpenInput, "open the input file", plan.streams[0].path);
     case Stage::output:
-      return failed(kCannotOpenOutput, "open the output file", plan.streams[1].path);
+      return failed(path, kCannotOpenOutput, "open the output file", plan.streams[1].path);
     case Stage::error:
-      return failed(kCannotOpenOutput, "open the error file", plan.streams[2].path);
+      return failed(path, kCannotOpenOutput, "open the error file", plan.streams[2].path);
+    case Stage::wrapper:
+      return failed(wrapper_is_gone ? Blame::machine : Blame::either, kCannotRun, "run the job wrapper",
+                    wrapper_program(order.hooks.wrapper));
     case Stage::program:
-      return failed(kCannotRun, "run", plan.words[0]);
+      return failed(path, kCannotRun, "run", plan.words[0]);
     default:
-      return {.cause = EndCause::never_started, .detail = failed(0, "make", "a process").detail};
+      return failed(mishap.stage == Stage::lease ? Blame::nobody : Blame::shortage, kCannotRun, "make", "a process");
   }
 }
 
 }  // namespace
 
-std::variant<int, Outcome> Launcher::start_command(ProcessPlan plan) const {
-  ExecImage image(plan, order_.hooks.wrapper, false);
-  Mishap mishap;
-  const int pid = start_sharing_memory({order_, cgroup_, lease_, plan, image}, mishap);
-  if (pid < 0) mishap = {Stage::confinement, errno};
-  if (mishap.stage == Stage::none) return pid;
-  return describe_mishap(mishap, plan, order_);
+struct Launcher::Report {
+  enum class State { preparing, begun, failed };
+
+  std::atomic<State> state;
+  Blame blame;
+  int hold_code;
+  int error_number;
+  std::array<char, 4000> detail;
+};
+
+Result<int> Launcher::start_command(ProcessPlan plan) {
+  void* page = mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return system_failure("cannot make a process");
+  report_ = {new (page) Report{}, [](Report* mapped) { munmap(mapped, sizeof(Report)); }};
+  ALLOT_ASSIGN(const int pid, lifelines_.fork_leader());
+  if (pid > 0) return pid;
+  const Newborn newborn{order_, cgroup_, lease_, plan};
+  Mishap mishap = newborn.get_ready();
+  if (mishap.stage == Stage::none) {
+    report_->state = Report::State::begun;
+    mishap = newborn.run_program(false);
+  }
+  const LaunchFailure failure = describe_mishap(mishap, plan, order_);
+  report_->blame = failure.blame;
+  report_->hold_code = failure.hold_code;
+  report_->error_number = failure.error_number;
+  failure.detail.copy(report_->detail.data(), report_->detail.size() - 1);
+  report_->state = Report::State::failed;
+  _exit(127);
 }
 
-Result<int> Launcher::start_task(ProcessPlan plan) const {
-  const int pid = fork();
-  if (pid < 0) return system_failure("cannot make a process");
+bool Launcher::command_has_begun() const {
+  return report_ && report_->state == Report::State::begun;
+}
+
+std::optional<LaunchFailure> Launcher::command_failure() const {
+  if (!report_ || report_->state != Report::State::failed) return std::nullopt;
+  return LaunchFailure{report_->blame, report_->detail.data(), report_->hold_code, report_->error_number};
+}
+
+Result<int> Launcher::start_task(ProcessPlan plan) {
+  ALLOT_ASSIGN(const int pid, lifelines_.fork_leader());
   if (pid > 0) return pid;
   plan.variables.set("SLURM_TASK_PID", getpid());
-  ExecImage image(plan, order_.hooks.wrapper, true);
-  const Mishap mishap = Newborn{order_, cgroup_, lease_, plan, image}.become_program();
+  const Newborn newborn{order_, cgroup_, lease_, plan};
+  Mishap mishap = newborn.get_ready();
+  if (mishap.stage == Stage::none) mishap = newborn.run_program(true);
   (void)posix::write_all(STDERR_FILENO, fmt::format("srun: error: {}\n", describe_mishap(mishap, plan, order_).detail));
   _exit(mishap.number);
 }

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <array>
+#include <memory>
+#include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "startd_agent/containment/job_cgroup.h"
+#include "startd_agent/containment/lifelines.h"
 #include "startd_agent/shepherd/variables.h"
+#include "startd_agent/spool/launch_failure.h"
 #include "startd_agent/spool/lease_file.h"
 
 namespace allot::agent {
@@ -30,23 +33,31 @@ struct ProcessPlan {
   bool terminal = false;   // the first stream is one, and serves for all three
   std::string file_label;  // starts each line of output that goes to a file
   int wait_for = -1;       // a pipe whose other end closes when the files may be opened
+  int holds = -1;          // such an end, which closes when the program runs
 };
 
+// Nothing here blocks: each child opens its own files. The processes die with this object, or with its process.
 class Launcher {
  public:
   Launcher(const Order& order, const JobCgroup& cgroup, const LeaseFile& lease)
       : order_(order), cgroup_(cgroup), lease_(lease) {}
 
-  // The process id, or how the attempt ended. It shares the shepherd's memory until the program runs, which makes it
-  // cheap, and blocks the shepherd meanwhile: it is for a job that has no other process.
-  std::variant<int, Outcome> start_command(ProcessPlan plan) const;
-  // Never blocks. A task that cannot start says why on its error stream, and exits with the error's number.
-  Result<int> start_task(ProcessPlan plan) const;
+  Result<int> start_command(ProcessPlan plan);
+  // It has its folder and its files, and its program has not failed to start.
+  bool command_has_begun() const;
+  // Once its process has ended.
+  std::optional<LaunchFailure> command_failure() const;
+  // A task that cannot start says why on its error stream, and exits with the error's number.
+  Result<int> start_task(ProcessPlan plan);
 
  private:
+  struct Report;
+
   const Order& order_;
   const JobCgroup& cgroup_;
   const LeaseFile& lease_;
+  Lifelines lifelines_;
+  std::shared_ptr<Report> report_;  // in memory that the command's process shares until its program runs
 };
 
 // Makes the calling process the user for good. False, with errno set, if it may not.

@@ -1,8 +1,8 @@
 #include "startd_agent/shepherd/run.h"
 
+#include <cerrno>
 #include <csignal>
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "schema/job_id.h"
@@ -13,15 +13,11 @@ namespace allot::agent {
 namespace {
 
 constexpr Seconds kFirstSample{1};
-// A process that was forked during one round of killing is caught by the next.
-constexpr Millis kBetweenKills{50};
+// How far apart a shutdown's signals to a job and to its shepherd or agent may be.
+constexpr Seconds kShutdownSpread{3};
 // How long the last output waits for a tool: one that is away while a daemon restarts, and one whose job was cut short.
 constexpr Seconds kAbsentToolPatience{600};
 constexpr Seconds kStoppedToolPatience{5};
-
-void signal_descendants(int number) {
-  for (const int pid : descendants_of(getpid())) kill(pid, number);
-}
 
 }  // namespace
 
@@ -29,27 +25,32 @@ Run::Run(Order order, Pasture pasture, Now now)
     : order_(std::move(order)),
       pasture_(pasture),
       next_sample_(now.boot + kFirstSample),
-      sampled_progress_due_(now.boot + 5 * kFirstSample) {
+      sampled_progress_due_(next_sample_) {
   if (order_.launch.attached && runs_command(order_)) attached_.emplace();
   if (now.boot >= pasture_.lease.deadline()) {
-    cut_short({.cause = EndCause::never_started, .detail = "the machine's lease had run out"});
-  } else if (Status prepared = prepare(); !prepared) {
-    cut_short({.cause = EndCause::never_started, .detail = prepared.error().message});
+    fail_launch({Blame::nobody, "the machine's lease had run out"});
   } else {
-    queue_first_chores();
+    prepare();
   }
 }
 
-Status Run::prepare() {
-  ALLOT_TRY(pasture_.scratch.prepare(order_));
+void Run::prepare() {
+  const auto give_up = [this](std::string_view action, const Error& error, Blame blame) {
+    fail_launch({blame, fmt::format("cannot {} on {}: {}", action, machine(), error.message)});
+  };
+  if (const Status made = pasture_.scratch.prepare(order_); !made) {
+    return give_up("make a scratch folder", made.error(), blame_for(errno));
+  }
   // Without a cgroup the job is still contained, and its memory sampled. But it would see every GPU.
-  Status confined = pasture_.cgroup.prepare(order_.cgroups, order_.confinement);
+  const Status confined = pasture_.cgroup.prepare(order_.cgroups, order_.confinement);
   if (!confined && !order_.confinement.hidden_devices.empty()) {
-    fault_ = confined.error().message;
-    return confined;
+    return give_up("hide other jobs' GPUs", confined.error(), Blame::machine);
   }
   surroundings_ = {pasture_.scratch.path(), pasture_.cgroup.hides_devices()};
-  return pasture_.record.append({Begun{getpid()}});
+  if (const Status recorded = pasture_.record.append({Begun{getpid()}}); !recorded) {
+    return give_up("record a job", recorded.error(), blame_for(errno));
+  }
+  queue_first_chores();
 }
 
 void Run::cut_short(Outcome reason) {
@@ -67,13 +68,9 @@ void Run::stop(const StopClaim& request, Now now) {
   const Outcome reason{.cause = request.cause == EndCause::exited ? EndCause::stopped : request.cause,
                        .detail = request.detail};
   const BootTime deadline = now.boot + request.grace.value_or(order_.kill_wait);
-  if (phase_ > Phase::running) {
-    if (late_stop_ || outcome_.cause != EndCause::exited) return;
-    late_stop_ = reason;
-    delivering_since_ = now.boot;
-    kill_at_ = request.cause == EndCause::stopped ? now.boot : deadline;
-    return;
-  }
+  if (phase_ > Phase::running) return stop_late(reason, deadline, now);
+  // It has nothing to save yet, and takes no signal but SIGKILL.
+  if (is_launching()) killed_ = true;
   if (phase_ == Phase::running && outcome_.cause == EndCause::exited) {
     const int own_signal = order_.launch.kill_signal > 0 ? order_.launch.kill_signal : SIGTERM;
     signal_descendants(request.signal > 0 ? request.signal : own_signal);
@@ -83,8 +80,21 @@ void Run::stop(const StopClaim& request, Now now) {
   kill_at_ = std::min(kill_at_.value_or(deadline), deadline);
 }
 
+void Run::stop_late(const Outcome& reason, BootTime deadline, Now now) {
+  const bool removed = reason.cause == EndCause::stopped;
+  if (!removed && phase_ <= Phase::doubting && may_be_shutdown()) return cut_short(reason);
+  if (outcome_.cause != EndCause::exited) {
+    if (removed && kill_at_) kill_at_ = std::min(*kill_at_, deadline);
+  } else if (!late_stop_) {
+    late_stop_ = reason;
+    delivering_since_ = now.boot;
+    kill_at_ = removed ? now.boot : deadline;
+  }
+}
+
 void Run::signal(int number, SignalTarget target, std::optional<int> step) {
   if (phase_ != Phase::running) return;
+  signalled_to_end_ |= !step && (number == SIGTERM || number == SIGKILL);
   if (step || target == SignalTarget::steps) {
     steps_.signal(number, step);
   } else if (target == SignalTarget::everything) {
@@ -114,6 +124,7 @@ void Run::watch(PollSet& polls) const {
   if (attached_) attached_->watch(polls);
   watch_deadlines(polls);
   if (phase_ == Phase::clearing || phase_ == Phase::sweeping) polls.wake_at(next_kill_);
+  if (phase_ == Phase::doubting && doubt_until_) polls.wake_at(*doubt_until_);
   if (phase_ == Phase::delivering) {
     const bool stopped = late_stop_ || outcome_.cause != EndCause::exited;
     if (stopped || !attached_ || !attached_->line().is_connected()) {
@@ -122,7 +133,7 @@ void Run::watch(PollSet& polls) const {
   }
 }
 
-void Run::serve(const PollSet& polls, Now now) {
+void Run::serve(const PollSet& polls, bool has_agent, Now now) {
   if (attached_) {
     for (const ToTasks& message : attached_->serve(polls)) {
       if (message.signal > 0) signal(message.signal, SignalTarget::everything);
@@ -130,34 +141,10 @@ void Run::serve(const PollSet& polls, Now now) {
   }
   keep_deadlines(now);
   steps_.serve(polls, now);
-  while (advance(now)) steps_.serve({}, now);
+  while (advance(has_agent, now)) steps_.serve({}, now);
 }
 
-void Run::reap(Now now) {
-  int status = 0;
-  rusage usage{};
-  int pid = 0;
-  while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
-    if (errand_ && pid == errand_->pid()) {
-      const ErrandReport report = errand_->report(status);
-      const Chore chore = chores_.front();
-      errand_.reset();
-      chores_.pop_front();
-      on_chore_done(chore, report);
-      continue;
-    }
-    if (launched_) meter_.add_reaped(usage);
-    if (pid == command_) {
-      command_.reset();
-      set_wait_status(outcome_, status);
-    } else {
-      steps_.on_exit(pid, status, usage, now);
-    }
-  }
-  childless_ = pid < 0;
-}
-
-bool Run::advance(Now now) {
+bool Run::advance(bool has_agent, Now now) {
   const bool cut = outcome_.cause != EndCause::exited;
   const auto move_on = [this](bool ready, Phase next) {
     if (ready) phase_ = next;
@@ -167,7 +154,7 @@ bool Run::advance(Now now) {
     case Phase::preparing:
       if (cut) return move_on(true, Phase::clearing);
       if (!chores_are_done(now)) return outcome_.cause != EndCause::exited;
-      launch();
+      launch(now);
       return move_on(true, Phase::running);
     case Phase::running:
       // Steps keep their grace time even if the script that started them dies of the first signal.
@@ -176,11 +163,19 @@ bool Run::advance(Now now) {
       steps_.on_job_stopping({.cause = EndCause::stopped, .detail = "the job has ended"});
       if (!tree_is_gone(now)) return false;
       on_processes_gone(now);
+      return move_on(true, Phase::doubting);
+    case Phase::doubting:
+      if (!doubt_is_over(has_agent, now)) return false;
+      queue_last_chores(now);
       return move_on(true, Phase::finishing);
     case Phase::finishing:
       return move_on(chores_are_done(now), Phase::sweeping);
     case Phase::sweeping:
       if (!tree_is_gone(now)) return false;
+      queue_tidying();
+      return move_on(true, Phase::tidying);
+    case Phase::tidying:
+      if (!chores_are_done(now)) return false;
       deliver_end(now);
       return move_on(true, Phase::delivering);
     case Phase::delivering:
@@ -188,31 +183,6 @@ bool Run::advance(Now now) {
     default:
       return false;
   }
-}
-
-void Run::launch() {
-  if (runs_command(order_)) {
-    Result<ProcessPlan> plan = plan_command(order_, surroundings_, pasture_.scratch, attached_ ? &*attached_ : nullptr);
-    if (!plan) return cut_short({.cause = EndCause::never_started, .detail = plan.error().message});
-    std::variant<int, Outcome> started = launcher_.start_command(*std::move(plan));
-    childless_ = false;
-    if (auto* failure = std::get_if<Outcome>(&started)) return cut_short(std::move(*failure));
-    command_ = std::get<int>(started);
-    // Only needed if this process is killed, and a cgroup serves then too.
-    (void)pasture_.record.append({SessionMade{std::get<int>(started)}});
-  }
-  pasture_.scratch.let_go_of_last();
-  launched_ = true;
-  steps_.allow_starts();
-}
-
-bool Run::tree_is_gone(Now now) {
-  if (!childless_ || steps_.has_tasks()) reap(now);
-  if (childless_) return true;
-  pasture_.cgroup.kill_all();
-  signal_descendants(SIGKILL);
-  next_kill_ = now.boot + kBetweenKills;
-  return false;
 }
 
 void Run::on_processes_gone(Now now) {
@@ -223,13 +193,32 @@ void Run::on_processes_gone(Now now) {
     const bool may_have = pasture_.cgroup.limits_memory() || outcome_.signal == SIGKILL;
     if (may_have && pasture_.cgroup.ran_out_of_memory()) cut_short(out_of_memory());
   }
+  if (!launched_) outcome_.cause = cause_before_launch(outcome_.cause);
+  if (may_be_shutdown()) doubt_until_ = now.boot + kShutdownSpread;
   steps_.on_job_over(now);
   if (attached_) attached_->drain();
-  queue_last_chores(now);
+}
+
+// A shutdown signals the job, the shepherd and the agent in any order, and a shell passes a child's signal on as 128 +
+// N.
+bool Run::may_be_shutdown() const {
+  const int number = outcome_.signal != 0 ? outcome_.signal : outcome_.exit_code - 128;
+  return outcome_.cause == EndCause::exited && (number == SIGTERM || number == SIGKILL) && !signalled_to_end_ &&
+         !late_stop_;
+}
+
+// The end is the job's own only if this shepherd outlives it, and then has an agent. A shutdown stops or kills the
+// shepherd first, and either way the job is requeued.
+bool Run::doubt_is_over(bool has_agent, Now now) {
+  if (doubt_until_ && now.boot >= *doubt_until_) doubt_until_.reset();
+  if (!may_be_shutdown()) return true;
+  if (!pasture_.cgroup.was_removed()) return has_agent && !doubt_until_;
+  cut_short({.cause = EndCause::evicted, .detail = fmt::format("the jobs' cgroup on {} was stopped", machine())});
+  pasture_.cgroup.do_not_reuse();
+  return true;
 }
 
 void Run::deliver_end(Now now) {
-  pasture_.scratch.clean_up();
   outcome_.ended = now.wall;
   delivering_since_ = now.boot;
   if (attached_) attached_->line().send({.ended = TasksEnded{machine(), outcome_}});
@@ -248,7 +237,7 @@ bool Run::all_delivered(Now now) const {
 std::optional<RunEnded> Run::take_result() {
   if (phase_ != Phase::over) return std::nullopt;
   outcome_.steps = steps_.records();
-  return RunEnded{{claim(), std::move(outcome_)}, std::move(fault_)};
+  return RunEnded{{claim(), std::move(outcome_)}, std::move(fault_), shortage_, !abandoned_.empty()};
 }
 
 }  // namespace allot::agent

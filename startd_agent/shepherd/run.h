@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 
 #include "startd_agent/shepherd/errand.h"
 #include "startd_agent/shepherd/meter.h"
@@ -33,7 +34,7 @@ class Run {
   void open_stream(OpenStream request, Link link, Now now);
 
   void watch(PollSet& polls) const;
-  void serve(const PollSet& polls, Now now);
+  void serve(const PollSet& polls, bool has_agent, Now now);
   void reap(Now now);
 
   std::optional<ClaimProgress> take_progress(Now now);
@@ -41,33 +42,48 @@ class Run {
   std::optional<RunEnded> take_result();
 
  private:
-  enum class Phase { preparing, running, clearing, finishing, sweeping, delivering, over };
-  enum class Chore { prolog, input, notice, output, energy, epilog };
+  enum class Phase { preparing, running, clearing, doubting, finishing, sweeping, tidying, delivering, over };
+  enum class Chore { prolog, input, notice, output, energy, epilog, scratch };
+
+  // How long a child that has been killed may take to die before it is taken for stuck.
+  static constexpr Seconds kKillPatience{2};
 
   // run.cpp
-  Status prepare();
-  bool advance(Now now);
-  void launch();
+  void prepare();
+  bool advance(bool has_agent, Now now);
   void cut_short(Outcome reason);
-  bool tree_is_gone(Now now);
+  void stop_late(const Outcome& reason, BootTime deadline, Now now);
   void on_processes_gone(Now now);
+  bool may_be_shutdown() const;
+  bool doubt_is_over(bool has_agent, Now now);
   void deliver_end(Now now);
   bool all_delivered(Now now) const;
+  // run_processes.cpp
+  void launch(Now now);
+  void fail_launch(LaunchFailure failure);
+  bool is_launching() const;
+  // False if it is no process that this shepherd made.
+  bool on_child_exit(int pid, int status, const rusage& usage, Now now);
+  bool tree_is_gone(Now now);
+  void abandon_stuck_children(Now now);
   // run_deadlines.cpp
   void watch_deadlines(PollSet& polls) const;
   void keep_deadlines(Now now);
   std::optional<BootTime> time_limit() const;
   std::optional<BootTime> warning_time() const;
   void sample(Now now);
+  void give_up_slow_launch(Now now);
   Outcome out_of_memory() const;
   // run_chores.cpp
   void queue_first_chores();
   void queue_last_chores(Now now);
+  void queue_tidying();
   static bool handles_files(Chore chore) { return chore == Chore::notice || chore == Chore::output; }
   bool chores_are_done(Now now);
   ErrandReport do_chore(Chore chore) const;
   void on_chore_done(Chore chore, const ErrandReport& report);
-  void abandon_transfer();
+  void limit_chore(Chore chore, Now now);
+  void abandon_transfer(Now now);
 
   const std::string& machine() const { return order_.claim.parts[order_.part].machine; }
 
@@ -84,19 +100,26 @@ class Run {
   std::deque<Chore> chores_;  // the first is under way while there is an errand
   std::optional<Errand> errand_;
   std::string inputs_;  // as fetch_input() lists them
+  std::vector<std::string> leftovers_;
   bool prepared_ = false;
   bool launched_ = false;
   std::optional<int> command_;  // its process id, while it lives
   bool childless_ = true;
+  std::set<int> abandoned_;  // children that are no longer waited for
+  std::optional<BootTime> abandon_at_;
 
   Outcome outcome_;                   // its cause is the first reason that there was to end the job
   std::optional<Outcome> late_stop_;  // one that came when the job had ended already
   std::string notice_;
   std::string fault_;
+  bool shortage_ = false;  // the fault is one
+  std::optional<BootTime> doubt_until_;
+  bool signalled_to_end_ = false;  // by its owner
   std::optional<BootTime> kill_at_;
   bool killed_ = false;
   bool lease_lost_ = false;
   bool warned_ = false;
+  BootTime launched_at_{};
   BootTime next_sample_;
   BootTime next_progress_{};
   BootTime sampled_progress_due_;

@@ -1,6 +1,8 @@
-// What a Run does before and after the job itself: the site's hooks, and file transfer.
+// What a Run does before and after the job itself: the site's hooks, file transfer, and clearing the scratch folder.
+#include <cerrno>
 #include <csignal>
 
+#include "schema/posix/files.h"
 #include "schema/text.h"
 #include "startd_agent/shepherd/command_plan.h"
 #include "startd_agent/shepherd/job_hook.h"
@@ -13,6 +15,19 @@ namespace {
 // HTCondor's HoldReasonCode for each.
 constexpr int kOutputTransferFailed = 12;
 constexpr int kInputTransferFailed = 13;
+// How long a job that is over keeps its resources for a line to be added to its error file, or for its scratch folder
+// to be cleared. The clearing goes on without it.
+constexpr Seconds kFilePatience{3};
+
+ErrandReport remove_folders(const std::vector<std::string>& paths) {
+  // What cannot be removed is tried again after the next job that finds it in its way.
+  for (const std::string& path : paths) (void)posix::remove_tree(path);
+  return {true};
+}
+
+bool is_disk_trouble(int error_number) {
+  return error_number == ENOSPC || error_number == EDQUOT || error_number == EROFS || error_number == EIO;
+}
 
 }  // namespace
 
@@ -31,22 +46,38 @@ void Run::queue_last_chores(Now now) {
   if (prepared_ && !order_.hooks.epilog.empty()) chores_.push_back(Chore::epilog);
 }
 
+void Run::queue_tidying() {
+  leftovers_ = pasture_.scratch.clean_up();
+  if (!leftovers_.empty()) chores_.push_back(Chore::scratch);
+}
+
 bool Run::chores_are_done(Now now) {
   while (!errand_ && !chores_.empty()) {
     const Chore chore = chores_.front();
     Result<Errand> started = Errand::start([&] { return do_chore(chore); });
     if (!started) {
       chores_.pop_front();
+      if (phase_ == Phase::preparing) {
+        fail_launch({Blame::shortage, started.error().message});
+        return false;
+      }
       on_chore_done(chore, {false, started.error().message});
-      if (phase_ == Phase::preparing) return false;
       continue;
     }
     errand_ = *std::move(started);
     childless_ = false;
-    // A job that was cut short must not hold its resources for ever.
-    if (handles_files(chore) && outcome_.cause != EndCause::exited) kill_at_ = now.boot + order_.hooks.timeout;
+    limit_chore(chore, now);
   }
   return !errand_;
+}
+
+// A job that was cut short must not hold its resources for as long as a file system hangs.
+void Run::limit_chore(Chore chore, Now now) {
+  if (chore == Chore::scratch) abandon_at_ = now.boot + kFilePatience;
+  if (chore == Chore::notice) kill_at_ = now.boot + kFilePatience;
+  if (chore != Chore::output || outcome_.cause == EndCause::exited) return;
+  const bool removed = outcome_.cause == EndCause::stopped;
+  kill_at_ = now.boot + (removed ? std::max(order_.kill_wait, kFilePatience) : order_.hooks.timeout);
 }
 
 ErrandReport Run::do_chore(Chore chore) const {
@@ -59,6 +90,8 @@ ErrandReport Run::do_chore(Chore chore) const {
       return {write_end_notice(order_, surroundings_, notice_)};
     case Chore::output:
       return send_output(order_, surroundings_.scratch, inputs_, outcome_);
+    case Chore::scratch:
+      return remove_folders(leftovers_);
     case Chore::energy:
       return run_job_hook({order_.hooks.energy}, order_, &outcome_);
     default:
@@ -79,22 +112,27 @@ void Run::on_chore_done(Chore chore, const ErrandReport& report) {
     fault_ = "the prolog " + report.text;
     cut_short({.cause = EndCause::never_started, .detail = fmt::format("on {}, {}", machine(), fault_)});
   } else if (chore == Chore::epilog) {
-    if (fault_.empty()) fault_ = "the epilog " + report.text;
+    if (fault_.empty() || std::exchange(shortage_, false)) fault_ = "the epilog " + report.text;
   } else if (chore == Chore::input || chore == Chore::output) {
     const bool input = chore == Chore::input;
-    cut_short(
-        {.cause = EndCause::transfer_failed,
-         .detail = fmt::format("cannot transfer {} {}: {}", input ? "input to" : "output from", machine(), report.text),
-         .hold_code = input ? kInputTransferFailed : kOutputTransferFailed,
-         .hold_subcode = report.error_number});
+    std::string detail =
+        fmt::format("cannot transfer {} {}: {}", input ? "input to" : "output from", machine(), report.text);
+    if (input && order_.launch.may_move && is_disk_trouble(report.error_number)) {
+      return fail_launch({Blame::either, std::move(detail)});
+    }
+    cut_short({.cause = EndCause::transfer_failed,
+               .detail = std::move(detail),
+               .hold_code = input ? kInputTransferFailed : kOutputTransferFailed,
+               .hold_subcode = report.error_number});
   }
 }
 
 // A job whose output does not arrive has not completed.
-void Run::abandon_transfer() {
+void Run::abandon_transfer(Now now) {
   if (!errand_ || !handles_files(chores_.front())) return;
   if (late_stop_) cut_short(*late_stop_);
   kill(errand_->pid(), SIGKILL);
+  abandon_at_ = now.boot + kKillPatience;
 }
 
 }  // namespace allot::agent

@@ -9,6 +9,7 @@ namespace {
 
 constexpr Seconds kBetweenSamples{30};
 constexpr Seconds kBetweenMemoryChecks{1};
+constexpr Seconds kSecondProgress{4};
 constexpr Millis kBetweenProgressReports{200};
 // A warning that is asked for before the job's very start comes this late, by when it can have set its handler.
 constexpr Seconds kEarliestWarning{30};
@@ -34,7 +35,7 @@ std::optional<BootTime> Run::warning_time() const {
 
 void Run::watch_deadlines(PollSet& polls) const {
   if (!lease_lost_) polls.wake_at(pasture_.lease.deadline());
-  for (const std::optional<BootTime>& time : {time_limit(), warning_time(), kill_at_}) {
+  for (const std::optional<BootTime>& time : {time_limit(), warning_time(), kill_at_, abandon_at_}) {
     if (time) polls.wake_at(*time);
   }
   if (phase_ != Phase::running) return;
@@ -68,7 +69,11 @@ void Run::keep_deadlines(Now now) {
   if (kill_at_ && now.boot >= *kill_at_) {
     kill_at_.reset();
     killed_ = true;
-    if (phase_ == Phase::finishing) abandon_transfer();
+    if (phase_ == Phase::finishing) abandon_transfer(now);
+  }
+  if (abandon_at_ && now.boot >= *abandon_at_) {
+    abandon_at_.reset();
+    abandon_stuck_children(now);
   }
 }
 
@@ -84,9 +89,18 @@ void Run::sample(Now now) {
   const Millis age = now.boot - order_.began;
   next_sample_ = now.boot + (ours_to_enforce ? kBetweenMemoryChecks
                                              : std::clamp<Millis>(age, kBetweenMemoryChecks, kBetweenSamples));
+  if (is_launching()) return give_up_slow_launch(now);
   if (now.boot < sampled_progress_due_) return;
-  sampled_progress_due_ = now.boot + kBetweenSamples;
+  sampled_progress_due_ = now.boot + (age < kSecondProgress ? kSecondProgress : kBetweenSamples);
   has_progress_ = true;
+}
+
+// The file system may hang on this machine alone. A job that has nowhere else to go waits for it.
+void Run::give_up_slow_launch(Now now) {
+  if (!order_.launch.may_move || now.boot - launched_at_ < order_.hooks.timeout) return;
+  fail_launch({Blame::either, fmt::format("its folder or its files did not open on {} in {} seconds", machine(),
+                                          order_.hooks.timeout.count())});
+  killed_ = true;
 }
 
 Outcome Run::out_of_memory() const {

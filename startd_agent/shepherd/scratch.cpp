@@ -22,19 +22,23 @@ bool hand_over(const posix::Descriptor& file, const JobUser& user) {
 
 Status Scratch::prepare(const Order& order) {
   std::string wanted = order.scratch_prefix + std::to_string(number_);
-  if (!folder_ || wanted != path_ || owner_ != order.user.uid) {
+  if (!folder_ || wanted != usual_path_ || owner_ != order.user.uid) {
     last_folder_ = std::move(folder_);
     discard();
-    path_ = std::move(wanted);
-    ALLOT_TRY(make_folder(order.user));
+    path_ = usual_path_ = std::move(wanted);
+    ALLOT_TRY(make_folder(order));
   }
   return order.part == 0 && !order.launch.script.empty() ? write_script(order) : Status{};
 }
 
-Status Scratch::make_folder(const JobUser& user) {
+Status Scratch::make_folder(const Order& order) {
+  const JobUser& user = order.user;
   if (mkdir(path_.c_str(), 0700) != 0) {
-    if (errno != EEXIST) return system_failure(path_);
-    ALLOT_TRY(posix::remove_tree(path_));
+    if (errno == EEXIST) {
+      leftovers_.push_back(std::exchange(path_, spare_scratch_path(order, number_)));
+    } else if (errno == ENOENT) {
+      ALLOT_TRY(posix::make_folders(posix::parent_folder(path_)));
+    }
     if (mkdir(path_.c_str(), 0700) != 0) return system_failure(path_);
   }
   ALLOT_ASSIGN(posix::Descriptor folder, posix::open_file(path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
@@ -60,10 +64,14 @@ std::string Scratch::script_path() const {
   return path_ + std::string(kScriptSuffix);
 }
 
-void Scratch::clean_up() {
+std::vector<std::string> Scratch::clean_up() {
   let_go_of_last();
   if (std::exchange(has_script_, false)) unlink(script_path().c_str());
-  if (!is_untouched()) discard();
+  if (folder_ && (path_ != usual_path_ || !is_untouched())) {
+    folder_.reset();
+    leftovers_.push_back(std::exchange(path_, {}));
+  }
+  return std::exchange(leftovers_, {});
 }
 
 bool Scratch::is_untouched() const {
@@ -79,8 +87,7 @@ bool Scratch::is_untouched() const {
 
 void Scratch::discard() {
   folder_.reset();
-  // What cannot be removed now stops the next job here, with the reason.
-  if (!path_.empty()) (void)posix::remove_tree(path_);
+  if (!path_.empty()) rmdir(path_.c_str());
   path_.clear();
 }
 

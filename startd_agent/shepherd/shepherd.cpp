@@ -8,11 +8,13 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "schema/answer.h"
 #include "schema/clock.h"
 #include "startd_agent/shepherd/run.h"
+#include "startd_agent/shepherd/warden.h"
 
 namespace allot::agent {
 namespace {
@@ -133,7 +135,7 @@ class Shepherd {
   }
 
   void tend_run(Now now) {
-    run_->serve(polls_, now);
+    run_->serve(polls_, agent_.is_open(), now);
     if (std::optional<RunEnded> result = run_->take_result()) {
       if (!record_.append({*result})) unrecorded_ = result;
       agent_.send(wire::encode(FromShepherd{*std::move(result)}));
@@ -164,16 +166,15 @@ class Shepherd {
   std::optional<RunEnded> unrecorded_;
 };
 
-}  // namespace
-
-Status run_shepherd(const std::string& spool, SpawnRequest request) {
+Status become_subreaper() {
   setsid();
   if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) return system_failure("cannot become a subreaper");
-  // Blocked rather than ignored, so that a job's process need only unblock them.
+  return {};
+}
+
+Status tend_jobs(const std::string& spool, SpawnRequest request, ClaimRecord record) {
+  ALLOT_TRY(become_subreaper());
   sigset_t signals;
-  sigfillset(&signals);
-  sigprocmask(SIG_SETMASK, &signals, nullptr);
-  for (const int number : {SIGCHLD, SIGPIPE}) ::signal(number, SIG_DFL);
   sigemptyset(&signals);
   sigaddset(&signals, SIGCHLD);
   sigaddset(&signals, SIGTERM);
@@ -181,9 +182,28 @@ Status run_shepherd(const std::string& spool, SpawnRequest request) {
   posix::Descriptor timer(timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC));
   if (!signal_file || !timer) return system_failure("cannot start a shepherd");
   ALLOT_TRY(posix::set_nonblocking(request.listener.get()));
-  ALLOT_ASSIGN(ClaimRecord record, ClaimRecord::open(spool + "/" + record_name(request.number)));
   ALLOT_ASSIGN(LeaseFile lease, LeaseFile::open(fmt::format("{}/{}", spool, kLeaseFileName)));
   Shepherd(std::move(request), std::move(record), std::move(lease), std::move(signal_file), std::move(timer)).run();
+  // A child that is still removing a scratch folder would be killed by the warden.
+  while (wait(nullptr) > 0) continue;
+  return {};
+}
+
+}  // namespace
+
+Status run_shepherd(const std::string& spool, SpawnRequest request) {
+  // Blocked rather than ignored, so that a job's process need only unblock them.
+  sigset_t signals;
+  sigfillset(&signals);
+  sigprocmask(SIG_SETMASK, &signals, nullptr);
+  for (const int number : {SIGCHLD, SIGPIPE}) ::signal(number, SIG_DFL);
+  ALLOT_TRY(become_subreaper());
+  ALLOT_ASSIGN(ClaimRecord record, ClaimRecord::open(spool + "/" + record_name(request.number)));
+  const int pid = fork();
+  if (pid < 0) return system_failure("cannot start a shepherd");
+  if (pid == 0) return tend_jobs(spool, std::move(request), std::move(record));
+  // The listener stays open meanwhile, so the agent does not take the job for dead while any of it is left.
+  outlive_shepherd(pid, record, request.number);
   return {};
 }
 

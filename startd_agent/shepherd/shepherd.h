@@ -7,7 +7,7 @@
 
 namespace allot::agent {
 
-// Makes this process a shepherd. Returns when it has no job and no agent.
+// Forks a shepherd, and makes this process its warden. Returns in each, once the shepherd has no job and no agent.
 Status run_shepherd(const std::string& spool, SpawnRequest request);
 
 }  // namespace allot::agent

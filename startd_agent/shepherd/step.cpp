@@ -66,6 +66,7 @@ Status Step::start_tasks(size_t share) {
   ALLOT_ASSIGN(posix::Pipe gate, posix::make_pipe());
   for (int task = 0; task < place.shares[share].tasks; ++task) {
     ALLOT_ASSIGN(ProcessPlan plan, plan_task(shared, share, task));
+    plan.holds = gate.write.get();
     if (task > 0) plan.wait_for = gate.read.get();
     ALLOT_ASSIGN(const int pid, context_.launcher.start_task(std::move(plan)));
     gate.write.reset();

@@ -16,7 +16,7 @@ namespace allot::agent {
 struct StepContext {
   const Order& order;
   const Surroundings& surroundings;
-  const Launcher& launcher;
+  Launcher& launcher;
 };
 
 // It waits, runs, and ends once: on the job's first machine, only when the tool has said how the other machines' tasks

@@ -102,6 +102,10 @@ Status ClaimRecord::write_at(size_t offset, std::string_view bytes) {
   return {};
 }
 
+std::string spare_scratch_path(const Order& order, int shepherd_number) {
+  return fmt::format("{}{}-{}", order.scratch_prefix, shepherd_number, static_cast<uint64_t>(order.claim.id));
+}
+
 std::string record_name(int number) {
   return std::to_string(number).append(kRecordSuffix);
 }

@@ -45,6 +45,9 @@ class ClaimRecord {
 // Added to the path of a scratch folder, it names the batch script.
 inline constexpr std::string_view kScriptSuffix = ".script";
 
+// The scratch folder of a job whose shepherd found its usual one taken.
+std::string spare_scratch_path(const Order& order, int shepherd_number);
+
 // The files of shepherd `number`, within the spool folder.
 std::string record_name(int number);
 std::string shepherd_socket_name(int number);

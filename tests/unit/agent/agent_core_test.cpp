@@ -158,21 +158,13 @@ TEST_CASE("a pilot leaves when it has been idle, counting from its last job") {
   CHECK(agent.sent<SignOff>(2).forget);
 }
 
-TEST_CASE("a job that dies of the SIGTERM that ends its pilot is evicted") {
-  Agent agent({.name = "p1", .pilot = true});
-  agent.join_pool();
-  agent.hear(start_of(kFirst));
-  agent.core.on_ended({kFirst, {.signal = 15}}, agent.now);
-  CHECK(agent.transcript().empty());
-  EndCause expected = EndCause::exited;
-  SUBCASE("the pilot goes on") {}
-  SUBCASE("the pilot is ended") {
-    agent.core.on_shutdown(agent.now);
-    agent.transcript();
-    expected = EndCause::evicted;
-  }
-  CHECK(agent.pass(1s) == "send ClaimEnded");
-  CHECK(agent.sent<ClaimEnded>().outcome.cause == expected);
+TEST_CASE("a fault that came while it was cut off is told before a shortage would be") {
+  Agent agent;
+  agent.core.on_fault("the prolog failed", agent.now);
+  agent.core.on_shortage("the disk is full", agent.now);
+  agent.core.on_connected(agent.now);
+  CHECK(agent.transcript() == "send AgentSnapshot, send RenewLease, send DrainSelf");
+  CHECK(agent.sent<DrainSelf>(2) == DrainSelf{"the prolog failed", true, false});
 }
 
 TEST_CASE("a pilot says when its time ends, and evicts its jobs then") {

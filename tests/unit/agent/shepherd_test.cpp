@@ -1,6 +1,7 @@
 #include "startd_agent/shepherd/shepherd.h"
 
 #include <csignal>
+#include <filesystem>
 #include <thread>
 
 #include <poll.h>
@@ -9,7 +10,9 @@
 
 #include "schema/clock.h"
 #include "schema/posix/frames.h"
+#include "schema/text.h"
 #include "startd_agent/containment/cgroup_place.h"
+#include "startd_agent/containment/process_tree.h"
 #include "startd_agent/spool/claim_record.h"
 #include "startd_agent/spool/lease_file.h"
 #include "tests/unit/agent/temporary_folder.h"
@@ -58,7 +61,16 @@ class Tended {
     link_.reset();
     if (pid_ > 0) waitpid(std::exchange(pid_, 0), nullptr, 0);
   }
-  bool lives(const std::string& pid_file) const { return kill(std::stoi(folder.read(pid_file)), 0) == 0; }
+  void hang_up() { link_.reset(); }
+  bool lives(const std::string& pid_file) const {
+    const std::optional<ProcessFacts> facts = read_process(std::stoi(folder.read(pid_file)));
+    return facts && !facts->zombie;
+  }
+  void wait_for_death(const std::string& pid_file) const {
+    while (lives(pid_file)) std::this_thread::sleep_for(Millis{2});
+  }
+  RecordedClaim recorded() { return record.read().value().value_or(RecordedClaim{}); }
+  int warden() const { return pid_; }
 
   testing::TemporaryFolder folder;
   LeaseFile lease = LeaseFile::open(folder / "lease").value();
@@ -86,6 +98,126 @@ TEST_CASE("a job's strays are gone when its end is reported") {
   CHECK(outcome.exit_code == 3);
   CHECK(outcome.measured.usage_in.at("mem") > 0);
   CHECK(!job.lives("stray"));
+}
+
+TEST_CASE("a job dies with its shepherd, even what has left its session and lost its parent") {
+  Tended job("(setsid sh -c 'echo $$ >p; mv p stray; exec sleep 600' &); echo $$ >q; mv q main; sleep 600");
+  job.start();
+  job.wait_for_file("stray");
+  job.wait_for_file("main");
+  kill(job.recorded().shepherd_pid, SIGKILL);
+  job.leave();
+  CHECK(!job.lives("stray"));
+  CHECK(!job.lives("main"));
+  CHECK(!job.recorded().ended);
+}
+
+TEST_CASE("with the warden dead too, the kernel kills the job's process group") {
+  Tended job("sh -c 'echo $$ >p; mv p child; exec sleep 600' & wait");
+  job.start();
+  job.wait_for_file("child");
+  kill(job.warden(), SIGKILL);
+  job.leave();
+  CHECK(job.lives("child"));
+  kill(job.recorded().shepherd_pid, SIGKILL);
+  job.wait_for_death("child");
+}
+
+TEST_CASE("a job that is killed is evicted if a shutdown turns out to be the cause") {
+  Tended job("echo $$ >p; mv p main; exec sleep 600");
+  job.start();
+  job.wait_for_file("main");
+  const int shepherd = job.recorded().shepherd_pid;
+  const auto kill_job = [&](int number) {
+    kill(std::stoi(job.folder.read("main")), number);
+    while (!descendants_of(shepherd).empty()) std::this_thread::sleep_for(Millis{2});
+  };
+  EndCause expected = EndCause::evicted;
+  SUBCASE("the shepherd is told next") {
+    kill_job(SIGKILL);
+    kill(shepherd, SIGTERM);
+  }
+  SUBCASE("the agent is told next, as a pilot is") {
+    kill_job(SIGTERM);
+    job.tell({StopClaim{.claim = ClaimId{1}, .cause = EndCause::evicted}});
+  }
+  SUBCASE("the agent went first, and the shepherd is told long after") {
+    job.hang_up();
+    kill_job(SIGKILL);
+    std::this_thread::sleep_for(Millis{3500});
+    kill(shepherd, SIGTERM);
+    job.leave();
+  }
+  SUBCASE("nothing follows") {
+    kill_job(SIGKILL);
+    expected = EndCause::exited;
+  }
+  SUBCASE("its owner sent the signal") {
+    job.tell({SignalClaim{.claim = ClaimId{1}, .signal = SIGKILL, .target = SignalTarget::everything}});
+    job.wait_for_death("main");
+    while (!descendants_of(shepherd).empty()) std::this_thread::sleep_for(Millis{2});
+    kill(shepherd, SIGTERM);
+    expected = EndCause::exited;
+  }
+  while (!job.recorded().ended) std::this_thread::sleep_for(Millis{2});
+  CHECK(job.recorded().ended.value_or(RunEnded{}).ended.outcome.cause == expected);
+}
+
+TEST_CASE("a job that is evicted before its command has run has not started") {
+  Tended job("touch ran");
+  job.order.hooks.prolog = {"touch " + job.folder / "ready; sleep 600"};
+  job.start();
+  job.wait_for_file("ready");
+  job.tell({StopClaim{.claim = ClaimId{1}, .cause = EndCause::evicted}});
+  CHECK(job.outcome().cause == EndCause::never_started);
+}
+
+TEST_CASE("whose fault a failed launch is") {
+  Tended job("true");
+  job.order.launch.may_move = true;
+  std::string fault;
+  std::string suspect;
+  EndCause cause = EndCause::never_started;
+  SUBCASE("a missing folder may be the machine's") {
+    job.order.launch.folder = "/absent";
+    suspect = "n1";
+  }
+  SUBCASE("a name that is too long is the job's") {
+    job.order.launch.output = std::string(5000, 'x');
+    cause = EndCause::launch_failed;
+  }
+  SUBCASE("a scratch folder is the machine's") {
+    job.order.scratch_prefix = "/dev/null/folder/job-";
+    fault = "cannot make a scratch folder on n1: /dev/null/folder/job-1: Not a directory";
+  }
+  SUBCASE("a missing wrapper is the machine's") {
+    job.order.hooks.wrapper = "/absent/wrapper --quiet";
+    fault = "cannot run the job wrapper /absent/wrapper on n1: No such file or directory";
+  }
+  SUBCASE("a wrapper that the job's PATH lacks is not") {
+    job.order.hooks.wrapper = "env";
+    job.order.launch.environment = {"PATH=/absent"};
+    suspect = "n1";
+  }
+  job.start();
+  const RunEnded result = job.result();
+  CHECK(result.ended.outcome.cause == cause);
+  CHECK(result.ended.outcome.suspect == suspect);
+  CHECK(result.fault == fault);
+}
+
+TEST_CASE("a scratch folder that cannot be removed costs the next job nothing") {
+  Tended job("echo $ALLOT_SCRATCH_DIR >where; ls $ALLOT_SCRATCH_DIR >listed; touch $ALLOT_SCRATCH_DIR/left");
+  std::string deep = job.folder / "scratch-1";
+  for (int depth = 0; depth < 600; ++depth) deep += "/d";
+  REQUIRE(posix::make_folders(deep));
+  job.start();
+  const RunEnded result = job.result();
+  CHECK(result.fault == "");
+  CHECK(result.ended.outcome.exit_code == 0);
+  CHECK(job.folder.read("listed") == "");
+  CHECK(!posix::exists(std::string(trim(job.folder.read("where")))));
+  std::filesystem::remove_all(job.folder / "scratch-1");
 }
 
 TEST_CASE("with no agent, the result is recorded") {

@@ -1,0 +1,41 @@
+// Why a job could not be launched, and what follows from whose fault that is.
+#pragma once
+
+#include <string>
+
+#include "schema/proto/launch.h"
+
+namespace allot::agent {
+
+enum class Blame {
+  job,       // it would fail alike on any machine
+  either,    // only another machine can tell, as with a missing folder
+  machine,   // which is drained until an admin resumes it
+  shortage,  // the machine's too, but one that passes, and that a job can cause
+  nobody,
+};
+
+// HTCondor's HoldReasonCode for each.
+inline constexpr int kCannotRun = 6;
+inline constexpr int kCannotOpenOutput = 7;
+inline constexpr int kCannotOpenInput = 8;
+inline constexpr int kCannotEnterFolder = 14;
+
+struct LaunchFailure {
+  Blame blame = Blame::job;
+  std::string detail;
+  int hold_code = kCannotRun;
+  int error_number = 0;
+};
+
+// For a failure of the machine's own disks or processes.
+Blame blame_for(int error_number);
+
+// How an attempt ends that is stopped before its command has run. If its machine is going, it does not count, so that
+// even a job that may not be requeued stays in the queue.
+EndCause cause_before_launch(EndCause stop);
+
+// The attempt counts against the job only if the fault is its own, or may be and it has nowhere else to go.
+Outcome outcome_of(LaunchFailure failure, const Launch& launch, const std::string& machine);
+
+}  // namespace allot::agent
