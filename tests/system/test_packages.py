@@ -79,6 +79,10 @@ def the_debian_package_works() -> None:
         sh("grep -q '^ExecStart=/usr/bin/allot-negotiator .* /etc/allot/allot.conf' "
            "root/usr/lib/systemd/system/allot-negotiator.service")
         sh("for file in $(cat root/DEBIAN/conffiles); do test -f root$file || exit; done")
+        sh.expect("perl -e 'do q(./root/etc/needrestart/conf.d/allot.conf); my $rules = $nrconf{override_rc}; "
+                  "for $unit (@ARGV) { print $unit if grep { $unit =~ $_ && !$rules->{$_} } keys %$rules }' "
+                  "$(ls root/usr/lib/systemd/system)", "allot-jobs.service")
+        sh("grep -qx LimitMEMLOCK=infinity root/usr/lib/systemd/system/allot-agent.service")
         sh("python3 -m json.tool root/usr/share/allot/grafana-dashboard.json")
         run_the_article(sh, sh.work / "root/usr")
         sh("DPKG_ROOT=$WORK/root root/DEBIAN/postinst configure")

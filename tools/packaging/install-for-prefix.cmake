@@ -22,7 +22,7 @@ install_filled(systemd/sysusers.conf "${PREFIX}/lib/sysusers.d" allot.conf)
 install_filled(systemd/tmpfiles.conf "${PREFIX}/lib/tmpfiles.d" allot.conf)
 
 # An admin's edits survive a second installation.
-foreach(file allot/allot.conf allot/daemons.env logrotate.d/allot)
+foreach(file allot/allot.conf allot/daemons.env logrotate.d/allot needrestart/conf.d/allot.conf)
   if(NOT EXISTS "$ENV{DESTDIR}${ETC}/${file}")
     get_filename_component(folder "${ETC}/${file}" DIRECTORY)
     get_filename_component(name "${file}" NAME)
