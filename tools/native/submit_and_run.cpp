@@ -114,7 +114,7 @@ Result<int> submit_from_file(Arguments arguments) {
     arguments.options.push_back({"append", {fmt::format("queue {}", count)}});
   }
   Result<int> code = run_submit_file(arguments, overrides);
-  if (code || !is_script(file)) return code;
+  if (code || code.error().retry_may_help || !is_script(file)) return code;
   return fail("{}\nTo run {} as a script, write: allot submit -- {}", code.error().message, file,
               file.find('/') == std::string::npos ? "./" + file : file);
 }

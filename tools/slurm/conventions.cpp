@@ -16,7 +16,7 @@ Result<int> run_as_slurm(CommandBody body, const Arguments& arguments) {
   const Status cluster = check_cluster_names(arguments.value("clusters").value_or(""));
   Result<int> code = cluster ? body(arguments) : Result<int>(cluster.error());
   if (code) return code;
-  if (code.error().message != unknown_job().message) return fail("error: {}", code.error().message);
+  if (code.error().message != unknown_job().message) return located("error", code.error());
   fmt::print(stderr, "{}\n", code.error().message);
   return 1;
 }

@@ -207,9 +207,9 @@ Result<Submitted> submit_request(Client& client, JobRequest& request) {
   if (const std::optional<Refusal>& refusal = answer.refusal) {
     if (refusal->blocker && refusal->blocker->kind == BlockKind::rule)
       fmt::print(stderr, "{}: error: {}\n", name_of(request.submitter), refusal->blocker->slurm_reason);
-    return fail("{}: {}",
-                request.submitter == Submitter::sbatch ? "Batch job submission failed" : "Unable to allocate resources",
-                refusal_in_slurm_words(*refusal));
+    return located(
+        request.submitter == Submitter::sbatch ? "Batch job submission failed" : "Unable to allocate resources",
+        Error{refusal_in_slurm_words(*refusal), refusal->retry_may_help});
   }
   // Slurm queues a job that a cap holds back in silence, and programs that call sbatch parse all that it prints.
   if (request.submitter != Submitter::sbatch || request.has("test-only") || isatty(STDERR_FILENO) != 0)
