@@ -3,14 +3,23 @@
 #include "negotiator/store/negotiator_store.h"
 #include "schema/clock.h"
 #include "schema/daemon/log.h"
+#include "schema/posix/files.h"
 
 namespace allot::negotiator {
 namespace {
 
+Result<store::Database> open_own_store(const Daemon& daemon) {
+  const std::string path = daemon.state_path("negotiator.db");
+  std::vector<std::string> signs{daemon.state_path("web-port"), daemon.state_path("members")};
+  // This one outlasts a state folder that was removed on purpose, so alone it says nothing of a missing database.
+  if (posix::exists(path)) signs.push_back(daemon.folder().negotiator_address_file());
+  return open_store(path, std::move(signs));
+}
+
 Status run_negotiator(Daemon& daemon) {
   ALLOT_ASSIGN(config::LoadedSettings loaded, load_configuration(daemon.option("config")));
   for (const std::string& warning : loaded.warnings) log::warning("{}", warning);
-  ALLOT_ASSIGN(store::Database database, open_store(daemon.state_path("negotiator.db")));
+  ALLOT_ASSIGN(store::Database database, open_own_store(daemon));
   ALLOT_ASSIGN(std::vector<Row> rows, load_rows(database));
   ALLOT_ASSIGN(const uint64_t incarnation, begin_incarnation(database, read_clocks().wall));
   ALLOT_ASSIGN(NegotiatorCore core,

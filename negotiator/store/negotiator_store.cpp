@@ -10,21 +10,25 @@ namespace {
 
 // Incarnations count seconds from here, which keeps them within 31 bits until 2093.
 constexpr int64_t kFirstSecond = 1'767'225'600;
+constexpr int64_t kLastSecond = kFirstSecond + 2'000'000'000;
 
 }  // namespace
 
-Result<store::Database> open_store(const std::string& path) {
+Result<store::Database> open_store(const std::string& path, std::vector<std::string> signs) {
   return store::Database::open(path,
                                {"CREATE TABLE rows (kind INTEGER NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,"
-                                " PRIMARY KEY (kind, key)) WITHOUT ROWID"});
+                                " PRIMARY KEY (kind, key)) WITHOUT ROWID"},
+                               std::move(signs));
 }
 
 Result<uint64_t> begin_incarnation(store::Database& database, WallTime now) {
   ALLOT_ASSIGN(const auto bytes, database.query_bytes("SELECT value FROM rows WHERE kind = ?", {Table::incarnation}));
   const auto last = wire::decode<StoredIncarnation>(bytes.value_or(""));
   if (!last) return database.damaged("its count of starts cannot be read");
-  const StoredIncarnation next{
-      std::max<uint64_t>(last->number + 1, std::max<int64_t>(0, unix_seconds(now) - kFirstSecond))};
+  // A clock that is wildly ahead would use up the numbers for good.
+  const int64_t second = unix_seconds(now);
+  const int64_t by_clock = second > kFirstSecond && second < kLastSecond ? second - kFirstSecond : 0;
+  const StoredIncarnation next{std::max<uint64_t>(last->number + 1, by_clock)};
   ALLOT_TRY(write_rows(database, {{Table::incarnation, "", wire::encode(next)}}));
   return next.number;
 }

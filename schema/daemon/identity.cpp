@@ -25,6 +25,12 @@ Result<std::string> certify_locally(const PoolFolder& folder, Role role, const s
     return fail("the {} {} belongs to no pool yet: start a negotiator in {} first, or run `allot join`",
                 role_in_words(role), name, folder.path);
   }
+  if (!posix::exists(path) && (posix::exists(identity_file(folder, "submitd")) || !agents_in(folder).empty())) {
+    return fail(
+        "{} is missing, and the other daemons in {} would not trust a new one: restore it from a backup, or delete "
+        "their identity.pem files too and let every other machine join again",
+        path, folder.path);
+  }
   ALLOT_ASSIGN(const std::string authority, read_or_make(path, net::make_authority));
   ALLOT_ASSIGN(const std::string key, net::make_private_key());
   ALLOT_ASSIGN(const std::string public_key, net::public_key_of(key));

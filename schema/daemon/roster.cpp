@@ -5,6 +5,7 @@
 #include "schema/daemon/identity.h"
 #include "schema/net/certificates.h"
 #include "schema/posix/files.h"
+#include "schema/store/state_file.h"
 #include "schema/text.h"
 
 namespace allot {
@@ -32,7 +33,8 @@ Status check_invited(const Invitation& invitation, const JoinRequest& request) {
 }  // namespace
 
 Status check_membership_format(const std::string& path, int format) {
-  if (format < 1) return fail("{} is damaged, and was left untouched: restore it from a backup", path);
+  if (format < 1)
+    return fail("{} is damaged, and was left untouched: delete it, and the negotiator sends the list again", path);
   if (format > kMembershipFormat) {
     return fail("{} has format {}, from a newer Allot, and was left untouched: run that release again", path, format);
   }
@@ -41,10 +43,17 @@ Status check_membership_format(const std::string& path, int format) {
 
 Result<Roster> Roster::open(const PoolFolder& folder) {
   const std::string path = members_file(folder);
-  if (!posix::exists(path)) return Roster(folder, {.format = kMembershipFormat});
-  ALLOT_ASSIGN(const std::string bytes, posix::read_file(path));
-  MembersFile file = wire::decode<MembersFile>(bytes).value_or(MembersFile{});
-  ALLOT_TRY(check_membership_format(path, file.format));
+  const allot::store::StateFile stored(path);
+  MembersFile file{.format = kMembershipFormat};
+  if (posix::exists(path)) {
+    ALLOT_ASSIGN(const std::string bytes, posix::read_file(path));
+    file = wire::decode<MembersFile>(bytes).value_or(MembersFile{});
+    if (file.format < 1) return stored.damaged("it cannot be read");
+    ALLOT_TRY(check_membership_format(path, file.format));
+  } else if (stored.is_expected()) {
+    return stored.damaged("it is missing");
+  }
+  stored.accept();
   return Roster(folder, std::move(file));
 }
 
@@ -155,6 +164,7 @@ MembersFile Roster::without_expired(WallTime now) const {
 
 Status Roster::store(MembersFile file) {
   ALLOT_TRY(posix::write_file_atomically(members_file(folder_), wire::encode(file)));
+  allot::store::StateFile(members_file(folder_)).accept();
   file_ = std::move(file);
   return {};
 }

@@ -1,12 +1,16 @@
 #include "schema/store/database.h"
 
 #include <cerrno>
+#include <filesystem>
 #include <map>
 #include <system_error>
 #include <utility>
 #include <vector>
 
 #include <sqlite3.h>
+
+#include "schema/posix/files.h"
+#include "schema/store/state_file.h"
 
 namespace allot::store {
 namespace {
@@ -36,11 +40,24 @@ struct Binder {
   }
 };
 
-Error damage_report(const std::string& path, std::string_view what) {
-  return fail(
-      "{} is damaged ({}), and has been left as it is. Restore its folder from a copy made by `allot backup`, or move "
-      "it aside, with its -wal and -shm files, to start again without what it held",
-      path, what);
+uintmax_t size_of_file(const std::string& path) {
+  std::error_code failed;
+  const uintmax_t size = std::filesystem::file_size(path, failed);
+  return failed ? 0 : size;
+}
+
+// What SQLite would not notice. It takes an empty file for a new database, and deletes the log that it finds beside
+// one.
+Status check_database_size(const StateFile& file) {
+  constexpr uintmax_t kPageBytes = 4096;
+  const uintmax_t size = size_of_file(file.path());
+  const bool has_log = size_of_file(file.path() + "-wal") > 0;
+  if (size < kPageBytes && (has_log || file.is_expected())) {
+    return file.damaged(posix::exists(file.path()) ? fmt::format("it has been cut to {} bytes", size)
+                                                   : "it is missing");
+  }
+  if (size > kPageBytes && size % kPageBytes != 0 && !has_log) return file.damaged("it ends in the middle of a page");
+  return {};
 }
 
 }  // namespace
@@ -84,7 +101,7 @@ struct Database::State {
     const int code = sqlite3_errcode(connection.get());
     const int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(connection.get()) : 0;
     const std::string_view words = sqlite3_errmsg(connection.get());
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return damage_report(path, words);
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return StateFile(path).damaged(words);
     if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT) {
       return {fmt::format("the disk that holds {} is full", path), true};
     }
@@ -148,7 +165,10 @@ Database::Database(Database&&) noexcept = default;
 Database& Database::operator=(Database&&) noexcept = default;
 Database::~Database() = default;
 
-Result<Database> Database::open(const std::string& path, const Migrations& migrations) {
+Result<Database> Database::open(const std::string& path, const Migrations& migrations, std::vector<std::string> signs) {
+  const StateFile file(path, std::move(signs));
+  const bool on_disk = path != ":memory:";
+  if (on_disk) ALLOT_TRY(check_database_size(file));
   ALLOT_ASSIGN(auto connected, State::connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
   const State& state = *connected;
   Database database(std::move(connected));
@@ -156,16 +176,18 @@ Result<Database> Database::open(const std::string& path, const Migrations& migra
 
   state.checkpoint_on_close(false);
   ALLOT_ASSIGN(const int64_t format, checked_format(database, newest));
+  if (format == 0 && on_disk && file.is_expected()) return file.damaged("it holds no tables");
   state.checkpoint_on_close(true);
 
   ALLOT_TRY(
       state.run_script("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA temp_store=MEMORY; PRAGMA "
                        "journal_size_limit=67108864"));
-  if (format == newest) return database;
-  ALLOT_TRY(database.transaction([&]() -> Status {
+  const auto migrate = [&]() -> Status {
     for (int64_t step = format; step < newest; ++step) ALLOT_TRY(state.run_script(migrations[step]));
     return state.run_script(fmt::format("PRAGMA application_id={}; PRAGMA user_version={}", kApplicationId, newest));
-  }));
+  };
+  if (format != newest) ALLOT_TRY(database.transaction(migrate));
+  if (on_disk) file.accept();
   return database;
 }
 
@@ -254,6 +276,8 @@ Status Database::transaction(const std::function<Status()>& work) {
 }
 
 Status Database::back_up(const std::string& path) {
+  ALLOT_ASSIGN(const auto application, query_integer("PRAGMA application_id"));
+  if (application != kApplicationId) return damaged("it is empty, or not Allot's database");
   ALLOT_ASSIGN(const auto copy, State::connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
   sqlite3_backup* backup = sqlite3_backup_init(copy->connection.get(), "main", state_->connection.get(), "main");
   if (backup == nullptr) return copy->last_error();
@@ -265,7 +289,7 @@ Status Database::back_up(const std::string& path) {
 }
 
 Error Database::damaged(std::string_view what) const {
-  return damage_report(state_->path, what);
+  return StateFile(state_->path).damaged(what);
 }
 
 const std::string& Database::path() const {

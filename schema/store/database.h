@@ -59,9 +59,10 @@ using Migrations = std::vector<std::string_view>;
 // One thread uses it at a time. Statements are prepared once and kept. A full disk is an error that a retry may help.
 class Database {
  public:
-  // Creates or upgrades it in one transaction; the path may be ":memory:". One that is damaged or of a newer format is
-  // left untouched, and the error says what to do.
-  static Result<Database> open(const std::string& path, const Migrations& migrations);
+  // Creates or upgrades it in one transaction; the path may be ":memory:". One that is damaged, lost or of a newer
+  // format is left untouched, and the error says what to do. `signs` are as for a StateFile.
+  static Result<Database> open(const std::string& path, const Migrations& migrations,
+                               std::vector<std::string> signs = {});
   // A second, read-only connection to a file that is open. It sees what is committed and never waits for the writer.
   static Result<Database> open_reader(const std::string& path);
 

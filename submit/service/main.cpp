@@ -5,7 +5,7 @@ namespace allot::submit {
 namespace {
 
 Status serve(Daemon& daemon) {
-  ALLOT_ASSIGN(QueueStore store, QueueStore::open(daemon.state_path("queue.db")));
+  ALLOT_ASSIGN(QueueStore store, QueueStore::open(daemon.state_path("queue.db"), {daemon.state_path("address")}));
   ALLOT_ASSIGN(QueueImage image, store.load());
   SubmitService service(daemon, std::move(store));
   ALLOT_TRY(service.start(std::move(image)));

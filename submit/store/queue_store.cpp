@@ -122,8 +122,8 @@ QueueStore::QueueStore(QueueStore&& other) noexcept = default;
 QueueStore& QueueStore::operator=(QueueStore&& other) noexcept = default;
 QueueStore::~QueueStore() = default;
 
-Result<QueueStore> QueueStore::open(const std::string& path) {
-  ALLOT_ASSIGN(Database database, Database::open(path, {kFormat1}));
+Result<QueueStore> QueueStore::open(const std::string& path, std::vector<std::string> signs) {
+  ALLOT_ASSIGN(Database database, Database::open(path, {kFormat1}, std::move(signs)));
   database.pad_log();
   return QueueStore(std::make_unique<Tables>(Tables{std::move(database)}));
 }

@@ -12,9 +12,9 @@ namespace allot::submit {
 // For one thread at a time.
 class QueueStore {
  public:
-  // Creates the database if there is none. One that is damaged or of a newer format is refused untouched.
-  // ":memory:" is a database that lasts as long as the store.
-  static Result<QueueStore> open(const std::string& path);
+  // Creates the database if there is none. One that is damaged, lost or of a newer format is refused untouched.
+  // ":memory:" is a database that lasts as long as the store. `signs` are as for a store::StateFile.
+  static Result<QueueStore> open(const std::string& path, std::vector<std::string> signs = {});
 
   QueueStore(QueueStore&& other) noexcept;
   QueueStore& operator=(QueueStore&& other) noexcept;

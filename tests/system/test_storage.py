@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from harness import main, running_pool, workplace  # noqa: E402
+from harness import ALLOT, main, running_pool, workplace  # noqa: E402
 
 GATED_JOB = "sh -c 'echo $ALLOT_JOB_ID >>starts; until [ -e go ]; do sleep 0.1; done'"
 
@@ -28,6 +28,13 @@ def a_full_disk_loses_nothing() -> None:
                 accepted += 1
                 assert accepted < 200, "submissions went on with a full disk"
             assert outcome[0] == 75 and "full" in outcome[1], outcome
+            sh.env["PATH"] += f":{ALLOT.parent.parent}/compat"
+            sh("printf 'executable = /bin/true\\nlog = $(Cluster).log\\nqueue\\n' | install /dev/stdin job.sub")
+            sh("echo 'JOB a job.sub' >jobs.dag")
+            for tool in ("sbatch --wrap true", "srun true", "salloc true", "condor_submit job.sub",
+                         "condor_submit_dag jobs.dag", "allot submit job.sub", "allot run -- true"):
+                outcome = sh.attempt(f"as alice {tool}")
+                assert outcome[0] == 75 and "full" in outcome[1], (tool, outcome)
             sh.expect("allot q -af Owner | wc -l", str(accepted))
             sh("touch go")
             sh.until("pgrep -cu alice || true", "0")
@@ -49,6 +56,10 @@ def damage(path: Path) -> None:
     path.write_bytes(whole[:4096] + b"\xa5" * (len(whole) - 4096))
 
 
+def empty(path: Path) -> None:
+    path.write_bytes(b"")
+
+
 def damaged_and_newer_databases_are_refused_untouched() -> None:
     with running_pool() as sh:
         sh("as alice allot run -- true && allot down")
@@ -56,7 +67,7 @@ def damaged_and_newer_databases_are_refused_untouched() -> None:
         assert {path.parent.name for path in databases} == {"negotiator", "submitd"}, databases
         for path in databases:
             good = path.read_bytes()
-            for spoil, words in ((damage, ("damaged", "backup")), (make_newer, ("newer",))):
+            for spoil, words in ((damage, ("damaged", "backup")), (empty, ("damaged",)), (make_newer, ("newer",))):
                 spoil(path)
                 spoilt = path.read_bytes()
                 sh.refused("allot up", path.name, *words)
@@ -65,6 +76,23 @@ def damaged_and_newer_databases_are_refused_untouched() -> None:
                 path.write_bytes(good)
         sh("allot up")
         sh.expect("allot history -af ExitCode", "0")
+
+
+def lost_state_is_refused_until_the_loss_is_accepted() -> None:
+    with running_pool() as sh:
+        sh("allot invite && allot down")
+        assert sh.attempt("allot submit -- true")[0] == 75
+        for name in ("submitd/queue.db", "negotiator/negotiator.db", "negotiator/members"):
+            sh(f"rm $POOL/state/{name}")
+            sh.refused("allot up", name, "missing", "start-empty")
+            sh(f"test ! -e $POOL/state/{name} && touch $POOL/state/{name}.start-empty && allot up && allot down")
+        sh("mv $POOL/state/negotiator/*.pem .")
+        sh.refused("allot up", "authority.pem is missing")
+        sh("mv authority.pem $POOL/state/negotiator && allot up && allot down")
+        # Release 0.1.0 leaves no marks.
+        sh("rm $POOL/state/*/*.made && truncate -s 0 $POOL/state/submitd/queue.db")
+        sh.refused("allot up", "queue.db", "0 bytes")
+        sh.refused("allot backup saved", "queue.db", "damaged")
 
 
 def a_live_backup_restores() -> None:
@@ -86,4 +114,4 @@ def a_live_backup_restores() -> None:
 
 if __name__ == "__main__":
     sys.exit(main([a_full_disk_loses_nothing, damaged_and_newer_databases_are_refused_untouched,
-                   a_live_backup_restores], needs=["pgrep"]))
+                   lost_state_is_refused_until_the_loss_is_accepted, a_live_backup_restores], needs=["pgrep"]))

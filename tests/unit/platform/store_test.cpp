@@ -41,6 +41,48 @@ TEST_CASE_FIXTURE(StoreFixture, "a damaged database is refused untouched") {
   }
 }
 
+TEST_CASE_FIXTURE(StoreFixture, "a database that is cut anywhere, or missing, is refused until its loss is accepted") {
+  REQUIRE(open().run("INSERT INTO numbers VALUES (1)"));
+  const std::string whole = posix::read_file(path).value();
+  for (const size_t size : {size_t{0}, size_t{1}, size_t{100}, size_t{4096}, whole.size() - 1}) {
+    REQUIRE(posix::write_file_atomically(path, whole.substr(0, size)));
+    CHECK(fails_with(store::Database::open(path, {kFirstStep}), "damaged"));
+    CHECK(posix::read_file(path).value().size() == size);
+  }
+  REQUIRE(posix::remove_tree(path));
+  CHECK(fails_with(store::Database::open(path, {kFirstStep}), "missing"));
+  CHECK_FALSE(posix::exists(path));
+  REQUIRE(posix::write_file_atomically(path + ".start-empty", ""));
+  CHECK(open().query_integer("SELECT count(*) FROM numbers").value() == 0);
+  REQUIRE(posix::remove_tree(path));
+  CHECK(fails_with(store::Database::open(path, {kFirstStep}), "missing"));
+}
+
+TEST_CASE_FIXTURE(StoreFixture, "a log whose database is empty or missing is refused, and kept") {
+  store::Database database = open();
+  REQUIRE(database.run("INSERT INTO numbers VALUES (1)"));
+  const std::string log = posix::read_file(path + "-wal").value();
+  const std::string lost = folder.path + "/lost.db";
+  REQUIRE(posix::write_file_atomically(lost + "-wal", log));
+  CHECK(fails_with(store::Database::open(lost, {kFirstStep}), "missing"));
+  REQUIRE(posix::write_file_atomically(lost, ""));
+  CHECK(fails_with(store::Database::open(lost, {kFirstStep}), "0 bytes"));
+  CHECK((posix::read_file(lost + "-wal").value() == log));
+}
+
+TEST_CASE_FIXTURE(StoreFixture, "a database that was begun and never finished is new, unless a later file says not") {
+  const std::string header = [&] {
+    const store::Database database = open();
+    return posix::read_file(path).value();
+  }();
+  for (const std::string& begun : {std::string(), header}) {
+    const std::string other = fmt::format("{}/{}.db", folder.path, begun.size());
+    REQUIRE(posix::write_file_atomically(other, begun));
+    CHECK(fails_with(store::Database::open(other, {kFirstStep}, {path}), "damaged"));
+    CHECK(store::Database::open(other, {kFirstStep}, {folder.path + "/absent"}));
+  }
+}
+
 TEST_CASE_FIXTURE(StoreFixture, "a padded log does not grow with a commit, and gives back every row after a crash") {
   store::Database database = open();
   REQUIRE(database.run("INSERT INTO numbers VALUES (1)"));
