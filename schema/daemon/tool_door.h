@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "schema/daemon/caller_lookup.h"
 #include "schema/daemon/daemon.h"
 #include "schema/net/tcp.h"
 
@@ -14,20 +15,14 @@ class ToolDoor {
   ToolDoor(net::EventLoop& loop, posix::Descriptor socket, Daemon::OnTool on_tool);
 
  private:
-  struct Visitor {
-    Caller caller;
-    BootTime stale{};
-    size_t open = 0;
-  };
-
   void accepted(posix::Descriptor socket);
-  Visitor* visitor_at(int socket);
 
   net::EventLoop& loop_;
   Daemon::OnTool on_tool_;
   net::Listener listener_;
   size_t max_per_user_;
-  std::map<uint32_t, Visitor> visitors_;
+  std::map<uint32_t, size_t> open_;  // connections, by uid
+  CallerLookup callers_;
 };
 
 }  // namespace allot

@@ -2,14 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <csignal>
 #include <list>
-#include <mutex>
-#include <thread>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -19,13 +15,14 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "schema/clock.h"
+#include "schema/net/thread_pool.h"
 
 namespace allot::net {
 namespace {
 
 namespace asio = boost::asio;
 
-constexpr size_t kMaxBackgroundThreads = 64;
+constexpr Seconds kBackgroundPatience{3};
 // Longer waits would overflow the clock's nanoseconds.
 constexpr Millis kLongestWait = std::chrono::hours(24 * 365 * 100);
 
@@ -74,34 +71,16 @@ struct SignalHandler {
 
 struct EventLoop::State {
   asio::io_context context{1};
-  asio::io_context background;
   asio::executor_work_guard<asio::io_context::executor_type> keeps_running{context.get_executor()};
-  asio::executor_work_guard<asio::io_context::executor_type> keeps_background{background.get_executor()};
   std::list<SignalHandler> signal_handlers;
   std::unordered_map<const void*, Kept> kept;
-  std::mutex threads_mutex;
-  std::vector<std::thread> threads;
-  std::atomic<size_t> background_tasks = 0;
-
-  void add_thread_if_all_are_busy() {
-    const size_t tasks = ++background_tasks;
-    const std::lock_guard lock(threads_mutex);
-    if (tasks <= threads.size() || threads.size() == kMaxBackgroundThreads) return;
-    threads.emplace_back([this] {
-      // Signals go to the loop's thread, so that they interrupt no blocking call here.
-      sigset_t all;
-      sigfillset(&all);
-      ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
-      background.run();
-    });
-  }
+  ThreadPool background{[this](std::function<void()> task) { asio::post(context, std::move(task)); }};
 };
 
 EventLoop::EventLoop() : state_(std::make_unique<State>()) {}
 
 EventLoop::~EventLoop() {
-  state_->background.stop();
-  for (std::thread& thread : state_->threads) thread.join();
+  stop_background();
   while (!state_->kept.empty()) {
     const auto last = state_->kept.extract(state_->kept.begin());
     if (last.mapped().at_end) last.mapped().at_end();
@@ -122,15 +101,11 @@ void EventLoop::post(std::function<void()> task) {
 }
 
 void EventLoop::in_background(std::function<void()> work, std::function<void()> done) {
-  state_->add_thread_if_all_are_busy();
-  asio::post(state_->background, [this, work = std::move(work), done = std::move(done)]() mutable {
-    work();
-    --state_->background_tasks;
-    // Both go back, so that what they hold is destroyed on the loop.
-    post([work = std::move(work), done = std::move(done)] {
-      if (done) done();
-    });
-  });
+  state_->background.run(std::move(work), std::move(done));
+}
+
+size_t EventLoop::stop_background() {
+  return state_->background.stop(kBackgroundPatience);
 }
 
 void EventLoop::on_signal(int number, std::function<void()> handler) {

@@ -15,8 +15,7 @@ namespace allot::net {
 class EventLoop {
  public:
   EventLoop();
-  // Waits for background work that has begun, and closes the connections that are still open. Timers and watches must
-  // be gone first.
+  // Stops the background work, and closes the connections that are still open. Timers and watches must be gone first.
   ~EventLoop();
 
   // Runs handlers until stop().
@@ -24,8 +23,11 @@ class EventLoop {
   void stop();
   // Runs `task` on the loop, after what is ready now. Any thread may call it.
   void post(std::function<void()> task);
-  // Runs `work` on another thread, then `done` on the loop. At most 64 run at once.
+  // Runs `work` on another thread, then `done` on the loop. It waits for no other work, so the caller bounds how much
+  // it begins: see WorkLine and UserWork. `work` must own what it uses, since it may outlast the loop.
   void in_background(std::function<void()> work, std::function<void()> done = {});
+  // Waits a few seconds for background work that has begun, and abandons the rest. Returns how many calls still hang.
+  size_t stop_background();
   // Runs `handler` on the loop each time that the signal arrives.
   void on_signal(int number, std::function<void()> handler);
 

@@ -103,8 +103,8 @@ class Handshake : public std::enable_shared_from_this<Handshake> {
   void advance() {
     if (line_ != nullptr) {
       return line_->add(
-          session_ ? WorkLine::Step::later : WorkLine::Step::first, [this] { wanted_ = step(); },
-          [this] { after_step(); });
+          session_ ? WorkLine::Step::later : WorkLine::Step::first,
+          [self = shared_from_this()] { self->wanted_ = self->step(); }, [this] { after_step(); });
     }
     wanted_ = step();
     after_step();

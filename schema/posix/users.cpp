@@ -9,7 +9,6 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -72,16 +71,6 @@ std::string group_name(uint32_t gid) {
   group entry{};
   std::vector<char> buffer;
   return look_up(::getgrgid_r, gid, entry, buffer) ? entry.gr_name : std::to_string(gid);
-}
-
-Result<Caller> caller_of(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return system_failure("SO_PEERCRED");
-  const User user = user_with_id(peer.uid, peer.gid);
-  Caller caller{.user = user.name, .uid = peer.uid, .gid = peer.gid, .owner = peer.uid == 0 || peer.uid == ::geteuid()};
-  for (const uint32_t gid : user.groups) caller.groups.push_back(group_name(gid));
-  return caller;
 }
 
 std::string host_name() {

@@ -25,8 +25,6 @@ User user_with_id(uint32_t uid, uint32_t gid);
 User current_user();
 // The number, if the group has no name.
 std::string group_name(uint32_t gid);
-// Who is at the other end of a Unix socket.
-Result<Caller> caller_of(int socket);
 // Without the domain.
 std::string host_name();
 

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "schema/answer.h"
+#include "schema/daemon/caller_lookup.h"
 #include "schema/job_id.h"
 #include "schema/job_variables.h"
-#include "schema/posix/users.h"
 #include "schema/proto/channel.h"
 #include "schema/text.h"
 #include "submit/channel/stream_exchange.h"
@@ -15,16 +15,10 @@
 namespace allot::submit {
 namespace {
 
+constexpr size_t kTransfersOfOneUser = 8;
+
 bool has_part_on(const Claim& claim, const std::string& machine) {
   return std::any_of(claim.parts.begin(), claim.parts.end(), [&](auto& part) { return part.machine == machine; });
-}
-
-Caller relayed_caller(const Launch& launch) {
-  Caller caller{.user = launch.user, .uid = launch.uid, .gid = launch.gid, .relayed = true};
-  for (const uint32_t gid : posix::user_with_id(launch.uid, launch.gid).groups) {
-    caller.groups.push_back(posix::group_name(gid));
-  }
-  return caller;
 }
 
 Status check_owner(const LiveAttempt& attempt, const Caller& caller) {
@@ -37,7 +31,11 @@ Status check_owner(const LiveAttempt& attempt, const Caller& caller) {
 class AgentChannel::State {
  public:
   State(net::EventLoop& loop, Queue queue)
-      : loop_(loop), queue_(std::move(queue)), streams_(loop, [this](ClaimId claim) { return is_live(claim); }) {}
+      : loop_(loop),
+        queue_(std::move(queue)),
+        streams_(loop, [this](ClaimId claim) { return is_live(claim); }),
+        callers_(loop),
+        transfers_(loop, kTransfersOfOneUser) {}
 
   void on_opening(const net::ConnectionPtr& agent, std::string_view frame) {
     const ChannelOpening opening = wire::decode<ChannelOpening>(frame).value_or(ChannelOpening{});
@@ -61,7 +59,7 @@ class AgentChannel::State {
         return Taken::connection;
       }
       if (is_transfer_call(call)) {
-        serve_transfer(loop_, tool, *std::move(attempt), call, [this, claim] { return is_live(claim); });
+        serve_transfer(loop_, transfers_, tool, *std::move(attempt), call, [this, claim] { return is_live(claim); });
         return Taken::connection;
       }
     }
@@ -88,7 +86,16 @@ class AgentChannel::State {
       relays_after_pruning_ = relays_.size() + 1;
     }
     relays_.emplace(agent, claim);
-    queue_.on_tool(agent, relayed_caller(attempt->launch));
+    const Launch& launch = attempt->launch;
+    agent->pause();
+    callers_.find(launch.uid, launch.gid, [this, agent, user = launch.user](const Result<Caller>& found) {
+      if (!agent->is_open()) return;
+      agent->resume();
+      if (!found) return turn_away(agent, found.error());
+      Caller caller{.user = user, .uid = found->uid, .gid = found->gid, .relayed = true};
+      caller.groups = found->groups;
+      queue_.on_tool(agent, std::move(caller));
+    });
   }
 
   Result<JobPlace> locate(const Caller& caller, JobId job) const {
@@ -113,6 +120,8 @@ class AgentChannel::State {
   net::EventLoop& loop_;
   Queue queue_;
   StreamExchange streams_;
+  CallerLookup callers_;
+  net::UserWork transfers_;
   std::map<std::weak_ptr<net::Connection>, ClaimId, std::owner_less<>> relays_;
   size_t relays_after_pruning_ = 1;
 };

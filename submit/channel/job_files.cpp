@@ -109,6 +109,7 @@ Result<std::string> JobFiles::output_destination(const std::string& name, bool c
 }
 
 void JobFiles::abandon() {
+  reader_.reset();
   if (!writer_) return;
   if (const Result<posix::ActingAs> acting = act_as_owner()) writer_->discard();
   writer_.reset();

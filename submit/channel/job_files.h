@@ -20,8 +20,10 @@ class JobFiles {
   FilePiece next_input();
   // Answers with a failure, or else an end. After the last piece, or a failure, another transfer may begin.
   FilePiece put_output(const PutOutput& put);
-  // Removes output that has come only in part.
+  // Closes its files, and removes output that has come only in part.
   void abandon();
+  // Whether abandon() has anything to do. This alone does not block.
+  bool is_in_use() const { return reader_ || writer_; }
 
  private:
   Result<posix::ActingAs> act_as_owner();

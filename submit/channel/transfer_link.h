@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "schema/net/user_work.h"
 #include "submit/channel/agent_channel.h"
 
 namespace allot::submit {
@@ -11,7 +12,7 @@ bool is_transfer_call(const Call& call);
 
 // Takes the connection over, beginning with `first`. It is closed as soon as `still_live` says no, so an attempt that
 // has been given up overwrites nothing.
-void serve_transfer(net::EventLoop& loop, const net::ConnectionPtr& connection, LiveAttempt attempt, const Call& first,
-                    std::function<bool()> still_live);
+void serve_transfer(net::EventLoop& loop, net::UserWork& work, const net::ConnectionPtr& connection,
+                    LiveAttempt attempt, const Call& first, std::function<bool()> still_live);
 
 }  // namespace allot::submit

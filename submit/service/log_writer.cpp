@@ -1,131 +1,144 @@
 #include "submit/service/log_writer.h"
 
-#include <set>
-
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+#include "schema/clock.h"
 #include "schema/daemon/log.h"
-#include "schema/posix/descriptor.h"
-#include "schema/posix/users.h"
-#include "submit/core/event_log.h"
+#include "schema/posix/files.h"
+#include "schema/text.h"
+#include "submit/service/log_file.h"
 
 namespace allot::submit {
 namespace {
 
+constexpr size_t kLogFoldersOfOneUser = 4;
 constexpr Seconds kLogPatience{5};
-constexpr size_t kWriteBytes = size_t{256} << 10;
-constexpr off_t kTailBytes = off_t{32} << 20;
+// Events are given up only while both are passed, so that a burst for a healthy log loses none.
+constexpr size_t kMostUnwrittenBytes = size_t{32} << 20;
+constexpr Seconds kLogHungAfter{15};
+constexpr size_t kMostLogProblemsTold = 8;
 
-Result<posix::Descriptor> open_log(const std::string& path) {
-  constexpr int kFlags = O_RDWR | O_APPEND | O_NONBLOCK | O_NOCTTY;
-  constexpr mode_t kMode = 0644;
-  if (auto made = posix::open_file(path, kFlags | O_CREAT | O_EXCL, kMode)) {
-    // The daemon's own umask would hide it from the owner's group.
-    if (::fchmod(made->get(), kMode) != 0) return system_failure(path);
-    return made;
-  }
-  return posix::open_file(path, kFlags | O_CREAT, kMode);
-}
-
-// The whole entries near the end of the file.
-std::multiset<std::string> last_entries(int file, off_t size) {
-  constexpr std::string_view kEnd = "\n...\n";
-  std::string tail(static_cast<size_t>(std::min(size, kTailBytes)), '\0');
-  const ssize_t got = ::pread(file, tail.data(), tail.size(), size - std::ssize(tail));
-  tail.resize(static_cast<size_t>(std::max<ssize_t>(got, 0)));
-  std::multiset<std::string> entries;
-  for (size_t at = 0, end = 0; (end = tail.find(kEnd, at)) != std::string::npos; at = end + kEnd.size()) {
-    entries.insert(tail.substr(at, end + kEnd.size() - at));
-  }
-  return entries;
-}
-
-Status append_to_log(const std::string& path, const std::vector<const LogEvent*>& events, bool recovered) {
-  ALLOT_ASSIGN(const posix::Descriptor file, open_log(path));
-  struct stat status {};
-  if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return fail("{}: not a regular file", path);
-  auto written = recovered ? last_entries(file.get(), status.st_size) : std::multiset<std::string>();
-  std::string text;
-  const auto flush = [&]() -> Status {
-    const Status appended = posix::write_all(file.get(), std::exchange(text, {}));
-    return appended ? appended : located(path, appended.error());
-  };
-  for (const LogEvent* event : events) {
-    for (int64_t i = 0; i < event->procs.count; ++i) {
-      const std::string entry = format_entry(*event, event->procs.first + i * event->procs.step);
-      if (written.extract(entry).empty()) text += entry;
-      if (text.size() >= kWriteBytes) ALLOT_TRY(flush());
-    }
-  }
-  return flush();
-}
-
-// The events are all of one user. Returns what went wrong.
-std::vector<std::string> append_to_logs(const std::vector<LogEvent>& events, bool recovered) {
-  const Caller& owner = events.front().owner;
-  const auto rights = posix::ActingAs::user(posix::user_with_id(owner.uid, owner.gid));
-  if (!rights) return {"the event log cannot be written: " + rights.error().message};
-  std::map<std::string, std::vector<const LogEvent*>> by_path;
-  for (const LogEvent& event : events) by_path[event.path].push_back(&event);
-  std::vector<std::string> problems;
-  for (const auto& [path, entries] : by_path) {
-    const Status appended = append_to_log(path, entries, recovered);
-    if (!appended) problems.push_back("the event log cannot be written: " + appended.error().message);
-  }
-  return problems;
+size_t bytes_held_by(const LogEvent& event) {
+  return sizeof event + event.path.size() + event.text.size() + event.owner.groups.size() * sizeof(std::string);
 }
 
 }  // namespace
 
+LogWriter::LogWriter(net::EventLoop& loop, OnWritten on_written)
+    : loop_(loop), on_written_(std::move(on_written)), work_(loop, kLogFoldersOfOneUser) {}
+
 void LogWriter::write(std::vector<LogEvent> events, bool recovered) {
-  std::set<uint32_t> owners;
+  if (events.empty()) return;
+  const BootTime now = read_clocks().boot;
+  std::vector<std::pair<uint32_t, std::string>> new_folders;
+  std::vector<int64_t> given_up;
   for (LogEvent& event : events) {
-    owners.insert(event.owner.uid);
-    Batch& batch = users_.try_emplace(event.owner.uid, loop_).first->second.next;
-    batch.recovered = batch.recovered || recovered;
-    batch.events.push_back(std::move(event));
-  }
-  for (const uint32_t uid : owners) {
-    if (!users_.at(uid).writing) start(uid);
-  }
-}
-
-void LogWriter::after_writing(uint32_t uid, OnFlushed done) {
-  User& user = users_.at(uid);
-  (user.next.events.empty() ? user.waiting : user.next.waiting).push_back(std::move(done));
-  if (user.patience.running()) return;
-  user.patience.start(kLogPatience, [&user] {
-    for (auto* waiting : {&user.waiting, &user.next.waiting}) {
-      for (const OnFlushed& impatient : std::exchange(*waiting, {})) impatient({});
+    const uint32_t uid = event.owner.uid;
+    const std::string folder = posix::parent_folder(event.path);
+    User& user = users_.try_emplace(uid, loop_, now).first->second;
+    if (must_give_up(uid, user, folder, now)) {
+      if (user.lost == 0) log::warning("{} hangs, so further events for it are lost", printable(event.path));
+      user.lost += event.procs.count;
+      given_up.push_back(event.serial);
+      continue;
     }
-  });
+    if (user.folders.try_emplace(folder, Folder{now}).second) new_folders.emplace_back(uid, folder);
+    add(user, folder, std::move(event), recovered);
+  }
+  for (const auto& [uid, folder] : new_folders) start(uid, folder);
+  if (!given_up.empty()) on_written_(given_up);
 }
 
-void LogWriter::start(uint32_t uid) {
+bool LogWriter::must_give_up(uint32_t uid, const User& user, const std::string& folder, BootTime now) const {
+  if (user.unwritten_bytes < kMostUnwrittenBytes) return false;
+  const auto found = user.folders.find(folder);
+  if (found != user.folders.end()) return now - found->second.since >= kLogHungAfter;
+  return work_.waiting(uid) > 0 && now - user.progressed >= kLogHungAfter;
+}
+
+void LogWriter::add(User& user, const std::string& folder, LogEvent event, bool recovered) {
+  Batch& batch = user.folders.at(folder).next;
+  if (batch.events.empty()) batch.number = ++last_batch_;
+  if (!user.overdue_folders.contains(folder)) user.awaited.insert(batch.number);
+  user.unwritten_bytes += bytes_held_by(event);
+  batch.recovered = batch.recovered || recovered;
+  batch.events.push_back(std::move(event));
+}
+
+void LogWriter::start(uint32_t uid, const std::string& folder) {
   struct Work {
     Batch batch;
     std::vector<std::string> problems;
   };
   User& user = users_.at(uid);
-  const auto work = std::make_shared<Work>(Work{std::exchange(user.next, {})});
-  user.waiting = std::exchange(work->batch.waiting, {});
-  user.writing = true;
-  loop_.in_background([work] { work->problems = append_to_logs(work->batch.events, work->batch.recovered); },
-                      [this, uid, work] {
-                        std::vector<int64_t> serials;
-                        for (const LogEvent& event : work->batch.events) serials.push_back(event.serial);
-                        for (const std::string& problem : work->problems) log::warning("{}", printable(problem));
-                        const auto waiting = std::exchange(users_.at(uid).waiting, {});
-                        if (users_.at(uid).next.events.empty()) {
-                          users_.erase(uid);
-                        } else {
-                          start(uid);
-                        }
-                        on_written_(serials);
-                        for (const OnFlushed& done : waiting) done(work->problems);
-                      });
+  Folder& state = user.folders.at(folder);
+  const auto work = std::make_shared<Work>(Work{std::exchange(state.next, {})});
+  state.since = read_clocks().boot;
+  state.writing = work->batch.number;
+  user.awaited.insert(state.writing);
+  work_.add(
+      uid, [work] { work->problems = append_to_logs(work->batch.events, work->batch.recovered); },
+      [this, uid, folder, work] { on_batch_written(uid, folder, work->batch, work->problems); });
+}
+
+void LogWriter::on_batch_written(uint32_t uid, const std::string& folder, const Batch& batch,
+                                 const std::vector<std::string>& problems) {
+  User& user = users_.at(uid);
+  user.progressed = read_clocks().boot;
+  user.awaited.erase(batch.number);
+  user.overdue_folders.erase(folder);
+  std::vector<int64_t> serials;
+  for (const LogEvent& event : batch.events) {
+    serials.push_back(event.serial);
+    user.unwritten_bytes -= bytes_held_by(event);
+  }
+  on_written_(serials);
+  for (const std::string& problem : problems) {
+    log::warning("{}", printable(problem));
+    for (Waiter& waiter : user.waiters) {
+      const bool is_its_own = batch.number <= waiter.last_batch;
+      if (is_its_own && waiter.problems.size() < kMostLogProblemsTold) waiter.problems.push_back(problem);
+    }
+  }
+  if (user.folders.at(folder).next.events.empty()) {
+    user.folders.erase(folder);
+  } else {
+    start(uid, folder);
+  }
+  release_waiters(user, user.awaited.empty() ? UINT64_MAX : *user.awaited.begin());
+  if (!user.folders.empty()) return;
+  if (user.lost > 0) log::warning("{} events of uid {} were lost while their logs hung", user.lost, uid);
+  users_.erase(uid);
+}
+
+void LogWriter::after_writing(uint32_t uid, OnFlushed done) {
+  User& user = users_.at(uid);
+  user.waiters.push_back({last_batch_, std::move(done)});
+  if (user.awaited.empty()) return release_waiters(user, UINT64_MAX);
+  if (!user.patience.running()) user.patience.start(kLogPatience, [&user] { stop_waiting(user); });
+}
+
+void LogWriter::stop_waiting(User& user) {
+  const BootTime now = read_clocks().boot;
+  for (const auto& [name, folder] : user.folders) {
+    if (now - folder.since < kLogPatience) continue;
+    user.overdue_folders.insert(name);
+    user.awaited.erase(folder.writing);
+    user.awaited.erase(folder.next.number);
+  }
+  release_waiters(user, UINT64_MAX);
+}
+
+void LogWriter::release_waiters(User& user, uint64_t below_batch) {
+  while (!user.waiters.empty() && user.waiters.front().last_batch < below_batch) {
+    Waiter waiter = std::move(user.waiters.front());
+    user.waiters.pop_front();
+    if (!user.overdue_folders.empty()) {
+      waiter.problems.push_back(fmt::format("the folder {} does not answer, so entries for its event logs wait{}",
+                                            printable(*user.overdue_folders.begin()),
+                                            user.lost > 0 ? fmt::format(", and {} are lost", user.lost) : ""));
+    }
+    waiter.done(waiter.problems);
+  }
+  if (user.waiters.empty()) user.patience.cancel();
 }
 
 }  // namespace allot::submit

@@ -7,7 +7,7 @@
 namespace allot::submit {
 namespace {
 
-constexpr int kMostMailHooks = 4;
+constexpr size_t kMailHooksOfOneUser = 4;
 constexpr size_t kMostWaitingMail = 10'000;
 constexpr Seconds kMailTimeout{60};
 
@@ -27,23 +27,15 @@ void run_mail_hook(const Mail& mail) {
 
 }  // namespace
 
-void Mailer::send(Mail mail) {
-  if (waiting_.size() >= kMostWaitingMail) {
-    return log::warning("mail to {} is dropped: {} are waiting", mail.recipient, waiting_.size());
-  }
-  waiting_.push_back(std::move(mail));
-  start_next();
-}
+Mailer::Mailer(net::EventLoop& loop) : hooks_(loop, kMailHooksOfOneUser) {}
 
-void Mailer::start_next() {
-  if (waiting_.empty() || running_ >= kMostMailHooks) return;
-  ++running_;
-  loop_.in_background([mail = std::move(waiting_.front())] { run_mail_hook(mail); },
-                      [this] {
-                        --running_;
-                        start_next();
-                      });
-  waiting_.pop_front();
+void Mailer::send(Mail mail) {
+  const uint32_t uid = mail.owner.uid;
+  if (hooks_.waiting(uid) >= kMostWaitingMail) {
+    return log::warning("mail to {} is dropped: {} of {}'s are waiting", mail.recipient, kMostWaitingMail,
+                        mail.owner.user);
+  }
+  hooks_.add(uid, [mail = std::move(mail)] { run_mail_hook(mail); });
 }
 
 }  // namespace allot::submit
