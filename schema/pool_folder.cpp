@@ -4,9 +4,10 @@
 #include <cctype>
 
 #include "schema/address.h"
+#include "schema/pool_place.h"
 #include "schema/posix/files.h"
+#include "schema/posix/network_file_systems.h"
 #include "schema/posix/process.h"
-#include "schema/posix/users.h"
 
 namespace allot {
 
@@ -64,9 +65,9 @@ std::string PoolFolder::scratch(std::string_view label) const {
 
 PoolFolder default_pool_folder() {
   if (auto chosen = posix::environment_value("ALLOT_DIR")) return {posix::absolute_path(*chosen)};
-  if (auto state = posix::environment_value("XDG_STATE_HOME")) return {*state + "/allot"};
-  const auto home = posix::environment_value("HOME");
-  return {(home ? *home : posix::current_user().home) + "/.local/state/allot"};
+  const PoolFolder in_home = pool_folder_in_home();
+  const bool fits = posix::exists(in_home.path + "/state") || !posix::network_file_system(in_home.path);
+  return fits ? in_home : stand_in_pool_folder();
 }
 
 std::vector<std::string> agents_in(const PoolFolder& folder) {
@@ -105,7 +106,8 @@ std::string tool_socket(const PoolFolder& folder) {
 
 std::vector<std::string> tool_socket_candidates() {
   if (auto socket = posix::environment_value("ALLOT_SOCKET")) return {*socket};
-  std::vector<std::string> sockets = {tool_socket(default_pool_folder())};
+  std::vector<std::string> sockets;
+  if (const PoolFolder own = default_pool_folder(); check_stand_in(own)) sockets.push_back(tool_socket(own));
   if (!posix::environment_value("ALLOT_DIR")) sockets.push_back(tool_socket({std::string(kInstalledPoolFolder)}));
   return sockets;
 }

@@ -43,7 +43,7 @@ struct PoolFolder {
   std::string listen_file() const { return path + "/listen"; }
 };
 
-// $ALLOT_DIR, or else $XDG_STATE_HOME/allot, or else ~/.local/state/allot: what `allot up` uses without --dir.
+// $ALLOT_DIR, or else the folder in the home or its stand-in (see pool_place.h): what `allot up` uses without --dir.
 PoolFolder default_pool_folder();
 
 // The names of the agents that have state in the folder.

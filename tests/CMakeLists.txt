@@ -33,6 +33,12 @@ allot_unit_tests(condor allot_tools)
 allot_unit_tests(slurm allot_tools)
 allot_unit_tests(pilot allot_tools)
 
+add_library(faulty_host MODULE system/faulty_host/preload.cpp)
+set_target_properties(faulty_host PROPERTIES POSITION_INDEPENDENT_CODE OFF
+                                             LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+target_compile_options(faulty_host PRIVATE -fPIE -fno-sanitize=all)
+target_link_options(faulty_host PRIVATE -fno-sanitize=all)
+
 allot_target(allot-faults PROGRAM COLD FOLDERS tests/simulation USES test_main negotiator_core submit_store agent_core)
 allot_target(bench-pool PROGRAM COLD FOLDERS tests/benchmarks/pool USES allot_tools allot_net submit_store)
 allot_target(bench-core PROGRAM FOLDERS tests/benchmarks/core USES negotiator_core naive_matcher)

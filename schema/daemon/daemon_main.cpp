@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -14,6 +15,7 @@
 #include "schema/daemon/log.h"
 #include "schema/daemon/placement.h"
 #include "schema/daemon/state_backup.h"
+#include "schema/pool_place.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/posix/process_lock.h"
@@ -76,12 +78,25 @@ Result<std::string> daemon_name(Role role, const PoolFolder& folder, const Daemo
 }
 
 Result<posix::Descriptor> claim_state_folder(const PoolFolder& folder, const std::string& label) {
-  for (const char* shared : {"/run", "/log", "/state"}) ALLOT_TRY(posix::make_folders(folder.path + shared));
+  ALLOT_TRY(make_pool_folder(folder));
   ALLOT_TRY(posix::make_folders(folder.state(label), 0700));
   ALLOT_ASSIGN(auto lock, posix::try_lock(folder.lock_file(label)));
   if (lock) return *std::move(lock);
   const auto holder = posix::lock_holder(folder.lock_file(label));
   return fail("{} is running already in {}, as process {}", label, folder.path, holder ? holder->value_or(0) : 0);
+}
+
+// systemd-tmpfiles, which removes old files from /var/tmp, leaves a locked folder alone.
+void keep_from_cleaning(const PoolFolder& folder) {
+  if (auto opened = posix::open_file(folder.path, O_RDONLY | O_DIRECTORY))
+    ::flock(opened->release(), LOCK_SH | LOCK_NB);
+}
+
+// A thread that the kernel cannot interrupt keeps the process, and so its lock, for as long as it hangs. It never runs
+// again once the process exits, so a new daemon may have the lock.
+[[noreturn]] void exit_leaving_hung_threads(int lock, const Status& served) {
+  ::close(lock);
+  std::_Exit(served ? 0 : 1);
 }
 
 Status join_from_file(Role role, const PoolFolder& folder, const std::string& name, const std::string& path) {
@@ -93,12 +108,13 @@ Status join_from_file(Role role, const PoolFolder& folder, const std::string& na
   return join_pool(folder, token, name);
 }
 
-Status serve_from(const PoolFolder& folder, Identity identity, const DaemonOptions& options, Starter& starter,
+Status serve_from(const PoolFolder& folder, Identity identity, const DaemonOptions& options, Starter& starter, int lock,
                   const std::function<Status(Daemon&)>& serve) {
   const std::string label = daemon_label(identity.self.role, identity.self.name);
   log::open(folder.log_file(label));
   log::info("{} {} starts as {}, process {}", daemon_program(identity.self.role), ALLOT_VERSION, identity.self.name,
             ::getpid());
+  if (const auto warning = network_state_warning(folder, label)) log::warning("{}", *warning);
   // The lock says whether it runs, so a disk too full for this file need not stop it.
   const Status noted = posix::write_file_atomically(folder.pid_file(label), fmt::format("{}\n", ::getpid()), 0644,
                                                     posix::Durability::unsynced);
@@ -106,8 +122,10 @@ Status serve_from(const PoolFolder& folder, Identity identity, const DaemonOptio
     log::warning("{}", noted.error().message);
     ::unlink(folder.pid_file(label).c_str());
   }
-  const auto daemon = make_daemon(folder, std::move(identity), options, [&] { starter.tell_ready(); });
+  auto daemon = make_daemon(folder, std::move(identity), options, [&] { starter.tell_ready(); });
   Status served = serve(*daemon);
+  const size_t hung = daemon->loop().stop_background();
+  if (hung > 0) log::warning("{} calls to a file system, the name service or a program still hang, and are left", hung);
   if (served) {
     log::info("stopped");
   } else {
@@ -115,6 +133,8 @@ Status serve_from(const PoolFolder& folder, Identity identity, const DaemonOptio
   }
   ::unlink(folder.socket(label).c_str());
   ::unlink(folder.pid_file(label).c_str());
+  daemon.reset();
+  if (hung > 0) exit_leaving_hung_threads(lock, served);
   return served;
 }
 
@@ -122,6 +142,7 @@ Status run_daemon(Role role, const DaemonOptions& options, Starter& starter,
                   const std::function<Status(Daemon&)>& serve) {
   const PoolFolder folder =
       options.contains("dir") ? PoolFolder{posix::absolute_path(options.at("dir"))} : default_pool_folder();
+  ALLOT_TRY(check_stand_in(folder));
   ALLOT_ASSIGN(const std::string name, daemon_name(role, folder, options));
   if (options.contains("back-up")) return back_up_state(folder, {options.at("back-up")}, role, name);
   if (options.contains("join-only") && (!options.contains("join") || options.contains("listen"))) {
@@ -137,8 +158,9 @@ Status run_daemon(Role role, const DaemonOptions& options, Starter& starter,
   const std::string label = daemon_label(role, name);
   const bool is_new = !posix::exists(folder.state(label));
   ALLOT_ASSIGN(posix::Descriptor lock, claim_state_folder(folder, label));
-  // It is never closed: `allot down` takes its end to mean that the process has gone.
-  lock.release();
+  // It stays open: `allot down` takes its end to mean that the process has gone.
+  const int held_lock = lock.release();
+  if (folder.path == stand_in_pool_folder().path) keep_from_cleaning(folder);
   if (options.contains("listen")) ALLOT_TRY(choose_listen_address(folder, options.at("listen")));
   auto identity = open_identity(folder, role, name);
   if (!identity) {
@@ -151,7 +173,7 @@ Status run_daemon(Role role, const DaemonOptions& options, Starter& starter,
                 name);
   }
   if (role == Role::agent) ALLOT_TRY(posix::make_folders(folder.scratch(label)));
-  return serve_from(folder, *std::move(identity), options, starter, serve);
+  return serve_from(folder, *std::move(identity), options, starter, held_lock, serve);
 }
 
 }  // namespace

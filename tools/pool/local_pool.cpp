@@ -6,7 +6,9 @@
 #include <sys/socket.h>
 
 #include "schema/clock.h"
+#include "schema/pool_place.h"
 #include "schema/posix/files.h"
+#include "schema/posix/network_file_systems.h"
 #include "schema/posix/process.h"
 #include "schema/proto/link_state.h"
 #include "schema/text.h"
@@ -135,7 +137,9 @@ Result<Client> impatient_client(const std::string& socket, Seconds patience) {
 
 LocalPool existing_pool(const PoolFolder& folder) {
   const auto has = [&](Role role) { return posix::exists(folder.state(daemon_label(role, "")) + "/identity.pem"); };
-  return {folder, has(Role::negotiator), has(Role::submit), agents_in(folder),
+  // A queue whose daemon has lost its identity must not be passed over in silence.
+  const bool has_queue = posix::exists(folder.state("submitd") + "/queue.db");
+  return {folder, has(Role::negotiator), has(Role::submit) || has_queue, agents_in(folder),
           remembered(folder, "config-path").value_or("")};
 }
 
@@ -169,6 +173,18 @@ Result<PoolHealth> await_ready(const LocalPool& pool, const std::vector<std::str
       return health ? *health : PoolHealth{};
     }
     std::this_thread::sleep_for(Millis{5} + waited / 20);
+  }
+}
+
+void report_place(const LocalPool& pool) {
+  for (const std::string& label : pool.labels()) {
+    if (const auto warning = network_state_warning(pool.folder, label)) return warn(*warning);
+  }
+  if (pool.folder.path != stand_in_pool_folder().path) return;
+  if (const auto kind = posix::network_file_system(pool_folder_in_home().path)) {
+    fmt::print(
+        "Your home is on {}, so the pool is kept on this host's own disk. Some sites clear old files from /var/tmp.\n",
+        *kind);
   }
 }
 

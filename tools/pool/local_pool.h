@@ -44,6 +44,9 @@ Result<std::vector<std::string>> start_missing(const LocalPool& pool);
 // daemon that was not `started`, is only warned of.
 Result<PoolHealth> await_ready(const LocalPool& pool, const std::vector<std::string>& started);
 
+// Warns if a daemon's state is on a network file system, and says so if the folder was chosen to avoid one.
+void report_place(const LocalPool& pool);
+
 // Writes the folder's `env`.
 Status write_env_file(const PoolFolder& folder);
 

@@ -110,6 +110,7 @@ Result<int> run_join(const Arguments& arguments) {
   const LocalPool pool = existing_pool(folder);
   ALLOT_ASSIGN(const auto started, start_missing(pool));
   ALLOT_TRY(await_ready(pool, started));
+  report_place(pool);
   fmt::print("Joined the pool at {}, and started {}.\n  Shell: . {}\n", token.negotiator.text(), join(started, ", "),
              posix::shell_quoted(folder.env_file()));
   return 0;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "schema/clock.h"
+#include "schema/pool_place.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/posix/process_lock.h"
@@ -94,7 +95,7 @@ Result<size_t> stop_processes(const PoolFolder& folder, const std::vector<std::s
 
 Result<posix::Descriptor> take_control(const PoolFolder& folder) {
   ALLOT_TRY(check_own_pool(folder));
-  for (const char* shared : {"/run", "/log", "/state"}) ALLOT_TRY(posix::make_folders(folder.path + shared));
+  ALLOT_TRY(make_pool_folder(folder));
   return posix::wait_for_lock(folder.path + "/run/control.lock");
 }
 

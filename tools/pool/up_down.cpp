@@ -82,6 +82,9 @@ Result<LocalPool> planned_pool(const PoolFolder& folder, const UpChoices& choice
   pool.config = choices.config;
   ALLOT_ASSIGN(const Settings settings, checked_settings(choices.config));
   if (posix::exists(folder.joined_file())) {
+    if (pool.labels().empty())
+      return fail("{} joined a pool, but no daemon there has its identity.pem: restore it, or run `allot join`",
+                  folder.path);
     if (!choices.agents.empty()) return fail("{} joined a pool, so only `allot join` adds agents to it", folder.path);
     if (!choices.listen.empty() && !pool.submitter)
       return fail("--listen: {} has only agents, which listen on no port", folder.path);
@@ -215,6 +218,7 @@ Result<int> run_up(const Arguments& arguments) {
   }
   start_keepers(folder);
   report_up(pool, *started, health);
+  report_place(pool);
   return 0;
 }
 
