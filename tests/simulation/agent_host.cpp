@@ -1,5 +1,7 @@
 #include "tests/simulation/agent_host.h"
 
+#include <algorithm>
+
 #include "schema/claim_change.h"
 
 namespace allot::faults {
@@ -85,14 +87,33 @@ void AgentHost::apply(const StartClaim& start) {
   if (death == Death::before_spawn) return crash();
   if (clock().boot >= lease_) return record_end(id, {.cause = EndCause::never_started, .ended = clock().wall});
 
-  const Submission& asked = checker_.on_spawn(name(), start);
-  shepherds_[id] = {asked.dying_time};
-  if (start.claim.parts.front().machine == name()) {
-    timeline_.after(asked.run_time, [this, id] {
-      if (shepherds_.contains(id) && !shepherds_.at(id).stop) end_process(id, EndCause::exited, "");
-    });
-  }
+  const Submission& asked = checker_.on_spawn(name(), start.claim);
+  shepherds_[id] = {timeline_.now(), asked.dying_time};
+  if (start.claim.parts.front().machine == name()) exit_after(asked.run_time, id);
+  watch_time_limit(start.claim);
   if (death == Death::after_spawn) crash();
+}
+
+void AgentHost::exit_after(Millis delay, ClaimId claim) {
+  timeline_.after(delay, [this, claim] {
+    if (!shepherds_.contains(claim) || shepherds_.at(claim).stop) return;
+    jobs_linger ? exit_after(timeline_.millis(1, 2000), claim) : end_process(claim, EndCause::exited, "");
+  });
+}
+
+void AgentHost::watch_time_limit(const Claim& claim) {
+  if (claim.parts.front().machine != name() || !shepherds_.contains(claim.id)) return;
+  checker_.on_amended(claim);
+  if (!claim.facts.time_limit) return;
+  const Millis left = shepherds_.at(claim.id).spawned + *claim.facts.time_limit - timeline_.now();
+  timeline_.after(left, [this, id = claim.id, limit = claim.facts.time_limit] {
+    if (shepherds_.contains(id) && spool_.at(id).claim.facts.time_limit == limit)
+      apply(StopClaim{id, EndCause::time_limit});
+  });
+}
+
+bool AgentHost::is_stopping_a_job() const {
+  return std::ranges::any_of(shepherds_, [](const auto& entry) { return entry.second.stop.has_value(); });
 }
 
 void AgentHost::apply(const StopClaim& stop) {
@@ -107,6 +128,7 @@ void AgentHost::apply(const StopClaim& stop) {
 
 void AgentHost::apply(const AmendClaim& change) {
   apply_change(spool_.at(change.claim).claim, change);
+  watch_time_limit(spool_.at(change.claim).claim);
 }
 
 void AgentHost::apply(const agent::Exit&) {

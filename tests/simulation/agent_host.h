@@ -18,13 +18,17 @@ class AgentHost : public DiallingHost {
   // Evicts its jobs, signs off and exits.
   void shut_down();
   size_t spooled() const { return spool_.size(); }
+  bool is_stopping_a_job() const;
 
   // When it dies at its next start of a job.
   Death dies = Death::none;
+  // A job whose work is done does not exit while this is set.
+  bool jobs_linger = false;
   int64_t renewals_asked = 0;
 
  private:
   struct Shepherd {
+    Millis spawned{};
     Millis dying_time{};
     std::optional<StopClaim> stop;
   };
@@ -46,6 +50,8 @@ class AgentHost : public DiallingHost {
   template <class Other>
   void apply(const Other&) {}
 
+  void exit_after(Millis delay, ClaimId claim);
+  void watch_time_limit(const Claim& claim);
   void end_process(ClaimId claim, EndCause cause, const std::string& detail);
   void record_end(ClaimId claim, const Outcome& outcome);
 

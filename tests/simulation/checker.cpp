@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "schema/amount.h"
 #include "schema/job_id.h"
+#include "schema/text.h"
 
 namespace allot::faults {
 namespace {
@@ -12,92 +14,159 @@ void demand(bool holds, fmt::format_string<Args...> format, Args&&... args) {
   if (!holds) throw Violation(fmt::format(format, std::forward<Args>(args)...));
 }
 
-}  // namespace
-
-void Checker::on_offer(ClaimId claim, const Policy& policy) {
-  if (std::exchange(policy_version_, policy.version) != policy.version) {
-    Maximums read;
-    for (const auto& [token, limit] : policy.settings.tokens.limits)
-      read.by_counter["token " + token] = limit.maximum.floor();
-    for (const auto& [name, qos] : policy.accounts.qos) {
-      for (const StoredLimit& limit : qos.limits)
-        read.by_counter[fmt::format("{} of {}", limit.name, name)] = limit.maximum.floor();
-    }
-    for (const auto& [name, account] : policy.accounts.accounts) {
-      read.parents[name] = account.parent;
-      for (const StoredLimit& limit : account.association.limits) {
-        read.by_counter[fmt::format("{} of {}", limit.name, name)] = limit.maximum.floor();
-      }
-    }
-    maximums_ = std::make_shared<Maximums>(std::move(read));
+Share share_of(const Claim& claim) {
+  Share share;
+  for (const ClaimPart& part : claim.parts) {
+    share.cpus += amount_of(part.resources, "cpu").floor();
+    share.a100s += gpus_in(part, "a100");
   }
-  const Attempt offered{static_cast<int64_t>(attempts_.size()), maximums_};
-  demand(attempts_.emplace(claim, offered).second, "claim {:x} was offered twice", static_cast<uint64_t>(claim));
+  for (const auto& [resource, amount] : claim.charged) {
+    if (resource.starts_with(kTokenPrefix)) share.tokens[resource.substr(kTokenPrefix.size())] = amount.floor();
+  }
+  return share;
 }
 
-// By counter. What follows a '/' sets counters apart that have one maximum.
-std::map<std::string, int64_t> Checker::holdings(const Attempt& attempt, const Maximums& maximums) const {
-  const Submission& asked = submissions.at(*attempt.submission);
-  std::map<std::string, int64_t> held;
-  for (const auto& [token, amount] : asked.tokens) {
-    if (!attempt.released.contains(token)) held["token " + token] = amount;
+std::string mismatch_on(const ClaimPart& part, const SitePartition& partition, const Terms& terms) {
+  const Due due = due_in(partition, terms);
+  if (!partition.has(part.machine) || (!terms.machine.empty() && terms.machine != part.machine)) return "machine";
+  if (amount_of(part.resources, "cpu") != Amount::whole(due.cpus)) return "number of CPUs";
+  if (amount_of(part.resources, "mem") != Amount::whole(due.mib)) return "memory";
+  const int64_t gpus = due.exclusive ? site_machine(part.machine).gpus("") : terms.gpus.count;
+  return gpus_in(part, "") == gpus && gpus_in(part, terms.gpus.type) >= terms.gpus.count ? "" : "GPUs";
+}
+
+}  // namespace
+
+const ClaimPart* part_on(const Claim& claim, std::string_view machine) {
+  const auto found = std::ranges::find(claim.parts, machine, &ClaimPart::machine);
+  return found == claim.parts.end() ? nullptr : &*found;
+}
+
+int64_t gpus_in(const ClaimPart& part, std::string_view type) {
+  return std::ranges::count_if(part.devices, [&](const Device& device) { return type.empty() || device.type == type; });
+}
+
+JobRecord& Checker::job_of(const Attempt& attempt) {
+  return submissions.jobs(attempt.submission.value()).at(attempt.claim.job.proc);
+}
+
+void Checker::on_offer(const Claim& claim, const Policy& policy, WallTime now) {
+  if (std::exchange(policy_version_, policy.version) != policy.version) limits_ = std::make_shared<Limits>(policy);
+  const auto id = static_cast<uint64_t>(claim.id);
+  Attempt offered{claim, std::ssize(attempts_), limits_, std::nullopt, share_of(claim)};
+  demand(attempts_.emplace(claim.id, std::move(offered)).second, "claim {:x} was offered twice", id);
+  const std::string& own = claim.facts.reservation;
+  for (const ClaimPart& part : claim.parts) {
+    demand(own.empty() || (limits_->is_open(own, now) && limits_->has_machine(own, part.machine)),
+           "claim {:x} is outside its reservation {}", id, own);
+    demand(!limits_->is_reserved_against(part.machine, own, claim.facts.time_limit, now),
+           "claim {:x} is inside another's reservation of {}", id, part.machine);
   }
-  held[fmt::format("MaxJobsPerUser of {}/{}", asked.qos, asked.user)] = 1;
-  for (std::string account = asked.account; !account.empty(); account = maximums.parents.at(account)) {
-    held["GrpTRES of " + account] = asked.cpus * asked.machines;
+}
+
+std::string Checker::mismatch(const Claim& claim, const Terms& terms) const {
+  if (terms.dependency && !submissions.may_be_met(*terms.dependency)) return "time: its dependency is not met";
+  if (!contains(terms.partitions, claim.facts.partition)) return "partition";
+  const SitePartition& partition = site_partition(claim.facts.partition);
+  const std::optional<Seconds> limit = due_in(partition, terms).time_limit;
+  if (claim.facts.time_limit != limit || (partition.max_time && limit > partition.max_time)) return "time limit";
+  if (claim.facts.reservation != terms.reservation) return "reservation";
+  if (share_of(claim).tokens != terms.tokens) return "tokens";
+  if (std::ssize(claim.parts) != terms.machines) return "number of machines";
+  for (const ClaimPart& part : claim.parts) {
+    if (std::string wrong = mismatch_on(part, partition, terms); !wrong.empty()) return wrong;
   }
-  return held;
+  return "";
+}
+
+void Checker::on_accept(const Accept& accept) {
+  Attempt& attempt = attempts_.at(accept.claim);
+  const size_t submission = std::stoul(accept.launch.arguments.at(0));
+  attempt.submission = submission;
+  attempt.claim.job = accept.job;
+  job_of(attempt).accepted = true;
+  std::string wrong;
+  for (const Terms& terms : submissions.possible_terms(submission, accept.job.proc)) {
+    wrong = mismatch(attempt.claim, terms);
+    if (wrong.empty()) return;
+  }
+  throw Violation(fmt::format("job {}#{} was given, in partition {}, the wrong {}", submissions[submission].submitter,
+                              to_string(accept.job), attempt.claim.facts.partition, wrong));
 }
 
 // A claim that was offered before another, and is alive now, had to be counted when that other was granted.
-void Checker::check_limits() const {
-  for (const ClaimId id : live_) {
-    const Attempt& granted = attempts_.at(id);
-    std::map<std::string, int64_t> totals;
-    for (const ClaimId other : live_) {
-      if (attempts_.at(other).offered > granted.offered) continue;
-      for (const auto& [counter, amount] : holdings(attempts_.at(other), *granted.maximums)) totals[counter] += amount;
-    }
-    for (const auto& [counter, amount] : holdings(granted, *granted.maximums)) {
-      const auto maximum = granted.maximums->by_counter.find(counter.substr(0, counter.find('/')));
-      if (maximum == granted.maximums->by_counter.end()) continue;
-      demand(totals[counter] <= maximum->second,
-             "overrun: live processes hold {} of {}, whose maximum was {} when job {} was granted", totals[counter],
-             counter, maximum->second, to_string(granted.job));
-    }
+void Checker::check_limits(const Attempt& granted) const {
+  const auto add = [&](Counts& counts, const Attempt& attempt) {
+    Share share = attempt.share;
+    for (const std::string& token : attempt.released) share.tokens.erase(token);
+    granted.limits->add(counts, submissions[attempt.submission.value()], share);
+  };
+  Counts own;
+  Counts totals;
+  add(own, granted);
+  for (const Attempt* other : live_attempts()) {
+    if (other->offered <= granted.offered) add(totals, *other);
+  }
+  for (const auto& [counter, amount] : own) {
+    const int64_t total = totals[counter];
+    const int64_t maximum = granted.limits->maximum(counter).value_or(total);
+    demand(total <= maximum, "overrun: live processes hold {} of {} {}, whose maximum was {} when job {} was granted",
+           total, counter.limit, counter.home, maximum, to_string(granted.claim.job));
   }
 }
 
-const Submission& Checker::on_spawn(const std::string& machine, const StartClaim& start) {
-  const ClaimId id = start.claim.id;
-  const std::string name = fmt::format("{}#{}", start.claim.submitter, to_string(start.claim.job));
-  timeline_.note("{} spawns {}, attempt {}, claim {:x}", machine, name, start.claim.attempt, static_cast<uint64_t>(id));
-  Attempt& attempt = attempts_.at(id);
+void Checker::check_room(const std::string& machine, const Attempt& started) const {
+  Tres held;
+  std::map<std::string, int64_t> types;
+  std::set<std::string> devices;
+  for (const Attempt* attempt : live_attempts()) {
+    demand(attempt == &started || attempt->submission != started.submission || attempt->claim.job != started.claim.job,
+           "overlap: two attempts of {} are alive", to_string(started.claim.job));
+    if (!attempt->alive_on.contains(machine)) continue;
+    const ClaimPart& part = *part_on(attempt->claim, machine);
+    add_to(held, part.resources);
+    for (const Device& device : part.devices) {
+      demand(devices.insert(device.id).second, "overrun: two jobs hold GPU {} of {}", device.id, machine);
+      demand(++types[device.type] <= site_machine(machine).gpus(device.type), "overrun: jobs hold more {}s than {} has",
+             device.type, machine);
+    }
+  }
+  demand(held["cpu"].floor() <= kCpusOfAMachine && held["mem"].floor() <= kMibOfAMachine,
+         "overrun: live processes hold {} CPUs and {} MiB of {}", held["cpu"].floor(), held["mem"].floor(), machine);
+}
+
+const Submission& Checker::on_spawn(const std::string& machine, const Claim& claim) {
+  const std::string name = fmt::format("{}#{}", claim.submitter, to_string(claim.job));
+  timeline_.note("{} spawns {}, attempt {}, claim {:x}", machine, name, claim.attempt, static_cast<uint64_t>(claim.id));
+  Attempt& attempt = attempts_.at(claim.id);
   const bool is_first_part = attempt.ran_on.empty();
-  attempt.submission = std::stoul(start.launch.arguments.at(0));
-  attempt.job = start.claim.job;
+  demand(attempt.submission && attempt.claim.job == claim.job && attempt.claim.parts == claim.parts,
+         "{} was started on a claim that its queue had not committed", name);
   demand(attempt.ran_on.insert(machine).second, "one claim of {} was started twice on {}", name, machine);
   demand(!attempt.reported_over, "{} was started after its queue had been told that the attempt was over", name);
-  const Submission& asked = submissions.at(*attempt.submission);
-
-  int64_t cpus = asked.cpus;
-  for (const ClaimId other_id : live_) {
-    const Attempt& other = attempts_.at(other_id);
-    if (other.alive_on.contains(machine)) cpus += submissions.at(*other.submission).cpus;
-    demand(other_id == id || other.submission != attempt.submission || other.job.proc != attempt.job.proc,
-           "overlap: two attempts of {} are alive", name);
-  }
-  demand(cpus <= kCpusOfAMachine, "overrun: live processes hold {} CPUs of {}", cpus, machine);
+  const Submission& asked = submissions[attempt.submission.value()];
   if (is_first_part) {
-    JobRecord& record = job(*attempt.submission, attempt.job.proc);
-    const bool may_run_again = asked.meddled_with || (record.interrupted && (!gentle || asked.machines > 1));
+    JobRecord& record = job_of(attempt);
+    const bool may_run_again = asked.meddled_with || (record.interrupted && (!gentle || claim.parts.size() > 1));
     demand(record.starts++ == 0 || may_run_again, "{} ran again with no requeue, preemption or lost machine", name);
     record.interrupted = false;
   }
   attempt.alive_on.insert(machine);
-  live_.insert(id);
-  check_limits();
+  live_.insert(claim.id);
+  check_room(machine, attempt);
+  for (const Attempt* later : live_attempts()) {
+    if (later->offered >= attempt.offered) check_limits(*later);
+  }
   return asked;
+}
+
+void Checker::on_amended(const Claim& claim) {
+  Attempt& attempt = attempts_.at(claim.id);
+  const std::optional<Seconds> limit = claim.facts.time_limit;
+  const std::optional<Seconds> before = std::exchange(attempt.claim.facts.time_limit, limit);
+  demand(!before || (limit && limit <= before) || submissions[attempt.submission.value()].admin_set_time,
+         "the time limit of the running job {} was raised, and not by an admin", to_string(claim.job));
+  attempt.share = share_of(claim);
 }
 
 void Checker::on_gone(const std::string& machine, ClaimId claim, const Outcome& outcome) {
@@ -106,28 +175,29 @@ void Checker::on_gone(const std::string& machine, ClaimId claim, const Outcome& 
                  static_cast<int>(outcome.cause));
   attempt.alive_on.erase(machine);
   if (attempt.alive_on.empty()) live_.erase(claim);
-  const Submission& asked = submissions.at(*attempt.submission);
-  JobRecord& record = job(*attempt.submission, attempt.job.proc);
-  if (outcome.cause == EndCause::exited) {
-    record.finished = true;
+  JobRecord& record = job_of(attempt);
+  if (outcome.cause == EndCause::exited || outcome.cause == EndCause::time_limit) {
+    (outcome.cause == EndCause::exited ? record.finished : record.timed_out) = true;
     return;
   }
-  demand(!gentle || asked.meddled_with || asked.machines > 1,
-         "job {} was stopped though no fault outlasted its lease: {}", to_string(attempt.job), outcome.detail);
+  demand(!gentle || submissions[attempt.submission.value()].meddled_with || attempt.claim.parts.size() > 1,
+         "job {} was stopped though no fault outlasted its lease: {}", to_string(attempt.claim.job), outcome.detail);
   record.interrupted = true;
 }
 
 void Checker::on_end_reported(ClaimId claim, const Outcome& outcome) {
   Attempt& attempt = attempts_.at(claim);
-  demand(attempt.alive_on.empty(), "job {} was reported over while a process of it is alive", to_string(attempt.job));
+  demand(attempt.alive_on.empty(), "job {} was reported over while a process of it is alive",
+         to_string(attempt.claim.job));
   if (!std::exchange(attempt.reported_over, true)) ++endings[outcome.cause];
+  if (outcome.cause == EndCause::exited || outcome.cause == EndCause::time_limit) job_of(attempt).reported = true;
   if (outcome.cause == EndCause::machine_lost) on_results_lost({claim});
 }
 
 void Checker::on_results_lost(const std::vector<ClaimId>& claims) {
   for (const ClaimId claim : claims) {
     const Attempt& attempt = attempts_.at(claim);
-    if (attempt.submission) job(*attempt.submission, attempt.job.proc).interrupted = true;
+    if (!attempt.ran_on.empty()) job_of(attempt).interrupted = true;
   }
 }
 
@@ -136,14 +206,14 @@ void Checker::on_token_released(ClaimId claim, const std::string& token) {
 }
 
 void Checker::on_acknowledged(size_t submission, int64_t cluster) {
-  timeline_.note("submission {} is acknowledged as {}#{}", submission, submissions.at(submission).submitter, cluster);
-  submissions.at(submission).cluster = cluster;
+  timeline_.note("submission {} is acknowledged as {}#{}", submission, submissions[submission].submitter, cluster);
+  submissions[submission].cluster = cluster;
   // Only jobs that are surely still in a queue are counted.
   int64_t queued = 0;
   for (size_t at = 0; at < submissions.size(); ++at) {
     const Submission& asked = submissions[at];
     if (!asked.cluster || asked.qos != "capped" || asked.meddled_with) continue;
-    for (int64_t proc = 0; proc < asked.count; ++proc) queued += job(at, proc).finished ? 0 : 1;
+    for (const JobRecord& job : submissions.jobs(at)) queued += job.finished || job.timed_out ? 0 : 1;
   }
   demand(queued <= most_queued, "overrun: {} jobs are queued under MaxSubmitJobs={}", queued, most_queued);
 }
@@ -169,17 +239,11 @@ size_t Checker::live_on(const std::string& machine) const {
                        [&](ClaimId id) { return attempts_.at(id).alive_on.contains(machine); });
 }
 
-std::vector<Checker::Running> Checker::running_jobs() const {
-  std::vector<Running> jobs;
-  jobs.reserve(live_.size());
-  for (const ClaimId id : live_) jobs.push_back({*attempts_.at(id).submission, attempts_.at(id).job, id});
-  return jobs;
-}
-
-int Checker::starts(size_t submission) const {
-  int total = 0;
-  for (const auto& [key, record] : jobs_) total += key.first == submission ? record.starts : 0;
-  return total;
+std::vector<const Checker::Attempt*> Checker::live_attempts() const {
+  std::vector<const Attempt*> attempts;
+  attempts.reserve(live_.size());
+  for (const ClaimId id : live_) attempts.push_back(&attempts_.at(id));
+  return attempts;
 }
 
 }  // namespace allot::faults

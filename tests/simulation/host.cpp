@@ -109,6 +109,11 @@ void Host::drop_links() {
   }
 }
 
+void Host::step_wall_clock(Millis step) {
+  timeline_.note("the clock of {} is stepped by {} ms", name_, step.count());
+  wall_offset_ += step;
+}
+
 void Host::later(Millis delay, std::function<void()> task) {
   timeline_.after(delay, [this, life = life_, run = std::move(task)] {
     if (life != life_) return;

@@ -65,7 +65,7 @@ class Host {
   void set_cut_off(bool cut_off);
   // It gives up on its links, as after a keep-alive's time-out.
   void drop_links();
-  void step_wall_clock(Millis step) { wall_offset_ += step; }
+  void step_wall_clock(Millis step);
 
   Now clock() const;
   // How much true time passes before this host's clock shows `deadline`.

@@ -9,8 +9,9 @@ namespace allot::faults {
 namespace {
 
 Submission db_job(std::string submitter, std::string machine, Millis run_time) {
-  return {
-      .submitter = std::move(submitter), .machine = std::move(machine), .tokens = {{"db", 1}}, .run_time = run_time};
+  return {.submitter = std::move(submitter),
+          .terms = {.machine = std::move(machine), .tokens = {{"db", 1}}},
+          .run_time = run_time};
 }
 
 size_t start_job(World& world, Submission submission) {
@@ -153,7 +154,7 @@ TEST_CASE("a victim is slow to die") {
   slow.dying_time = Seconds{10};
   start_job(world, slow);
   Submission urgent = db_job("s2", "", Seconds{5});
-  urgent.partition = "urgent";
+  urgent.terms.partitions = {"urgent"};
   const size_t preemptor = world.submit(urgent);
   world.timeline.run_for(Seconds{9});
   CHECK(world.checker.starts(preemptor) == 0);

@@ -1,5 +1,8 @@
 #include "tests/simulation/negotiator_host.h"
 
+#include "schema/answer.h"
+#include "schema/proto/pool_calls.h"
+
 namespace allot::faults {
 
 using negotiator::Table;
@@ -30,6 +33,7 @@ void NegotiatorHost::accept(Role role, const std::string& peer, Socket* socket) 
     if (is_agent) {
       core_->on_agent_message(peer, wire::decode<FromAgent>(frame).value(), clock());
     } else {
+      timeline_.count_happening();
       core_->on_submitter_message(peer, wire::decode<FromSubmitter>(frame).value(), clock());
     }
     wake();
@@ -64,18 +68,31 @@ void NegotiatorHost::call(const Call& call) {
   wake();
 }
 
+std::set<std::string> NegotiatorHost::drained_machines() {
+  take_turn();
+  call(make_call(ListMachines{}));
+  take_turn();
+  const MachineList list = read_answer<MachineList>(last_answer_).value();
+  std::set<std::string> names;
+  for (const MachineStatus& status : list.machines) {
+    if (status.record.drain_reason) names.insert(status.record.machine.name);
+  }
+  return names;
+}
+
 void NegotiatorHost::take_turn() {
   negotiator::Effects effects = core_->turn(clock());
   for (const std::string& line : effects.log) timeline_.note("negotiator: {}", line);
   for (const auto& [peer, message] : effects.to_submitters) {
     if (const auto* offer = std::get_if<Offer>(&message.body)) {
       timeline_.note("{} is offered claim {:x}", peer, static_cast<uint64_t>(offer->claim.id));
-      checker_.on_offer(offer->claim.id, core_->policy());
+      checker_.on_offer(offer->claim, core_->policy(), clock().wall);
     } else if (const auto* ended = std::get_if<ClaimEnded>(&message.body)) {
       timeline_.note("{} is told that claim {:x} is over: cause {}", peer, static_cast<uint64_t>(ended->claim),
                      static_cast<int>(ended->outcome.cause));
       checker_.on_end_reported(ended->claim, ended->outcome);
     }
+    timeline_.count_happening();
     submitters_.at(peer)->send(message);
   }
   for (const auto& [peer, message] : effects.to_agents) agents_.at(peer)->send(message);
@@ -83,6 +100,7 @@ void NegotiatorHost::take_turn() {
   for (const std::string& peer : effects.close_agents) agents_.at(peer)->close();
   for (const ForwardedAnswer& local : effects.local_answers) {
     if (local.answer.refusal) timeline_.note("the admin is refused: {}", local.answer.refusal->message);
+    last_answer_ = local.answer;
   }
   writes_.insert(writes_.end(), effects.writes.begin(), effects.writes.end());
   commit_next();

@@ -20,7 +20,9 @@ class NegotiatorHost : public Host {
   // An admin's call. It is lost if the daemon is not there.
   void call(const Call& call);
 
-  const Settings& settings() const { return settings_; }
+  // These two need the daemon to be up.
+  const Policy& policy() const { return core_->policy(); }
+  std::set<std::string> drained_machines();
   double stored_usage_seconds() const;
   void check_invariants() const { core_->check_invariants(); }
 
@@ -42,6 +44,7 @@ class NegotiatorHost : public Host {
   std::map<std::string, Socket*> agents_;
   std::deque<negotiator::Write> writes_;
   bool committing_ = false;
+  Answer last_answer_;
 };
 
 // A daemon that keeps one session with the negotiator.

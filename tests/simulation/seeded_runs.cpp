@@ -8,7 +8,7 @@
 #include "schema/answer.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/text.h"
-#include "tests/simulation/world.h"
+#include "tests/simulation/users.h"
 
 namespace allot::faults {
 namespace {
@@ -24,13 +24,15 @@ class Storm {
 
   World& run() {
     for (int64_t steps = time_.between(20, 70); steps > 0; --steps) {
-      const int64_t kind = time_.between(1, 10);
-      if (kind <= 3) {
-        submit();
-      } else if (kind <= 7) {
+      const int64_t kind = time_.between(1, 13);
+      if (kind <= 4) {
+        users_.submit();
+      } else if (kind <= 8) {
         strike();
-      } else if (kind == 8) {
-        meddle();
+      } else if (kind == 9) {
+        users_.meddle();
+      } else if (kind <= 11) {
+        users_.edit();
       } else {
         administer();
       }
@@ -39,7 +41,9 @@ class Storm {
       if (time_.one_in(8)) world_.check_reasons(queue);
       if (time_.one_in(8) && queue.is_up()) queue.check_invariants();
       if (time_.one_in(4) && world_.negotiator.is_up()) world_.negotiator.check_invariants();
+      if (time_.one_in(30)) world_.check_quiet_moment();
     }
+    world_.check_quiet_moment();
     world_.finish();
     return world_;
   }
@@ -54,23 +58,6 @@ class Storm {
               kOrders.at(seed % kOrders.size())};
     if (seed % 11 == 0) site.lease.reset();
     return site;
-  }
-
-  void submit() {
-    constexpr std::array kUsers{"alice", "bob", "carol"};
-    constexpr std::array kAccounts{"physics", "science", "arts"};
-    Submission asked{time_.pick(world_.submitters)->name(), time_.pick(kUsers), time_.pick(kAccounts)};
-    if (time_.one_in(3)) asked.qos = "capped";
-    if (time_.one_in(4)) asked.partition = "urgent";
-    asked.count = time_.between(1, 4);
-    asked.cpus = time_.between(1, 3);
-    if (asked.cpus < 3 && time_.one_in(5)) asked.machines = 2;
-    if (!time_.one_in(3)) asked.tokens["db"] = time_.between(1, 2);
-    if (time_.one_in(3)) asked.tokens["fs"] = time_.between(1, 3);
-    asked.run_time = time_.millis(1, time_.one_in(4) ? 25'000 : 3000);
-    asked.dying_time = time_.millis(0, time_.one_in(3) ? 6000 : 50);
-    if (time_.one_in(2)) asked.time_limit = Seconds{time_.between(30, 90)};
-    world_.submit(std::move(asked));
   }
 
   void undo_later(std::function<void()> undo) {
@@ -123,24 +110,8 @@ class Storm {
     }
   }
 
-  void meddle() {
-    std::vector<Checker::Running> running = world_.checker.running_jobs();
-    if (running.empty()) return;
-    const Checker::Running chosen = time_.pick(running);
-    constexpr std::array kActions{JobAction::remove, JobAction::hold, JobAction::release, JobAction::requeue};
-    ActOnJobs request{.action = time_.pick(kActions)};
-    if (time_.one_in(2)) request.filter.ids.push_back({chosen.job.cluster, {{chosen.job.proc, 1, 1}}});
-    if (time_.one_in(4)) {
-      request = {.filter = {{{chosen.job.cluster, {{chosen.job.proc, 1, 1}}}}},
-                 .action = JobAction::release_token,
-                 .token = "db"};
-      world_.checker.on_token_released(chosen.claim, "db");
-    }
-    world_.act(chosen.submission, std::move(request));
-  }
-
   void administer() {
-    switch (time_.between(1, 5)) {
+    switch (time_.between(1, 6)) {
       case 1:
         site_.db_limit = time_.between(2, 5);
         if (time_.one_in(5)) site_.db_limit.reset();
@@ -155,6 +126,8 @@ class Storm {
                            fmt::format("GrpTRES=cpu={}", time_.between(4, 10)));
       case 4:
         return world_.edit(Entity::account, "physics", time_.one_in(2) ? "Parent=science" : "Parent=arts");
+      case 5:
+        return users_.reserve();
       default:
         const MachineAction action = time_.one_in(2) ? MachineAction::resume
                                      : gentle_       ? MachineAction::drain
@@ -167,6 +140,7 @@ class Storm {
   Site site_;
   World world_;
   Timeline& time_ = world_.timeline;
+  Users users_{world_};
 };
 
 std::pair<int64_t, int64_t> chosen_seeds() {
@@ -179,6 +153,8 @@ std::pair<int64_t, int64_t> chosen_seeds() {
 TEST_CASE("seeded runs keep every promise") {
   const auto [first, last] = chosen_seeds();
   std::map<EndCause, int64_t> endings;
+  std::map<std::string, int64_t> reasons;
+  int64_t edits = 0;
   for (int64_t seed = first; seed <= last; ++seed) {
     // Also shown if a core aborts.
     const std::string replay =
@@ -187,20 +163,32 @@ TEST_CASE("seeded runs keep every promise") {
     std::string violation;
     try {
       Storm storm(seed);
-      for (const auto& [cause, count] : storm.run().checker.endings) endings[cause] += count;
+      const World& world = storm.run();
+      for (const auto& [cause, count] : world.checker.endings) endings[cause] += count;
+      for (const auto& [reason, count] : world.true_reasons) reasons[reason] += count;
+      edits += world.edits_applied;
     } catch (const std::exception& error) {
       violation = error.what();
     }
-    REQUIRE_MESSAGE(violation.empty(), violation);
+    CHECK_MESSAGE(violation.empty(), violation);
   }
   if (last - first < 99) return;
   fmt::print("{} seeds. Attempts: {} exited, {} stopped, {} preempted, {} lost, {} evicted, {} never started\n",
              last - first + 1, endings[EndCause::exited], endings[EndCause::stopped], endings[EndCause::preempted],
              endings[EndCause::machine_lost], endings[EndCause::evicted], endings[EndCause::never_started]);
   for (const EndCause cause : {EndCause::exited, EndCause::stopped, EndCause::preempted, EndCause::machine_lost,
-                               EndCause::evicted, EndCause::never_started}) {
+                               EndCause::evicted, EndCause::never_started, EndCause::time_limit}) {
     CHECK_MESSAGE(endings[cause] > 0, "no attempt ended with cause ", static_cast<int>(cause));
   }
+  fmt::print("{} edits. True reasons:", edits);
+  CHECK(edits > 0);
+  for (const std::string reason :
+       {"Resources", "Licenses", "Priority", "QOSMaxJobsPerUserLimit", "AssocGrpCpuLimit", "Dependency",
+        "DependencyNeverSatisfied", "Reservation", "ReqNodeNotAvail", "BadConstraints", "PartitionTimeLimit"}) {
+    fmt::print(" {} {}", reasons[reason], reason);
+    CHECK_MESSAGE(reasons[reason] > 0, "no job waited for ", reason);
+  }
+  fmt::print("\n");
 }
 
 TEST_CASE("a seed replays exactly") {

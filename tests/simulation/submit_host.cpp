@@ -70,6 +70,9 @@ void SubmitHost::take_turn() {
     }
     store_.commit(effects->changes).value();
     for (const UsageRecord& record : effects->changes.usage) checker_.on_usage(name(), record);
+    for (const FromSubmitter& message : effects->to_negotiator) {
+      if (const auto* accept = std::get_if<Accept>(&message.body)) checker_.on_accept(*accept);
+    }
     later(timeline_.millis(0, 2), [this, effects, session, core] {
       if (core != cores_built_) return;
       committing_ = false;

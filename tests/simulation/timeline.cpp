@@ -31,6 +31,7 @@ bool Timeline::run_until(const std::function<bool()>& done, Millis at_most) {
 }
 
 void Timeline::record(const std::string& line) {
+  ++happenings_;
   digest_ = digest_ * 1'000'003 + std::hash<std::string>{}(line) + static_cast<uint64_t>(now_.count());
   if (tracing_) fmt::print(stderr, "{:9.3f} {}\n", static_cast<double>(now_.count()) / 1000, line);
 }

@@ -45,6 +45,9 @@ class Timeline {
     record(fmt::format(format, std::forward<Args>(args)...));
   }
   uint64_t digest() const { return digest_; }
+  // Counts something that is not worth a note. A pool is quiet while the count of both stands still.
+  void count_happening() { ++happenings_; }
+  uint64_t happenings() const { return happenings_; }
 
  private:
   void record(const std::string& line);
@@ -53,6 +56,7 @@ class Timeline {
   Millis now_{};
   std::multimap<Millis, std::function<void()>> events_;
   uint64_t digest_ = 0;
+  uint64_t happenings_ = 0;
   bool tracing_;
 };
 

@@ -1,10 +1,9 @@
 #include "tests/simulation/world.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include "config/accounts/edit.h"
 #include "schema/answer.h"
-#include "schema/job_attributes.h"
 #include "schema/job_id.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/text.h"
@@ -12,79 +11,43 @@
 namespace allot::faults {
 namespace {
 
-Accounts site_accounts(const Settings& settings) {
-  const auto add = [](Entity entity, std::vector<std::string> names, std::vector<std::string> set) {
-    return AccountEdit{EditVerb::add, entity, Dialect::slurm, std::move(names), {}, std::move(set)};
-  };
-  const EditAccounts edits{{
-      add(Entity::qos, {"capped"}, {"MaxJobsPerUser=2", "GrpSubmitJobs=10"}),
-      add(Entity::account, {"science"}, {"QOS=normal,capped", "GrpTRES=cpu=8"}),
-      add(Entity::account, {"arts"}, {"QOS=normal,capped", "GrpTRES=cpu=6"}),
-      add(Entity::account, {"physics"}, {"Parent=science"}),
-      add(Entity::user, {"alice", "bob", "carol"}, {"Account=physics,science,arts"}),
-  }};
-  return config::apply_edits({0, settings, config::initial_accounts()}, {.user = "root", .owner = true}, edits, {}, {})
-      .value()
-      .accounts;
-}
+constexpr int kMostRounds = 400;
 
 Submit as_call(const Submission& asked, size_t index) {
-  AdText ad;
-  const auto set_text = [&](attr::Name name, const std::string& text) {
-    if (!text.empty()) ad[std::string(name)] = '"' + text + '"';
-  };
-  const auto set_number = [&](attr::Name name, int64_t number) { ad[std::string(name)] = std::to_string(number); };
-  std::vector<std::string> tokens;
-  for (const auto& [token, amount] : asked.tokens) tokens.push_back(fmt::format("{}:{}", token, amount));
-  set_text(attr::kDialect, "native");
-  set_text(attr::kCmd, "/bin/job");
-  set_text(attr::kIwd, "/work");
-  set_text(attr::kArguments, std::to_string(index));
-  set_text(attr::kAccount, asked.account);
-  set_text(attr::kQos, asked.qos);
-  set_text(attr::kPartition, asked.partition);
-  set_text(attr::kRequiredNodes, asked.machine);
-  set_text(attr::kConcurrencyLimits, join(tokens));
-  set_number(attr::kRequestCpus, asked.cpus);
-  set_number(attr::kNumNodes, asked.machines);
-  if (asked.time_limit) set_number(attr::kTimeLimit, asked.time_limit->count());
+  AdText ad = as_attributes(asked.terms);
+  std::erase_if(ad, [](const auto& entry) { return entry.second == "undefined"; });
+  const auto set = [&](attr::Name name, const std::string& text) { ad[std::string(name)] = '"' + text + '"'; };
+  set(attr::kDialect, "native");
+  set(attr::kCmd, "/bin/job");
+  set(attr::kIwd, "/work");
+  set(attr::kArguments, std::to_string(index));
+  set(attr::kAccount, asked.account);
+  set(attr::kQos, asked.qos);
   return {fmt::format("key-{}", index), {0, std::move(ad), {{{0, asked.count, 1}}}}};
 }
 
+// Without its quotes, and empty if it is not set.
 std::string attribute(const ClusterJobs& cluster, const JobBlock& block, attr::Name name) {
   for (const AdText* ad : {&block.ad, &cluster.ad}) {
-    if (const auto found = ad->find(name); found != ad->end()) return found->second;
+    const auto found = ad->find(name);
+    if (found == ad->end()) continue;
+    const std::string& text = found->second;
+    return text.starts_with('"') ? text.substr(1, text.size() - 2) : text == "undefined" ? "" : text;
   }
-  return "undefined";
+  return "";
 }
 
 Call list_call(bool ended) {
   return make_call(ListJobs{.queued = !ended, .ended = ended});
 }
 
-void for_each_block(const std::vector<Answer>& answers,
-                    const std::function<void(const ClusterJobs&, const JobBlock&)>& visit) {
-  for (const Answer& answer : answers) {
-    const JobList list = read_answer<JobList>(answer).value();
-    for (const ClusterJobs& cluster : list.clusters) {
-      for (const JobBlock& block : cluster.blocks) visit(cluster, block);
-    }
-  }
+bool says_never(const ListedJob& job) {
+  return job.status == JobStatus::idle &&
+         (job.reason == "DependencyNeverSatisfied" || job.reason == "PartitionTimeLimit" ||
+          job.reason == "BadConstraints" || job.sentence.ends_with("has ended"));
 }
 
 }  // namespace
-
-Settings settings_of(const Site& site) {
-  std::string text = fmt::format(
-      "NodeName=n[1-3] CPUs={} RealMemory=8G\n"
-      "PartitionName=main Nodes=n[1-3] Default=YES PriorityTier=1\n"
-      "PartitionName=urgent Nodes=n[1-3] PriorityTier=2\n"
-      "FS_LIMIT = {}\nCLAIM_LEASE = {}\n",
-      kCpusOfAMachine, site.fs_limit, site.lease ? std::to_string(site.lease->count()) : "never");
-  if (site.db_limit) text += fmt::format("DB_LIMIT = {}\n", *site.db_limit);
-  if (site.preempts) text += "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\nDB_LIMIT_PREEMPTS = true\n";
-  return config::parse_settings(text + site.more).value().settings;
-}
 
 World::World(uint64_t seed, const Site& site)
     : timeline(seed), negotiator(timeline, checker, settings_of(site), site_accounts(settings_of(site))) {
@@ -104,68 +67,174 @@ std::vector<Host*> World::hosts() {
 }
 
 size_t World::submit(Submission submission) {
-  checker.submissions.push_back(std::move(submission));
-  try_submit(checker.submissions.size() - 1);
-  return checker.submissions.size() - 1;
+  const size_t index = checker.submissions.add(std::move(submission));
+  const Submit call = as_call(checker.submissions[index], index);
+  std::string words;
+  for (const auto& [name, value] : call.jobs.ad) words += fmt::format(" {}={}", name, value);
+  timeline.note("submission {} is {} jobs of {}:{}", index, checker.submissions[index].count,
+                checker.submissions[index].user, words);
+  try_submit(index);
+  return index;
 }
 
 void World::try_submit(size_t index) {
-  const Submission& asked = checker.submissions.at(index);
+  const Submission& asked = checker.submissions[index];
   submitter(asked.submitter)
       .call(asked.user, make_call(as_call(asked, index)), [this, index](const std::vector<Answer>& answers) {
         if (answers.empty()) return timeline.after(Millis{300}, [this, index] { try_submit(index); });
         const Result<Submitted> submitted = read_answer<Submitted>(answers.front());
         if (submitted) return checker.on_acknowledged(index, submitted->cluster);
         timeline.note("submission {} is refused: {}", index, submitted.error().message);
-        if (!submitted.error().retry_may_help)
+        // Its reservation may have ended, or be news to this queue.
+        if (!submitted.error().retry_may_help && checker.submissions[index].terms.reservation.empty())
           throw Violation("a good submission was refused: " + submitted.error().message);
-        checker.submissions.at(index).refused = true;
+        checker.submissions[index].refused = true;
       });
 }
 
 void World::act(size_t submission, ActOnJobs request) {
-  Submission& asked = checker.submissions.at(submission);
+  Submission& asked = checker.submissions[submission];
   if (!asked.cluster) return;
   timeline.note("submission {} gets action {}", submission, static_cast<int>(request.action));
   if (request.action != JobAction::release_token) asked.meddled_with = true;
+  if (request.action == JobAction::remove) asked.may_be_removed = true;
   if (request.filter.ids.empty()) request.filter.ids.push_back({*asked.cluster});
   submitter(asked.submitter).call(asked.user, make_call(request), [](const std::vector<Answer>&) {});
 }
 
+void World::edit_jobs(size_t submission, JobEdit edit) {
+  Submission& asked = checker.submissions[submission];
+  if (!asked.cluster || asked.unanswered_edit) return;
+  Terms terms;
+  edit.change(terms);
+  const std::string name(edit.attribute);
+  const std::string user = edit.by_admin ? "root" : asked.user;
+  ActOnJobs request{.filter = {{{*asked.cluster}}}, .action = JobAction::edit};
+  request.edits[name] = as_attributes(terms).at(name);
+  if (edit.proc) request.filter.ids.front().procs = {{*edit.proc, 1, 1}};
+  timeline.note("{} sets {} = {} on {}#{}.{}", user, name, request.edits[name], asked.submitter, *asked.cluster,
+                edit.proc ? std::to_string(*edit.proc) : "*");
+  if (edit.by_admin && edit.attribute == attr::kTimeLimit) asked.admin_set_time = true;
+  asked.unanswered_edit = std::move(edit);
+  submitter(asked.submitter).call(user, make_call(request), [this, submission](const std::vector<Answer>& answers) {
+    if (answers.empty()) return checker.submissions.on_edit_answered(submission, EditFate::unknown);
+    const Result<Acted> acted = read_answer<Acted>(answers.front());
+    timeline.note("the edit of submission {} {}", submission,
+                  acted ? fmt::format("changed {}", acted->changed) : "is refused: " + acted.error().message);
+    const EditFate fate = !acted || acted->changed == 0 ? EditFate::refused
+                          : acted->wrong_state == 0     ? EditFate::applied
+                                                        : EditFate::unknown;
+    edits_applied += fate == EditFate::applied ? 1 : 0;
+    checker.submissions.on_edit_answered(submission, fate);
+  });
+}
+
 void World::edit(Entity entity, const std::string& name, const std::string& setting) {
-  timeline.note("the admin sets {} on {}", setting, name);
-  negotiator.call(make_call(EditAccounts{{{EditVerb::modify, entity, Dialect::slurm, {name}, {}, {setting}}}}));
+  edit(EditVerb::modify, entity, name, {setting});
+}
+
+void World::edit(EditVerb verb, Entity entity, const std::string& name, const std::vector<std::string>& settings) {
+  timeline.note("the admin does {} to {}: {}", static_cast<int>(verb), name, join(settings, " "));
+  negotiator.call(make_call(EditAccounts{{{verb, entity, Dialect::slurm, {name}, {}, settings}}}));
+}
+
+std::vector<ListedJob> World::read_listing(const SubmitHost& queue, const std::vector<Answer>& answers) const {
+  std::map<int64_t, size_t> by_cluster;
+  for (size_t index = 0; index < checker.submissions.size(); ++index) {
+    const Submission& asked = checker.submissions[index];
+    if (asked.cluster && asked.submitter == queue.name()) by_cluster[*asked.cluster] = index;
+  }
+  std::vector<ListedJob> jobs;
+  for (const Answer& answer : answers) {
+    const JobList list = read_answer<JobList>(answer).value();
+    for (const ClusterJobs& cluster : list.clusters) {
+      for (const JobBlock& block : cluster.blocks) {
+        const auto text = [&](attr::Name name) { return attribute(cluster, block, name); };
+        ListedJob job{.status = static_cast<JobStatus>(std::stoi(text(attr::kJobStatus))),
+                      .reason = text(attr::kSlurmReason),
+                      .sentence = text(attr::kLastRejMatchReason),
+                      .end_state = text(attr::kEndState)};
+        if (by_cluster.contains(cluster.cluster)) job.submission = by_cluster[cluster.cluster];
+        for (int64_t at = 0; at < block.procs.count; ++at) {
+          job.id = {cluster.cluster, block.procs.first + at * block.procs.step};
+          jobs.push_back(job);
+        }
+      }
+    }
+  }
+  return jobs;
 }
 
 void World::check_reasons(SubmitHost& queue) {
-  queue.call("root", list_call(false), [](const std::vector<Answer>& answers) {
-    for_each_block(answers, [](const ClusterJobs& cluster, const JobBlock& block) {
-      if (attribute(cluster, block, attr::kJobStatus) == "1" &&
-          attribute(cluster, block, attr::kPendingReason) == "undefined") {
-        throw Violation(fmt::format("job {}.{} waits with no reason", cluster.cluster, block.procs.first));
-      }
-    });
+  queue.call("root", list_call(false), [this, &queue](const std::vector<Answer>& answers) {
+    for (const ListedJob& job : read_listing(queue, answers)) {
+      if (job.status == JobStatus::idle && job.reason.empty())
+        throw Violation(fmt::format("job {} waits with no reason", to_string(job.id)));
+    }
   });
 }
 
-std::multimap<JobId, std::string> World::list(SubmitHost& queue, bool ended) {
+std::vector<ListedJob> World::list(SubmitHost& queue, bool ended) {
   std::optional<std::vector<Answer>> heard;
   queue.call("root", list_call(ended), [&](std::vector<Answer> answers) { heard = std::move(answers); });
   await("a listing is answered", [&] { return heard.has_value(); });
-  if (heard->empty()) {
-    timeline.run_for(Seconds{1});
-    return list(queue, ended);
+  if (!heard->empty()) return read_listing(queue, *heard);
+  timeline.run_for(Seconds{1});
+  return list(queue, ended);
+}
+
+std::vector<ListedJob> World::list_queues() {
+  std::vector<ListedJob> jobs;
+  for (const auto& queue : submitters) std::ranges::move(list(*queue, false), std::back_inserter(jobs));
+  return jobs;
+}
+
+bool World::is_settled() {
+  for (size_t index = 0; index < checker.submissions.size(); ++index) {
+    const Submission& asked = checker.submissions[index];
+    if ((!asked.cluster && !asked.refused) || asked.unanswered_edit) return false;
   }
-  std::multimap<JobId, std::string> states;
-  for_each_block(*heard, [&](const ClusterJobs& cluster, const JobBlock& block) {
-    for (int64_t at = 0; at < block.procs.count; ++at) {
-      states.emplace(JobId{cluster.cluster, block.procs.first + at * block.procs.step},
-                     ended ? attribute(cluster, block, attr::kEndState)
-                           : attribute(cluster, block, attr::kJobStatus) + " " +
-                                 attribute(cluster, block, attr::kLastRejMatchReason));
+  return std::ranges::all_of(hosts(), &Host::is_up) &&
+         std::ranges::none_of(agents, [](const auto& machine) { return machine->is_stopping_a_job(); });
+}
+
+QuietMoment World::await_quiet() {
+  // Longer than the slowest link and two commits.
+  constexpr Millis kSilence{1500};
+  for (int round = 0; round < kMostRounds; ++round) {
+    heal();
+    const uint64_t before = timeline.happenings();
+    timeline.run_for(kSilence);
+    if (timeline.happenings() != before || !is_settled()) continue;
+    std::vector<ListedJob> queued = list_queues();
+    std::set<std::string> drained = negotiator.drained_machines();
+    if (timeline.happenings() != before) continue;
+    return {checker, negotiator.policy(), negotiator.clock().wall, std::move(drained), std::move(queued)};
+  }
+  throw Violation("the pool is healed and no job exits, but it never falls quiet");
+}
+
+std::vector<ListedJob> World::check_quiet_moment() {
+  // A deadline that a step of the clock has moved is met at the next renewal of a lease.
+  constexpr Seconds kLongestBeat{11};
+  timeline.note("jobs stop exiting");
+  for (const auto& machine : agents) machine->jobs_linger = true;
+  std::set<std::string> before;
+  while (true) {
+    const QuietMoment moment = await_quiet();
+    std::set<std::string> found = moment.falsehoods();
+    for (const std::string& falsehood : found) {
+      if (before.contains(falsehood)) throw Violation(falsehood);
+      timeline.note("for now, {}", falsehood);
     }
-  });
-  return states;
+    if (found.empty()) {
+      for (const ListedJob& job : moment.queued()) true_reasons[job.reason] += job.status == JobStatus::idle ? 1 : 0;
+      for (const auto& machine : agents) machine->jobs_linger = false;
+      return moment.queued();
+    }
+    before = std::move(found);
+    timeline.run_for(kLongestBeat);
+  }
 }
 
 void World::heal() {
@@ -183,27 +252,36 @@ void World::await(std::string_view what, const std::function<bool()>& done) {
   if (!timeline.run_until(done, Seconds{120})) throw Violation(fmt::format("it never came about that {}", what));
 }
 
+void World::remove_jobs_that_can_never_run(const std::vector<ListedJob>& queued) {
+  if (checker.live_processes() > 0 || std::ranges::none_of(queued, says_never)) return;
+  for (const ListedJob& job : check_quiet_moment()) {
+    if (says_never(job)) act(job.submission.value(), {.filter = {{{job.id.cluster, {{job.id.proc, 1, 1}}}}}});
+  }
+}
+
+std::string World::what_is_left() {
+  if (checker.live_processes() > 0) return "a process lives on";
+  if (!is_settled()) return "a call is unanswered, or a daemon is down";
+  for (const auto& machine : agents) {
+    if (machine->spooled() > 0) return machine->name() + " keeps a claim";
+  }
+  const std::vector<ListedJob> queued = list_queues();
+  if (queued.empty()) return "";
+  remove_jobs_that_can_never_run(queued);
+  for (const auto& queue : submitters)
+    queue->call("root", make_call(ActOnJobs{.action = JobAction::release}), [](const std::vector<Answer>&) {});
+  const ListedJob& job = queued.front();
+  return fmt::format("job {} stays in state {}: {}", to_string(job.id), static_cast<int>(job.status), job.sentence);
+}
+
 void World::finish() {
-  constexpr int kRounds = 400;
-  std::string stuck = "a submission is unanswered";
-  for (int round = 0; !stuck.empty(); ++round) {
-    if (round == kRounds) throw Violation("the pool is healed, but " + stuck);
+  std::string left = "nothing has been looked at";
+  for (int round = 0; !left.empty(); ++round) {
+    if (round == kMostRounds) throw Violation("the pool is healed, but " + left);
     heal();
     negotiator.call(make_call(ActOnMachines{{"n1", "n2", "n3"}, MachineAction::resume}));
     timeline.run_for(Seconds{5});
-    stuck.clear();
-    for (const auto& queue : submitters) {
-      queue->call("root", make_call(ActOnJobs{.action = JobAction::release}), [](const std::vector<Answer>&) {});
-      for (const auto& [job, state] : list(*queue, false))
-        stuck = fmt::format("job {}#{} stays in state {}", queue->name(), to_string(job), state);
-    }
-    for (const Submission& asked : checker.submissions) {
-      if (!asked.cluster && !asked.refused) stuck = "a submission is unanswered";
-    }
-    for (const auto& machine : agents) {
-      if (machine->spooled() > 0 || !machine->is_up()) stuck = machine->name() + " keeps a claim, or is down";
-    }
-    if (!negotiator.is_up()) stuck = "the negotiator is down";
+    left = what_is_left();
   }
   for (const auto& queue : submitters) {
     check_history(*queue);
@@ -220,17 +298,19 @@ void World::finish() {
 }
 
 void World::check_history(SubmitHost& queue) {
-  std::multimap<JobId, std::string> history = list(queue, true);
+  std::multimap<JobId, std::string> history;
+  for (const ListedJob& job : list(queue, true)) history.emplace(job.id, job.end_state);
   for (size_t index = 0; index < checker.submissions.size(); ++index) {
     const Submission& asked = checker.submissions[index];
     for (int64_t proc = 0; asked.cluster && asked.submitter == queue.name() && proc < asked.count; ++proc) {
       const auto row = history.extract(JobId{*asked.cluster, proc});
       const std::string name = fmt::format("job {}#{}.{}", queue.name(), *asked.cluster, proc);
       if (row.empty()) throw Violation(name + " was acknowledged, and is lost");
-      const bool completed = row.mapped() == "\"COMPLETED\"" && checker.job(index, proc).finished;
-      const bool removed = row.mapped() == "\"CANCELLED\"" && asked.meddled_with;
-      if (!completed && !removed)
-        throw Violation(fmt::format("{} is recorded as {}, which is not what happened", name, row.mapped()));
+      const JobRecord& job = checker.submissions.jobs(index).at(proc);
+      const std::string& state = row.mapped();
+      const bool happened = (state == "COMPLETED" && job.finished) || (state == "TIMEOUT" && job.timed_out) ||
+                            (state == "CANCELLED" && asked.may_be_removed);
+      if (!happened) throw Violation(fmt::format("{} is recorded as {}, which is not what happened", name, state));
     }
   }
   if (!history.empty())

@@ -4,35 +4,32 @@
 #include "schema/proto/account_calls.h"
 #include "schema/proto/queue_calls.h"
 #include "tests/simulation/agent_host.h"
+#include "tests/simulation/quiet_moment.h"
 #include "tests/simulation/submit_host.h"
 
 namespace allot::faults {
 
-struct Site {
-  std::optional<Seconds> lease = Seconds{8};
-  std::optional<int64_t> db_limit = 1;
-  int64_t fs_limit = 4;
-  bool preempts = false;
-  std::string more;  // lines of configuration
-};
-
-Settings settings_of(const Site& site);
-
 class World {
  public:
-  // Starts every daemon. Accounts are science (with physics beneath it) and arts; the QoS are normal and capped.
+  // Starts every daemon.
   World(uint64_t seed, const Site& site);
 
   // The tool tries again, with the same key, until it has an answer. Returns the submission's index.
   size_t submit(Submission submission);
   void act(size_t submission, ActOnJobs request);
+  // Does nothing while an earlier edit of the submission is unanswered.
+  void edit_jobs(size_t submission, JobEdit edit);
   void edit(Entity entity, const std::string& name, const std::string& setting);
+  void edit(EditVerb verb, Entity entity, const std::string& name, const std::vector<std::string>& settings);
   // Throws unless every job that waits in the queue gives a reason.
   void check_reasons(SubmitHost& queue);
+  // Heals, keeps jobs from exiting until all is quiet, and throws unless each reason is then true. Returns the queues.
+  std::vector<ListedJob> check_quiet_moment();
 
   // Ends every fault, and starts whatever has died.
   void heal();
-  // Heals, and demands that every acknowledged job finish and that nothing be left over.
+  // Heals, and demands that every acknowledged job finish and that nothing be left over. A job that truly can never
+  // run is removed.
   void finish();
   // Throws if it does not come about within a generous time.
   void await(std::string_view what, const std::function<bool()>& done);
@@ -46,11 +43,20 @@ class World {
   NegotiatorHost negotiator;
   std::vector<std::unique_ptr<SubmitHost>> submitters;
   std::vector<std::unique_ptr<AgentHost>> agents;
+  // How often each was found true, and how many edits were made, to show that a seed tested something.
+  std::map<std::string, int64_t> true_reasons;
+  int64_t edits_applied = 0;
 
  private:
-  // Job states by id, from the queue or from the history.
-  std::multimap<JobId, std::string> list(SubmitHost& queue, bool ended);
+  std::vector<ListedJob> read_listing(const SubmitHost& queue, const std::vector<Answer>& answers) const;
+  std::vector<ListedJob> list(SubmitHost& queue, bool ended);
+  std::vector<ListedJob> list_queues();
   void try_submit(size_t index);
+  bool is_settled();
+  QuietMoment await_quiet();
+  void remove_jobs_that_can_never_run(const std::vector<ListedJob>& queued);
+  // Empty if nothing is.
+  std::string what_is_left();
   void check_history(SubmitHost& queue);
 };
 

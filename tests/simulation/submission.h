@@ -1,0 +1,81 @@
+// Jobs as their users asked for them, and a plain reading of what that comes to.
+#pragma once
+
+#include <functional>
+
+#include "schema/job_attributes.h"
+#include "tests/simulation/site.h"
+
+namespace allot::faults {
+
+struct Gpus {
+  int64_t count = 0;  // on each machine
+  std::string type;   // empty is any
+
+  bool operator==(const Gpus&) const = default;
+};
+
+// On all the jobs of an earlier submission to the same queue.
+struct Dependency {
+  std::string kind;  // after, afterany, afterok or afternotok
+  size_t submission = 0;
+  int64_t cluster = 0;
+
+  bool operator==(const Dependency&) const = default;
+};
+
+// What one job asks for.
+struct Terms {
+  std::vector<std::string> partitions{"main"};
+  std::string machine;  // the only one that it may run on, if set
+  int64_t machines = 1;
+  int64_t cpus = 1;
+  std::optional<int64_t> mib;
+  Gpus gpus;
+  std::map<std::string, int64_t> tokens;
+  std::optional<Seconds> time_limit;
+  std::string reservation;
+  std::optional<Dependency> dependency;
+
+  bool operator==(const Terms&) const = default;
+};
+
+// What a job is due on each of its machines, in one partition.
+struct Due {
+  int64_t cpus = 0;
+  int64_t mib = 0;
+  std::optional<Seconds> time_limit;
+  bool exclusive = false;
+};
+
+Due due_in(const SitePartition& partition, const Terms& terms);
+// It has every attribute that an edit can name, with `undefined` for those that are not set.
+AdText as_attributes(const Terms& terms);
+
+struct JobEdit {
+  attr::Name attribute;
+  std::function<void(Terms&)> change;
+  std::optional<int64_t> proc;  // absent is the whole submission
+  bool by_admin = false;
+};
+
+// Like jobs. Each process is given the index of its submission as its argument.
+struct Submission {
+  std::string submitter = "s1";
+  std::string user = "alice";
+  std::string account = "physics";
+  std::string qos = "normal";
+  int64_t count = 1;
+  Terms terms;
+  Millis run_time = Seconds{2};
+  Millis dying_time{};  // after it is asked to stop
+
+  std::optional<int64_t> cluster;  // once it is acknowledged
+  bool refused = false;
+  bool meddled_with = false;  // its user removed, held or requeued some of it
+  bool may_be_removed = false;
+  bool admin_set_time = false;
+  std::optional<JobEdit> unanswered_edit;
+};
+
+}  // namespace allot::faults
