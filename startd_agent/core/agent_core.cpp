@@ -55,6 +55,7 @@ void AgentCore::on_message(ToAgent message, Now now) {
 }
 
 void AgentCore::handle(Settings settings, Now) {
+  if (options_.pilot) leave_to_pilot(settings.shape);
   if (options_.own_settings) settings = with_own_settings(std::move(settings), *options_.own_settings, options_.name);
   Machine machine = shape_machine(options_.name, settings, options_.hardware);
   machine.retires = options_.retires;
