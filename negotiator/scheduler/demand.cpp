@@ -27,16 +27,29 @@ Lane make_lane(Pool& pool, const Request& request, const std::string& partition)
   Lane lane{.facts = terms.facts, .exclusive = terms.exclusive};
   if (partition != request.facts.partition) lane.wants = wants_of(pool, terms.per_machine);
   lane.stay = {pool.layout->reservation(lane.facts.reservation), length_of(lane.facts.time_limit)};
-  lane.match = pool.matches.get(match_key(request, partition), [&] {
-    return std::make_shared<Match>(match_classes(request, partition, pool.hosts, pool.now));
-  });
-  // Every match is made again, so a larger queue looks at the clock less often.
-  if (lane.match->reads_time)
-    pool.rebuild_at = std::min(pool.rebuild_at, pool.now + Seconds(1) + Millis(pool.groups.size()));
+  lane.matching = pool.matches.get(match_key(request, partition), [&] { return new_match(pool.hosts); });
   lane.line = &pool.usage.line_for(lane.facts);
   lane.preemptor = preemptor_for(pool, lane.facts);
   if (weighs_age(pool)) lane.accrual_rules = pool.rules->accrual_rules_for(lane.facts);
   return lane;
+}
+
+void use_matches(Pool& pool, Shape& shape) {
+  for (Lane& lane : shape.lanes) {
+    lane.match = lane.matching;
+    // Every match is made again, so a larger queue looks at the clock less often.
+    if (lane.match->reads_time)
+      pool.rebuild_at = std::min(pool.rebuild_at, pool.now + Seconds(1) + Millis(pool.groups.size()));
+  }
+}
+
+void make_lanes(Pool& pool, Shape& shape) {
+  shape.lanes.push_back(make_lane(pool, shape.request, shape.request.facts.partition));
+  for (const std::string& partition : shape.request.other_partitions) {
+    shape.lanes.push_back(make_lane(pool, shape.request, partition));
+  }
+  if (pool.unmatched.advance(shape, pool.now)) return use_matches(pool, shape);
+  for (Lane& lane : shape.lanes) lane.match = new_match(pool.hosts);
 }
 
 void rank_bid(Pool& pool, Bid& bid) {
@@ -99,12 +112,7 @@ void describe_group(Pool& pool, Group& group, const Demand& demand) {
 
 void make_bids(Pool& pool, Group& group) {
   Shape& shape = *group.shape;
-  if (shape.lanes.empty()) {
-    shape.lanes.push_back(make_lane(pool, shape.request, shape.request.facts.partition));
-    for (const std::string& partition : shape.request.other_partitions) {
-      shape.lanes.push_back(make_lane(pool, shape.request, partition));
-    }
-  }
+  if (shape.lanes.empty()) make_lanes(pool, shape);
   group.bids.clear();
   group.bids.resize(shape.lanes.size());
   for (size_t i = 0; i < group.bids.size(); ++i) {
@@ -116,9 +124,29 @@ void make_bids(Pool& pool, Group& group) {
 
 void enlist(Pool& pool, Group& group) {
   make_bids(pool, group);
+  if (!group.shape->lanes.front().match->is_complete()) pool.unmatched.add(group);
   if (group.count == 0) return;
   count_toward_reserves(pool, group, group.count);
   for (Bid& bid : group.bids) make_ready(pool, bid);
+}
+
+void match_more(Pool& pool) {
+  const auto has_shape = [&](const GroupName& name, const Shape& shape) {
+    const auto found = pool.groups.find(name);
+    return found != pool.groups.end() && found->second.shape.get() == &shape;
+  };
+  for (const MatchQueue::Waiting& matched : pool.unmatched.take_turn(has_shape, pool.now)) {
+    std::vector<Group*> groups;
+    for (const GroupName& name : matched.groups) {
+      if (has_shape(name, *matched.shape)) groups.push_back(&pool.groups.at(name));
+    }
+    for (Group* group : groups) {
+      count_toward_reserves(pool, *group, -group->count);
+      for (Bid& bid : group->bids) withdraw(bid);
+    }
+    use_matches(pool, *matched.shape);
+    for (Group* group : groups) enlist(pool, *group);
+  }
 }
 
 void set_group(Pool& pool, const std::string& submitter, const Demand& demand) {

@@ -16,6 +16,8 @@ void describe_group(Pool& pool, Group& group, const Demand& demand);
 void make_bids(Pool& pool, Group& group);
 // Makes its bids, and readies them.
 void enlist(Pool& pool, Group& group);
+// Takes a turn at the matches that cost too much to make at once, and enlists again the groups whose are complete.
+void match_more(Pool& pool);
 
 // Gives its bids new ranks where they wait.
 void rerank(Pool& pool, Group& group);

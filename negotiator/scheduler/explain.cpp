@@ -96,6 +96,7 @@ class Explainer {
     const auto is_hopeless = [](const Blocker& blocker) {
       return blocker.kind == BlockKind::no_machine && blocker.never;
     };
+    if (!bid_.lane->match->too_costly.empty()) return add_remedy("give it a simpler expression");
     if (has_smaller_size_ || std::none_of(blockers.begin(), blockers.end(), is_hopeless)) return;
     std::vector<std::string> unmet;
     std::vector<std::string> narrowing;
@@ -143,7 +144,8 @@ class Explainer {
 
     bool has_machines = true;
     for (const Blocker& obstacle : answer_.blockers) {
-      has_machines = has_machines && obstacle.kind != BlockKind::no_machine && obstacle.kind != BlockKind::reserved;
+      has_machines = has_machines && obstacle.kind != BlockKind::no_machine && obstacle.kind != BlockKind::reserved &&
+                     obstacle.kind != BlockKind::pool;
       if (obstacle.kind != BlockKind::reserved) add_remedy(remedy_for_limit(obstacle));
       if (obstacle.kind != BlockKind::no_machine) continue;
       for (std::string& remedy : size_remedies(pool_, bid_, false)) {

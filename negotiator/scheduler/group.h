@@ -38,7 +38,9 @@ struct Lane {
   bool exclusive = false;
   Wants wants;  // empty where they are the group's
   Stay stay;
-  std::shared_ptr<const Match> match;
+  std::shared_ptr<const Match>
+      match;  // one with no fits, until the `matching` of each of its shape's lanes is complete
+  std::shared_ptr<Match> matching;
   UsageLine* line = nullptr;
   Preemptor preemptor;
   std::vector<config::Rule> accrual_rules;

@@ -4,12 +4,16 @@
 
 #include "negotiator/scheduler/slot_ad.h"
 #include "schema/blocker_text.h"
+#include "schema/classad/meter.h"
 #include "schema/host_list.h"
 #include "schema/job_attributes.h"
 #include "schema/slot_match.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
+
+// For all the expressions of one explanation.
+constexpr int64_t kConditionsAllowance = 16 * classad::kJobAllowance;
 
 using SlotTest = std::function<bool(const SlotState&)>;
 
@@ -41,12 +45,35 @@ class ConditionCount {
                  [&](const SlotClass& kind) { return allows_machine(request, kind.members.front()->host->machine); });
   }
 
+  // Puts these words in place of the last condition.
+  void cut_short(std::string words) { conditions_.back() = {std::move(words)}; }
+  // Takes the last condition off if every machine meets it.
+  void drop_if_met() {
+    if (conditions_.back().never == 0) conditions_.pop_back();
+  }
+
   std::vector<MachineCondition> take() { return std::move(conditions_); }
 
  private:
   const Hosts& hosts_;
   std::vector<MachineCondition> conditions_;
 };
+
+void add_expressions(const Pool& pool, const classad::Ad& job, ConditionCount& count) {
+  const classad::Meter meter(kConditionsAllowance);
+  const auto is_spent = [&] { return meter.overrun() || meter.work() > kConditionsAllowance; };
+  const std::string rest = "(its other expressions cost too much to count here)";
+  if (const classad::Expr* requirements = job.find(attr::kRequirements)) {
+    for (const classad::Expr& clause : requirements->clauses()) {
+      count.add_by_class(clause.unparse(),
+                         [&](const SlotClass& kind) { return !is_spent() && satisfies(clause, job, kind, pool.now); });
+      if (is_spent()) return count.cut_short(rest);
+    }
+  }
+  count.add_by_class("the machine's START",
+                     [&](const SlotClass& kind) { return !is_spent() && start_accepts(kind, job, pool.now); });
+  is_spent() ? count.cut_short(rest) : count.drop_if_met();
+}
 
 int64_t amount_on(const SlotState& slot, ResourceId id, bool now) {
   const int32_t column = slot.kind->column(id);
@@ -81,18 +108,7 @@ std::vector<MachineCondition> machine_conditions(Pool& pool, const Bid& bid) {
   if (!request.allowed_nodes.empty())
     count.add_by_request("allowed by its template", {.allowed_nodes = request.allowed_nodes});
 
-  const classad::Ad job = parse_ad(request.ad);
-  if (const classad::Expr* requirements = job.find(attr::kRequirements)) {
-    for (const classad::Expr& clause : requirements->clauses()) {
-      count.add_by_class(clause.unparse(),
-                         [&](const SlotClass& kind) { return satisfies(clause, job, kind, pool.now); });
-    }
-  }
-  const auto accepts = [&](const SlotClass& kind) { return start_accepts(kind, job, pool.now); };
-  const auto& classes = pool.hosts.classes();
-  if (!std::all_of(classes.begin(), classes.end(), [&](const auto& kind) { return accepts(*kind); })) {
-    count.add_by_class("the machine's START", accepts);
-  }
+  add_expressions(pool, parse_ad(request.ad), count);
   for (const Want& want : bid.wants()) {
     count.add(
         describe_amount(pool.hosts.resource_name(want.id), Amount{want.amount}),

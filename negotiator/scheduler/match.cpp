@@ -4,6 +4,7 @@
 
 #include "negotiator/scheduler/slot_ad.h"
 #include "schema/classad/evaluate.h"
+#include "schema/classad/meter.h"
 #include "schema/clock.h"
 #include "schema/job_attributes.h"
 #include "schema/limit_list.h"
@@ -11,6 +12,9 @@
 
 namespace allot::negotiator::scheduling {
 namespace {
+
+// For a job's expressions on one class. The longest list of plain tests that a submission may have is within it.
+constexpr int64_t kClassAllowance = 4 * classad::kJobAllowance;
 
 classad::Context facing(const classad::Ad& my, const classad::Ad& target, WallTime now) {
   return {.my = &my, .target = &target, .now = unix_seconds(now)};
@@ -31,6 +35,44 @@ std::unique_ptr<const MachineTokens> tokens_on(const SlotClass& kind, const clas
   const auto tokens = parse_limit_list(*value.as_string());
   const auto limits = normalise_limit_list(*value.as_string());
   return tokens && limits ? std::make_unique<MachineTokens>(MachineTokens{*tokens, *limits}) : nullptr;
+}
+
+// By the job's own expressions. Absent if they rule the class out.
+std::optional<Fit> fit_on(SlotClass& kind, const Request& request, const classad::Ad& job, WallTime now) {
+  const classad::Context context = facing(job, kind.ad, now);
+  if (job.find(attr::kRequirements) != nullptr && !classad::evaluate_attribute(attr::kRequirements, context).is_true())
+    return std::nullopt;
+  const double rank = classad::evaluate_attribute(attr::kRank, context).as_real().value_or(0);
+  Fit fit{.kind = &kind, .rank = std::isnan(rank) ? 0 : rank};
+  if (!request.tokens_depend_on_machine) return fit;
+  fit.tokens = tokens_on(kind, job, now);
+  return fit.tokens == nullptr ? std::nullopt : std::optional(std::move(fit));
+}
+
+void give_up(Match& match, std::string why) {
+  const size_t classes = match.class_set.size();
+  match = {.class_set = std::string(classes, '0'), .tested = classes, .too_costly = std::move(why)};
+}
+
+// A START that passes the budget may be the machine's fault, so it rules out only that class.
+void test_class(Match& match, SlotClass& kind, const Request& request, const classad::Ad& job, WallTime now) {
+  if (!in_reservation(kind, request.facts.reservation) || !allows_machine(request, kind.members.front()->host->machine))
+    return;
+  match.reads_time = match.reads_time || reads_time(kind.ad, "Start");
+  const classad::Meter meter(kClassAllowance);
+  std::optional<Fit> fit = fit_on(kind, request, job, now);
+  if (meter.overrun()) return give_up(match, meter.complaint());
+  if (!fit || !start_accepts(kind, job, now)) return;
+  match.class_set[kind.number] = '1';
+  match.fits.push_back(*std::move(fit));
+}
+
+void read_job(Match& match, const Request& request, const classad::Ad& job) {
+  match.reads_time = reads_time(job, attr::kRequirements) || reads_time(job, attr::kRank);
+  if (request.tokens_depend_on_machine) return;
+  const classad::Meter meter(classad::kJobAllowance);
+  const auto spelt = normalise_limit_list(job.get_string(attr::kConcurrencyLimits).value_or(""));
+  if (spelt) match.limits = *spelt;
 }
 
 }  // namespace
@@ -69,32 +111,21 @@ std::string match_key(const Request& request, const std::string& partition) {
                               .tokens_depend_on_machine = request.tokens_depend_on_machine});
 }
 
-Match match_classes(const Request& request, const std::string& partition, const Hosts& hosts, WallTime now) {
+std::shared_ptr<Match> new_match(const Hosts& hosts) {
+  return std::make_shared<Match>(Match{.class_set = std::string(hosts.classes().size(), '0')});
+}
+
+int64_t match_classes(Match& match, const Request& request, const std::string& partition, const Hosts& hosts,
+                      WallTime now, int64_t allowance) {
+  const classad::Meter meter;
   const classad::Ad job = parse_ad(request.ad);
-  const classad::Expr* requirements = job.find(attr::kRequirements);
-  Match match{.class_set = std::string(hosts.classes().size(), '0')};
-  if (!request.tokens_depend_on_machine) {
-    const auto spelt = normalise_limit_list(job.get_string(attr::kConcurrencyLimits).value_or(""));
-    if (spelt) match.limits = *spelt;
-  }
-  match.reads_time = reads_time(job, attr::kRequirements) || reads_time(job, attr::kRank);
-  for (const auto& owned : hosts.classes()) {
-    SlotClass& kind = *owned;
-    if (!in_partition(kind, partition) || !in_reservation(kind, request.facts.reservation)) continue;
-    if (!allows_machine(request, kind.members.front()->host->machine)) continue;
-    match.reads_time = match.reads_time || reads_time(kind.ad, "Start");
-    if (requirements != nullptr && !satisfies(*requirements, job, kind, now)) continue;
-    if (!start_accepts(kind, job, now)) continue;
-    const double rank = classad::evaluate_attribute(attr::kRank, facing(job, kind.ad, now)).as_real().value_or(0);
-    Fit fit{.kind = &kind, .rank = std::isnan(rank) ? 0 : rank};
-    if (request.tokens_depend_on_machine) {
-      fit.tokens = tokens_on(kind, job, now);
-      if (fit.tokens == nullptr) continue;
-    }
-    match.class_set[kind.number] = '1';
-    match.fits.push_back(std::move(fit));
-  }
-  return match;
+  if (match.tested == 0) read_job(match, request, job);
+  do {
+    SlotClass& kind = *hosts.classes()[match.tested++];
+    classad::Meter::charge(classad::Budget::kStep);
+    if (in_partition(kind, partition)) test_class(match, kind, request, job, now);
+  } while (!match.is_complete() && meter.work() < allowance);
+  return meter.work();
 }
 
 }  // namespace allot::negotiator::scheduling

@@ -26,14 +26,21 @@ struct Match {
   std::string class_set;  // '1' or '0' for each class
   std::string limits;     // the job's tokens as it spelt them, where they do not depend on the machine
   bool reads_time = false;
+  size_t tested = 0;       // classes
+  std::string too_costly;  // why it was given up, with no fits, if an expression of the job passed its budget
 
+  bool is_complete() const { return tested == class_set.size(); }
   bool includes(const SlotClass& kind) const { return class_set[kind.number] == '1'; }
   const Fit* fit_of(const SlotClass& kind) const;
 };
 
 // Requests with the same key have the same match.
 std::string match_key(const Request& request, const std::string& partition);
-Match match_classes(const Request& request, const std::string& partition, const Hosts& hosts, WallTime now);
+// One that has tested no class yet.
+std::shared_ptr<Match> new_match(const Hosts& hosts);
+// Tests one more class, and goes on until the match is complete or `allowance` is spent. Returns the work done.
+int64_t match_classes(Match& match, const Request& request, const std::string& partition, const Hosts& hosts,
+                      WallTime now, int64_t allowance);
 
 // The tests that a match is made of, for an explanation.
 bool in_partition(const SlotClass& kind, const std::string& partition);

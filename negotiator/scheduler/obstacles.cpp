@@ -4,6 +4,7 @@
 #include "config/rules/terms.h"
 #include "negotiator/scheduler/demand.h"
 #include "negotiator/scheduler/ways.h"
+#include "schema/blocker_text.h"
 #include "schema/slot_match.h"
 #include "schema/units.h"
 
@@ -73,7 +74,15 @@ Blocker unsuitable_machines(Pool& pool, const Bid& bid) {
                        within_partition(facts, pool.settings().partitions.size(), why), true);
 }
 
+std::optional<Blocker> match_obstacle(const Match& match) {
+  if (!match.is_complete())
+    return pool_blocker("its user's jobs have costly expressions, and it is still being matched against the machines");
+  if (match.too_costly.empty()) return std::nullopt;
+  return plain_blocker(BlockKind::no_machine, "BadConstraints", match.too_costly, true);
+}
+
 std::optional<Blocker> machine_obstacle(Pool& pool, Bid& bid) {
+  if (auto unmatched = match_obstacle(*bid.lane->match)) return unmatched;
   const int64_t machines = bid.group->shape->machines();
   std::optional<Blocker> ruled_out;
   std::vector<Seat> open;

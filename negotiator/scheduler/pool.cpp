@@ -118,6 +118,7 @@ void outdate(Pool& pool) {
   pool.strays.clear();
   pool.keeps.clear();
   pool.matches.clear();
+  pool.unmatched.clear();
   pool.hosts.dissolve();
 }
 

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "negotiator/scheduler/match_queue.h"
 #include "negotiator/scheduler/order.h"
 
 namespace allot::negotiator::scheduling {
@@ -150,6 +151,7 @@ struct Pool {
   // Derived.
   std::set<std::pair<std::string, ClaimId>> strays;  // claims on machines that are not known
   Interned<Match> matches;
+  MatchQueue unmatched{hosts};
   std::deque<Keep> keeps;
   std::deque<CounterWaits> counter_waits;
   std::unordered_map<std::string, MachineWaits> machine_waits;

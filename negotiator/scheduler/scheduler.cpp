@@ -161,7 +161,8 @@ Amount Scheduler::counter_total(const std::string& counter, WallTime /*now*/) co
 }
 
 Decisions Scheduler::cycle(WallTime now) {
-  return state_->at(now).changed ? run_pass(*state_) : Decisions{};
+  match_more(state_->at(now));
+  return state_->changed ? run_pass(*state_) : Decisions{};
 }
 
 std::optional<WallTime> Scheduler::next_deadline() const {
@@ -170,7 +171,7 @@ std::optional<WallTime> Scheduler::next_deadline() const {
   WallTime next = std::min({pool.reprice_at, pool.respend_at, pool.rebuild_at, pool.earmark_at});
   if (!pool.exposures.empty()) next = std::min(next, pool.exposures.begin()->first);
   // A report can take in a deadline, and leave the deciding to the next cycle.
-  if (pool.changed) next = std::min(next, pool.now);
+  if (pool.changed || !pool.unmatched.empty()) next = std::min(next, pool.now);
   return next == kForever ? std::nullopt : std::optional(next);
 }
 
