@@ -59,7 +59,7 @@ std::optional<Blocker> check(const Rule& rule, Amount used) {
   if (!rule.maximum) return std::nullopt;
   if (rule.counter.empty()) used = {};
   const bool is_minimum = rule.kind == RuleKind::minimum;
-  if (rule.wanted && (is_minimum ? *rule.wanted >= *rule.maximum : used + *rule.wanted <= *rule.maximum))
+  if (rule.wanted && (is_minimum ? *rule.wanted >= *rule.maximum : used <= *rule.maximum - *rule.wanted))
     return std::nullopt;
   Blocker blocker = as_blocker(rule, used);
   if (rule.field != nullptr && !rule.field->bar.empty()) blocker.wanted = {};

@@ -37,9 +37,9 @@ std::string remedy_for_limit(const Blocker& blocker) {
   const auto in_words = [&](Amount amount) {
     return in_own_units ? to_string(amount) : describe_amount(blocker.resource, amount);
   };
-  if (blocker.used + blocker.wanted <= *blocker.maximum || blocker.limit == "Blocked") return "";
-  std::string remedy =
-      fmt::format("have an admin raise limit {} to {}{}", name, in_words(blocker.used + blocker.wanted), where);
+  const Amount enough{narrowed(Total{blocker.used.ticks} + blocker.wanted.ticks)};
+  if (enough <= *blocker.maximum || blocker.limit == "Blocked") return "";
+  std::string remedy = fmt::format("have an admin raise limit {} to {}{}", name, in_words(enough), where);
   if (blocker.used < *blocker.maximum && blocker.resource != "jobs" &&
       (blocker.kind == BlockKind::token || !in_own_units)) {
     remedy = fmt::format("ask for {} or less, or {}",

@@ -107,9 +107,10 @@ std::optional<Lack> lack_of(Pool& pool, const Bid& bid, const Seats& seats, cons
     const Counter& counter = *gate.counter;
     if (gate.is_stuck() || !passes(counter.stock.fences, {gate.wanted}, end)) return std::nullopt;
     if (!gate.is_shut()) continue;
-    lack.note(
-        {.counter = &counter, .amount = gate.wanted - counter.room(gate.maximum), .worth_a_victim = counter.preempts},
-        counter.stopping);
+    lack.note({.counter = &counter,
+               .amount = narrowed(Total{gate.wanted} - counter.room(gate.maximum)),
+               .worth_a_victim = counter.preempts},
+              counter.stopping);
   }
   return lack;
 }

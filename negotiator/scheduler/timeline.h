@@ -8,7 +8,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "schema/values.h"
+#include "schema/gres.h"
 
 namespace allot::negotiator::scheduling {
 
@@ -30,9 +30,9 @@ inline bool outlasts(WallTime end, WallTime moment) {
 // A sum of ticks over jobs. It is exact, so what was added can be taken off again.
 using Total = __int128_t;
 
-// Far past any maximum, with room left to add an amount.
+// It stops just past the largest maximum.
 inline int64_t narrowed(Total total) {
-  constexpr Total kWidest = Total{1} << 62;
+  constexpr Total kWidest = kLargestGresTotal.ticks + Amount::kScale;
   return static_cast<int64_t>(std::clamp(total, -kWidest, kWidest));
 }
 

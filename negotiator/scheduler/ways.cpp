@@ -45,8 +45,10 @@ void split_among(const SlotClass& kind, std::span<const size_t> types, int64_t l
   for (int64_t taken = std::min(left, kind.capacity[column] - asked); rows.size() < kMostWays * kMostWays;
        taken = std::max<int64_t>(taken - Amount::kScale, 0)) {
     row[column] = asked + taken;
+    const size_t found = rows.size();
     split_among(kind, types.subspan(1), left - taken, row, rows);
-    if (taken <= 0 || types.size() == 1) break;
+    // If the other types cannot make up the rest, they cannot make up more.
+    if (taken <= 0 || rows.size() == found) break;
   }
   row[column] = asked;
 }

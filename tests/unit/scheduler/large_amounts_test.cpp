@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "schema/amount.h"
+#include "schema/gres.h"
 #include "tests/unit/scheduler/site.h"
 
 namespace allot::negotiator::test {
@@ -56,6 +57,19 @@ TEST_CASE("an amount on each of very many machines does not wrap round to a smal
   CHECK(site.reasons.at(huge).limit == "few");
   CHECK(site.reasons.at(huge).never);
   CHECK(site.running(site.submit({.user = "bob", .size = "cpu=1,gres/gpu=2"})) == 1);
+}
+
+TEST_CASE("a very large cap on a resource that is counted in bytes stops the job that would pass it") {
+  Site site("NodeName=n[1-10] CPUs=1 RealMemory=8G Gres=scratch:64T\nLimitName=all Per=pool Max=gres/scratch:600T");
+  const auto jobs = site.submit({.count = 10, .size = "cpu=1,gres/scratch=64T"});
+  CHECK(site.running(jobs) == 9);
+  CHECK(site.reasons.at(jobs).used == kLargestGres * 9);
+  CHECK(site.why(jobs).blockers.at(0).limit == "all");
+}
+
+TEST_CASE("a huge count of any type is split among the types without trying every split") {
+  Site site("NodeName=n1 CPUs=1 RealMemory=8G Gres=scratch:hdd:60T,scratch:ssd:2");
+  CHECK(site.running(site.submit({.size = "cpu=1,gres/scratch=50T"})) == 1);
 }
 
 }  // namespace allot::negotiator::test
