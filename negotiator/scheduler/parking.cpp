@@ -210,13 +210,15 @@ bool park(Pool& pool, Bid& bid, const Attempt& failed) {
   const bool is_strict = pool.settings().earmark.strict_order;
   WaitList* list = nullptr;
   Need need{.length = bid.lane->stay.length};
-  if (block.cause == Cause::gate && !(is_strict && block.earmarkable)) {
+  // Under strict order it must be met in its turn for machines, whatever it waits for.
+  const bool bars_machines = is_strict && block.earmarkable;
+  if (block.cause == Cause::gate && !bars_machines) {
     list = &waits_on(pool, *block.gate.counter);
     need.amounts = {block.gate.wanted - block.gate.maximum};
   } else if (block.cause == Cause::token_fenced) {
     list = &waits_on(pool, *block.gate.counter).fenced;
     need.amounts = {block.gate.wanted};
-  } else if (block.cause != Cause::obstacle && block.cause != Cause::token_kept) {
+  } else if (block.cause != Cause::obstacle && (block.cause != Cause::token_kept || bars_machines)) {
     MachineWaits& home = home_of(pool, bid);
     list = block.cause == Cause::machines ? &home : &withheld_beside(pool, home);
     need.amounts = {bid.wanted(ResourceId::cpu), bid.wanted(ResourceId::memory),

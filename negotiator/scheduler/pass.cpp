@@ -119,8 +119,26 @@ class Pass {
     return next();
   }
 
-  void try_bid(Bid& bid) {
+  bool has_earmark(const Group& group) const {
+    return std::any_of(pool_.earmarks.begin(), pool_.earmarks.end(),
+                       [&](const Earmark& earmark) { return earmark.group == group.serial; });
+  }
+
+  // What is earmarked for a job in one of its partitions does not keep it from starting in another.
+  Attempt attempt_past_own_earmarks(Bid& bid) {
+    if (!has_earmark(*bid.group)) return attempt(pool_, bid);
+    std::vector<Earmark> all = lift_earmarks(pool_);
+    std::vector<Earmark> others = all;
+    std::erase_if(others, [&](const Earmark& earmark) { return earmark.group == bid.group->serial; });
+    restore_earmarks(pool_, std::move(others));
     Attempt tried = attempt(pool_, bid);
+    lift_earmarks(pool_);
+    restore_earmarks(pool_, std::move(all));
+    return tried;
+  }
+
+  void try_bid(Bid& bid) {
+    Attempt tried = attempt_past_own_earmarks(bid);
     if (!tried.seats.empty()) return grant(bid, tried.seats, std::move(tried.tariff));
     bid.tried_in = pool_.pass;
     preempt_for(bid, tried);
@@ -174,7 +192,7 @@ class Pass {
       make_promise(bid, plan->seats, std::move(plan->tariff));
       note_passing();
       // The group's next job waits behind the one that has just been promised room, which may fill a cap.
-      failed = attempt(pool_, bid);
+      failed = attempt_past_own_earmarks(bid);
       // On other machines than it chose before, a job on several may now pass its caps.
       failed.restless = failed.restless || !failed.seats.empty();
     }
@@ -182,8 +200,7 @@ class Pass {
 
   void earmark_for(Bid& bid) {
     Group& group = *bid.group;
-    const auto is_its_own = [&](const Earmark& earmark) { return earmark.group == group.serial; };
-    if (group.promised == group.count || std::any_of(pool_.earmarks.begin(), pool_.earmarks.end(), is_its_own)) return;
+    if (group.promised == group.count || has_earmark(group)) return;
     // Lent cores come back one by one as jobs end, so a pool that is owed some must gather them at once.
     const bool is_owed = bid.owner->resource_pool != nullptr && bid.owner->resource_pool->is_owed();
     if (const WallTime due = end_of(group.eligible, length_of(settings_.after));
@@ -194,6 +211,9 @@ class Pass {
     for (int64_t job = group.promised; job < group.count && earmarking_; ++job) {
       const Earmark* earmark = make_earmark(pool_, bid, pool_.now);
       if (earmark == nullptr) return;
+      for (Bid& other : group.bids) {
+        if (other.tried_in != pool_.pass) make_ready(pool_, other);
+      }
       if (group.promoted == 0 && pool_.order.promotes() &&
           (earmark->start != kForever || settings_.after > Seconds{})) {
         group.promoted = pool_.next_serial++;

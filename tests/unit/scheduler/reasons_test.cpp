@@ -117,6 +117,16 @@ TEST_CASE("a job with two partitions is not behind itself, and names the one tha
         "PartitionDown");
 }
 
+TEST_CASE("a job's earmark in one partition does not keep it from its token in another") {
+  Site site(kInOrder +
+            "NodeName=n[1-2] CPUs=1 RealMemory=8G\nPartitionName=a Nodes=n1\nPartitionName=b Nodes=n2\nX_LIMIT = 1");
+  site.submit({.time = 1h, .partition = "a"});
+  const auto in_the_way = site.submit({.partition = "b"});
+  const auto either = site.submit({.tokens = "x", .partition = "a", .more = {.other_partitions = {"b"}}});
+  site.end(in_the_way);
+  CHECK(site.where(either) == "n2");
+}
+
 TEST_CASE("a job on several machines sees those that opened while none of its group waited") {
   Site site("NodeName=n[1-3] CPUs=1 RealMemory=8G");
   site.set_open("n2", false);
