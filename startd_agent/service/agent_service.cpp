@@ -16,6 +16,7 @@
 #include "startd_agent/service/relay.h"
 #include "startd_agent/service/user_lookups.h"
 #include "startd_agent/spool/lease_file.h"
+#include "startd_agent/spool/spool_check.h"
 
 namespace allot::agent {
 namespace {
@@ -266,6 +267,7 @@ Status serve_agent(Daemon& daemon) {
   ALLOT_ASSIGN(AgentOptions options, read_agent_options(daemon, site));
   const std::string spool = daemon.state_path("spool");
   ALLOT_TRY(posix::make_folders(spool, 0700));
+  ALLOT_TRY(check_spool(spool));
   ALLOT_ASSIGN(LeaseFile lease, LeaseFile::open(fmt::format("{}/{}", spool, kLeaseFileName)));
   log::info("found {} CPUs, {} MiB and {} GPUs; jobs are contained by {}", site.hardware.cpus, site.hardware.memory_mib,
             site.hardware.gpus.size(), site.cgroups.parents.empty() ? "a subreaper alone" : "cgroups and a subreaper");

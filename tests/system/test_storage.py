@@ -95,6 +95,21 @@ def lost_state_is_refused_until_the_loss_is_accepted() -> None:
         sh.refused("allot backup saved", "queue.db", "damaged")
 
 
+def a_spool_that_a_running_job_has_lost_is_refused() -> None:
+    with running_pool() as sh:
+        sh(f"as alice allot submit -- {GATED_JOB}")
+        sh.until("wc -l <starts", "1")
+        sh("allot down --keep-jobs && ln -s $POOL/state/agent-n1/spool spool")
+        for name in ("lease", "1.claim"):
+            sh(f"mv spool/{name} whole")
+            for spoil in ("true", f"touch spool/{name}", f"head -c 30 whole >spool/{name}"):
+                sh(spoil)
+                sh.refused("allot up", f"spool/{name}", "damaged")
+            sh(f"cmp -n 30 whole spool/{name} && mv whole spool/{name}")
+        sh("allot up && touch go")
+        sh.until("allot history -af ExitCode NumJobStarts", "0 1")
+
+
 def a_live_backup_restores() -> None:
     with running_pool() as sh:
         sh("allot add qos kept MaxJobsPerUser=3 && as alice allot run -- true")
@@ -114,4 +129,5 @@ def a_live_backup_restores() -> None:
 
 if __name__ == "__main__":
     sys.exit(main([a_full_disk_loses_nothing, damaged_and_newer_databases_are_refused_untouched,
-                   lost_state_is_refused_until_the_loss_is_accepted, a_live_backup_restores], needs=["pgrep"]))
+                   lost_state_is_refused_until_the_loss_is_accepted, a_spool_that_a_running_job_has_lost_is_refused,
+                   a_live_backup_restores], needs=["pgrep"]))
