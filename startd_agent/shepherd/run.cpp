@@ -19,11 +19,20 @@ constexpr Seconds kShutdownSpread{3};
 constexpr Seconds kAbsentToolPatience{600};
 constexpr Seconds kStoppedToolPatience{5};
 
+// A claim is dated by the negotiator's clock, from which this machine's may be far off.
+Now beginning_of(const Claim& claim, Now now) {
+  constexpr std::chrono::minutes kBelievableDelay{1};
+  if (claim.started != WallTime{} && std::chrono::abs(now.wall - claim.started) > kBelievableDelay)
+    now.wall = claim.started;
+  return now;
+}
+
 }  // namespace
 
 Run::Run(Order order, Pasture pasture, Now now)
     : order_(std::move(order)),
       pasture_(pasture),
+      began_(beginning_of(order_.claim, now)),
       next_sample_(now.boot + kFirstSample),
       sampled_progress_due_(next_sample_) {
   if (order_.launch.attached && runs_command(order_)) attached_.emplace();
@@ -219,7 +228,7 @@ bool Run::doubt_is_over(bool has_agent, Now now) {
 }
 
 void Run::deliver_end(Now now) {
-  outcome_.ended = now.wall;
+  outcome_.ended = began_.wall + (now.boot - began_.boot);
   delivering_since_ = now.boot;
   if (attached_) attached_->line().send({.ended = TasksEnded{machine(), outcome_}});
 }

@@ -89,6 +89,7 @@ class Run {
 
   Order order_;
   Pasture pasture_;
+  Now began_;  // its end is dated from this, so that a clock that is stepped meanwhile changes no charge
   Surroundings surroundings_;
   Launcher launcher_{order_, pasture_.cgroup, pasture_.lease};
   StepContext step_context_{order_, surroundings_, launcher_};
