@@ -155,6 +155,7 @@ Effects NegotiatorCore::turn(Now now) {
   }
   if (!parts.lazy_write_at && (pool.fleet.dirty() || pool.roster.dirty()))
     parts.lazy_write_at = now.boot + kLazyWriteDelay;
+  parts.submitters.pace_offers();
   return std::exchange(pool.outbox.effects(), {});
 }
 

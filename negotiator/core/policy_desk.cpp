@@ -3,6 +3,7 @@
 #include "config/accounts/edit.h"
 #include "negotiator/core/reload_effects.h"
 #include "schema/answer.h"
+#include "schema/posix/frames.h"
 #include "schema/text.h"
 
 namespace allot::negotiator {
@@ -12,6 +13,16 @@ namespace {
 constexpr Seconds kPublishWait{10};
 // Each answers new settings with its description, and thousands at once would hold up every start.
 constexpr int kAgentsInAMillisecond = 8;
+
+// Each session of a submit daemon opens with the whole policy, in one message.
+Status check_policy_size(const Settings& settings, const Accounts& accounts) {
+  constexpr size_t kMostBytes = posix::kMaxFrameBytes - (size_t{4} << 20);
+  if (wire::encode(settings).size() + wire::encode(accounts).size() <= kMostBytes) return {};
+  return fail(
+      "nothing was changed: the configuration and the accounts would be over {} MiB, and could not be sent to "
+      "the submit daemons",
+      kMostBytes >> 20);
+}
 
 }  // namespace
 
@@ -48,6 +59,9 @@ void PolicyDesk::apply_edit(const ReplyTo& reply_to, const Caller& caller, const
   for (const Claim& claim : pool_.claims.running()) in_use.jobs.push_back(claim.facts);
   Result<config::Edited> edited = config::apply_edits(pool_.policy(), caller, request, pool_.now.wall, in_use);
   if (!edited) return pool_.reply(reply_to, refuse(edited.error()));
+  if (const Status fits = check_policy_size(pool_.policy().settings, edited->accounts); !fits) {
+    return pool_.reply(reply_to, refuse(fits.error()));
+  }
 
   Answer answer = make_answer(edited->reply);
   answer.warnings = std::move(edited->warnings);
@@ -90,6 +104,9 @@ void PolicyDesk::apply_edit(const ReplyTo& reply_to, const EditPartition& reques
 void PolicyDesk::apply_reload(const ReplyTo& reply_to, const config::LoadedSettings& loaded, bool dry_run) {
   const Result<std::vector<std::string>> checked = config::check_settings(loaded.settings, pool_.policy().accounts);
   if (!checked) return pool_.reply(reply_to, refuse(checked.error()));
+  if (const Status fits = check_policy_size(loaded.settings, pool_.policy().accounts); !fits) {
+    return pool_.reply(reply_to, refuse(fits.error()));
+  }
   Policy policy{.settings = loaded.settings, .accounts = pool_.policy().accounts};
   Answer answer = dry_run ? make_answer(reload_effects(pool_, policy)) : make_answer(Done{});
   answer.warnings = loaded.warnings;

@@ -6,6 +6,7 @@
 #include "negotiator/core/well_formed.h"
 #include "schema/amount.h"
 #include "schema/answer.h"
+#include "schema/request_check.h"
 
 namespace allot::negotiator {
 namespace {
@@ -76,6 +77,10 @@ void handle(const Asked& asked, const ListLimits& query) {
 
 void handle(const Asked& asked, const ExplainDemand& query) {
   if (!is_well_formed(query.demand)) return asked.deny(fail("the job's request is malformed"));
+  if (const Status usable = check_request(query.demand.request); !usable) {
+    const Blocker blocker = request_blocker(usable.error());
+    return asked.answer(Explanation{.summary = blocker.detail, .blockers = {blocker}, .never = true});
+  }
   Explanation explanation = asked.pool.scheduler.explain(asked.reply_to.submitter, query, asked.pool.now.wall);
   if (const auto why = asked.pool.why_not_granting()) {
     explanation.blockers.insert(explanation.blockers.begin(), pool_blocker(*why));

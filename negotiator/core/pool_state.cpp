@@ -1,6 +1,7 @@
 #include "negotiator/core/pool_state.h"
 
 #include "config/settings.h"
+#include "schema/answer_parts.h"
 #include "schema/text.h"
 
 namespace allot::negotiator {
@@ -92,7 +93,8 @@ void PoolState::reply(const ReplyTo& to, Answer answer) {
   if (to.submitter.empty()) {
     outbox.effects().local_answers.push_back({to.id, std::move(answer)});
   } else if (roster.session(to.submitter) == to.session) {
-    outbox.to_submitter(to.submitter, {ForwardedAnswer{to.id, std::move(answer)}});
+    for (Answer& part : parts_of(std::move(answer)))
+      outbox.to_submitter(to.submitter, {ForwardedAnswer{to.id, std::move(part)}});
   }
 }
 

@@ -1,10 +1,12 @@
 #include "negotiator/core/submitter_sessions.h"
 
 #include <iterator>
+#include <utility>
 
 #include "negotiator/core/pool_calls.h"
 #include "negotiator/core/well_formed.h"
 #include "schema/answer.h"
+#include "schema/request_check.h"
 #include "schema/text.h"
 
 namespace allot::negotiator {
@@ -36,6 +38,7 @@ void SubmitterSessions::on_closed(const std::string& name) {
   pool_.claims.on_submitter_closed(name);
   pool_.roster.on_closed(name);
   partial_snapshots_.erase(name);
+  windows_.erase(name);
   std::erase_if(asked_, [&](const auto& entry) {
     if (entry.second == name) pool_.reply({.id = entry.first}, away(name));
     return entry.second == name;
@@ -65,6 +68,7 @@ void SubmitterSessions::handle(const std::string& name, SubmitterSnapshot part) 
   move_onto(gathered.queued, part.queued);
   if (!part.address.empty()) gathered.address = std::move(part.address);
   if (part.more) return;
+  if (!part.waits_for_link) windows_[name] = {};
 
   const SubmitterSnapshot snapshot = std::move(partial_snapshots_.extract(name).mapped());
   if (pool_.roster.on_synced(name, snapshot.address)) {
@@ -77,13 +81,36 @@ void SubmitterSessions::handle(const std::string& name, SubmitterSnapshot part) 
 }
 
 void SubmitterSessions::handle(const std::string& name, const Demand& demand) {
+  if (const Status usable = check_request(demand.request); !usable) {
+    pool_.roster.on_count(name, {demand.group, 0});
+    return pool_.outbox.to_submitter(name, {GroupBlocked{demand.group, request_blocker(usable.error())}});
+  }
   pool_.roster.on_demand(name, demand);
   if (const auto why = pool_.why_not_granting()) {
     pool_.outbox.to_submitter(name, {GroupBlocked{demand.group, pool_blocker(*why)}});
   }
 }
 
+void SubmitterSessions::handle(const std::string& name, Accept accept) {
+  if (const auto paced = windows_.find(name); paced != windows_.end()) {
+    paced->second.on_answered(accept.claim, &accept.launch, pool_.now.boot);
+  }
+  pool_.claims.on_accept(name, std::move(accept));
+}
+
+void SubmitterSessions::handle(const std::string& name, const Decline& decline) {
+  if (const auto paced = windows_.find(name); paced != windows_.end()) {
+    paced->second.on_answered(decline.claim, nullptr, pool_.now.boot);
+  }
+  pool_.claims.on_decline(name, decline);
+}
+
 void SubmitterSessions::handle(const std::string& name, const Admit& request) {
+  for (const Demand& jobs : request.jobs) {
+    if (const Status usable = check_request(jobs.request); !usable) {
+      return pool_.outbox.to_submitter(name, {Admitted{request.id, Refusal{usable.error().message}}});
+    }
+  }
   std::vector<std::string> unheard = pool_.roster.awaited();
   std::erase_if(unheard, [&](const std::string& other) { return pool_.roster.is_synced(other); });
   Admitted admitted{request.id};
@@ -120,16 +147,37 @@ void SubmitterSessions::handle(const std::string& name, ForwardedAnswer answer) 
   pool_.reply({.id = answer.id}, std::move(answer.answer));
 }
 
+void SubmitterSessions::pace_offers() {
+  if (windows_.empty()) return;
+  auto& outgoing = pool_.outbox.effects().to_submitters;
+  for (auto& addressed : std::exchange(outgoing, {})) {
+    const auto paced = windows_.find(addressed.peer);
+    Offer* offer = std::get_if<Offer>(&addressed.message.body);
+    if (paced == windows_.end() || offer == nullptr) {
+      outgoing.push_back(std::move(addressed));
+      continue;
+    }
+    paced->second.add(std::move(*offer));
+    // At once, so that one which need not wait keeps its place among the other messages.
+    if (auto next = paced->second.take()) outgoing.push_back({paced->first, {*std::move(next)}});
+  }
+  for (auto& [name, window] : windows_) {
+    while (auto next = window.take()) outgoing.push_back({name, {*std::move(next)}});
+  }
+}
+
 void SubmitterSessions::on_timer() {
-  for (auto oldest = pool_.claims.oldest_offer(); oldest && oldest->first + kOfferWait <= pool_.now.boot;
-       oldest = pool_.claims.oldest_offer()) {
-    hang_up(oldest->second, "it has not answered an offer");
+  for (auto due = next_deadline(); due && *due <= pool_.now.boot; due = next_deadline()) {
+    if (const auto oldest = pool_.claims.oldest_offer()) hang_up(oldest->second, "it has not answered an offer");
   }
 }
 
 std::optional<BootTime> SubmitterSessions::next_deadline() const {
   const auto oldest = pool_.claims.oldest_offer();
-  return oldest ? std::optional(oldest->first + kOfferWait) : std::nullopt;
+  if (!oldest) return std::nullopt;
+  // It may have been kept back until the last answer.
+  const auto paced = windows_.find(oldest->second);
+  return std::max(oldest->first, paced == windows_.end() ? BootTime{} : paced->second.last_answered()) + kOfferWait;
 }
 
 }  // namespace allot::negotiator

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "negotiator/core/offer_window.h"
 #include "negotiator/core/policy_desk.h"
 
 namespace allot::negotiator {
@@ -21,6 +22,8 @@ class SubmitterSessions {
   // Ends the session of one that sits on an offer, so that what the offer holds goes to others.
   void on_timer();
   std::optional<BootTime> next_deadline() const;
+  // Just before the effects are taken: keeps back the offers that their submit daemon could not yet answer.
+  void pace_offers();
 
  private:
   void hang_up(const std::string& name, std::string_view why);
@@ -29,8 +32,8 @@ class SubmitterSessions {
   void handle(const std::string& name, SubmitterSnapshot part);
   void handle(const std::string& name, const Demand& demand);
   void handle(const std::string& name, const DemandCount& change) { pool_.roster.on_count(name, change); }
-  void handle(const std::string& name, Accept accept) { pool_.claims.on_accept(name, std::move(accept)); }
-  void handle(const std::string& name, const Decline& decline) { pool_.claims.on_decline(name, decline); }
+  void handle(const std::string& name, Accept accept);
+  void handle(const std::string& name, const Decline& decline);
   void handle(const std::string& name, const StopClaim& stop) { pool_.claims.on_stop(name, stop); }
   void handle(const std::string& name, const SignalClaim& signal) { pool_.claims.on_signal(name, signal); }
   void handle(const std::string& name, const AmendClaim& change) { pool_.claims.on_amend(name, change); }
@@ -51,6 +54,7 @@ class SubmitterSessions {
   PolicyDesk& desk_;
   std::map<std::string, SubmitterSnapshot> partial_snapshots_;
   std::map<CallId, std::string> asked_;
+  std::map<std::string, OfferWindow> windows_;  // of those that do not wait for their link
 };
 
 }  // namespace allot::negotiator

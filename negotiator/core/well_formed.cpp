@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "schema/amount.h"
+#include "schema/request_check.h"
 
 namespace allot::negotiator {
 namespace {
@@ -16,14 +16,11 @@ bool is_count(int64_t count) {
 }
 
 bool sound(const Tres& tres) {
-  return std::all_of(tres.begin(), tres.end(), [](const auto& entry) {
-    return entry.second >= Amount{} && entry.second <= kLargestAmount * 1000;
-  });
+  return std::all_of(tres.begin(), tres.end(), [](const auto& entry) { return is_countable(entry.second); });
 }
 
 bool sound(const Demand& demand) {
-  const Request& request = demand.request;
-  return is_count(demand.count) && request.machines >= 1 && sound(request.per_machine) && sound(request.tokens);
+  return is_count(demand.count);
 }
 
 bool sound(const Claim& claim) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cctype>
 
+#include "schema/classad/meter.h"
 #include "schema/job_attributes.h"
 #include "schema/job_id.h"
 
@@ -90,16 +91,20 @@ Result<std::vector<ListJobs>> job_searches_of(const HttpRequest& request) {
 }
 
 Status add_job_rows(JobRows& found, const JobList& list, size_t most, WallTime now) {
+  // This is the negotiator's own loop, so all the rows share what one job may cost.
+  const classad::Meter meter(classad::kJobAllowance);
   for (const ClusterJobs& cluster : list.clusters) {
     ALLOT_ASSIGN(classad::Ad shared, classad::Ad::from_text(cluster.ad));
     const auto parent = std::make_shared<const classad::Ad>(std::move(shared));
     for (const JobBlock& block : cluster.blocks) {
       found.more = found.more || found.rows.size() >= most;
-      if (found.more) return {};
+      if (found.more) break;
       ALLOT_ASSIGN(const classad::Ad ad, classad::Ad::from_text(block.ad, parent));
       found.rows.push_back({list.submitter, cluster.cluster, block.procs, summarise_job(ad, now)});
     }
+    if (found.more) break;
   }
+  if (meter.overrun()) return fail("some cells are left empty: {}", meter.complaint());
   return {};
 }
 

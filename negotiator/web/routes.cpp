@@ -115,6 +115,7 @@ void search_next_queue(const ExchangePtr& exchange) {
     const Result<JobList> list = read_answer<JobList>(answer);
     const Status added = list ? add_job_rows(exchange->jobs, *list, most_rows, now) : list.error();
     if (!added) exchange->jobs.problems.push_back(submitter + ": " + added.error().message);
+    for (const std::string& warning : answer.warnings) exchange->jobs.problems.push_back(submitter + ": " + warning);
     if (!answer.more) search_next_queue(exchange);
   });
 }

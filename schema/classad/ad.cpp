@@ -98,11 +98,10 @@ std::optional<std::string> Ad::get_string(std::string_view name) const {
   return *value->as_string();
 }
 
-References Ad::references_of(const Expr& expr) const {
+References Ad::references_of(std::vector<const Expr*> unvisited) const {
   References result;
   std::set<std::string> own;
   std::set<std::string> target;
-  std::vector<const Expr*> unvisited = {&expr};
   while (!unvisited.empty()) {
     const Expr& next = *unvisited.back();
     unvisited.pop_back();

@@ -68,7 +68,9 @@ class Ad {
   std::optional<double> get_real(std::string_view name) const { return get(name).as_real(); }
   std::optional<bool> get_boolean(std::string_view name) const { return get(name).as_boolean(); }
 
-  References references_of(const Expr& expr) const;
+  References references_of(const Expr& expr) const { return references_of(std::vector{&expr}); }
+  // Each attribute is followed once, however many of them refer to it.
+  References references_of(std::vector<const Expr*> unvisited) const;
 
  private:
   Attributes attributes_;

@@ -7,12 +7,13 @@
 namespace allot {
 namespace {
 
-Status check_welcome(const Result<std::string_view>& frame) {
+Result<Hello> check_welcome(const Result<std::string_view>& frame) {
   if (!frame) return frame.error();
   const auto hello = wire::decode<Hello>(*frame);
   if (!hello) return fail("its greeting is malformed");
   if (!hello->refusal.empty()) return fail("refused: {}", printable(hello->refusal));
-  return check_protocol(*hello);
+  ALLOT_TRY(check_protocol(*hello));
+  return *hello;
 }
 
 void greet_listener(const net::LinkPtr& link, Role wanted, LinkPurpose purpose, const net::Tls::OnLink& done) {
@@ -21,16 +22,25 @@ void greet_listener(const net::LinkPtr& link, Role wanted, LinkPurpose purpose, 
                      role_in_words(wanted)));
   }
   link->send_message(own_hello(purpose));
-  link->receive_one(kOpeningPatience, [weak = std::weak_ptr(link), done](const Result<std::string_view>& frame) {
-    if (const Status welcome = check_welcome(frame); !welcome) return done(welcome.error());
-    done(weak.lock());
-  });
+  link->receive_one(kOpeningPatience,
+                    [weak = std::weak_ptr(link), wanted, purpose, done](const Result<std::string_view>& frame) {
+                      const Result<Hello> welcome = check_welcome(frame);
+                      if (!welcome) return done(welcome.error());
+                      const net::LinkPtr welcomed = weak.lock();
+                      if (wanted == Role::negotiator && purpose == LinkPurpose::session && welcome->reads_pieces)
+                        welcomed->send_repeats_once();
+                      done(welcomed);
+                    });
 }
 
 }  // namespace
 
 Hello own_hello(LinkPurpose purpose) {
-  return {.protocol = kProtocol, .oldest_protocol = kOldestProtocol, .release = ALLOT_VERSION, .purpose = purpose};
+  return {.protocol = kProtocol,
+          .oldest_protocol = kOldestProtocol,
+          .release = ALLOT_VERSION,
+          .purpose = purpose,
+          .reads_pieces = true};
 }
 
 Status check_protocol(const Hello& theirs) {

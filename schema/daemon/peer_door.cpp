@@ -92,6 +92,9 @@ void PeerDoor::greeted(const net::LinkPtr& link, std::string_view frame) {
     link->set_max_frame_bytes(posix::kMaxFrameBytes);
     // An agent may leave a submit daemon's output unread for as long as its job does.
     if (own_role_ == Role::negotiator) link->give_up_after(std::chrono::minutes(1));
+    if (own_role_ == Role::negotiator && reply.purpose == LinkPurpose::session && hello && hello->reads_pieces) {
+      link->send_repeats_once();
+    }
     links_by_serial_[link->peer().serial][++entered_] = link;
     link->when_gone([this, serial = link->peer().serial, key = entered_] {
       auto& links = links_by_serial_[serial];

@@ -23,7 +23,7 @@ struct Peer {
   int process_id = 0;   // only on a Unix socket
 };
 
-// A peer that lets this much output pile up is cut off.
+// A peer that lets more output than this pile up is cut off, unless it keeps reading.
 inline constexpr size_t kMaxQueuedBytes = size_t{256} << 20;
 
 // Handlers run on the loop, never inside a call to the connection, and never after close() or on_closed. They are

@@ -15,6 +15,9 @@ namespace {
 constexpr Millis kLingerTime = std::chrono::minutes(1);
 // What one link may read or write before the others get a turn.
 constexpr size_t kBytesInOneTurn = size_t{256} << 10;
+// What a peer with a large backlog must read each time its patience runs, and the backlog that none may have.
+constexpr size_t kLeastBacklogRead = kMaxQueuedBytes / 16;
+constexpr size_t kLargestBacklog = kMaxQueuedBytes * 15;
 constexpr size_t kKeptOutputCapacity = size_t{64} << 10;
 
 using ReadBuffer = std::array<char, size_t{64} << 10>;
@@ -26,6 +29,7 @@ Link::Link(EventLoop& loop, std::unique_ptr<Stream> stream, Peer peer)
       stream_(std::move(stream)),
       watch_(std::in_place, loop, stream_->descriptor()),
       deadline_(loop),
+      backlog_timer_(loop),
       peer_(std::move(peer)),
       local_host_(local_address(stream_->descriptor()).host),
       remote_host_(remote_address(stream_->descriptor()).host) {}
@@ -56,7 +60,13 @@ void Link::when_gone(std::function<void()> callback) {
   when_gone_.push_back(std::move(callback));
 }
 
+void Link::send_repeats_once() {
+  encoder_.emplace();
+  decoder_.emplace();
+}
+
 void Link::give_up_after(Millis silence) {
+  backlog_patience_ = silence;
   const auto millis = static_cast<unsigned>(silence.count());
   if (stream_) ::setsockopt(stream_->descriptor(), IPPROTO_TCP, TCP_USER_TIMEOUT, &millis, sizeof millis);
 }
@@ -66,11 +76,21 @@ void Link::send(std::string_view frame) {
   if (frame.size() > posix::kMaxFrameBytes) {
     return sever(fail("a message of {} bytes is over the limit of {} MiB", frame.size(), posix::kMaxFrameBytes >> 20));
   }
-  if (queued_bytes() + frame.size() > kMaxQueuedBytes) {
-    return sever(fail("the other end has left more than {} MiB unread", kMaxQueuedBytes >> 20));
+  if (queued_bytes() + frame.size() > kLargestBacklog) {
+    return sever(fail("the other end has left more than {} MiB unread", kLargestBacklog >> 20));
   }
-  posix::append_frame(output_, frame);
+  const std::optional<std::string> pieced = encoder_ ? encoder_->encode(frame) : std::nullopt;
+  posix::append_frame(output_, pieced ? *pieced : frame);
+  if (!backlog_timer_.running()) watch_backlog();
   write_soon();
+}
+
+void Link::watch_backlog() {
+  if (queued_bytes() <= kMaxQueuedBytes) return;
+  backlog_timer_.start(backlog_patience_, [this, before = ever_written_] {
+    if (queued_bytes() <= kMaxQueuedBytes || ever_written_ - before >= kLeastBacklogRead) return watch_backlog();
+    sever(fail("the other end has left more than {} MiB unread", kMaxQueuedBytes >> 20));
+  });
 }
 
 void Link::resume() {
@@ -118,7 +138,7 @@ void Link::read_soon() {
 void Link::read() {
   read_posted_ = false;
   ReadBuffer buffer;
-  for (size_t taken = 0; deliver_frames();) {
+  for (size_t taken = 0; deliver_frames(taken);) {
     if (taken >= kBytesInOneTurn) return read_soon();
     const auto progress = stream_->read(buffer);
     if (!progress) return sever(progress.error());
@@ -128,16 +148,24 @@ void Link::read() {
   }
 }
 
-// Returns whether it wants more bytes.
-bool Link::deliver_frames() {
+// Returns whether it wants more bytes. A frame that came in pieces adds its whole length to `taken`.
+bool Link::deliver_frames(size_t& taken) {
   while (phase_ == Phase::open && handlers_ && !paused_) {
+    if (taken >= 2 * kBytesInOneTurn) return true;
     const auto frame = reader_.next();
     if (!frame) {
       sever(frame.error());
       return false;
     }
     if (!*frame) return true;
-    if (const auto handlers = handlers_; handlers->on_frame) handlers->on_frame(**frame);
+    const bool is_pieced = decoder_ && RepeatDecoder::is_encoded(**frame);
+    const Result<std::string> whole = is_pieced ? decoder_->decode(**frame) : std::string();
+    if (!whole) {
+      sever(whole.error());
+      return false;
+    }
+    taken += whole->size();
+    if (const auto handlers = handlers_; handlers->on_frame) handlers->on_frame(is_pieced ? *whole : **frame);
   }
   return false;
 }
@@ -163,6 +191,7 @@ void Link::write() {
     }
     if (*progress == 0) return watch_->when_writable([this] { shared_from_this()->write(); });
     written_ += *progress;
+    ever_written_ += *progress;
   }
   writing_ = false;
   output_.clear();
@@ -184,6 +213,7 @@ void Link::discard_input() {
 }
 
 void Link::close_socket() {
+  backlog_timer_.cancel();
   deadline_.cancel();
   watch_.reset();
   stream_.reset();

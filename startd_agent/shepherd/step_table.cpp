@@ -7,8 +7,6 @@
 namespace allot::agent {
 namespace {
 
-constexpr size_t kMostSteps = 40'000;
-
 int tasks_on(const StepPlace& place, const std::string& machine) {
   int tasks = 0;
   for (const StepShare& share : place.shares) tasks += share.machine == machine ? share.tasks : 0;
@@ -74,7 +72,7 @@ void StepTable::start_if_possible(Entry& entry, Now now) {
   if (!place) return;
   step.start(*place, choose_gpus(step.launch(), *place), now);
   if (context_.order.part != 0) return;
-  records_.push_back(step.record());
+  records_.keep(step.record());
   news_ = true;
 }
 
@@ -88,7 +86,7 @@ Result<std::optional<StepPlace>> StepTable::find_place(const Entry& entry) const
     }
     return entry.given_place;
   }
-  if (records_.size() >= kMostSteps) return fail("a job may have {} steps at most", kMostSteps);
+  ALLOT_TRY(records_.check_room());
   BusyCpus busy;
   for (const Entry& other : entries_) {
     const std::optional<StepPlace>& place = other.step.place();
@@ -99,7 +97,7 @@ Result<std::optional<StepPlace>> StepTable::find_place(const Entry& entry) const
   }
   ALLOT_ASSIGN(std::vector<StepShare> shares, place_step(order.claim, order.launch.tasks, entry.step.launch(), busy));
   if (shares.empty()) return std::optional<StepPlace>{};
-  return std::optional(StepPlace{static_cast<int>(records_.size()), std::move(shares)});
+  return std::optional(StepPlace{static_cast<int>(records().size()), std::move(shares)});
 }
 
 // Those that the fewest other steps are using.
@@ -121,7 +119,7 @@ void StepTable::keep_records() {
   if (context_.order.part != 0) return;
   for (Entry& entry : entries_) {
     if (!entry.step.place() || !entry.step.has_ended() || std::exchange(entry.end_recorded, true)) continue;
-    records_[entry.step.record().number] = entry.step.record();
+    records_.keep(entry.step.record());
     news_ = true;
   }
 }

@@ -7,6 +7,7 @@
 
 #include "startd_agent/shepherd/step.h"
 #include "startd_agent/shepherd/step_placement.h"
+#include "startd_agent/shepherd/step_records.h"
 
 namespace allot::agent {
 
@@ -29,7 +30,7 @@ class StepTable {
   bool has_tasks() const;
   // No tool that is still there has more to be told.
   bool all_delivered() const;
-  const std::vector<StepRecord>& records() const { return records_; }
+  const std::vector<StepRecord>& records() const { return records_.all(); }
   // Whether the records have changed since this was last asked.
   bool take_news() { return std::exchange(news_, false); }
 
@@ -47,7 +48,7 @@ class StepTable {
 
   const StepContext& context_;
   std::list<Entry> entries_;
-  std::vector<StepRecord> records_;  // by number
+  StepRecords records_;
   std::optional<Outcome> stopping_;
   bool may_start_ = false;
   bool news_ = false;

@@ -24,12 +24,14 @@ class Action : public Task {
     const bool at_end = selection_.walk([&](Block& block, const ProcRange& procs) {
       if (block.cluster->number > last_cluster_) return false;
       if (permit(context_, caller_, selection_, block, procs.count, acted_)) act(block, procs);
-      return ++changes < kTurnSize / 4;
+      return ++changes < kBlocksInACommit / 4;
     });
     if (!at_end && selection_.cursor().cluster <= last_cluster_) return Progress::after_commit;
     if (is_requeue(request_.action) && selection_.names_only_ids()) return Progress::handed_over;
     if (refusal_ && acted_.changed == 0) return refuse(*refusal_);
-    return answer(make_answer(acted_), caller_.uid);
+    Answer reply = make_answer(acted_);
+    reply.warnings = selection_.warnings();
+    return answer(std::move(reply), caller_.uid);
   }
 
   bool outlives_caller() const override { return true; }

@@ -23,6 +23,14 @@ Error AdmittingTask::refused(Refusal refusal) {
   return Error{refusal_.emplace(std::move(refusal)).message};
 }
 
+Status AdmittingTask::within_allowance(const std::function<Status()>& check) {
+  Turns::spend(kChangeWork);
+  const classad::Meter meter(classad::kJobAllowance);
+  Status outcome = check();
+  if (!meter.overrun()) return outcome;
+  return refused({meter.complaint()});
+}
+
 void AdmittingTask::warn(std::vector<std::string> warnings) {
   constexpr size_t kMostWarnings = 10;
   for (std::string& warning : warnings) {

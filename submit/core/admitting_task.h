@@ -22,6 +22,8 @@ class AdmittingTask : public Task {
   virtual Result<Progress> advance() = 0;
   // An error for advance() to return, where the refusal has more than a message.
   Error refused(Refusal refusal);
+  // Checks one block. It fails if the block's expressions need too much work, whatever else came of that.
+  Status within_allowance(const std::function<Status()>& check);
   // Keeps the first few that differ.
   void warn(std::vector<std::string> warnings);
 

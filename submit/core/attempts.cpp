@@ -44,6 +44,15 @@ void note_start(Context& context, Jobs& job, const Claim& claim) {
   job.steps.clear();
 }
 
+Result<Launch> start_attempt(Context& context, Jobs& job, const Claim& claim, const AdText& slot) {
+  const classad::Meter meter(classad::kJobAllowance);
+  note_start(context, job, claim);
+  ALLOT_TRY(note_match(job.ad, slot));
+  Result<Launch> launch = launch_of(job, claim, context.pool.settings());
+  if (meter.overrun()) return Error{meter.complaint()};
+  return launch;
+}
+
 std::string usage_text(const std::map<std::string, int64_t, std::less<>>& usage) {
   std::string text;
   for (const auto& [name, amount] : usage) text += fmt::format("{}{}={}", text.empty() ? "" : ",", name, amount);
@@ -194,7 +203,11 @@ void end_attempt(Context& context, Jobs& job, const Attempt& attempt, const Outc
   if (!outcome.steps.empty()) job.steps = outcome.steps;
   if (status_of(ad) == JobStatus::removed) return;
 
-  const Sequel sequel = sequel_of(context, job, attempt, outcome);
+  const classad::Meter meter(classad::kJobAllowance);
+  Sequel sequel = sequel_of(context, job, attempt, outcome);
+  // What its policy wanted is not known.
+  const bool undecided = meter.overrun() && outcome.cause == EndCause::exited;
+  if (undecided) sequel = {sequel.state};
   if (sequel.ends_job) {
     set_status(context, job, JobStatus::completed);
     ad.set(attr::kEndState, sequel.state);
@@ -205,13 +218,22 @@ void end_attempt(Context& context, Jobs& job, const Attempt& attempt, const Outc
     return;
   }
   record_earlier_attempt(context, job, sequel.state, ended);
-  if (status_of(ad) == JobStatus::running && !sequel.hold) log_event(context, job, JobEvent::evicted);
+  if (status_of(ad) == JobStatus::running && !sequel.hold && !undecided) log_event(context, job, JobEvent::evicted);
   return_to_queue(context, job);
   job.attempt.reset();
   if (sequel.hold) hold_jobs(context, job, *sequel.hold);
+  if (undecided) hold_as_costly(context, job, meter);
 }
 
 }  // namespace
+
+void decline(Context& context, const Offer& offer) {
+  if (Group* group = context.queue.groups().find(offer.group)) {
+    group->told = 0;
+    context.queue.groups().touch(*group);
+  }
+  context.send({Decline{offer.claim.id}});
+}
 
 void on_offer(Context& context, const Offer& offer) {
   Queue& queue = context.queue;
@@ -219,11 +241,7 @@ void on_offer(Context& context, const Offer& offer) {
   const bool usable = group != nullptr && group->told > 0 && group->waiting > 0 && !context.disk_problem &&
                       queue.find(offer.claim.id) == nullptr;
   if (!usable || group->startable(queue.find_cluster(group->cluster)->running_under_cap()) == 0) {
-    if (group != nullptr) {
-      group->told = 0;
-      queue.groups().touch(*group);
-    }
-    return context.send({Decline{offer.claim.id}});
+    return decline(context, offer);
   }
 
   const JobId id{group->cluster, group->blocks.first_proc()};
@@ -233,10 +251,8 @@ void on_offer(Context& context, const Offer& offer) {
   claim.job = id;
   claim.attempt = static_cast<int32_t>(number_of(job.ad, attr::kNumJobStarts) + 1);
   if (claim.started == WallTime{}) claim.started = context.now.wall;
-  note_start(context, job, claim);
 
-  const Status matched = note_match(job.ad, offer.slot);
-  Result<Launch> launch = matched ? launch_of(job, claim, context.pool.settings()) : matched.error();
+  Result<Launch> launch = start_attempt(context, job, claim, offer.slot);
   if (launch) {
     --group->told;
     context.send({Accept{claim.id, id, claim.attempt, *std::move(launch)}});
@@ -244,8 +260,7 @@ void on_offer(Context& context, const Offer& offer) {
     send_mail(context, job, MailOccasion::began);
     job.cluster->begun = true;
   } else {
-    group->told = 0;
-    context.send({Decline{claim.id}});
+    decline(context, offer);
     job.attempt.reset();
     job.ad.erase(attr::kRemoteHost);
     hold_jobs(context, job, {launch.error().message, kHeldByBrokenExpression});

@@ -1,5 +1,6 @@
 #include "submit/core/calls.h"
 
+#include "schema/posix/frames.h"
 #include "schema/proto/pool_calls.h"
 #include "submit/core/actions.h"
 #include "submit/core/listing.h"
@@ -7,6 +8,11 @@
 
 namespace allot::submit {
 namespace {
+
+// Two requeues must not bring back the same ended job.
+constexpr uint32_t kRequeueLine = UINT32_MAX;
+// The link must carry a forwarded call with its caller.
+constexpr size_t kLongestForwardedCall = posix::kMaxFrameBytes / 2;
 
 class Forwarding : public Task {
  public:
@@ -40,7 +46,7 @@ Result<Request> body_of(const Call& call) {
 }  // namespace
 
 Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_negotiator) {
-  Entry entry;
+  Entry entry{.uid = caller.uid};
   if (call.method == ListJobs::kMessageName) {
     ALLOT_ASSIGN(ListJobs request, body_of<ListJobs>(call));
     // What the negotiator asks for ends up on the web page, so it is shown as to a stranger.
@@ -58,9 +64,10 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
   } else if (call.method == ActOnJobs::kMessageName) {
     ALLOT_ASSIGN(ActOnJobs request, body_of<ActOnJobs>(call));
     const bool is_edit = request.action == JobAction::edit;
-    const bool is_serial = is_edit || is_requeue(request.action);
+    if (is_edit) entry.line = caller.uid;
+    if (is_requeue(request.action) && !request.filter.ids.empty()) entry.line = kRequeueLine;
     ALLOT_ASSIGN(entry.task, (is_edit ? make_edit : make_action)(context_, id, caller, std::move(request)));
-    if (is_serial) edits_.push_back(id);
+    if (entry.line) lines_[*entry.line].push_back(id);
   } else if (call.method == WaitForJobs::kMessageName) {
     ALLOT_ASSIGN(const WaitForJobs request, body_of<WaitForJobs>(call));
     ALLOT_ASSIGN(entry.task, make_wait(context_, id, caller, request));
@@ -70,6 +77,8 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
     context_.effects.replies.push_back({id, reserve_cluster(context_, caller)});
   } else if (call.method == GetPolicy::kMessageName && context_.pool.rules() != nullptr) {
     context_.effects.replies.push_back({id, make_answer(context_.pool.rules()->policy())});
+  } else if (call.method.size() + call.body.size() > kLongestForwardedCall) {
+    return fail("a request to the negotiator may be {} MiB at most", kLongestForwardedCall >> 20);
   } else {
     entry.task = std::make_unique<Forwarding>(context_, id, caller, call);
   }
@@ -80,14 +89,20 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
 void Calls::begin(CallId id, const Caller& caller, const Call& call, bool from_negotiator) {
   if (const Status opened = open(id, caller, call, from_negotiator); !opened) {
     context_.effects.replies.push_back({id, refuse(opened.error())});
-  } else if (edits_.size() <= 1 || edits_.back() != id) {
-    deliver(id, &Task::step);
+    return;
   }
+  const auto found = entries_.find(id);
+  if (found == entries_.end() || (found->second.line && lines_.at(*found->second.line).front() != id)) return;
+  context_.turns.is_over() ? resume(id) : deliver(id, &Task::step);
 }
 
 void Calls::deliver(CallId id, const std::function<Progress(Task&)>& event) {
   const auto found = entries_.find(id);
-  if (found == entries_.end()) return;
+  if (found != entries_.end()) context_.turns.run(found->second.uid, [&] { advance(id, event); });
+}
+
+void Calls::advance(CallId id, const std::function<Progress(Task&)>& event) {
+  const auto found = entries_.find(id);
   const Progress progress = event(*found->second.task);
   if (progress == Progress::done) end(id);
   if (progress == Progress::handed_over) found->second.task = found->second.task->successor();
@@ -97,15 +112,20 @@ void Calls::deliver(CallId id, const std::function<Progress(Task&)>& event) {
 
 void Calls::resume(CallId id) {
   const auto found = entries_.find(id);
-  if (found != entries_.end() && !std::exchange(found->second.scheduled, true)) ready_.push_back(id);
+  if (found == entries_.end() || std::exchange(found->second.scheduled, true)) return;
+  context_.turns.post(found->second.uid, [this, id] { take_turn(id); });
 }
 
 void Calls::end(CallId id) {
   const auto ended = entries_.extract(id);
   if (const auto cluster = ended.mapped().awaited_cluster) waits_.erase({*cluster, id});
-  const bool was_editing = !edits_.empty() && edits_.front() == id;
-  std::erase(edits_, id);
-  if (was_editing && !edits_.empty()) resume(edits_.front());
+  const std::optional<uint32_t> key = ended.mapped().line;
+  if (!key) return;
+  std::deque<CallId>& line = lines_.at(*key);
+  const bool was_under_way = line.front() == id;
+  std::erase(line, id);
+  if (was_under_way && !line.empty()) resume(line.front());
+  if (line.empty()) lines_.erase(*key);
 }
 
 void Calls::drop(CallId id) {
@@ -130,12 +150,11 @@ void Calls::on_effects_taken() {
   for (const CallId id : std::exchange(after_commit_, {})) resume(id);
 }
 
-void Calls::take_turn() {
-  if (ready_.empty()) return;
-  const CallId id = ready_.front();
-  ready_.pop_front();
-  if (const auto found = entries_.find(id); found != entries_.end()) found->second.scheduled = false;
-  deliver(id, &Task::step);
+void Calls::take_turn(CallId id) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  found->second.scheduled = false;
+  advance(id, &Task::step);
 }
 
 }  // namespace allot::submit

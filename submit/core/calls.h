@@ -1,4 +1,4 @@
-// The calls that are under way: which task answers each, and whose turn it is.
+// The calls that are under way: which task answers each, and which wait for others.
 #pragma once
 
 #include <deque>
@@ -23,24 +23,25 @@ class Calls {
   void on_cluster_moved(int64_t cluster);
   void on_effects_taken();
 
-  bool has_turns() const { return !ready_.empty(); }
-  void take_turn();
-
  private:
   struct Entry {
     TaskPtr task;
+    uint32_t uid = 0;
+    std::optional<uint32_t> line;
     std::optional<int64_t> awaited_cluster;
     bool scheduled = false;
   };
 
   Status open(CallId id, const Caller& caller, const Call& call, bool from_negotiator);
+  void advance(CallId id, const std::function<Progress(Task&)>& event);
+  void take_turn(CallId id);
   void end(CallId id);
 
   Context& context_;
   std::map<CallId, Entry> entries_;
-  std::deque<CallId> ready_;
   std::vector<CallId> after_commit_;
-  std::deque<CallId> edits_;  // and requeues; only the first is under way
+  // Only the first call in a line is under way. Each user's edits have one, and requeues by id share one.
+  std::map<uint32_t, std::deque<CallId>> lines_;
   std::set<std::pair<int64_t, CallId>> waits_;
 };
 

@@ -32,7 +32,9 @@ void Context::send(FromSubmitter message) {
 
 void Context::flush_demand() {
   std::vector<FromSubmitter> messages;
-  queue.flush_demand(messages);
+  LinkRoom none;
+  none.take(LinkRoom::kBytes);
+  queue.flush_demand(connected ? link : none, messages);
   for (FromSubmitter& message : messages) {
     if (!disk_problem || !std::holds_alternative<Demand>(message.body)) send(std::move(message));
   }

@@ -6,11 +6,12 @@
 #include "submit/core/pool_view.h"
 #include "submit/core/queue.h"
 #include "submit/core/submit_core.h"
+#include "submit/core/turns.h"
 
 namespace allot::submit {
 
-// The blocks or jobs that one turn of a long piece of work deals with.
-inline constexpr int64_t kTurnSize = 256;
+// The most that one user's piece of work changes before it waits for a commit, or reads from the history at once.
+inline constexpr int64_t kBlocksInACommit = 256;
 
 // The cluster numbers given out lately, so that a submission that is sent again is known.
 class Receipts {
@@ -42,6 +43,8 @@ struct Context {
   QueueCounters counters;
   PoolView pool;
   Queue queue{identity.name, now, counters, effects.changes};
+  Turns turns;
+  LinkRoom link;
   Receipts receipts;
   std::map<int64_t, Tether> tethers;  // by cluster
   std::deque<UsageRecord> usage;      // not yet on the negotiator's disk

@@ -17,7 +17,6 @@ constexpr std::array kStanding{attr::kAccount,     attr::kQos,         attr::kPa
                                attr::kJobTemplate, attr::kReservation, attr::kAcctGroup, attr::kAccountingGroup};
 constexpr std::array kFixedAtSubmission{attr::kAttached, attr::kArrayTasks, attr::kDialect, attr::kThrottleGroup};
 constexpr std::array kKeptAsValues{attr::kPriorityLevel, attr::kFeatures, attr::kExclusive};
-constexpr int64_t kEditsInATurn = kTurnSize / 8;
 
 class Editing : public AdmittingTask {
  public:
@@ -34,6 +33,8 @@ class Editing : public AdmittingTask {
     ProcRange procs;
   };
 
+  using Deal = Result<ProcRange> (Editing::*)(Block&, const ProcRange&);
+
   bool edits(attr::Name name) const { return edits_.contains(name); }
 
   Result<Progress> advance() override {
@@ -42,23 +43,21 @@ class Editing : public AdmittingTask {
     ALLOT_ASSIGN(dependencies_, targets_.read(text_of(edits_, attr::kDependency)));
     if (targets_.look_up(id_)) return Progress::waiting;
     if (!walked_) {
-      int64_t work = 0;
       walked_ = selection_.walk([&](Block& block, const ProcRange& procs) {
         choose(block, procs);
-        return ++work < kEditsInATurn;
+        return true;
       });
     }
-    for (int64_t work = 0; work < kEditsInATurn && !unchecked_.empty(); ++work)
-      ALLOT_TRY(take_first(unchecked_, &Editing::check));
+    ALLOT_TRY(take_some(unchecked_, &Editing::check));
     if (!walked_ || !unchecked_.empty()) return Progress::again;
     if (!applying_) {
       ALLOT_ASSIGN(const bool asked, counts_.ask());
       if (asked) return Progress::waiting;
       applying_ = true;
     }
-    for (int64_t work = 0; work < kEditsInATurn && !chosen_.empty(); ++work)
-      ALLOT_TRY(take_first(chosen_, &Editing::apply));
+    ALLOT_TRY(take_some(chosen_, &Editing::apply));
     if (!chosen_.empty()) return Progress::after_commit;
+    warn(selection_.warnings());
     Answer reply = make_answer(acted_);
     reply.warnings = std::move(warnings_);
     return answer(std::move(reply));
@@ -78,7 +77,7 @@ class Editing : public AdmittingTask {
   }
 
   // Gives `deal` the first of the jobs that are still queued, and takes off the list those that it says it dealt with.
-  Status take_first(std::deque<Chosen>& list, Result<ProcRange> (Editing::*deal)(Block&, const ProcRange&)) {
+  Status take_first(std::deque<Chosen>& list, Deal deal) {
     Chosen& chosen = list.front();
     Block* block = context_.queue.next({chosen.cluster, chosen.procs.first});
     const bool here = block != nullptr && block->cluster->number == chosen.cluster;
@@ -88,6 +87,14 @@ class Editing : public AdmittingTask {
     }
     chosen.procs = procs.count > 0 ? clip(chosen.procs, last_proc(procs) + 1) : ProcRange{};
     if (chosen.procs.count == 0) list.pop_front();
+    return {};
+  }
+
+  Status take_some(std::deque<Chosen>& list, Deal deal) {
+    while (!list.empty()) {
+      ALLOT_TRY(take_first(list, deal));
+      if (context_.turns.is_over()) break;
+    }
     return {};
   }
 
@@ -150,14 +157,27 @@ class Editing : public AdmittingTask {
     if (edits(attr::kRequestMemory)) ad.erase(attr::kMemoryPerCpu);
     if (edits(attr::kPartition) && !running) ad.erase(attr::kPartitionChoices);
     if (edits(attr::kFeatures)) ad.erase(attr::kAllowedFeatures);
+    ad.erase(kCostlyAttribute);
     ad.update(edits_);
   }
 
   // Changes `jobs`, and nothing else. Where the edit gives each job its own value, they are cut to the first.
   Result<Decision> edit(const Block& block, Jobs& jobs) {
-    const bool running = block.status == JobStatus::running;
+    // The edit may be what mends a costly expression, so the old ones do not count against it.
+    const Result<Request> old_request = [&] {
+      const classad::Meter meter(classad::kJobAllowance);
+      return request_of(jobs.ad, {});
+    }();
+    Result<Decision> decision;
+    ALLOT_TRY(within_allowance([&] {
+      decision = edit_and_admit(jobs, block.status == JobStatus::running, old_request);
+      return decision ? Status() : decision.error();
+    }));
+    return decision;
+  }
+
+  Result<Decision> edit_and_admit(Jobs& jobs, bool running, const Result<Request>& old_request) {
     const JobFacts standing = queued_facts_of(jobs.ad);
-    Result<Request> old_request = request_of(jobs.ad, {});
     lay_edits_over(jobs.ad, running);
     if (jobs.ad.own().size() > kMostAttributes || pack(jobs.ad).size() > kMostAdBytes) {
       return fail("a job may have {} attributes, of {} MiB in all", kMostAttributes, kMostAdBytes >> 20);

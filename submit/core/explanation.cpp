@@ -57,6 +57,7 @@ class Explaining : public Task {
   Explaining(Context& context, CallId id, const Caller& caller, JobId job) : Task(context, id, caller), job_(job) {}
 
   Progress step() override {
+    const classad::Meter meter(classad::kJobAllowance);
     const Block* block = context_.queue.find(job_);
     if (block == nullptr) return read_history(context_.counters.history_end);
     Jobs job = context_.queue.view(*block);
@@ -109,7 +110,7 @@ class Explaining : public Task {
  private:
   Progress read_history(int64_t up_to) {
     context_.effects.queries.push_back(
-        {.call = id_, .clusters = {job_.cluster}, .proc = job_.proc, .up_to = up_to, .rows = kTurnSize});
+        {.call = id_, .clusters = {job_.cluster}, .proc = job_.proc, .up_to = up_to, .rows = kBlocksInACommit});
     return Progress::waiting;
   }
 

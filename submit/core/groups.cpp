@@ -1,5 +1,6 @@
 #include "submit/core/groups.h"
 
+#include <array>
 #include <utility>
 
 #include <boost/container_hash/hash.hpp>
@@ -8,13 +9,51 @@
 #include "schema/wire/stream.h"
 
 namespace allot::submit {
+namespace {
+
+constexpr size_t kShortDemandBytes = 2048;
+constexpr size_t kShortExpressionBytes = 512;
+constexpr size_t kShortNodeList = 32;
+constexpr std::array kNodeLists{&Request::required_nodes, &Request::excluded_nodes, &Request::allowed_nodes};
+
+Request take_bulk(Request& request) {
+  Request bulk;
+  for (auto at = request.ad.begin(); at != request.ad.end();) {
+    const auto here = at++;
+    if (here->second.size() > kShortExpressionBytes) bulk.ad.insert(request.ad.extract(here));
+  }
+  for (const auto list : kNodeLists) {
+    if ((request.*list).size() > kShortNodeList) std::swap(bulk.*list, request.*list);
+  }
+  return bulk;
+}
+
+void put_back_bulk(Request& request, Request bulk) {
+  request.ad.merge(bulk.ad);
+  for (const auto list : kNodeLists) {
+    if (!(bulk.*list).empty()) std::swap(bulk.*list, request.*list);
+  }
+}
+
+}  // namespace
 
 PackedDemand::PackedDemand(Demand demand) {
+  if (const Request taken = take_bulk(demand.request); taken != Request{}) {
+    bulk = std::make_shared<const std::string>(wire::encode(taken));
+  }
   for (auto& entry : demand.request.per_machine) {
     wire::put_varint(sizes, 1, static_cast<uint64_t>(entry.second.ticks));
     entry.second = {};
   }
   sizeless = wire::encode(demand);
+}
+
+void PackedDemand::share_with(const PackedDemand& other) {
+  if (bulk_text() == other.bulk_text()) bulk = other.bulk;
+}
+
+bool PackedDemand::operator==(const PackedDemand& other) const {
+  return sizes == other.sizes && sizeless == other.sizeless && bulk_text() == other.bulk_text();
 }
 
 void GroupBlocks::insert(const ProcRange& procs) {
@@ -48,6 +87,7 @@ bool GroupBlocks::contains(const ProcRange& procs) const {
 
 Demand Group::demand() const {
   Demand demand = wire::decode<Demand>(sizeless.view()).value_or(Demand{});
+  if (!bulk.view().empty()) put_back_bulk(demand.request, wire::decode<Request>(bulk.view()).value_or(Request{}));
   std::string_view packed = sizes;
   for (auto& [resource, amount] : demand.request.per_machine) {
     wire::Field size;
@@ -63,18 +103,20 @@ Demand Group::demand() const {
 }
 
 size_t Groups::ByDemand::operator()(const Group* group) const {
-  return boost::hash_value(
-      std::tuple<int64_t, const void*, std::string_view>(group->cluster, group->sizeless.view().data(), group->sizes));
+  return boost::hash_value(std::tuple<int64_t, const void*, const void*, std::string_view>(
+      group->cluster, group->bulk.view().data(), group->sizeless.view().data(), group->sizes));
 }
 
 bool Groups::ByDemand::operator()(const Group* a, const Group* b) const {
-  return a->cluster == b->cluster && a->sizeless.view().data() == b->sizeless.view().data() && a->sizes == b->sizes;
+  return a->cluster == b->cluster && a->bulk.view().data() == b->bulk.view().data() &&
+         a->sizeless.view().data() == b->sizeless.view().data() && a->sizes == b->sizes;
 }
 
 Group& Groups::join(int64_t cluster, PackedDemand demand, int64_t max_running, WallTime eligible,
                     const ProcRange& procs) {
   auto made = std::make_unique<Group>(Group{.id = GroupId{last_id_ + 1},
                                             .cluster = cluster,
+                                            .bulk = demand.bulk ? SharedText(texts_, *demand.bulk) : SharedText(),
                                             .sizeless = {texts_, std::move(demand.sizeless)},
                                             .sizes = std::move(demand.sizes),
                                             .max_running = max_running,
@@ -117,23 +159,38 @@ void Groups::touch_cluster(int64_t cluster) {
   }
 }
 
-void Groups::flush(const RunningCount& running, std::vector<FromSubmitter>& messages) {
+void Groups::tell(Group& group, const RunningCount& running, std::vector<FromSubmitter>& messages) {
+  group.dirty = false;
+  const int64_t count = group.startable(group.max_running == 0 ? 0 : running(group.cluster));
+  const int64_t before = std::exchange(group.told, count);
+  if (count > 0 && before == 0) {
+    group.reason = {};
+    messages.push_back({group.demand()});
+  } else if (count != before || (count == 0 && group.announced)) {
+    messages.push_back({DemandCount{group.id, count}});
+  }
+  group.announced = count > 0;
+  if (group.waiting == 0) {
+    capped_.erase({group.cluster, group.id});
+    by_demand_.erase(&group);
+    by_id_.erase(by_id_.find(group.id));
+  }
+}
+
+void Groups::flush(const RunningCount& running, LinkRoom& link, std::vector<FromSubmitter>& messages) {
+  const auto bytes_to_tell = [](const Group& group) {
+    return group.told == 0 && group.waiting > 0 ? group.bulk.view().size() + group.sizeless.view().size() : 0;
+  };
   for (Group* group : std::exchange(dirty_, {})) {
-    group->dirty = false;
-    const int64_t count = group->startable(group->max_running == 0 ? 0 : running(group->cluster));
-    const int64_t before = std::exchange(group->told, count);
-    if (count > 0 && before == 0) {
-      group->reason = {};
-      messages.push_back({group->demand()});
-    } else if (count != before || (count == 0 && group->announced)) {
-      messages.push_back({DemandCount{group->id, count}});
+    if (bytes_to_tell(*group) > kShortDemandBytes) {
+      postponed_.push_back(group);
+    } else {
+      tell(*group, running, messages);
     }
-    group->announced = count > 0;
-    if (group->waiting == 0) {
-      capped_.erase({group->cluster, group->id});
-      by_demand_.erase(group);
-      by_id_.erase(by_id_.find(group->id));
-    }
+  }
+  for (; !postponed_.empty() && link.has_room(); postponed_.pop_front()) {
+    link.take(bytes_to_tell(*postponed_.front()));
+    tell(*postponed_.front(), running, messages);
   }
 }
 

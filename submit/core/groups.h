@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,20 +11,25 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include "schema/proto/submitter_link.h"
+#include "submit/core/link_room.h"
 #include "submit/core/shared_ad.h"
 
 namespace allot::submit {
 
-// A Demand with no group or dates of the queue's, and MaxRunning as the count. It is packed in two parts, so that jobs
-// which differ only in size share the long one.
+// A Demand with no group or dates of the queue's, and MaxRunning as the count. It is packed in parts, so that jobs
+// which differ in one share the others.
 struct PackedDemand {
   PackedDemand() = default;
   explicit PackedDemand(Demand demand);
 
+  std::string_view bulk_text() const { return bulk ? *bulk : std::string_view(); }
+  // Keeps one copy of the bulk, if the other's is the same.
+  void share_with(const PackedDemand& other);
+  bool operator==(const PackedDemand& other) const;
+
+  std::shared_ptr<const std::string> bulk;  // a Request of its long expressions and lists of machines, if it has any
   std::string sizeless;
   std::string sizes;
-
-  bool operator==(const PackedDemand&) const = default;
 };
 
 // The first and last procs of a group's blocks, in order. A lone block takes no memory of its own.
@@ -50,7 +56,8 @@ class GroupBlocks {
 struct Group {
   GroupId id{};
   int64_t cluster = 0;
-  SharedText sizeless;  // these two are a PackedDemand
+  SharedText bulk;  // these three are a PackedDemand
+  SharedText sizeless;
   std::string sizes;
   GroupBlocks blocks;
   int64_t waiting = 0;
@@ -82,8 +89,9 @@ class Groups {
   void touch_cluster(int64_t cluster);
   void touch(Group& group);
 
-  // Appends the messages that bring the negotiator up to date.
-  void flush(const RunningCount& running, std::vector<FromSubmitter>& messages);
+  // Appends the messages that bring the negotiator up to date. A long demand waits until the link has room.
+  void flush(const RunningCount& running, LinkRoom& link, std::vector<FromSubmitter>& messages);
+  bool awaits_room() const { return !postponed_.empty(); }
   // The negotiator knows of no group.
   void forget_all_told();
 
@@ -103,11 +111,14 @@ class Groups {
     bool operator()(const Group* a, const Group* b) const;
   };
 
+  void tell(Group& group, const RunningCount& running, std::vector<FromSubmitter>& messages);
+
   TextPool& texts_;
   boost::unordered_flat_set<std::unique_ptr<Group>, ById, ById> by_id_;
   boost::unordered_flat_set<Group*, ByDemand, ByDemand> by_demand_;
   std::set<std::pair<int64_t, GroupId>> capped_;  // by cluster
   std::vector<Group*> dirty_;
+  std::deque<Group*> postponed_;  // these are dirty too
   uint64_t last_id_ = 0;
 };
 

@@ -80,7 +80,8 @@ bool is_protected(std::string_view name) {
                                                        kPartitionChoices,
                                                        kAllowedNodes,
                                                        kAllowedFeatures,
-                                                       kFairShareGroup};
+                                                       kFairShareGroup,
+                                                       kCostlyAttribute};
   return names.contains(name);
 }
 
@@ -104,9 +105,9 @@ void drop_id(AdText& text) {
   }
 }
 
-bool reads_any(const Ad& ad, const classad::Expr& expr, std::initializer_list<std::string_view> names) {
-  if (expr.literal() != nullptr) return false;
-  const classad::References read = ad.references_of(expr);
+bool reads_any(const Ad& ad, std::vector<const classad::Expr*> expressions,
+               std::initializer_list<std::string_view> names) {
+  const classad::References read = ad.references_of(std::move(expressions));
   return read.incomplete || std::any_of(names.begin(), names.end(), [&](std::string_view name) {
            return contains(read.own, name) || contains(read.target, name);
          });

@@ -38,6 +38,9 @@ std::optional<WallTime> date_of(const Ad& ad, std::string_view name);
 enum class JobDialect { native, condor, slurm };
 JobDialect dialect_of(const Ad& ad);
 
+// On a job that is held because an expression needed too much work: the name of that expression's attribute.
+inline constexpr attr::Name kCostlyAttribute = "CostlyAttribute";
+
 // Only the owner and admins may read these.
 inline constexpr std::array<attr::Name, 4> kSecretAttributes{attr::kEnvironment, attr::kBatchScript, "Env",
                                                              attr::kMatchValues};
@@ -52,8 +55,9 @@ Ad stored_ad(const AdText& text, AdPtr parent = nullptr);
 void add_id(Ad& ad, std::string_view submitter, JobId job);
 void drop_id(AdText& text);
 
-// Whether the expression reads any of `names`, which are in lower case, directly or through other attributes.
-bool reads_any(const Ad& ad, const classad::Expr& expr, std::initializer_list<std::string_view> names);
+// Whether the expressions read any of `names`, which are in lower case, directly or through other attributes.
+bool reads_any(const Ad& ad, std::vector<const classad::Expr*> expressions,
+               std::initializer_list<std::string_view> names);
 
 // An absolute path. Empty for no path or /dev/null.
 std::string path_from(const Ad& ad, std::string_view path);

@@ -174,14 +174,15 @@ bool filing_reads(const Context& context, const Ad& ad, std::initializer_list<st
   for (const std::string_view name : names) {
     if (match.all || match.names.contains(name)) return true;
   }
+  std::vector<const classad::Expr*> read;
   for (const Ad* layer = &ad; layer != nullptr; layer = layer->parent().get()) {
     for (const auto& entry : layer->own()) {
       const auto is_it = [&](attr::Name name) { return iequals(name, entry.first); };
       if (entry.second.literal() != nullptr || std::any_of(kReadAlone.begin(), kReadAlone.end(), is_it)) continue;
-      if (reads_any(ad, entry.second, names)) return true;
+      read.push_back(&entry.second);
     }
   }
-  return false;
+  return reads_any(ad, std::move(read), names);
 }
 
 Decision admit_jobs(const Context& context, const Caller& owner, const Ad& ad, int64_t count) {

@@ -13,6 +13,10 @@ namespace {
 // What Slurm puts for %a outside an array.
 constexpr int64_t kNoArrayIndex = 4'294'967'294;
 constexpr int64_t kWidestPadding = 10;
+// No system opens a longer path, so a pattern is not expanded past it.
+constexpr size_t kLongestPath = size_t{64} << 10;
+// It goes to an agent in one message, with its claim.
+constexpr size_t kMostLaunchBytes = size_t{40} << 20;
 
 std::optional<std::string> pattern_value(char letter, int64_t width, const Jobs& job, const Claim& claim) {
   const auto padded = [&](int64_t number) { return fmt::format("{:0{}}", number, std::max<int64_t>(width, 1)); };
@@ -49,7 +53,7 @@ std::optional<std::string> pattern_value(char letter, int64_t width, const Jobs&
 std::string expand_patterns(std::string name, const Jobs& job, const Claim& claim) {
   if (std::erase(name, '\\') > 0) return name;
   std::string expanded;
-  for (size_t at = 0; at < name.size(); ++at) {
+  for (size_t at = 0; at < name.size() && expanded.size() <= kLongestPath; ++at) {
     const size_t letter = name[at] == '%' ? name.find_first_not_of("0123456789", at + 1) : std::string::npos;
     std::optional<std::string> value;
     if (letter != std::string::npos) {
@@ -147,6 +151,21 @@ int32_t task_figure(const Ad& ad, attr::Name name) {
   return static_cast<int32_t>(std::clamp<int64_t>(number_of(ad, name), 0, kProcLimit));
 }
 
+Status check_launch_size(const Launch& launch) {
+  if (std::max({launch.input.size(), launch.output.size(), launch.error.size()}) > kLongestPath) {
+    return fail("the path of the job's input, output or error is longer than {} KiB", kLongestPath >> 10);
+  }
+  size_t bytes = launch.script.size() + launch.program.size() + launch.folder.size();
+  const auto add = [&](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) bytes += text.size() + 4;
+  };
+  add(launch.arguments);
+  add(launch.environment);
+  if (launch.transfer) bytes += wire::encode(*launch.transfer).size();
+  if (bytes <= kMostLaunchBytes) return {};
+  return fail("the job's script, arguments, environment and file names come to over {} MiB", kMostLaunchBytes >> 20);
+}
+
 Result<Launch> launch_as_written(const Jobs& job, const Claim& claim, const Settings& settings) {
   const Ad& ad = job.ad;
   const Caller& owner = *job.cluster->owner;
@@ -176,6 +195,7 @@ Result<Launch> launch_as_written(const Jobs& job, const Claim& claim, const Sett
   ALLOT_TRY(add_resource_limits(ad, launch));
   ALLOT_TRY(add_transfer(ad, launch));
   ALLOT_TRY(add_signals(ad, launch));
+  ALLOT_TRY(check_launch_size(launch));
   return launch;
 }
 

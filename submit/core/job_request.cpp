@@ -2,11 +2,13 @@
 
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "schema/amount.h"
 #include "schema/features.h"
 #include "schema/gres.h"
 #include "schema/limit_list.h"
+#include "schema/request_check.h"
 #include "submit/core/match_macros.h"
 
 namespace allot::submit {
@@ -104,17 +106,23 @@ Status add_typed_resources(const Ad& ad, Tres& resources) {
   return {};
 }
 
-void copy_for_matching(const Ad& ad, std::string_view name, AdText& copy) {
-  const classad::Expr* expr = given(ad, name);
-  if (expr == nullptr || is_secret(name)) return;
-  if (std::any_of(copy.begin(), copy.end(), [&](const auto& entry) { return iequals(entry.first, name); })) return;
-  copy.emplace(name, expr->unparse());
-  if (expr->literal() != nullptr) return;
-  if (expr->has_hidden_references()) {
-    for (const auto& entry : ad.flattened()) copy_for_matching(ad, entry.first, copy);
-  }
-  for (const classad::Reference& reference : expr->references()) {
-    if (reference.scope != classad::Scope::target) copy_for_matching(ad, reference.name, copy);
+// Copies the attributes, and all that they refer to.
+void copy_for_matching(const Ad& ad, std::vector<std::string> names, AdText& copy) {
+  Names seen;
+  for (const auto& entry : copy) seen.insert(entry.first);
+  bool has_all = false;
+  for (size_t next = 0; next < names.size(); ++next) {
+    const classad::Expr* expr = given(ad, names[next]);
+    if (expr == nullptr || is_secret(names[next]) || !seen.insert(names[next]).second) continue;
+    copy.emplace(names[next], expr->unparse());
+    if (expr->literal() != nullptr) continue;
+    if (expr->has_hidden_references() && !std::exchange(has_all, true)) {
+      for (const auto& entry : ad.flattened()) names.push_back(entry.first);
+    }
+    for (classad::Reference& reference : expr->references()) {
+      if (reference.scope != classad::Scope::target && ad.contains(reference.name))
+        names.push_back(std::move(reference.name));
+    }
   }
 }
 
@@ -123,7 +131,7 @@ Status add_tokens(const Ad& ad, Request& request) {
   if (expr == nullptr) return {};
   if (expr->literal() == nullptr && !ad.references_of(*expr).target.empty()) {
     request.tokens_depend_on_machine = true;
-    copy_for_matching(ad, attr::kConcurrencyLimits, request.ad);
+    copy_for_matching(ad, {std::string(attr::kConcurrencyLimits)}, request.ad);
     return {};
   }
   const classad::Value value = ad.get(attr::kConcurrencyLimits);
@@ -219,12 +227,13 @@ Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {
     if (iequals(level, kPriorityLevels[i])) request.priority_level = static_cast<int32_t>(i) - 2;
   }
 
-  copy_for_matching(ad, attr::kRequirements, request.ad);
-  copy_for_matching(ad, attr::kRank, request.ad);
-  for (const std::string& name : read_by_machines.names) copy_for_matching(ad, name, request.ad);
+  std::vector<std::string> matched{std::string(attr::kRequirements), std::string(attr::kRank)};
+  matched.insert(matched.end(), read_by_machines.names.begin(), read_by_machines.names.end());
   if (read_by_machines.all) {
-    for (const auto& entry : ad.flattened()) copy_for_matching(ad, entry.first, request.ad);
+    for (const auto& entry : ad.flattened()) matched.push_back(entry.first);
   }
+  copy_for_matching(ad, std::move(matched), request.ad);
+  ALLOT_TRY(check_request(request));
   return request;
 }
 

@@ -16,11 +16,15 @@ namespace {
 constexpr std::array kPeriodicAttributes{attr::kPeriodicRemove, attr::kPeriodicHold, attr::kPeriodicRelease,
                                          attr::kLeaveJobInQueue};
 
+bool is_costly(const Ad& ad) {
+  return given(ad, kCostlyAttribute) != nullptr;
+}
+
 // The expression that acts on the jobs now, if any does.
 std::optional<attr::Name> due_policy(const Context& context, const Jobs& jobs) {
   const auto is_true = [&](attr::Name name) { return evaluate_now(context, jobs, name).is_true(); };
   const JobStatus status = status_of(jobs.ad);
-  if (status == JobStatus::removed) return std::nullopt;
+  if (status == JobStatus::removed || !has_periodic_policy(jobs.ad)) return std::nullopt;
   if (is_true(attr::kPeriodicRemove)) return attr::kPeriodicRemove;
   if (status == JobStatus::completed) {
     if (!is_true(attr::kLeaveJobInQueue)) return attr::kLeaveJobInQueue;
@@ -43,12 +47,31 @@ bool policy_reads_clock(const Ad& ad) {
   return false;
 }
 
-WallTime next_second(const Context& context) {
-  return from_unix_seconds(unix_seconds(context.now.wall) + 1);
+// The next second, or up to a minute on for a policy that took much work.
+WallTime next_tick(const Context& context, int64_t work) {
+  return from_unix_seconds(unix_seconds(context.now.wall) + 1 +
+                           std::min<int64_t>(work * 60 / classad::kJobAllowance, 59));
+}
+
+// A reason may come from an expression, and goes into messages, logs and mail.
+std::string bounded_reason(std::string_view reason) {
+  constexpr size_t kMostBytes = 8192;
+  return reason.size() <= kMostBytes ? std::string(reason)
+                                     : fmt::format("{}... (cut short)", reason.substr(0, kMostBytes));
 }
 
 std::string policy_sentence(const Jobs& jobs, attr::Name name) {
   return fmt::format("The job attribute {} expression '{}' evaluated to TRUE", name, jobs.ad.find(name)->unparse());
+}
+
+void apply_policy(Context& context, Jobs& jobs, attr::Name due) {
+  if (due == attr::kPeriodicRemove) {
+    remove_jobs(context, jobs, policy_sentence(jobs, due), jobs.cluster->owner->uid);
+  } else if (due == attr::kPeriodicHold) {
+    hold_jobs(context, jobs, hold_by_expression(context, jobs, due));
+  } else if (due == attr::kPeriodicRelease) {
+    release_jobs(context, jobs, policy_sentence(jobs, due));
+  }
 }
 
 void remove_if_dependency_failed(Context& context, Jobs& jobs) {
@@ -72,6 +95,20 @@ void note_eligibility(const Context& context, Jobs& jobs) {
   }
 }
 
+// Holds the jobs if their request cannot be worked out, or `meter` has cut any of their expressions short.
+Filing filing_or_hold(Context& context, Jobs& jobs, const classad::Meter& meter) {
+  note_eligibility(context, jobs);
+  Result<Filing> filing = filing_of(jobs.ad, context.pool.match_names());
+  if (meter.overrun()) {
+    hold_as_costly(context, jobs, meter);
+  } else if (!filing) {
+    hold_jobs(context, jobs, {filing.error().message, kHeldByBrokenExpression});
+  } else {
+    return *std::move(filing);
+  }
+  return filing_of(jobs.ad, context.pool.match_names()).value();
+}
+
 void retire_jobs(Context& context, Jobs jobs) {
   if (status_of(jobs.ad) == JobStatus::removed) {
     jobs.ad.set(attr::kEndState, "CANCELLED");
@@ -87,7 +124,7 @@ void retire_jobs(Context& context, Jobs jobs) {
 void clear_hold(Jobs& jobs) {
   if (const auto reason = jobs.ad.get_string(attr::kHoldReason)) jobs.ad.set("LastHoldReason", *reason);
   for (const attr::Name name :
-       {attr::kHoldReason, attr::kHoldReasonCode, attr::kHoldReasonSubCode, attr::kHeldByAdmin}) {
+       {attr::kHoldReason, attr::kHoldReasonCode, attr::kHoldReasonSubCode, attr::kHeldByAdmin, kCostlyAttribute}) {
     jobs.ad.erase(name);
   }
 }
@@ -125,7 +162,7 @@ void set_status(Context& context, Jobs& jobs, JobStatus status) {
 
 void stop_attempt(Context& context, Jobs& job, std::string_view why, bool at_once) {
   if (!job.attempt || (job.attempt->stop && !at_once)) return;
-  StopClaim stop{.claim = job.attempt->claim.id, .cause = EndCause::stopped, .detail = std::string(why)};
+  StopClaim stop{.claim = job.attempt->claim.id, .cause = EndCause::stopped, .detail = bounded_reason(why)};
   if (at_once) {
     stop.signal = SIGKILL;
     stop.grace = Seconds{};
@@ -147,21 +184,37 @@ void amend_attempt(Context& context, Jobs& job, const AmendClaim& change) {
 void hold_jobs(Context& context, Jobs& jobs, const Hold& hold) {
   const bool was_held = status_of(jobs.ad) == JobStatus::held;
   set_status(context, jobs, JobStatus::held);
-  jobs.ad.set(attr::kHoldReason, hold.reason);
+  const std::string reason = bounded_reason(hold.reason);
+  jobs.ad.set(attr::kHoldReason, reason);
   jobs.ad.set(attr::kHoldReasonCode, hold.code);
   jobs.ad.set(attr::kHoldReasonSubCode, hold.subcode);
   if (hold.by_admin) jobs.ad.set(attr::kHeldByAdmin, true);
   if (was_held) return;
   jobs.ad.set(attr::kNumHolds, number_of(jobs.ad, attr::kNumHolds) + 1);
-  log_event(context, jobs, JobEvent::held, hold.reason);
+  log_event(context, jobs, JobEvent::held, reason);
   if (jobs.attempt) jobs.attempt->requeue = true;
-  stop_attempt(context, jobs, hold.reason);
+  stop_attempt(context, jobs, reason);
+}
+
+void hold_as_costly(Context& context, Jobs& jobs, const classad::Meter& meter) {
+  const JobStatus status = status_of(jobs.ad);
+  if (is_costly(jobs.ad) || status == JobStatus::removed || status == JobStatus::completed) return;
+  Hold hold{meter.complaint() + "; edit it, and release the job", kHeldByBrokenExpression};
+  // Someone's hold stays theirs, so that no expression can release it.
+  if (status == JobStatus::held && number_of(jobs.ad, attr::kHoldReasonCode) != kHeldByBrokenExpression) {
+    constexpr std::string_view kBesides = "; besides, ";
+    const std::string earlier = text_of(jobs.ad, attr::kHoldReason);
+    hold = {fmt::format("{}{}{}", earlier.substr(0, earlier.find(kBesides)), kBesides, hold.reason),
+            number_of(jobs.ad, attr::kHoldReasonCode), number_of(jobs.ad, attr::kHoldReasonSubCode)};
+  }
+  hold_jobs(context, jobs, hold);
+  jobs.ad.set(kCostlyAttribute, meter.overrun().value_or(""));
 }
 
 void release_jobs(Context& context, Jobs& jobs, std::string_view reason) {
   set_status(context, jobs, JobStatus::idle);
-  jobs.ad.set("ReleaseReason", reason);
-  log_event(context, jobs, JobEvent::released, reason);
+  jobs.ad.set("ReleaseReason", bounded_reason(reason));
+  log_event(context, jobs, JobEvent::released, bounded_reason(reason));
 }
 
 void remove_jobs(Context& context, Jobs& jobs, std::string_view reason, uint32_t by_uid) {
@@ -170,58 +223,68 @@ void remove_jobs(Context& context, Jobs& jobs, std::string_view reason, uint32_t
     return;
   }
   set_status(context, jobs, JobStatus::removed);
-  jobs.ad.set(attr::kRemoveReason, reason);
+  jobs.ad.set(attr::kRemoveReason, bounded_reason(reason));
   jobs.ad.set(attr::kRemovedByUid, by_uid);
   stop_attempt(context, jobs, reason);
 }
 
 bool has_periodic_policy(const Ad& ad) {
-  return std::any_of(kPeriodicAttributes.begin(), kPeriodicAttributes.end(), [&](attr::Name name) {
+  return !is_costly(ad) && std::any_of(kPeriodicAttributes.begin(), kPeriodicAttributes.end(), [&](attr::Name name) {
     const classad::Expr* expr = ad.find(name);
     return expr != nullptr && (expr->literal() == nullptr || expr->literal()->is_true());
   });
 }
 
 void settle(Context& context, Jobs jobs) {
+  const classad::Meter meter(is_costly(jobs.ad) ? 0 : classad::kJobAllowance);
   remove_if_dependency_failed(context, jobs);
-  const bool periodic = has_periodic_policy(jobs.ad);
-  const auto due = periodic ? due_policy(context, jobs) : std::nullopt;
-  if (due == attr::kPeriodicRemove) {
-    remove_jobs(context, jobs, policy_sentence(jobs, attr::kPeriodicRemove), jobs.cluster->owner->uid);
-  } else if (due == attr::kPeriodicHold) {
-    hold_jobs(context, jobs, hold_by_expression(context, jobs, attr::kPeriodicHold));
-  } else if (due == attr::kPeriodicRelease) {
-    release_jobs(context, jobs, policy_sentence(jobs, attr::kPeriodicRelease));
-  }
+  const auto due = due_policy(context, jobs);
+  const int64_t policy_work = meter.work();
+  if (due && !meter.overrun()) apply_policy(context, jobs, *due);
 
   const JobStatus status = status_of(jobs.ad);
-  const bool is_over = status == JobStatus::completed ? !evaluate_now(context, jobs, attr::kLeaveJobInQueue).is_true()
-                                                      : status == JobStatus::removed && !jobs.attempt;
+  const bool is_over = status == JobStatus::completed
+                           ? !evaluate_now(context, jobs, attr::kLeaveJobInQueue).is_true() || meter.overrun()
+                           : status == JobStatus::removed && !jobs.attempt;
   if (is_over) return retire_jobs(context, std::move(jobs));
 
-  note_eligibility(context, jobs);
-  Result<Filing> filing = filing_of(jobs.ad, context.pool.match_names());
-  if (!filing) {
-    hold_jobs(context, jobs, {filing.error().message, kHeldByBrokenExpression});
-    filing = filing_of(jobs.ad, context.pool.match_names());
-  }
+  Filing filing = filing_or_hold(context, jobs, meter);
   // One action may make another due. Waiting a second keeps two that undo each other from spinning.
-  const bool ticks = periodic && (due || policy_reads_clock(jobs.ad));
-  Block& block = context.queue.put(std::move(jobs), std::move(filing).value());
-  if (ticks) context.queue.review_at(block, next_second(context));
+  const bool ticks = has_periodic_policy(jobs.ad) && (due || policy_reads_clock(jobs.ad));
+  Block& block = context.queue.put(std::move(jobs), std::move(filing));
+  if (ticks) context.queue.review_at(block, next_tick(context, policy_work));
   if (block.attempt() != nullptr) context.queue.on_started(block);
 }
 
-void review(Context& context, Block& block) {
-  if (!block.stale) {
-    const Jobs jobs = context.queue.view(block);
-    if (!due_policy(context, jobs)) {
-      if (policy_reads_clock(jobs.ad)) context.queue.review_at(block, next_second(context));
-      if (block.not_before > context.now.wall) context.queue.review_at(block, block.not_before);
-      if (!block.is_due(context.now.wall)) return;
-    }
+void put_back(Context& context, Jobs jobs) {
+  const classad::Meter meter(classad::kJobAllowance);
+  Filing filing = filing_or_hold(context, jobs, meter);
+  const bool periodic = has_periodic_policy(jobs.ad);
+  Block& block = context.queue.put(std::move(jobs), std::move(filing));
+  if (periodic) context.queue.review_at(block, context.now.wall);
+}
+
+bool review(Context& context, Block& block) {
+  if (block.stale) {
+    settle(context, context.queue.take(block, block.procs));
+    return true;
   }
-  settle(context, context.queue.take(block, block.procs));
+  const Jobs seen = context.queue.view(block);
+  std::optional<Jobs> taken;
+  {
+    const classad::Meter meter(classad::kJobAllowance);
+    const bool is_due = due_policy(context, seen) || block.is_due(context.now.wall);
+    if (!is_due && !meter.overrun()) {
+      const WallTime tick = next_tick(context, meter.work());
+      if (!is_costly(seen.ad) && policy_reads_clock(seen.ad)) context.queue.review_at(block, tick);
+      if (block.not_before > context.now.wall) context.queue.review_at(block, block.not_before);
+      return false;
+    }
+    taken = context.queue.take(block, block.procs);
+    if (meter.overrun()) hold_as_costly(context, *taken, meter);
+  }
+  settle(context, *std::move(taken));
+  return true;
 }
 
 }  // namespace allot::submit

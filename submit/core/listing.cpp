@@ -42,7 +42,7 @@ class Listing : public Task {
                        .since = request_.ended_since,
                        .earlier_attempts = request_.earlier_attempts,
                        .up_to = page_.next.value_or(context_.counters.history_end),
-                       .rows = kTurnSize};
+                       .rows = kBlocksInACommit};
     selection_.narrow(query);
     context_.effects.queries.push_back(std::move(query));
     reading_ = read_once_ = true;
@@ -55,7 +55,7 @@ class Listing : public Task {
     next_row_ = 0;
     parsed_.clear();
     reading_ = false;
-    return step();
+    return context_.turns.is_over() ? Progress::again : step();
   }
 
  protected:
@@ -68,6 +68,7 @@ class Listing : public Task {
   Progress reply(bool more) {
     Answer list = make_answer(JobList{context_.identity.name, projection_.take()});
     list.more = more;
+    if (!more) list.warnings = selection_.warnings();
     return answer(std::move(list), reply_bytes_ == kWaitReplyBytes ? std::optional(caller_.uid) : std::nullopt);
   }
 
@@ -94,7 +95,8 @@ class Listing : public Task {
   }
 
   Progress add_ended() {
-    for (int64_t work = 0; work < kTurnSize && next_row_ < page_.rows.size(); ++work) {
+    while (next_row_ < page_.rows.size()) {
+      Turns::spend(kReadWork);
       BlockRecord& row = page_.rows[next_row_];
       const auto record = std::lower_bound(page_.clusters.begin(), page_.clusters.end(), row.cluster,
                                            [](const ClusterRecord& a, int64_t number) { return a.number < number; });
@@ -109,7 +111,7 @@ class Listing : public Task {
         if (run.count > 0) add(row.cluster, record->owner, [&] { return record->ad; }, {run, row.ad, row.steps});
       }
       if (skipped || row.procs.count == 0) ++next_row_;
-      if (room_ <= 0 || projection_.bytes() >= reply_bytes_) break;
+      if (room_ <= 0 || projection_.bytes() >= reply_bytes_ || context_.turns.is_over()) break;
     }
     return next_row_ == page_.rows.size() && !page_.next ? reply(false) : Progress::again;
   }

@@ -4,6 +4,7 @@
 
 #include "schema/argument_list.h"
 #include "schema/classad/evaluate.h"
+#include "schema/classad/meter.h"
 
 namespace allot::submit {
 namespace {
@@ -46,6 +47,7 @@ std::vector<MatchMacro> match_macros_in(std::string_view text) {
 
 Result<std::string> match_value(std::string_view body, const Ad& job, const Ad& slot) {
   if (iequals(body, "DOLLARDOLLAR")) return std::string("$$");
+  const classad::Meter meter(classad::kJobAllowance);
   classad::Value value;
   if (body.starts_with('[')) {
     ALLOT_ASSIGN(const classad::Expr expr, classad::Expr::parse(body.substr(1, body.size() - 2)));
@@ -55,6 +57,7 @@ Result<std::string> match_value(std::string_view body, const Ad& job, const Ad& 
     value = classad::evaluate_attribute(body.substr(0, colon), {.my = &slot, .target = &job});
     if (value.is_undefined() && colon != std::string_view::npos) return std::string(body.substr(colon + 1));
   }
+  if (meter.overrun()) return Error{meter.complaint()};
   if (value.is_undefined() || value.is_error()) return fail("it is {} on {}", value.unparse(), text_of(slot, "Name"));
   return value.display();
 }

@@ -83,7 +83,7 @@ void Projection::add(int64_t cluster, const std::function<AdText()>& cluster_ad,
     }
   }
   count_bytes(block.ad);
-  bytes_ += block.steps.size() * 256;
+  for (const StepRecord& step : block.steps) bytes_ += wire::encode(step).size();
   blocks.push_back(std::move(block));
 }
 

@@ -117,7 +117,7 @@ Block& Queue::insert(Block block) {
   count(inserted, 1);
   watch(inserted, true);
   if (const Attempt* attempt = inserted.attempt()) claims_.emplace(attempt->claim.id, key);
-  if (inserted.review_at != WallTime::max()) reviews_.emplace(inserted.review_at, key);
+  if (inserted.review_at != WallTime::max()) reviews_.insert(inserted.cluster->owner->uid, inserted.review_at, key);
   mark_changed(key);
   return inserted;
 }
@@ -128,7 +128,7 @@ Block Queue::extract(Block& block) {
   watch(block, false);
   if (block.group != nullptr) groups_.leave(*block.group, block.procs);
   if (const Attempt* attempt = block.attempt()) claims_.erase(attempt->claim.id);
-  reviews_.erase({block.review_at, key});
+  reviews_.erase(block.cluster->owner->uid, block.review_at, key);
   mark_changed(key);
   return std::move(blocks_.extract(row_id(key)).mapped());
 }
@@ -245,19 +245,15 @@ AdPtr Queue::cluster_ad(const Cluster& cluster) {
 
 void Queue::review_at(Block& block, WallTime time) {
   if (time >= block.review_at) return;
-  reviews_.erase({block.review_at, block.key()});
+  reviews_.erase(block.cluster->owner->uid, block.review_at, block.key());
   block.review_at = time;
-  reviews_.emplace(time, block.key());
+  reviews_.insert(block.cluster->owner->uid, time, block.key());
 }
 
-std::optional<WallTime> Queue::next_review() const {
-  if (reviews_.empty()) return std::nullopt;
-  return reviews_.begin()->first;
-}
-
-Block* Queue::take_due() {
-  if (reviews_.empty() || reviews_.begin()->first > now_.wall) return nullptr;
-  Block& block = blocks_.at(row_id(reviews_.extract(reviews_.begin()).value().second));
+Block* Queue::take_due(uint32_t owner) {
+  const std::optional<JobId> due = reviews_.take_due(owner, now_.wall);
+  if (!due) return nullptr;
+  Block& block = blocks_.at(row_id(*due));
   block.review_at = WallTime::max();
   return &block;
 }
@@ -289,7 +285,7 @@ void Queue::flush_changes() {
   }
 }
 
-void Queue::flush_demand(std::vector<FromSubmitter>& messages) {
+void Queue::flush_demand(LinkRoom& link, std::vector<FromSubmitter>& messages) {
   for (auto* tally : std::exchange(changed_tallies_, {})) {
     tally->second.dirty = false;
     if (std::exchange(tally->second.told, tally->second.count) != tally->second.count) {
@@ -302,7 +298,7 @@ void Queue::flush_demand(std::vector<FromSubmitter>& messages) {
         const Cluster* cluster = find_cluster(number);
         return cluster == nullptr ? 0 : cluster->running_under_cap();
       },
-      messages);
+      link, messages);
 }
 
 void Queue::forget_all_told() {
@@ -342,7 +338,7 @@ void Queue::check_invariants() const {
     ALLOT_INVARIANT(ready == (block.group != nullptr));
     if (ready) ALLOT_INVARIANT(block.group->blocks.contains(block.procs));
     grouped += ready ? block.procs.count : 0;
-    reviews += reviews_.count({block.review_at, key});
+    reviews += reviews_.contains(block.cluster->owner->uid, block.review_at, key) ? 1 : 0;
   }
   ALLOT_INVARIANT(jobs == size_ && grouped == groups_.waiting_jobs());
   ALLOT_INVARIANT(claims == claims_.size() && reviews == reviews_.size());

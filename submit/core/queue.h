@@ -10,6 +10,7 @@
 #include "submit/core/effects.h"
 #include "submit/core/groups.h"
 #include "submit/core/jobs.h"
+#include "submit/core/review_times.h"
 
 namespace allot::submit {
 
@@ -58,16 +59,16 @@ class Queue {
   void on_started(const Block& block);
 
   void review_at(Block& block, WallTime time);
-  std::optional<WallTime> next_review() const;
-  // A block whose time has come, which is then no longer scheduled. Null if there is none.
-  Block* take_due();
+  const ReviewTimes::Firsts& first_reviews() const { return reviews_.firsts(); }
+  // A block of this owner's whose time has come, which is then no longer scheduled. Null if there is none.
+  Block* take_due(uint32_t owner);
 
   // The clusters of which jobs have started, been held or left since the last call.
   std::vector<int64_t> take_moved() { return std::exchange(moved_, {}); }
 
   void flush_changes();
   // Appends the queued counts and demands that have changed.
-  void flush_demand(std::vector<FromSubmitter>& messages);
+  void flush_demand(LinkRoom& link, std::vector<FromSubmitter>& messages);
   void forget_all_told();
 
   void check_invariants() const;
@@ -109,7 +110,7 @@ class Queue {
   Namesakes namesakes_;
   std::map<ClaimId, JobId> claims_;
   std::set<Watch> watches_;
-  std::set<std::pair<WallTime, JobId>> reviews_;
+  ReviewTimes reviews_;
 
   std::vector<JobId> changed_;
   std::vector<Tallies::value_type*> changed_tallies_;

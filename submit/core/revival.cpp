@@ -27,11 +27,15 @@ class Revival : public Task {
     if (!page.error.empty()) return refuse(Error{page.error, true});
     if (context_.disk_problem) return refuse(Error{*context_.disk_problem, true});
     if (admitted_) return revive(page);
-    for (size_t i = 0; i < page.rows.size(); ++i) {
+    // All of them go back into the queue in one turn, so a page's jobs share what one may cost.
+    const classad::Meter meter(classad::kJobAllowance);
+    for (size_t i = 0; i < page.rows.size() && !meter.overrun(); ++i) {
       const auto record = std::ranges::find(page.clusters, page.rows[i].cluster, &ClusterRecord::number);
       if (record == page.clusters.end()) continue;
-      if (auto refusal = consider(*record, page.rows[i], page.positions.at(i))) return refuse(*std::move(refusal));
+      auto refusal = consider(*record, page.rows[i], page.positions.at(i));
+      if (refusal && !meter.overrun()) return refuse(*std::move(refusal));
     }
+    if (meter.overrun()) return refuse(fail("{}; requeue fewer jobs at once", meter.complaint()));
     return page.next ? read_rows(*page.next) : ask_pool();
   }
 
@@ -51,7 +55,7 @@ class Revival : public Task {
   };
 
   Progress read_rows(int64_t up_to) {
-    HistoryQuery query{.call = id_, .up_to = up_to, .rows = kTurnSize / 8};
+    HistoryQuery query{.call = id_, .up_to = up_to, .rows = kBlocksInACommit / 8};
     selection_.narrow(query);
     context_.effects.queries.push_back(std::move(query));
     return Progress::waiting;
@@ -118,7 +122,7 @@ class Revival : public Task {
         set_status(context_, jobs, JobStatus::idle);
         if (held_) hold_jobs(context_, jobs, {.reason = "requeued and held by " + caller_.user});
         acted_.changed += jobs.procs.count;
-        settle(context_, std::move(jobs));
+        put_back(context_, std::move(jobs));
       }
     }
     return answer(make_answer(acted_), caller_.uid);

@@ -26,6 +26,7 @@ Result<Selection> Selection::of(Context& context, JobFilter filter, uint32_t cal
     auto constraint = classad::Expr::parse(filter.constraint);
     if (!constraint) return located(fmt::format("constraint '{}'", filter.constraint), constraint.error());
     selection.constraint_ = *std::move(constraint);
+    selection.allowance_ = classad::kJobAllowance + std::ssize(filter.constraint) * int64_t{classad::Budget::kStep};
   }
   return selection;
 }
@@ -42,8 +43,7 @@ ProcRange Selection::first_named_run(int64_t cluster, const Caller& owner, const
   return first;
 }
 
-ProcRange Selection::take_run(int64_t cluster, const Caller& owner, ProcRange& procs,
-                              const std::function<Ad()>& ad) const {
+ProcRange Selection::take_run(int64_t cluster, const Caller& owner, ProcRange& procs, const std::function<Ad()>& ad) {
   ProcRange run = first_named_run(cluster, owner, procs);
   if (run.count == 0) {
     procs.count = 0;
@@ -56,12 +56,16 @@ ProcRange Selection::take_run(int64_t cluster, const Caller& owner, ProcRange& p
     if (!sees_secrets_ && owner.uid != caller_uid_) {
       for (const attr::Name name : kSecretAttributes) job.erase(name);
     }
-    if (run.count > 1 && (constraint_->reads_randomness() || reads_any(job, *constraint_, {"procid", "globaljobid"}))) {
+    if (run.count > 1 &&
+        (constraint_->reads_randomness() || reads_any(job, {&*constraint_}, {"procid", "globaljobid"}))) {
       run = one_proc(run.first);
     }
     const auto seed = static_cast<uint64_t>(task_number({cluster, run.first}));
+    const classad::Meter meter(allowance_);
     chosen =
         classad::evaluate(*constraint_, {.my = &job, .now = unix_seconds(context_->now.wall), .seed = seed}).is_true();
+    if (meter.overrun() && unjudged_ == 0) first_unjudged_ = {cluster, run.first};
+    if (meter.overrun()) unjudged_ += run.count;
   }
   procs = clip(procs, last_proc(run) + 1);
   return chosen ? run : ProcRange{};
@@ -82,9 +86,9 @@ Block* Selection::next_block() {
 }
 
 bool Selection::walk(const std::function<bool(Block&, const ProcRange&)>& visit) {
-  // Passing over a block costs far less than reading its ad.
-  constexpr int64_t kReadCost = 16;
-  for (int64_t work = 0; work < kTurnSize * kReadCost; ++work) {
+  constexpr int64_t kPassWork = kReadWork / 16;
+  do {
+    Turns::spend(kPassWork);
     Block* block = next_block();
     if (block == nullptr) return true;
     const Cluster& cluster = *block->cluster;
@@ -94,15 +98,21 @@ bool Selection::walk(const std::function<bool(Block&, const ProcRange&)>& visit)
     }
     ProcRange rest = cluster.number == cursor_.cluster ? clip(block->procs, cursor_.proc) : block->procs;
     const ProcRange run = take_run(cluster.number, *cluster.owner, rest, [&] {
-      work += kReadCost;
+      Turns::spend(kReadWork);
       return stored_ad(listed_text(*context_, *block), context_->queue.cluster_ad(cluster));
     });
     cursor_ = {cluster.number, rest.count > 0 ? rest.first : block->key().proc + 1};
     if (run.count == 0) continue;
-    work += kReadCost;
+    Turns::spend(kReadWork);
     if (!visit(*block, run)) break;
-  }
+  } while (!context_->turns.is_over());
   return false;
+}
+
+std::vector<std::string> Selection::warnings() const {
+  if (unjudged_ == 0) return {};
+  return {fmt::format("{} job(s), such as {}, were left out: the constraint needs more work on them than is allowed",
+                      unjudged_, to_string(first_unjudged_))};
 }
 
 void Selection::narrow(HistoryQuery& query) const {

@@ -20,13 +20,16 @@ class Selection {
 
   // Looks at the first of `procs`, and takes it from them with all the neighbours that are judged with it. Returns
   // them if they are chosen, and otherwise none. `ad` is called only if there is a constraint.
-  ProcRange take_run(int64_t cluster, const Caller& owner, ProcRange& procs, const std::function<Ad()>& ad) const;
+  ProcRange take_run(int64_t cluster, const Caller& owner, ProcRange& procs, const std::function<Ad()>& ad);
 
-  // Calls `visit` for the next chosen jobs, which it may take from the queue, until it returns false or a turn's work
-  // is done. Returns whether the end of the queue was reached.
+  // Calls `visit` for the next chosen jobs, which it may take from the queue, until it returns false or the turn is
+  // over. Returns whether the end of the queue was reached.
   bool walk(const std::function<bool(Block&, const ProcRange&)>& visit);
   // The first job that the walk has not passed.
   JobId cursor() const { return cursor_; }
+
+  // Says so if jobs were passed over because the constraint needed too much work on them.
+  std::vector<std::string> warnings() const;
 
   // Narrows a query to the rows that may be chosen.
   void narrow(HistoryQuery& query) const;
@@ -40,6 +43,9 @@ class Selection {
   std::map<int64_t, std::vector<ProcRange>> ids_;
   std::set<std::string> users_;
   std::optional<classad::Expr> constraint_;
+  int64_t allowance_ = 0;  // for each evaluation of the constraint
+  int64_t unjudged_ = 0;
+  JobId first_unjudged_;
   uint32_t caller_uid_ = 0;
   bool sees_secrets_ = false;
   JobId cursor_;

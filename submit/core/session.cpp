@@ -5,7 +5,49 @@
 namespace allot::submit {
 namespace {
 
-constexpr size_t kSnapshotPartItems = 1'000;
+constexpr size_t kSnapshotPartBytes = size_t{1} << 20;
+// The whole queue is filed at once at a start. Jobs that need more than this are filed later, in their owner's turn.
+constexpr int64_t kFilingAllowance = classad::kJobAllowance / 100;
+
+// Absent if it is left to a review.
+std::optional<Filing> quick_filing(const Context& context, const Ad& ad) {
+  const classad::Meter meter(kFilingAllowance);
+  Result<Filing> filing = filing_of(ad, context.pool.match_names());
+  if (!filing || (meter.overrun() && filing->status == JobStatus::idle)) return std::nullopt;
+  return *std::move(filing);
+}
+
+// Keeps idle jobs counted, and out of every group.
+Filing filing_as_held(const Context& context, Ad ad) {
+  ad.set(attr::kJobStatus, static_cast<int>(JobStatus::held));
+  return quick_filing(context, ad).value_or(Filing{.status = JobStatus::held});
+}
+
+// Sends a snapshot in parts of bounded size.
+class SnapshotWriter {
+ public:
+  explicit SnapshotWriter(Context& context) : context_(context) {}
+
+  template <class Item>
+  void add(std::vector<Item> SubmitterSnapshot::*list, Item item) {
+    if (bytes_ >= kSnapshotPartBytes) send(true);
+    bytes_ += wire::encode(item).size();
+    (part_.*list).push_back(std::move(item));
+  }
+
+  void send(bool more) {
+    part_.address = context_.identity.address;
+    part_.more = more;
+    part_.waits_for_link = true;
+    context_.send({std::exchange(part_, {})});
+    bytes_ = 0;
+  }
+
+ private:
+  Context& context_;
+  SubmitterSnapshot part_;
+  size_t bytes_ = 0;
+};
 
 void restore_block(Context& context, BlockRecord record) {
   Queue& queue = context.queue;
@@ -13,15 +55,15 @@ void restore_block(Context& context, BlockRecord record) {
   ALLOT_INVARIANT(cluster != nullptr);
   Ad ad = stored_ad(record.ad, queue.cluster_ad(*cluster));
   add_id(ad, context.identity.name, {record.cluster, record.procs.first});
-  Result<Filing> filing = filing_of(ad, context.pool.match_names());
+  std::optional<Filing> filing = quick_filing(context, ad);
   const bool decided = record.dependencies && verdict_of(*record.dependencies).state == DependencyState::failed;
   const bool stale = !filing || decided;
-  // A request that no longer evaluates is kept out of every group until its review holds it.
   Block& block = queue.add(*cluster, record.procs, wire::encode(BlockAd{std::move(record.ad)}),
                            {std::move(record.attempt), std::move(record.dependencies), std::move(record.steps)},
-                           filing ? *std::move(filing) : Filing{.status = JobStatus::held});
+                           filing ? *std::move(filing) : filing_as_held(context, ad));
   block.stale = stale;
   if (block.stale || has_periodic_policy(ad)) queue.review_at(block, context.now.wall);
+  const classad::Meter meter(kFilingAllowance);
   if (number_of(ad, attr::kNumJobStarts) > 0 || block.procs.first != cluster->procs.front().first)
     cluster->begun = true;
   if (flag_of(ad, attr::kAttached)) context.tethers[record.cluster] = {{}, context.now.wall + kTetherGrace};
@@ -33,8 +75,12 @@ void regroup_all(Context& context) {
   for (Block* block = queue.next({}); block != nullptr;
        block = queue.next({block->key().cluster, block->key().proc + 1})) {
     if (block->group == nullptr) continue;
-    auto filing = filing_of(queue.view(*block).ad, context.pool.match_names());
-    if (filing) queue.regroup(*block, *std::move(filing));
+    if (auto filing = quick_filing(context, queue.view(*block).ad)) {
+      queue.regroup(*block, *std::move(filing));
+    } else {
+      block->stale = true;
+      queue.review_at(*block, context.now.wall);
+    }
   }
 }
 
@@ -66,29 +112,24 @@ void open_session(Context& context) {
   context.usage_wanted = false;
   context.queue.forget_all_told();
   std::vector<FromSubmitter> state;
-  context.queue.flush_demand(state);
+  // Long demands that do not fit follow the snapshot, as the link drains.
+  context.queue.flush_demand(context.link, state);
 
-  SubmitterSnapshot part{.address = context.identity.address};
-  const auto send_if_full = [&] {
-    if (part.demands.size() + part.claims.size() + part.queued.size() < kSnapshotPartItems) return;
-    part.more = true;
-    context.send({std::exchange(part, {.address = context.identity.address})});
-  };
+  SnapshotWriter snapshot(context);
   std::vector<AmendClaim> amendments;
   for (const auto& entry : context.queue.claims()) {
     const Attempt& attempt = *context.queue.find(entry.second)->attempt();
-    part.claims.push_back(attempt.claim);
-    if (attempt.stop) part.stops.push_back(*attempt.stop);
+    snapshot.add(&SubmitterSnapshot::claims, attempt.claim);
+    if (attempt.stop) snapshot.add(&SubmitterSnapshot::stops, *attempt.stop);
     if (attempt.amend) amendments.push_back(*attempt.amend);
-    send_if_full();
   }
   for (FromSubmitter& message : state) {
-    if (auto* queued = std::get_if<QueuedCount>(&message.body)) part.queued.push_back(std::move(*queued));
+    if (auto* queued = std::get_if<QueuedCount>(&message.body))
+      snapshot.add(&SubmitterSnapshot::queued, std::move(*queued));
     auto* demand = std::get_if<Demand>(&message.body);
-    if (demand != nullptr && !context.disk_problem) part.demands.push_back(std::move(*demand));
-    send_if_full();
+    if (demand != nullptr && !context.disk_problem) snapshot.add(&SubmitterSnapshot::demands, std::move(*demand));
   }
-  context.send({std::move(part)});
+  snapshot.send(false);
   for (AmendClaim& amendment : amendments) context.send({std::move(amendment)});
 }
 

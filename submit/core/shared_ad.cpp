@@ -1,5 +1,7 @@
 #include "submit/core/shared_ad.h"
 
+#include "schema/classad/meter.h"
+
 namespace allot::submit {
 
 SharedText::SharedText(TextPool& pool, std::string text)
@@ -27,6 +29,7 @@ AdText SharedAd::text() const {
   AdText text;
   for (const SharedText& attribute : attributes_) {
     const std::string_view both = attribute.view();
+    classad::Meter::charge(both.size());
     const size_t equals = both.find('=');
     text.emplace_hint(text.end(), both.substr(0, equals), both.substr(equals + 1));
   }

@@ -12,8 +12,8 @@ namespace allot::submit {
 namespace {
 
 constexpr size_t kLongestKey = 256;
-// Checking a block costs several times what listing one does.
-constexpr int64_t kBlocksInATurn = kTurnSize / 8;
+// The negotiator reads, and may keep, each request that differs in full.
+constexpr size_t kMostDifferingBytes = size_t{1} << 30;
 
 // Admission reads none of these, unless an expression does.
 const std::initializer_list<std::string_view> kNotAdmitted{"procid",
@@ -132,9 +132,11 @@ class Submission : public AdmittingTask {
 
   Result<Progress> advance() override {
     if (context_.disk_problem) return Error{*context_.disk_problem, true};
-    if (!submitted_ad_) ALLOT_TRY(begin());
-    for (int64_t i = 0; i < kBlocksInATurn && next_span_ < spans_.size(); ++i) ALLOT_TRY(prepare_next());
-    if (next_span_ < spans_.size()) return Progress::again;
+    if (!submitted_ad_) ALLOT_TRY(within_allowance([this] { return begin(); }));
+    while (next_span_ < spans_.size()) {
+      ALLOT_TRY(within_allowance([this] { return prepare_next(); }));
+      if (next_span_ < spans_.size() && context_.turns.is_over()) return Progress::again;
+    }
     if (targets_.look_up(id_)) return Progress::waiting;
 
     ALLOT_ASSIGN(record_.number, choose_number());
@@ -314,7 +316,13 @@ class Submission : public AdmittingTask {
     fill_in_state(jobs.ad, *dependencies, decision.filled);
     jobs.ad.update(decision.filled);
     ALLOT_ASSIGN(Filing filing, filing_of(jobs.ad, match_names_));
+    if (!prepared_.empty()) filing.demand.share_with(prepared_.back().filing->demand);
     const bool as_before = !prepared_.empty() && *prepared_.back().filing == filing;
+    if (!as_before) request_bytes_ += filing.demand.bulk_text().size() + filing.demand.sizeless.size();
+    if (request_bytes_ > kMostDifferingBytes) {
+      return fail("the requirements of the jobs that differ come to over {} MiB; shorten them, or submit fewer at once",
+                  kMostDifferingBytes >> 20);
+    }
     prepared_.push_back({jobs.procs, own_part(jobs.ad, decision.filled),
                          as_before ? prepared_.back().filing : std::make_shared<const Filing>(std::move(filing)),
                          *dependencies, &*logs_.insert(path_from(jobs.ad, text_of(jobs.ad, attr::kUserLog))).first,
@@ -357,6 +365,7 @@ class Submission : public AdmittingTask {
   std::vector<Span> spans_;
   size_t next_span_ = 0;
   int64_t count_ = 0;
+  size_t request_bytes_ = 0;
 
   ClusterRecord record_;
   Ad first_filled_;

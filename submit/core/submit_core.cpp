@@ -2,8 +2,10 @@
 
 #include "submit/core/attempts.h"
 #include "submit/core/calls.h"
+#include "submit/core/claim_inbox.h"
 #include "submit/core/job_launch.h"
 #include "submit/core/lifecycle.h"
+#include "submit/core/reviewer.h"
 #include "submit/core/session.h"
 #include "submit/core/wait_reason.h"
 
@@ -21,18 +23,19 @@ struct SubmitCore::Parts {
 
   Context context;
   Calls calls{context};
+  Reviewer reviewer{context};
+  ClaimInbox inbox{context};
   QueueCounters stored_counters;
   int64_t usage_stored = 0;              // the last serial that the negotiator has
   std::map<CallId, CallId> inner_calls;  // the negotiator's ids
   uint64_t next_inner_call = kFirstInnerCall;
-  int64_t reviews_left = kTurnSize;  // until the effects are next taken
   bool has_loose_tethers = false;
 
   void on(std::monostate) {}
   void on(const Policy& policy) { on_policy(context, policy); }
   void on(const MachineKinds& machines) { on_machine_kinds(context, machines); }
-  void on(const Offer& offer) { on_offer(context, offer); }
-  void on(const ClaimEnded& ended) { on_claim_ended(context, ended); }
+  void on(const Offer& offer) { inbox.add(offer); }
+  void on(const ClaimEnded& ended) { inbox.add(ended); }
   void on(const ClaimProgress& progress) { on_claim_progress(context, progress); }
   void on(const UsageStored& stored) {
     usage_stored = stored.serial;
@@ -86,12 +89,11 @@ struct SubmitCore::Parts {
         context.tethers.erase(loose->second);
         remove_cluster(loose->second);
       }
-      for (; reviews_left > 0; --reviews_left) {
-        Block* block = context.queue.take_due();
-        if (block == nullptr) break;
-        review(context, *block);
-      }
     }
+    do {
+      inbox.post_ready();
+      reviewer.post_due();
+    } while (context.turns.run_next());
     for (const int64_t cluster : context.queue.take_moved()) calls.on_cluster_moved(cluster);
   }
 
@@ -125,6 +127,7 @@ struct SubmitCore::Parts {
   std::optional<RunningAttempt> attempt_of(const Block* block) {
     if (block == nullptr || block->attempt() == nullptr) return std::nullopt;
     const Claim& claim = block->attempt()->claim;
+    const classad::Meter meter(classad::kJobAllowance);
     auto launch = launch_of(context.queue.view(*block), claim, context.pool.settings());
     if (!launch) return std::nullopt;
     return RunningAttempt{claim, *std::move(launch)};
@@ -176,12 +179,18 @@ void SubmitCore::on_disconnected(Now now) {
   Context& context = parts_->context;
   context.now = now;
   context.connected = false;
+  context.link = {};
+  parts_->inbox.clear();
   context.effects.to_negotiator.clear();
   for (const auto& entry : parts_->inner_calls) parts_->calls.drop(entry.first);
   std::erase_if(context.effects.replies, [&](const Reply& reply) { return parts_->inner_calls.contains(reply.call); });
   parts_->inner_calls.clear();
   parts_->calls.on_disconnected();
   parts_->follow_up();
+}
+
+void SubmitCore::on_link_backlog(size_t bytes) {
+  parts_->context.link.set_unwritten(bytes);
 }
 
 void SubmitCore::on_history(const HistoryPage& page, Now now) {
@@ -201,17 +210,19 @@ void SubmitCore::on_disk_unwritable(std::string problem) {
 
 void SubmitCore::on_time(Now now) {
   parts_->context.now = now;
-  parts_->calls.take_turn();
+  parts_->context.turns.begin();
   parts_->follow_up();
 }
 
 std::optional<WallTime> SubmitCore::next_deadline() const {
-  const Context& context = parts_->context;
-  if (parts_->calls.has_turns()) return context.now.wall;
-  if (context.disk_problem) return std::nullopt;
-  std::optional<WallTime> deadline = parts_->reviews_left > 0 ? context.queue.next_review() : std::nullopt;
-  if (const auto loose = parts_->first_loose_tether())
-    deadline = std::min(deadline.value_or(loose->first), loose->first);
+  Context& context = parts_->context;
+  const bool can_tell_more = context.connected && context.link.has_room() && context.queue.groups().awaits_room();
+  if (context.turns.has_waiting() || can_tell_more) return context.now.wall;
+  std::optional<WallTime> deadline = parts_->inbox.next_deadline();
+  const auto consider = [&](WallTime time) { deadline = std::min(deadline.value_or(time), time); };
+  if (context.disk_problem) return deadline;
+  if (const auto review = parts_->reviewer.next_deadline()) consider(*review);
+  if (const auto loose = parts_->first_loose_tether()) consider(loose->first);
   return deadline;
 }
 
@@ -224,7 +235,9 @@ Effects SubmitCore::take_effects() {
   if (context.disk_problem) changes = {};
   if (!changes.empty()) parts_->add_housekeeping(changes);
   parts_->calls.on_effects_taken();
-  parts_->reviews_left = kTurnSize;
+  parts_->reviewer.on_effects_taken();
+  context.link.on_effects_taken();
+  context.turns.begin();
   return std::exchange(context.effects, {});
 }
 

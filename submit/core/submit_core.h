@@ -39,6 +39,8 @@ class SubmitCore {
   void on_connected(Now now);
   void on_message(const ToSubmitter& message, Now now);
   void on_disconnected(Now now);
+  // How much the session's link has yet to write. While that is much, long messages are held back.
+  void on_link_backlog(size_t bytes);
 
   void on_history(const HistoryPage& page, Now now);
   void on_events_written(const std::vector<int64_t>& serials);

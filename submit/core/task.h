@@ -19,7 +19,8 @@ class Task {
   Task(Context& context, CallId id, Caller caller) : context_(context), id_(id), caller_(std::move(caller)) {}
   virtual ~Task() = default;
 
-  // Does a bounded amount of work. It is also called once the tool has taken a reply, and when a watched cluster moves.
+  // Does some work, and more until the turn is over. It is also called once the tool has taken a reply, and when a
+  // watched cluster moves.
   virtual Progress step() = 0;
   virtual Progress on_history(const HistoryPage& /*page*/) { return Progress::waiting; }
   virtual Progress on_admitted(const Admitted& /*admitted*/) { return Progress::waiting; }

@@ -6,6 +6,7 @@
 
 #include "schema/clock.h"
 #include "schema/daemon/log.h"
+#include "submit/core/link_room.h"
 
 namespace allot::submit {
 namespace {
@@ -114,6 +115,10 @@ void SubmitService::on_negotiator(const net::ConnectionPtr& connection) {
                            negotiator_.reset();
                            core_->on_disconnected(read_clocks());
                            schedule();
+                         },
+                     .on_drained =
+                         [this] {
+                           if (link_backlog_ >= LinkRoom::kBytes) schedule();
                          }});
   core_->on_connected(read_clocks());
   schedule();
@@ -130,6 +135,8 @@ void SubmitService::schedule() {
 
 void SubmitService::turn() {
   const Now now = read_clocks();
+  link_backlog_ = negotiator_ ? negotiator_->queued_bytes() : 0;
+  core_->on_link_backlog(link_backlog_);
   core_->on_time(now);
 
   if (!store_.busy()) {

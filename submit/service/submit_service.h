@@ -45,6 +45,7 @@ class SubmitService {
   Identity identity_;
   std::unique_ptr<SubmitCore> core_;
   net::ConnectionPtr negotiator_;
+  size_t link_backlog_ = 0;  // as the core was last told
   AgentChannel channel_;
   ToolConnections tools_;
   LogWriter logs_;

@@ -12,7 +12,8 @@ file(GLOB submit_file_reader RELATIVE ${CMAKE_SOURCE_DIR} ${CMAKE_SOURCE_DIR}/to
 list(REMOVE_ITEM submit_file_reader tools/submit_file/submit_command.cpp)
 
 allot_fuzzer(expression)
-allot_fuzzer(frames schema/net/frame_reader.cpp)
+allot_fuzzer(frames schema/net/frame_reader.cpp schema/net/repeats.cpp)
+target_link_libraries(fuzz_frames PRIVATE OpenSSL::Crypto)
 allot_fuzzer(configuration)
 allot_fuzzer(submit_file ${submit_file_reader})
 allot_fuzzer(dag_file tools/condor/dag_file.cpp)

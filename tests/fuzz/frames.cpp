@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "schema/net/frame_reader.h"
+#include "schema/net/repeats.h"
 #include "schema/proto/agent_link.h"
 #include "schema/proto/call.h"
 #include "schema/proto/channel.h"
@@ -42,12 +43,22 @@ void check_decoding(std::string_view frame) {
   ALLOT_INVARIANT(again && wire::encode(*again) == bytes);
 }
 
+// Any frame is safe to put together, and one that was taken apart comes back whole.
+void check_pieces(std::string_view input) {
+  (void)net::RepeatDecoder().decode(input);
+  std::string frame;
+  while (frame.size() < 40'000) frame += input;
+  const std::optional<std::string> pieced = net::RepeatEncoder().encode(frame);
+  ALLOT_INVARIANT(pieced && net::RepeatDecoder().decode(*pieced).value() == frame);
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   if (size == 0) return 0;
   const std::string_view stream(data + 1, size - 1);
   ALLOT_INVARIANT(frames_of(stream, size) == frames_of(stream, 1 + static_cast<unsigned char>(data[0])));
+  check_pieces({data, size});
   for (const auto check :
        {check_decoding<Hello>, check_decoding<Call>, check_decoding<Submit>, check_decoding<ActOnJobs>,
         check_decoding<FromAgent>, check_decoding<ToAgent>, check_decoding<FromSubmitter>, check_decoding<ToSubmitter>,

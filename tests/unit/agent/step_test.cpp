@@ -3,6 +3,7 @@
 #include "schema/text.h"
 #include "startd_agent/shepherd/line_labeller.h"
 #include "startd_agent/shepherd/step_placement.h"
+#include "startd_agent/shepherd/step_records.h"
 #include "startd_agent/shepherd/variables.h"
 
 namespace allot::agent {
@@ -85,6 +86,21 @@ TEST_CASE("a hook gets nothing that the job's owner wrote") {
                     .user = {.name = "alice"}};
   CHECK(hook_variables(order).get("SLURM_JOB_USER") == "alice");
   CHECK(!hook_variables(order).get("LD_PRELOAD"));
+}
+
+TEST_CASE("the records of a job's steps stay within what one message carries, and say what they leave out") {
+  StepRecords records;
+  const Measured long_figures{.usage_in = {{std::string(1 << 20, 'x'), 1}}};
+  for (int32_t number = 0; number < 80; ++number) {
+    CHECK(records.check_room().has_value());
+    records.keep({.number = number});
+    records.keep({.number = number, .exit_code = 3, .by_task = {long_figures}});
+  }
+  CHECK(wire::encode(Outcome{.steps = records.all()}).size() < 17 << 20);
+  CHECK((records.all().front().by_task.size() == 1 && !records.all().front().figures_left_out));
+  CHECK((records.all().back().exit_code == 3 && records.all().back().figures_left_out));
+  records.keep({.number = 80, .machines = {std::string(10 << 20, 'n')}});
+  CHECK(records.check_room().error().message == "the records of a job's steps may be 24 MiB at most");
 }
 
 TEST_CASE("lines stay whole however they are cut") {

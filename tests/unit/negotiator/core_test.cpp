@@ -3,6 +3,8 @@
 
 #include "negotiator/core/negotiator_core.h"
 #include "schema/answer.h"
+#include "schema/answer_parts.h"
+#include "schema/posix/frames.h"
 #include "schema/proto/account_calls.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/proto/report.h"
@@ -160,6 +162,62 @@ TEST_CASE("an impossible message ends its own session, and nothing else") {
   const PoolHealth health = read_answer<PoolHealth>(pool.answers.at(0)).value();
   CHECK(health.submitters.empty());
   CHECK(join(health.machines) == "n1");
+}
+
+TEST_CASE("a request that cannot be counted is passed over with a reason, and its session goes on") {
+  SmallPool pool("");
+  const Demand overflowed{
+      .group = GroupId{7}, .count = 1, .request = {{"bob", "root", "normal"}, {}, {{"gres/gpu", Amount{-5}}}, {}, 1}};
+  pool.from_queue(overflowed);
+  const Blocker reason = SmallPool::take<GroupBlocked>(pool.queue_inbox).at(0).blocker;
+  CHECK(reason.never);
+  CHECK(reason.detail.starts_with("the job asks for more gres/gpu than can be counted"));
+  pool.from_queue(DemandCount{GroupId{7}, 2});
+  pool.from_queue(Admit{CallId{1}, {overflowed}});
+  CHECK(SmallPool::take<Admitted>(pool.queue_inbox).at(0).refusal.value_or(Refusal{}).message == reason.detail);
+  pool.want_db(1);
+  CHECK(pool.offers().size() == 1);
+  CHECK_FALSE(pool.closed_queue);
+}
+
+TEST_CASE("a submit daemon that does not wait for its link gets only the offers whose answers fit it") {
+  for (const size_t script_bytes : {size_t{100}, size_t{8} << 20}) {
+    SmallPool pool("");
+    pool.from_agent(Machine{.slots = {{1, true, {{"cpu", Amount::whole(60)}}}}}, "n2");
+    pool.want_db(60);
+    std::vector<Offer> offers = pool.offers();
+    CHECK(offers.size() == 12);
+    for (size_t answered = 0; answered < 12; ++answered) {
+      pool.now.boot += Seconds{2};
+      pool.from_queue(Accept{offers.at(answered).claim.id,
+                             {1, static_cast<int64_t>(answered)},
+                             1,
+                             {.script = std::string(script_bytes, '#')}});
+      pool.agent_inbox.clear();
+      for (const Offer& more : pool.offers()) offers.push_back(more);
+    }
+    CHECK(offers.size() == (script_bytes == 100 ? 60 : 12 + 23));
+    CHECK_FALSE(pool.closed_queue);
+  }
+}
+
+TEST_CASE("an answer that no frame can hold reaches its tool in parts") {
+  SmallPool pool("");
+  const std::string note = '"' + std::string(1 << 20, 'x') + '"';
+  Machine machine;
+  for (int32_t id = 1; id <= 70; ++id)
+    machine.slots.push_back({id, false, {{"cpu", Amount::whole(1)}}, {}, {{"Note", note}}});
+  pool.from_agent(machine, "n2");
+  pool.from_queue(ForwardedCall{CallId{1}, kRoot, make_call(ListMachines{})});
+  std::vector<ForwardedAnswer> parts = SmallPool::take<ForwardedAnswer>(pool.queue_inbox);
+  size_t next = 0;
+  const Answer whole = read_whole_answer([&]() -> Result<Answer> {
+                         CHECK(parts.at(next).answer.body.size() < posix::kMaxFrameBytes);
+                         return std::move(parts.at(next++).answer);
+                       }).value();
+  CHECK(next == parts.size());
+  CHECK(whole.warnings.empty());
+  CHECK(read_answer<MachineList>(whole).value().machines.at(1).record.machine.slots.size() == 70);
 }
 
 TEST_CASE("an edit is answered once the queue has it, and one that the disk refuses changes nothing") {

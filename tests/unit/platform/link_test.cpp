@@ -119,14 +119,59 @@ TEST_CASE_FIXTURE(LinkedPair, "the last frames of a peer that has left are deliv
   CHECK(frames == std::vector<std::string>{"goodbye"});
 }
 
-TEST_CASE_FIXTURE(LinkedPair, "a peer that reads nothing is cut off, but not inside the send") {
+TEST_CASE_FIXTURE(LinkedPair, "a peer that reads nothing of a large backlog is cut off, but not inside the send") {
   near->start(recorder());
+  near->give_up_after(Millis{20});
   const std::string large(32 << 20, 'x');
   for (size_t sent = 0; sent <= net::kMaxQueuedBytes; sent += large.size()) near->send(large);
-  CHECK_FALSE(near->is_open());
   CHECK_FALSE(closed);
   run_until(loop, [&] { return closed.has_value(); });
+  CHECK_FALSE(near->is_open());
   CHECK(closed->find("256 MiB unread") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(LinkedPair, "a peer that reads is waited for, however large the backlog") {
+  near->start(recorder());
+  size_t heard = 0;
+  far->start({.on_frame = [&](std::string_view frame) { heard += frame.size(); }});
+  const std::string large(1 << 20, 'x');
+  const size_t total = net::kMaxQueuedBytes + 8 * large.size();
+  for (size_t sent = 0; sent < total; sent += large.size()) near->send(large);
+  run_until(loop, [&] { return heard == total || closed; });
+  CHECK(heard == total);
+}
+
+TEST_CASE_FIXTURE(LinkedPair, "what long frames share is sent once, and they arrive whole and in order") {
+  near->send_repeats_once();
+  far->send_repeats_once();
+  std::mt19937 random(1);
+  const auto noise = [&](size_t bytes) {
+    std::string text(bytes, ' ');
+    for (char& byte : text) byte = static_cast<char>(1 + random() % 255);
+    return text;
+  };
+  const std::string script = noise(500'000);
+  std::vector<std::string> sent;
+  const auto send = [&](std::string frame) { near->send(sent.emplace_back(std::move(frame))); };
+  for (size_t job = 0; job < 40; ++job) {
+    send(noise(1 + job) + script + noise(100));
+    send("short");
+  }
+  CHECK(near->queued_bytes() < 3 * script.size());
+  // Both ends forget the script alike.
+  for (size_t bytes = 0; bytes <= net::RecentPieces<int>::kBytes; bytes += 4 << 20) send(noise(4 << 20));
+  send(script);
+  far->start(recorder());
+  run_until(loop, [&] { return frames.size() == sent.size() || closed; });
+  CHECK((frames == sent));
+}
+
+TEST_CASE_FIXTURE(LinkedPair, "a frame that repeats a piece which was never sent breaks the link") {
+  far->send_repeats_once();
+  far->start(recorder());
+  near->send('\0' + wire::encode(PiecedFrame{{{.number = 1}}}));
+  run_until(loop, [&] { return closed.has_value(); });
+  CHECK(*closed == "a message repeats a piece that was not sent");
 }
 
 TEST_CASE_FIXTURE(LinkedPair, "waiting for one frame gives up on a silent peer") {

@@ -84,6 +84,7 @@ Result<AccountingStyle> accounting_style(Client& client, const Arguments& argume
 void print_accounting(const Layout& layout, const AccountingStyle& style, const JobChoice& choice,
                       std::vector<JobRow>& jobs, const Arguments& arguments) {
   const bool allocations_only = arguments.has("allocations");
+  int64_t unmeasured = 0;
   if (!arguments.has("noheader")) write_out(layout.heading());
   for (JobRow& job : jobs) {
     const AccountingRow row{&style, &job};
@@ -94,10 +95,13 @@ void print_accounting(const Layout& layout, const AccountingStyle& style, const 
     }
     if (allocations_only) continue;
     for (const StepRecord& step : steps_of(job)) {
-      if (choice.takes(job, step.number))
-        write_out(layout.line(accounting_fields(), AccountingRow{&style, &job, &step}));
+      if (!choice.takes(job, step.number)) continue;
+      write_out(layout.line(accounting_fields(), AccountingRow{&style, &job, &step}));
+      unmeasured += step.figures_left_out ? 1 : 0;
     }
   }
+  if (unmeasured > 0)
+    warn(fmt::format("{} step(s) show no measured use: their job had too many tasks to keep it", unmeasured));
 }
 
 Result<int> run_sacct(const Arguments& arguments) {
