@@ -13,8 +13,19 @@
 namespace allot::negotiator::scheduling {
 namespace {
 
-// Grants, and bids moved to another list, in one turn.
+// The work of one turn, in which a grant or a bid moved to another list counts for at least one.
 constexpr int64_t kTurn = 512;
+constexpr int64_t kLooksInOne = 256;
+
+// A job on one machine looks at each class that suits it, and one on several at each slot.
+int64_t cost_of(const Bid& bid) {
+  const std::vector<Fit>& fits = bid.lane->match->fits;
+  int64_t looks = std::ssize(fits);
+  if (bid.group->shape->machines() > 1) {
+    for (const Fit& fit : fits) looks += fit.kind->open_slots;
+  }
+  return 1 + looks / kLooksInOne;
+}
 
 // The best bid of an open list. Once anything has been tried, its rank is only a bound on what the list has.
 struct Lead {
@@ -143,7 +154,9 @@ class Pass {
     bid.tried_in = pool_.pass;
     preempt_for(bid, tried);
     const Block before = bid.block();
-    if (park(pool_, bid, tried)) ++work_;
+    const bool has_moved = park(pool_, bid, tried);
+    // Every pass tries the restless, so if they could use up a turn, no pass would reach the jobs behind them.
+    if (has_moved && (before.cause != bid.cause || !pool_.restless.contains(&bid))) work_ += cost_of(bid);
     if (bid.group->reported == 0 || bid.group->reason_due || !before.reads_as(tried.block) ||
         bid.lane->preemptor.may_preempt() || bid.cause == Cause::obstacle) {
       reworded_.push_back(bid.group);
@@ -165,7 +178,7 @@ class Pass {
     set_group_count(pool_, group, group.count - 1);
     if (std::exchange(group.promoted, 0) > 0) rerank(pool_, group);
     note_passing();
-    ++work_;
+    work_ += cost_of(bid);
   }
 
   void note_passing() {

@@ -145,6 +145,13 @@ TEST_CASE("a job that would break a rule on the machines that have room is told 
   CHECK(site.reasons.at(site.submit({.size = "cpu=1,gres/gpu=1", .more = {.machines = 2}})).limit == "dear");
 }
 
+TEST_CASE("more jobs than a turn holds, which every pass must try, do not starve those behind them") {
+  Site site = with_low_and_high(kInOrder + "NodeName=n1 CPUs=4 RealMemory=8G\nLimitName=one Per=user Max=cpu:1");
+  site.submit({.qos = "low"});
+  for (int i = 0; i < 600; ++i) site.enqueue({.qos = "high"});
+  CHECK(site.running(site.submit({.user = "bob"})) == 1);
+}
+
 TEST_CASE("nobody is preempted for a token that a reservation would then keep from the preemptor") {
   Site site = with_low_and_high("NodeName=n1 CPUs=8 RealMemory=8G\nA_LIMIT = 2\nA_LIMIT_PREEMPTS = true");
   site.submit({.tokens = "a"});
