@@ -89,6 +89,7 @@ void charge_seats(Pool& pool, Running& running, int64_t sign) {
   if (running.owner == nullptr) return;
   running.owner->cpus += cpus;
   pool.order.touch(running.owner);
+  pool.order.touch_parties(*running.line);
 }
 
 void find_seats(Pool& pool, Running& running) {
@@ -132,6 +133,12 @@ void set_terms(Pool& pool, Running& running) {
   }
   pool.usage.begin(claim.id, *running.line, fair_share_rate(pool, claim.facts, running.tariff->billing), claim.started,
                    pool.now);
+}
+
+void touch_owners(Pool& pool, UsageLine& line) {
+  if (pool.outdated) return;
+  pool.order.touch(pool.order.owner_of(line, "", 0, pool.now));
+  pool.order.touch_parties(line);
 }
 
 void take_off(Pool& pool, Running& running) {
@@ -178,10 +185,12 @@ int64_t charge_to(const Tariff& tariff, const Counter& counter) {
 
 int64_t share_in(const Running& running, const Keep& keep) {
   if (keep.token != nullptr) return charge_to(*running.tariff, *keep.token);
+  // A closed machine is no part of what outsiders share, but a reservation's own jobs count wherever they run.
+  const bool is_own = keep.reservation != nullptr && keep.reservation == running.stay.reservation;
   Total amount = 0;
   for (const Seat& seat : running.seats) {
     const SlotClass& kind = *seat.slot->kind;
-    if (seat.slot->indexed && std::find(kind.keeps.begin(), kind.keeps.end(), &keep) != kind.keeps.end()) {
+    if ((is_own || seat.slot->indexed) && std::find(kind.keeps.begin(), kind.keeps.end(), &keep) != kind.keeps.end()) {
       amount += seat.want[kind.column(keep.id)];
     }
   }
@@ -309,7 +318,7 @@ UsageLine* forget_usage(Pool& pool, ClaimId id) {
   UsageLine* line = pool.usage.forget(id, pool.now);
   if (line == nullptr) return nullptr;
   if (line->unrecorded.erase(id) > 0) respend(pool, *line);
-  if (!pool.outdated) pool.order.touch(pool.order.owner_of(*line, "", 0, pool.now));
+  touch_owners(pool, *line);
   return line;
 }
 
@@ -322,7 +331,7 @@ UsageTotal record_usage(Pool& pool, const UsageRecord& record) {
                     fair_share_rate(pool, record.facts, pool.rules->billing(record.facts.partition, record.charged)));
   add_spending(pool, line, {record.charged, record.started, record.ended});
   respend(pool, line);
-  if (!pool.outdated) pool.order.touch(pool.order.owner_of(line, "", 0, pool.now));
+  touch_owners(pool, line);
   return line.total;
 }
 

@@ -92,6 +92,7 @@ void Order::find_preemption_heights() {
 void Order::forget_owners() {
   touched_.clear();
   owners_.clear();
+  party_owners_.clear();
 }
 
 std::shared_ptr<Owner> Order::owner_of(UsageLine& line, const std::string& submitter, int64_t cluster, WallTime now) {
@@ -111,6 +112,11 @@ std::shared_ptr<Owner> Order::owner_of(UsageLine& line, const std::string& submi
     return owner;
   });
   if (!balanced_) line.owner = found;
+  if (meter == line.party) {
+    const auto serial = static_cast<size_t>(meter->serial);
+    party_owners_.resize(std::max(party_owners_.size(), serial + 1));
+    party_owners_[serial] = found;
+  }
   return found;
 }
 
@@ -219,6 +225,13 @@ void Order::touch(const std::shared_ptr<Owner>& owner) {
 void Order::touch(const Guarantee& resource_pool) {
   for (const auto& entry : owners_) {
     if (entry.second->resource_pool == &resource_pool) touch(entry.second);
+  }
+}
+
+void Order::touch_parties(const UsageLine& line) {
+  for (const Meter* meter : {line.user, line.account}) {
+    const auto serial = static_cast<size_t>(meter->serial);
+    if (const auto owner = serial < party_owners_.size() ? party_owners_[serial].lock() : nullptr) touch(owner);
   }
 }
 

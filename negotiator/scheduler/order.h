@@ -46,6 +46,8 @@ class Order {
   // These note that standings have changed, and settle() moves the waiters. It tells whether any may have moved up.
   void touch(const std::shared_ptr<Owner>& owner);
   void touch(const Guarantee& resource_pool);
+  // The line's user and account, whose standings take in its use even where its jobs stand as a resource pool.
+  void touch_parties(const UsageLine& line);
   void touch_all();
   bool settle(WallTime now);
 
@@ -88,6 +90,7 @@ class Order {
   size_t changes_since_ranking_ = 0;
   WallTime ticked_at_;
   Interned<Owner> owners_;
+  std::vector<std::weak_ptr<Owner>> party_owners_;  // by their meters' serials
   std::vector<std::shared_ptr<Owner>> touched_;
 };
 

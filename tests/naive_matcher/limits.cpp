@@ -55,7 +55,8 @@ struct SetAside {
   }
   int64_t share_of(const Pool& pool, const Placement& placement) const {
     const Node& node = pool.nodes()[placement.node];
-    return is_token() || (node.open && covers(node)) ? amount_of(placement.way->charged, resource).ticks : 0;
+    const bool counts = node.open || (reservation != nullptr && is_for(*placement.group));
+    return is_token() || (counts && covers(node)) ? amount_of(placement.way->charged, resource).ticks : 0;
   }
 };
 

@@ -152,8 +152,8 @@ std::optional<Placement> Matcher::best_placement(Group& group) const {
   if (is_stopped(pool_, group.asked, true)) return std::nullopt;
   const Size& size = group.asked.size;
   const auto key = [&](const Node& node) {
-    const bool strands_gpus = size[kGpus] == 0 && node.free[0] - size[0] < node.free[kGpus];
-    return std::tuple(strands_gpus, node.free[kGpus], node.free[0]);
+    const int64_t idle_gpus = std::max<int64_t>(node.free[kGpus], 0);
+    return std::tuple(size[kGpus] == 0 && node.free[0] - size[0] < idle_gpus, idle_gpus, node.free[0]);
   };
   const std::vector<Node>& nodes = pool_.nodes();
   std::optional<Placement> best;

@@ -167,6 +167,7 @@ TEST_CASE("a scheduler that starts afresh decides the same on the seeds that onc
     for (const Variant variant : {Variant::some_features, Variant::changing_limits})
       compare_with_fresh_scheduler(seed, variant);
   }
+  for (const uint64_t seed : {296}) compare_with_fresh_scheduler(seed, Variant::everything);
 }
 
 }  // namespace allot::negotiator::test

@@ -71,6 +71,15 @@ TEST_CASE("a reservation of GPUs or tokens is a floor for its jobs and a cap on 
   }
 }
 
+TEST_CASE("a reservation's jobs on a drained machine still count toward it") {
+  Site site("NodeName=n[1-2] CPUs=2 RealMemory=8G");
+  reserve(site, {.name = "r", .start = site.now, .resources = {{"cpu", Amount::whole(2)}}});
+  const auto insiders = site.submit({.count = 4, .reservation = "r"});
+  site.set_open("n1", false);
+  site.cycle();
+  CHECK(site.where(insiders) == "n1 n1");
+}
+
 TEST_CASE("a reserve grows with the short jobs that wait, and shrinks when they go") {
   Site site(
       "NodeName=g[1-2] CPUs=16 RealMemory=8G Gres=gpu:4\nReserveName=short JobsUnder=5:00:00 Min=gres/gpu:1 "
