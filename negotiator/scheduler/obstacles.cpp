@@ -61,6 +61,14 @@ Blocker unsuitable_machines(Pool& pool, const Bid& bid) {
     if (in_partition(kind, facts.partition) && in_reservation(kind, facts.reservation))
       machines.push_back(&host.machine);
   }
+  const Reservation* reservation = bid.lane->stay.reservation;
+  if (machines.empty() && reservation != nullptr && !reservation->nodes.empty() &&
+      std::ranges::all_of(reservation->nodes,
+                          [&](const std::string& name) { return pool.hosts.find(name) != nullptr; })) {
+    return plain_blocker(
+        BlockKind::no_machine, "BadConstraints",
+        fmt::format("its reservation {} has no machine in partition {}", reservation->name, facts.partition), true);
+  }
   const std::vector<NodeSpec>& nodes = pool.settings().nodes;
   if (machines.empty() ||
       std::any_of(nodes.begin(), nodes.end(), [&](const NodeSpec& node) { return !pool.hosts.find(node.name); })) {

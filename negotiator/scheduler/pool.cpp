@@ -35,6 +35,7 @@ void rebuild(Pool& pool) {
   pool.guarantees.reset(pool.layout->policy().accounts);
   share_out_cores(pool);
   pool.rebuild_at = next_reservation_change(pool);
+  pool.derived_at = pool.now;
   pool.outdated = false;
   for (auto& entry : pool.claims) seat_claim(pool, entry.second);
   for (auto& entry : pool.groups) enlist(pool, entry.second);
@@ -84,6 +85,7 @@ void set_rules(Pool& pool, std::shared_ptr<const config::Rulebook> rules) {
   const auto& qos = pool.rules->policy().accounts.qos;
   pool.has_no_reserve = std::any_of(qos.begin(), qos.end(), [](const auto& entry) { return entry.second.no_reserve; });
   pool.reprice_at = std::min(pool.rules->next_change(pool.now).value_or(kForever), pool.period_end);
+  pool.derived_at = pool.now;
   reprice_claims(pool);
   pool.order.set_policy(*pool.rules, pool.now);
 }
@@ -124,7 +126,7 @@ void outdate(Pool& pool) {
 
 void bring_up_to_date(Pool& pool, WallTime now, const Shape* guest) {
   pool.now = now;
-  if (now >= pool.reprice_at || now < pool.usage.period_start()) set_rules(pool, pool.rules);
+  if (now >= pool.reprice_at || now < std::max(pool.derived_at, pool.usage.period_start())) set_rules(pool, pool.rules);
   if (now >= pool.respend_at) respend_all(pool);
   if (now >= pool.rebuild_at) outdate(pool);
   const bool ticked = pool.order.tick(now);

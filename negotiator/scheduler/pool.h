@@ -145,6 +145,7 @@ struct Pool {
   WallTime period_end = kForever;
   WallTime respend_at = kForever;
   WallTime rebuild_at = kForever;
+  WallTime derived_at{};  // a clock that is put back past this may have undone what was true then
   WallTime earmark_at = kForever;
   std::set<std::pair<WallTime, ClaimId>> exposures;
 
