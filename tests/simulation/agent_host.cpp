@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/claim_change.h"
+#include "startd_agent/spool/launch_failure.h"
 
 namespace allot::faults {
 
@@ -17,18 +18,43 @@ void AgentHost::on_start() {
   dial();
 }
 
+void AgentHost::halt(const std::string& detail) {
+  crash();
+  while (!shepherds_.empty()) end_process(shepherds_.begin()->first, EndCause::machine_lost, detail);
+  lease_ = agent::kNoLease;
+  restart_boot_clock();
+}
+
 void AgentHost::power_off() {
   timeline_.note("{} loses power", name());
-  crash();
-  while (!shepherds_.empty()) end_process(shepherds_.begin()->first, EndCause::machine_lost, "the machine lost power");
+  halt("the machine lost power");
   std::vector<ClaimId> lost;
   for (const auto& [id, held] : spool_) {
     if (timeline_.one_in(2)) lost.push_back(id);
   }
   for (const ClaimId id : lost) spool_.erase(id);
   checker_.on_results_lost(lost);
-  lease_ = agent::kNoLease;
-  restart_boot_clock();
+}
+
+void AgentHost::reboot() {
+  if (std::exchange(rebooting_, true)) return;
+  timeline_.note("{} reboots", name());
+  if (timeline_.one_in(2)) {
+    shut_down();
+  } else {
+    for (const auto& entry : shepherds_) apply(StopClaim{entry.first, EndCause::evicted});
+  }
+  timeline_.after(timeline_.millis(0, 6000), [this] {
+    halt("the machine was restarted");
+    timeline_.after(timeline_.millis(500, 15'000), [this] {
+      rebooting_ = false;
+      start();
+    });
+  });
+}
+
+void AgentHost::set_defect(Defect defect) {
+  if (std::exchange(defect_, defect) != defect) timeline_.note("{} has defect {}", name(), static_cast<int>(defect));
 }
 
 void AgentHost::shut_down() {
@@ -86,12 +112,29 @@ void AgentHost::apply(const StartClaim& start) {
   const Death death = std::exchange(dies, Death::none);
   if (death == Death::before_spawn) return crash();
   if (clock().boot >= lease_) return record_end(id, {.cause = EndCause::never_started, .ended = clock().wall});
+  if (defect_ != Defect::none && defect_ != Defect::broken_library) return fail_launch(start);
 
   const Submission& asked = checker_.on_spawn(name(), start.claim);
   shepherds_[id] = {timeline_.now(), asked.dying_time};
-  if (start.claim.parts.front().machine == name()) exit_after(asked.run_time, id);
+  const bool runs_command = start.claim.parts.front().machine == name();
+  if (runs_command && defect_ == Defect::none) exit_after(asked.run_time, id);
+  if (runs_command && defect_ == Defect::broken_library)
+    timeline_.after(timeline_.millis(1, 20), [this, id] { end_process(id, EndCause::exited, "", 127); });
   watch_time_limit(start.claim);
   if (death == Death::after_spawn) crash();
+}
+
+void AgentHost::fail_launch(const StartClaim& start) {
+  timeline_.note("{} cannot launch claim {:x}", name(), static_cast<uint64_t>(start.claim.id));
+  const agent::Blame blame = defect_ == Defect::broken_disk ? agent::Blame::machine
+                             : defect_ == Defect::full_disk ? agent::Blame::shortage
+                                                            : agent::Blame::either;
+  Outcome outcome = agent::outcome_of({blame, "the machine has a defect"}, start.launch, name());
+  outcome.ended = clock().wall;
+  outcome.unknown_user = defect_ == Defect::no_name_service;
+  if (blame == agent::Blame::machine) core_->on_fault(outcome.detail, clock());
+  if (blame == agent::Blame::shortage) core_->on_shortage(outcome.detail, clock());
+  record_end(start.claim.id, outcome);
 }
 
 void AgentHost::exit_after(Millis delay, ClaimId claim) {
@@ -112,8 +155,8 @@ void AgentHost::watch_time_limit(const Claim& claim) {
   });
 }
 
-bool AgentHost::is_stopping_a_job() const {
-  return std::ranges::any_of(shepherds_, [](const auto& entry) { return entry.second.stop.has_value(); });
+bool AgentHost::is_busy() const {
+  return rebooting_ || std::ranges::any_of(shepherds_, [](const auto& entry) { return entry.second.stop.has_value(); });
 }
 
 void AgentHost::apply(const StopClaim& stop) {
@@ -135,10 +178,13 @@ void AgentHost::apply(const agent::Exit&) {
   later(Millis{50}, [this] { crash(); });
 }
 
-void AgentHost::end_process(ClaimId claim, EndCause cause, const std::string& detail) {
+void AgentHost::end_process(ClaimId claim, EndCause cause, const std::string& detail, int32_t exit_code) {
   if (shepherds_.erase(claim) == 0) return;
-  const Outcome outcome{
-      .cause = cause, .signal = cause == EndCause::exited ? 0 : 9, .detail = detail, .ended = clock().wall};
+  const Outcome outcome{.cause = cause,
+                        .exit_code = exit_code,
+                        .signal = cause == EndCause::exited ? 0 : 9,
+                        .detail = detail,
+                        .ended = clock().wall};
   checker_.on_gone(name(), claim, outcome);
   record_end(claim, outcome);
 }

@@ -9,6 +9,8 @@ namespace allot::faults {
 class AgentHost : public DiallingHost {
  public:
   enum class Death { none, before_spawn, after_spawn };
+  // With the first three it launches nothing. With the last, every command exits with an error at once.
+  enum class Defect { none, broken_disk, full_disk, no_name_service, broken_library };
 
   AgentHost(Timeline& timeline, std::string name, NegotiatorHost& negotiator, Checker& checker)
       : DiallingHost(timeline, std::move(name), Role::agent, negotiator), checker_(checker) {}
@@ -17,8 +19,12 @@ class AgentHost : public DiallingHost {
   void power_off();
   // Evicts its jobs, signs off and exits.
   void shut_down();
+  // The system tells the agent or the shepherds to stop, soon kills what is left, and starts again with its spool.
+  void reboot();
+  void set_defect(Defect defect);
   size_t spooled() const { return spool_.size(); }
-  bool is_stopping_a_job() const;
+  // It is stopping a job, or rebooting.
+  bool is_busy() const;
 
   // When it dies at its next start of a job.
   Death dies = Death::none;
@@ -50,9 +56,11 @@ class AgentHost : public DiallingHost {
   template <class Other>
   void apply(const Other&) {}
 
+  void halt(const std::string& detail);
+  void fail_launch(const StartClaim& start);
   void exit_after(Millis delay, ClaimId claim);
   void watch_time_limit(const Claim& claim);
-  void end_process(ClaimId claim, EndCause cause, const std::string& detail);
+  void end_process(ClaimId claim, EndCause cause, const std::string& detail, int32_t exit_code = 0);
   void record_end(ClaimId claim, const Outcome& outcome);
 
   Checker& checker_;
@@ -60,6 +68,8 @@ class AgentHost : public DiallingHost {
   std::map<ClaimId, HeldClaim> spool_;
   std::map<ClaimId, Shepherd> shepherds_;
   BootTime lease_ = agent::kNoLease;
+  Defect defect_ = Defect::none;
+  bool rebooting_ = false;
 };
 
 }  // namespace allot::faults

@@ -177,7 +177,8 @@ void Checker::on_gone(const std::string& machine, ClaimId claim, const Outcome& 
   if (attempt.alive_on.empty()) live_.erase(claim);
   JobRecord& record = job_of(attempt);
   if (outcome.cause == EndCause::exited || outcome.cause == EndCause::time_limit) {
-    (outcome.cause == EndCause::exited ? record.finished : record.timed_out) = true;
+    const bool exited = outcome.cause == EndCause::exited;
+    record.ends.insert(!exited ? "TIMEOUT" : outcome.exit_code == 0 ? "COMPLETED" : "FAILED");
     return;
   }
   demand(!gentle || submissions[attempt.submission.value()].meddled_with || attempt.claim.parts.size() > 1,
@@ -191,7 +192,11 @@ void Checker::on_end_reported(ClaimId claim, const Outcome& outcome) {
          to_string(attempt.claim.job));
   if (!std::exchange(attempt.reported_over, true)) ++endings[outcome.cause];
   if (outcome.cause == EndCause::exited || outcome.cause == EndCause::time_limit) job_of(attempt).reported = true;
-  if (outcome.cause == EndCause::machine_lost) on_results_lost({claim});
+  if (outcome.cause == EndCause::launch_failed) job_of(attempt).blamed = true;
+  // What a job comes to on its first machine does not count if it failed for want of another.
+  const bool set_back = attempt.claim.parts.size() > 1 &&
+                        (outcome.cause == EndCause::evicted || outcome.cause == EndCause::launch_failed);
+  if (set_back || outcome.cause == EndCause::machine_lost) on_results_lost({claim});
 }
 
 void Checker::on_results_lost(const std::vector<ClaimId>& claims) {
@@ -213,7 +218,7 @@ void Checker::on_acknowledged(size_t submission, int64_t cluster) {
   for (size_t at = 0; at < submissions.size(); ++at) {
     const Submission& asked = submissions[at];
     if (!asked.cluster || asked.qos != "capped" || asked.meddled_with) continue;
-    for (const JobRecord& job : submissions.jobs(at)) queued += job.finished || job.timed_out ? 0 : 1;
+    for (const JobRecord& job : submissions.jobs(at)) queued += job.ends.empty() ? 1 : 0;
   }
   demand(queued <= most_queued, "overrun: {} jobs are queued under MaxSubmitJobs={}", queued, most_queued);
 }

@@ -50,9 +50,9 @@ bool JobBook::may_be_met(const Dependency& dependency) const {
   const bool removed = (*this)[dependency.submission].may_be_removed;
   const bool reported = std::ranges::all_of(targets, &JobRecord::reported);
   if (dependency.kind == "after") return removed || std::ranges::all_of(targets, &JobRecord::accepted);
-  if (dependency.kind == "afterok") return reported && std::ranges::all_of(targets, &JobRecord::finished);
+  if (dependency.kind == "afterok") return reported && std::ranges::all_of(targets, &JobRecord::has_completed);
   return removed ||
-         (reported && (dependency.kind == "afterany" || std::ranges::any_of(targets, &JobRecord::timed_out)));
+         (reported && (dependency.kind == "afterany" || std::ranges::any_of(targets, &JobRecord::has_failed)));
 }
 
 bool JobBook::may_have_failed(const Dependency& dependency) const {
@@ -62,7 +62,7 @@ bool JobBook::may_have_failed(const Dependency& dependency) const {
     return may_be_met(opposite);
   }
   return dependency.kind == "afterok" && ((*this)[dependency.submission].may_be_removed ||
-                                          std::ranges::any_of(jobs(dependency.submission), &JobRecord::timed_out));
+                                          std::ranges::any_of(jobs(dependency.submission), &JobRecord::has_failed));
 }
 
 }  // namespace allot::faults

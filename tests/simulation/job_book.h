@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "tests/simulation/submission.h"
 
@@ -11,10 +12,13 @@ struct JobRecord {
   std::vector<Terms> terms;  // several, if the answer to an edit was lost
   bool accepted = false;     // its queue has taken an offer for it
   int starts = 0;
-  bool finished = false;     // a process ran to its end
-  bool timed_out = false;    // a process met its time limit
-  bool reported = false;     // its queue has been told of either
-  bool interrupted = false;  // something has happened since its last start that allows another
+  std::set<std::string> ends;  // how its processes ended by themselves: COMPLETED, FAILED or TIMEOUT
+  bool reported = false;       // its queue has been told of one of those
+  bool blamed = false;         // a launch failed, and the job had nowhere else to go
+  bool interrupted = false;    // something has happened since its last start that allows another
+
+  bool has_completed() const { return ends.contains("COMPLETED"); }
+  bool has_failed() const { return ends.contains("FAILED") || ends.contains("TIMEOUT"); }
 };
 
 enum class EditFate { applied, refused, unknown };

@@ -4,6 +4,7 @@
 
 #include "schema/amount.h"
 #include "schema/job_id.h"
+#include "schema/text.h"
 
 namespace allot::faults {
 
@@ -31,7 +32,13 @@ QuietMoment::QuietMoment(const Checker& checker, const Policy& policy, WallTime 
 }
 
 std::vector<Terms> QuietMoment::terms_of(const ListedJob& job) const {
-  return checker_.submissions.possible_terms(job.submission.value(), job.id.proc);
+  std::vector<Terms> possible = checker_.submissions.possible_terms(job.submission.value(), job.id.proc);
+  for (size_t at = job.avoided.empty() ? 0 : possible.size(); at-- > 0;) {
+    Terms terms = possible[at];
+    terms.avoided = job.avoided;
+    possible.push_back(std::move(terms));
+  }
+  return possible;
 }
 
 bool QuietMoment::has_room(const SiteMachine& machine, const Due& due, const Gpus& gpus) const {
@@ -73,7 +80,7 @@ void QuietMoment::add_machines(Obstacles& found, const Terms& terms, const SiteP
   int64_t free = 0;
   for (const SiteMachine& machine : kMachines) {
     if (!partition.has(machine.name) || machine.gpus(terms.gpus.type) < terms.gpus.count) continue;
-    if (!terms.machine.empty() && terms.machine != machine.name) continue;
+    if ((!terms.machine.empty() && terms.machine != machine.name) || contains(terms.avoided, machine.name)) continue;
     if (!terms.reservation.empty() && !limits_.has_machine(terms.reservation, machine.name)) continue;
     ++suitable;
     if (drained_.contains(std::string(machine.name))) continue;
@@ -144,11 +151,14 @@ bool QuietMoment::is_true(const ListedJob& job, const Terms& terms) const {
 std::set<std::string> QuietMoment::falsehoods() const {
   std::set<std::string> found;
   for (const ListedJob& job : queued_) {
+    const Submission& asked = checker_.submissions[job.submission.value()];
+    const std::string name = fmt::format("job {}#{}", asked.submitter, to_string(job.id));
+    const bool may_be_held =
+        asked.meddled_with || checker_.submissions.jobs(job.submission.value()).at(job.id.proc).blamed;
+    if (job.status == JobStatus::held && !may_be_held) found.insert(name + " is held, and has done nothing wrong");
     if (job.status != JobStatus::idle) continue;
     if (std::ranges::any_of(terms_of(job), [&](const Terms& terms) { return is_true(job, terms); })) continue;
-    found.insert(fmt::format("job {}#{} waits with a reason that is not true: {}, \"{}\"",
-                             checker_.submissions[job.submission.value()].submitter, to_string(job.id), job.reason,
-                             job.sentence));
+    found.insert(fmt::format("{} waits with a reason that is not true: {}, \"{}\"", name, job.reason, job.sentence));
   }
   for (const Checker::Attempt* attempt : checker_.live_attempts()) {
     const Claim& claim = attempt->claim;

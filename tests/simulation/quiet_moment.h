@@ -13,6 +13,7 @@ struct ListedJob {
   std::string reason;  // Slurm's name
   std::string sentence;
   std::string end_state;
+  std::vector<std::string> avoided;  // machines that have failed it, or others of its submission
 };
 
 class QuietMoment {
@@ -21,7 +22,8 @@ class QuietMoment {
   QuietMoment(const Checker& checker, const Policy& policy, WallTime now, std::set<std::string> drained,
               std::vector<ListedJob> queued);
 
-  // A sentence for each waiting job whose reason is not true, and each running job whose time limit is not its own.
+  // A sentence for each waiting job whose reason is not true, each that is held for no cause, and each running job
+  // whose time limit is not its own.
   std::set<std::string> falsehoods() const;
   const std::vector<ListedJob>& queued() const { return queued_; }
 

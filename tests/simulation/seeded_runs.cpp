@@ -69,7 +69,7 @@ class Storm {
     Host* host = time_.one_in(4) ? &world_.negotiator : time_.pick(hosts);
     AgentHost* machine = time_.pick(world_.agents).get();
     SubmitHost* queue = time_.pick(world_.submitters).get();
-    switch (time_.between(1, gentle_ ? 10 : 13)) {
+    switch (time_.between(1, gentle_ ? 12 : 17)) {
       case 1:
       case 2:
         host->crash();
@@ -97,6 +97,14 @@ class Storm {
         machine->dies = time_.one_in(2) ? AgentHost::Death::before_spawn : AgentHost::Death::after_spawn;
         return undo_later([machine] { machine->start(); });
       case 11:
+      case 12:
+        machine->set_defect(static_cast<AgentHost::Defect>(time_.between(1, 4)));
+        if (time_.one_in(3)) return;
+        return undo_later([machine] { machine->set_defect(AgentHost::Defect::none); });
+      case 13:
+      case 14:
+        return machine->reboot();
+      case 15:
         machine->shut_down();
         return undo_later([machine] { machine->start(); });
       default:

@@ -27,7 +27,8 @@ struct Dependency {
 // What one job asks for.
 struct Terms {
   std::vector<std::string> partitions{"main"};
-  std::string machine;  // the only one that it may run on, if set
+  std::string machine;               // the only one that it may run on, if set
+  std::vector<std::string> avoided;  // never asked for: its queue may keep it off these
   int64_t machines = 1;
   int64_t cpus = 1;
   std::optional<int64_t> mib;

@@ -153,7 +153,8 @@ std::vector<ListedJob> World::read_listing(const SubmitHost& queue, const std::v
         ListedJob job{.status = static_cast<JobStatus>(std::stoi(text(attr::kJobStatus))),
                       .reason = text(attr::kSlurmReason),
                       .sentence = text(attr::kLastRejMatchReason),
-                      .end_state = text(attr::kEndState)};
+                      .end_state = text(attr::kEndState),
+                      .avoided = split_list(text("FailedNodes") + "," + text("AvoidedNodes"))};
         if (by_cluster.contains(cluster.cluster)) job.submission = by_cluster[cluster.cluster];
         for (int64_t at = 0; at < block.procs.count; ++at) {
           job.id = {cluster.cluster, block.procs.first + at * block.procs.step};
@@ -195,7 +196,7 @@ bool World::is_settled() {
     if ((!asked.cluster && !asked.refused) || asked.unanswered_edit) return false;
   }
   return std::ranges::all_of(hosts(), &Host::is_up) &&
-         std::ranges::none_of(agents, [](const auto& machine) { return machine->is_stopping_a_job(); });
+         std::ranges::none_of(agents, [](const auto& machine) { return machine->is_busy(); });
 }
 
 QuietMoment World::await_quiet() {
@@ -275,6 +276,7 @@ std::string World::what_is_left() {
 }
 
 void World::finish() {
+  for (const auto& machine : agents) machine->set_defect(AgentHost::Defect::none);
   std::string left = "nothing has been looked at";
   for (int round = 0; !left.empty(); ++round) {
     if (round == kMostRounds) throw Violation("the pool is healed, but " + left);
@@ -308,8 +310,7 @@ void World::check_history(SubmitHost& queue) {
       if (row.empty()) throw Violation(name + " was acknowledged, and is lost");
       const JobRecord& job = checker.submissions.jobs(index).at(proc);
       const std::string& state = row.mapped();
-      const bool happened = (state == "COMPLETED" && job.finished) || (state == "TIMEOUT" && job.timed_out) ||
-                            (state == "CANCELLED" && asked.may_be_removed);
+      const bool happened = job.ends.contains(state) || (state == "CANCELLED" && asked.may_be_removed);
       if (!happened) throw Violation(fmt::format("{} is recorded as {}, which is not what happened", name, state));
     }
   }

@@ -26,10 +26,10 @@ class World {
   // Heals, keeps jobs from exiting until all is quiet, and throws unless each reason is then true. Returns the queues.
   std::vector<ListedJob> check_quiet_moment();
 
-  // Ends every fault, and starts whatever has died.
+  // Ends every fault but a machine's defect, and starts whatever has died.
   void heal();
-  // Heals, and demands that every acknowledged job finish and that nothing be left over. A job that truly can never
-  // run is removed.
+  // Heals, mends the machines, and demands that every acknowledged job finish and that nothing be left over. A job that
+  // truly can never run is removed.
   void finish();
   // Throws if it does not come about within a generous time.
   void await(std::string_view what, const std::function<bool()>& done);
