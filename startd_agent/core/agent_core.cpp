@@ -10,6 +10,8 @@ namespace allot::agent {
 namespace {
 
 constexpr Millis kShortestBeat{50};
+// A snapshot is one message. Results past this follow it, as if their jobs had just ended.
+constexpr size_t kMostSnapshotResultBytes = size_t{4} << 20;
 // How long a job has to end when the agent shuts down, and how long the agent then waits for the queue to hear of it.
 constexpr Seconds kEvictionGrace{5};
 constexpr Seconds kSettleWait{3};
@@ -38,8 +40,16 @@ void AgentCore::on_connected(Now now) {
   connected_ = true;
   lease_serial_ = 0;
   AgentSnapshot snapshot;
-  for (const auto& [id, held] : claims_) snapshot.claims.push_back(held);
+  std::vector<ClaimEnded> long_results;
+  size_t result_bytes = 0;
+  for (const auto& [id, held] : claims_) {
+    result_bytes += held.outcome ? wire::encode(*held.outcome).size() : 0;
+    const bool follows = held.outcome && result_bytes > kMostSnapshotResultBytes;
+    snapshot.claims.push_back(follows ? HeldClaim{held.claim} : held);
+    if (follows) long_results.push_back({id, *held.outcome});
+  }
   send(std::move(snapshot));
+  for (ClaimEnded& result : long_results) send(std::move(result));
   renew(now);
   if (unsent_drain_) send(*std::exchange(unsent_drain_, std::nullopt));
   if (leaving_) send(DrainSelf{*leaving_});

@@ -9,8 +9,6 @@
 namespace allot::submit {
 namespace {
 
-// Two requeues must not bring back the same ended job.
-constexpr uint32_t kRequeueLine = UINT32_MAX;
 // The link must carry a forwarded call with its caller.
 constexpr size_t kLongestForwardedCall = posix::kMaxFrameBytes / 2;
 
@@ -27,6 +25,8 @@ class Forwarding : public Task {
     return Progress::waiting;
   }
 
+  // It keeps its place in line for as long as the negotiator works on it.
+  bool outlives_caller() const override { return sent_; }
   Progress on_answer(const Answer& theirs) override { return answer(theirs); }
   Progress on_disconnected() override {
     return refuse(negotiator_away(sent_ ? "it is not known whether it did this" : "this cannot be done now"));
@@ -64,10 +64,9 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
   } else if (call.method == ActOnJobs::kMessageName) {
     ALLOT_ASSIGN(ActOnJobs request, body_of<ActOnJobs>(call));
     const bool is_edit = request.action == JobAction::edit;
-    if (is_edit) entry.line = caller.uid;
-    if (is_requeue(request.action) && !request.filter.ids.empty()) entry.line = kRequeueLine;
+    if (is_edit) entry.line = {LineKind::edits, caller.uid};
+    if (is_requeue(request.action) && !request.filter.ids.empty()) entry.line = {LineKind::requeues, 0};
     ALLOT_ASSIGN(entry.task, (is_edit ? make_edit : make_action)(context_, id, caller, std::move(request)));
-    if (entry.line) lines_[*entry.line].push_back(id);
   } else if (call.method == WaitForJobs::kMessageName) {
     ALLOT_ASSIGN(const WaitForJobs request, body_of<WaitForJobs>(call));
     ALLOT_ASSIGN(entry.task, make_wait(context_, id, caller, request));
@@ -81,7 +80,9 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
     return fail("a request to the negotiator may be {} MiB at most", kLongestForwardedCall >> 20);
   } else {
     entry.task = std::make_unique<Forwarding>(context_, id, caller, call);
+    if (call.method.starts_with("List")) entry.line = {LineKind::listings, caller.uid};
   }
+  if (entry.line) lines_[*entry.line].push_back(id);
   if (entry.task) entries_.emplace(id, std::move(entry));
   return {};
 }
@@ -119,7 +120,7 @@ void Calls::resume(CallId id) {
 void Calls::end(CallId id) {
   const auto ended = entries_.extract(id);
   if (const auto cluster = ended.mapped().awaited_cluster) waits_.erase({*cluster, id});
-  const std::optional<uint32_t> key = ended.mapped().line;
+  const std::optional<Line> key = ended.mapped().line;
   if (!key) return;
   std::deque<CallId>& line = lines_.at(*key);
   const bool was_under_way = line.front() == id;

@@ -24,10 +24,18 @@ class Calls {
   void on_effects_taken();
 
  private:
+  // Only the first call in a line is under way.
+  enum class LineKind {
+    edits,     // each user's
+    requeues,  // everyone's, so that two do not bring back the same ended job
+    listings,  // each user's of the pool, whose long answers would fill the negotiator's link
+  };
+  using Line = std::pair<LineKind, uint32_t>;
+
   struct Entry {
     TaskPtr task;
     uint32_t uid = 0;
-    std::optional<uint32_t> line;
+    std::optional<Line> line;
     std::optional<int64_t> awaited_cluster;
     bool scheduled = false;
   };
@@ -40,8 +48,7 @@ class Calls {
   Context& context_;
   std::map<CallId, Entry> entries_;
   std::vector<CallId> after_commit_;
-  // Only the first call in a line is under way. Each user's edits have one, and requeues by id share one.
-  std::map<uint32_t, std::deque<CallId>> lines_;
+  std::map<Line, std::deque<CallId>> lines_;
   std::set<std::pair<int64_t, CallId>> waits_;
 };
 

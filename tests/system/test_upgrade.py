@@ -182,10 +182,25 @@ def the_agents_go_before_the_submit_daemon_and_each_is_killed() -> None:
     take_over(["negotiator", *AGENTS, "submitd"], "KILL")
 
 
+def an_old_submit_daemon_is_not_cut_off_by_what_it_accepted() -> None:
+    with workplace("NodeName=n1 CPUs=80 RealMemory=16G\n") as sh:
+        old = shutil.copytree(RELEASE, sh.work.parent / "release")
+        sh(f"chmod -R 755 {old} && chmod 777 . && {old}/allot up --config $CONFIG")
+        sh.kill("negotiator")
+        sh.kill("agent-n1")
+        sh(f"{ALLOT} up")
+        (sh.work / "large").write_text("#!/bin/sh\nsleep 100; exit\n" + "#" * 4_000_000)
+        gres = ",".join(["gpu:100000000000"] * 1001)
+        (sh.work / "vast.sub").write_text(f'executable = /bin/true\n+Gres = "{gres}"\nqueue\n')
+        sh(f"as alice {old}/allot submit vast.sub && as alice {old}/allot sbatch -a 1-72 -o /dev/null large")
+        sh.until(f"{ALLOT} squeue -hr -o '%T %r' | sort | uniq -c | xargs", "1 PENDING BadConstraints 72 RUNNING None")
+        sh.expect("grep -c 'lost the negotiator' $POOL/log/submitd.log", "1")
+
+
 if __name__ == "__main__":
     if not RELEASE.is_dir():
         print("skipped: these tests need release 0.1.0, which tests/system/build-release makes from the git history")
         print("0 passed, 0 failed")
         sys.exit(0)
-    sys.exit(main([the_submit_daemon_goes_before_the_agents, the_agents_go_before_the_submit_daemon_and_each_is_killed],
-                  needs=["ps"]))
+    sys.exit(main([the_submit_daemon_goes_before_the_agents, the_agents_go_before_the_submit_daemon_and_each_is_killed,
+                   an_old_submit_daemon_is_not_cut_off_by_what_it_accepted], needs=["ps"]))

@@ -78,6 +78,16 @@ TEST_CASE("a session opens with a snapshot, and each Settings is answered with t
   CHECK(agent.sent<Machine>(1).name == "n1");
 }
 
+TEST_CASE("results that would make a snapshot too long follow it") {
+  const Outcome long_result{.steps = {{.name = std::string(3 << 20, 'x')}}};
+  Agent agent({.name = "n1"}, {.claims = {{{.id = kFirst}, long_result}, {{.id = kSecond}, long_result}}});
+  agent.core.on_connected(agent.now);
+  CHECK(agent.transcript() == "send AgentSnapshot, send ClaimEnded, send RenewLease");
+  const std::vector<HeldClaim>& listed = agent.sent<AgentSnapshot>().claims;
+  CHECK((listed.at(0).outcome && !listed.at(1).outcome));
+  CHECK((agent.sent<ClaimEnded>(1) == ClaimEnded{kSecond, long_result}));
+}
+
 TEST_CASE("it renews at every beat, and says which lease it holds") {
   Agent agent;
   agent.join_pool();

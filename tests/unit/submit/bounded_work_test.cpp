@@ -2,6 +2,7 @@
 #include "schema/classad/meter.h"
 #include "schema/classad/value.h"
 #include "schema/job_attributes.h"
+#include "schema/proto/report.h"
 #include "schema/text.h"
 #include "submit/core/link_room.h"
 #include "tests/unit/submit/queue_rig.h"
@@ -192,6 +193,21 @@ size_t bytes_in(const std::vector<FromSubmitter>& messages) {
   size_t bytes = 0;
   for (const FromSubmitter& message : messages) bytes += wire::encode(message).size();
   return bytes;
+}
+
+TEST_CASE("each user has one listing of the pool under way at a time, and a call that no link could carry is refused") {
+  QueueRig rig;
+  const CallId first = rig.begin(kAlice, make_call(ListSlots{}));
+  const CallId second = rig.begin(kAlice, make_call(ListSlots{}));
+  rig.core->on_caller_gone(first);
+  rig.begin(kBob, make_call(ListSlots{}));
+  CHECK(rig.sent<ForwardedCall>().size() == 2);
+  rig.tell({ForwardedAnswer{first, {.more = true}}});
+  CHECK(rig.sent<ForwardedCall>().size() == 2);
+  rig.tell({ForwardedAnswer{first, {}}});
+  CHECK(rig.sent<ForwardedCall>().back().id == second);
+  CHECK(rig.call(kBob, {"Anything", std::string(33 << 20, 'x')}).refusal.value_or(Refusal{}).message ==
+        "a request to the negotiator may be 32 MiB at most");
 }
 
 TEST_CASE("long demands are sent as the link drains, and short ones do not wait behind them") {
