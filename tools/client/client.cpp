@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "schema/answer_parts.h"
 #include "schema/pool_folder.h"
 #include "schema/posix/files.h"
 #include "schema/posix/frames.h"
@@ -67,10 +68,12 @@ Status Client::send(const Call& call) {
 }
 
 Result<Answer> Client::next_answer() {
-  const Result<std::string> frame = posix::read_frame(socket_);
-  if (!frame) return lost_daemon(path_, frame.error());
-  if (auto answer = wire::decode<Answer>(*frame)) return *std::move(answer);
-  return fail("the daemon at {} sent a malformed answer", path_);
+  return read_whole_answer([this]() -> Result<Answer> {
+    const Result<std::string> frame = posix::read_frame(socket_);
+    if (!frame) return lost_daemon(path_, frame.error());
+    if (auto answer = wire::decode<Answer>(*frame)) return *std::move(answer);
+    return fail("the daemon at {} sent a malformed answer", path_);
+  });
 }
 
 Result<Answer> Client::exchange(const Call& call) {
