@@ -31,8 +31,12 @@ inline constexpr Name kNumJobCompletions = "NumJobCompletions";
 inline constexpr Name kNumHolds = "NumHolds";
 inline constexpr Name kRemoteHost = "RemoteHost";  // slot1@MACHINE, while it runs
 inline constexpr Name kLastRemoteHost = "LastRemoteHost";
-inline constexpr Name kAllocNodes = "AllocNodes";  // machine names, joined by commas
-inline constexpr Name kReqTres = "ReqTRES";        // as Slurm spells it: cpu=2,mem=1G
+inline constexpr Name kFailedNodes = "FailedNodes";  // those that could not launch it, since its last attempt
+inline constexpr Name kLastLaunchFailure = "LastLaunchFailure";
+inline constexpr Name kFinalLaunch = "FinalLaunch";    // no other machine suits it, so the next failure is its own
+inline constexpr Name kAvoidedNodes = "AvoidedNodes";  // FailedNodes, and those that its submission keeps off
+inline constexpr Name kAllocNodes = "AllocNodes";      // machine names, joined by commas
+inline constexpr Name kReqTres = "ReqTRES";            // as Slurm spells it: cpu=2,mem=1G
 inline constexpr Name kAllocTres = "AllocTRES";
 inline constexpr Name kRemoteWallClockTime = "RemoteWallClockTime";  // seconds, over all ended attempts
 inline constexpr Name kRemoteUserCpu = "RemoteUserCpu";

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "schema/clock.h"
+#include "submit/core/avoided_machines.h"
 #include "submit/core/event_log.h"
 #include "submit/core/job_launch.h"
 #include "submit/core/job_mail.h"
@@ -255,6 +256,8 @@ void on_offer(Context& context, const Offer& offer) {
   Result<Launch> launch = start_attempt(context, job, claim, offer.slot);
   if (launch) {
     --group->told;
+    group->has_no_machine = false;
+    launch->may_move = may_move(context, job, claim);
     context.send({Accept{claim.id, id, claim.attempt, *std::move(launch)}});
     log_event(context, job, JobEvent::executing);
     send_mail(context, job, MailOccasion::began);
@@ -286,6 +289,7 @@ void on_claim_ended(Context& context, const ClaimEnded& ended) {
     const Attempt attempt = job.attempt.value_or(Attempt{});
     job.ad.set(attr::kLastRemoteHost, job.ad.get(attr::kRemoteHost));
     job.ad.erase(attr::kRemoteHost);
+    note_suspects(context, job, ended.outcome);
     if (ended.outcome.cause == EndCause::never_started && !attempt.finished_with) {
       undo_start(context, job, attempt);
     } else {

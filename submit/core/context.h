@@ -34,6 +34,12 @@ struct Tether {
   WallTime deadline{};  // with no holder, it is removed then
 };
 
+// The machines that a submission's waiting jobs keep off.
+struct AvoidedMachines {
+  std::set<std::string> names;
+  WallTime until{};
+};
+
 struct Context {
   Context(Identity own, Now start) : identity(std::move(own)), now(start) {}
 
@@ -46,8 +52,9 @@ struct Context {
   Turns turns;
   LinkRoom link;
   Receipts receipts;
-  std::map<int64_t, Tether> tethers;  // by cluster
-  std::deque<UsageRecord> usage;      // not yet on the negotiator's disk
+  std::map<int64_t, Tether> tethers;           // by cluster
+  std::map<int64_t, AvoidedMachines> avoided;  // by cluster
+  std::deque<UsageRecord> usage;               // not yet on the negotiator's disk
   bool usage_wanted = false;
   bool connected = false;
   std::optional<std::string> disk_problem;

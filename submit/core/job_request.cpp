@@ -161,7 +161,7 @@ Status add_placement(const Ad& ad, Request& request) {
   request.features = text_of(ad, given(ad, attr::kAllowedFeatures) ? attr::kAllowedFeatures : attr::kFeatures);
   if (!request.features.empty()) ALLOT_TRY(feature_names(request.features));
   request.required_nodes = split_list(text_of(ad, attr::kRequiredNodes));
-  request.excluded_nodes = split_list(text_of(ad, attr::kExcludedNodes));
+  request.excluded_nodes = split_list(text_of(ad, attr::kExcludedNodes) + "," + text_of(ad, attr::kAvoidedNodes));
   request.allowed_nodes = split_list(text_of(ad, attr::kAllowedNodes));
   request.other_partitions = later_partitions(ad);
   return {};

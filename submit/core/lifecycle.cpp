@@ -7,6 +7,7 @@
 #include "schema/claim_change.h"
 #include "schema/classad/evaluate.h"
 #include "schema/clock.h"
+#include "submit/core/avoided_machines.h"
 #include "submit/core/event_log.h"
 #include "submit/core/job_mail.h"
 
@@ -248,11 +249,13 @@ void settle(Context& context, Jobs jobs) {
                            : status == JobStatus::removed && !jobs.attempt;
   if (is_over) return retire_jobs(context, std::move(jobs));
 
+  const bool avoids_machines = note_avoided_machines(context, jobs);
   Filing filing = filing_or_hold(context, jobs, meter);
   // One action may make another due. Waiting a second keeps two that undo each other from spinning.
   const bool ticks = has_periodic_policy(jobs.ad) && (due || policy_reads_clock(jobs.ad));
   Block& block = context.queue.put(std::move(jobs), std::move(filing));
   if (ticks) context.queue.review_at(block, next_tick(context, policy_work));
+  if (avoids_machines) watch_avoided_machines(context, block);
   if (block.attempt() != nullptr) context.queue.on_started(block);
 }
 
@@ -269,6 +272,7 @@ bool review(Context& context, Block& block) {
     settle(context, context.queue.take(block, block.procs));
     return true;
   }
+  if (review_avoided_machines(context, block)) return true;
   const Jobs seen = context.queue.view(block);
   std::optional<Jobs> taken;
   {

@@ -1,6 +1,7 @@
 #include "submit/core/submit_core.h"
 
 #include "submit/core/attempts.h"
+#include "submit/core/avoided_machines.h"
 #include "submit/core/calls.h"
 #include "submit/core/claim_inbox.h"
 #include "submit/core/job_launch.h"
@@ -44,6 +45,7 @@ struct SubmitCore::Parts {
   void on(const GroupBlocked& blocked) {
     if (Group* group = context.queue.groups().find(blocked.group)) {
       group->reason = {context.queue.texts(), wire::encode(BlockAd{reason_attributes(blocked.blocker)})};
+      note_blocker(context, *group, blocked.blocker);
     }
   }
   void on(const Admitted& admitted) {

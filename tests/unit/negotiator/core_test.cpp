@@ -246,6 +246,88 @@ TEST_CASE("a user may not drain, reload or change a partition, and a drain with 
   CHECK(pool.offers().size() == 1);
 }
 
+TEST_CASE("a machine with a shortage is tried again after a pause that doubles, unless it has a fault meanwhile") {
+  SmallPool pool("");
+  const auto offers_after = [&](Seconds time) {
+    pool.now.boot += time;
+    pool.from_agent(RenewLease{});
+    return pool.offers().size();
+  };
+  pool.from_agent(DrainSelf{"the disk is full", true, true});
+  pool.want_db(1);
+  CHECK(offers_after(Seconds{4}) == 0);
+  pool.now.boot += Seconds{1};
+  pool.settle();
+  const ClaimId claim = pool.start_one();
+  pool.from_agent(DrainSelf{"the disk is full", true, true});
+  pool.from_agent(ClaimEnded{claim, {EndCause::never_started}});
+  pool.want_db(1);
+  CHECK(offers_after(Seconds{9}) == 0);
+  SUBCASE("it passes") {
+    CHECK(offers_after(Seconds{1}) == 1);
+  }
+  SUBCASE("a fault") {
+    pool.from_agent(DrainSelf{"the prolog failed", true});
+    CHECK(offers_after(Seconds{20}) == 0);
+  }
+}
+
+TEST_CASE("a job on two machines ends as its second part did, if that is why its script failed") {
+  SmallPool pool("");
+  pool.from_agent(Machine{.slots = {{1, true, {{"cpu", Amount::whole(8)}}}}}, "n2");
+  const auto cause_of = [&](const Outcome& first, const Outcome& second) {
+    pool.from_queue(Demand{.group = GroupId{1},
+                           .count = 1,
+                           .cluster = 1,
+                           .request = {{"alice", "root", "normal"}, {}, {{"cpu", Amount::whole(1)}}, {}, 2}});
+    const Claim claim = pool.offers().at(0).claim;
+    pool.from_queue(Accept{claim.id, {1, 0}, 1});
+    pool.from_agent(ClaimEnded{claim.id, first}, claim.parts.at(0).machine);
+    pool.from_agent(ClaimEnded{claim.id, second}, claim.parts.at(1).machine);
+    const Outcome outcome = SmallPool::take<ClaimEnded>(pool.queue_inbox).at(0).outcome;
+    CHECK((outcome.suspect == claim.parts.at(1).machine) == !second.suspect.empty());
+    pool.from_queue(ClaimSettled{claim.id});
+    return outcome.cause;
+  };
+  CHECK(cause_of({.exit_code = 1}, {EndCause::stopped}) == EndCause::exited);
+  CHECK(cause_of({}, {EndCause::never_started}) == EndCause::exited);
+  CHECK(cause_of({.exit_code = 1}, {.cause = EndCause::never_started, .suspect = "it"}) == EndCause::evicted);
+  CHECK(cause_of({EndCause::never_started}, {EndCause::never_started}) == EndCause::never_started);
+  CHECK(cause_of({EndCause::evicted}, {EndCause::launch_failed}) == EndCause::launch_failed);
+}
+
+TEST_CASE("a machine that fails jobs is drained, unless it is the last that is open") {
+  SmallPool pool("DB_LIMIT = 1");
+  pool.from_agent(Machine{.slots = {{1, true, {{"cpu", Amount::whole(8)}}}}}, "n2");
+  const auto start_on = [&](const std::string& machine) {
+    pool.from_queue(Demand{.group = GroupId{1},
+                           .count = 1,
+                           .cluster = 1,
+                           .request = {.facts = {"alice", "root", "normal"},
+                                       .per_machine = {{"cpu", Amount::whole(1)}},
+                                       .machines = 1,
+                                       .required_nodes = {machine}}});
+    return pool.start_one();
+  };
+  pool.from_agent(ClaimEnded{start_on("n2"), {.cause = EndCause::never_started, .suspect = "n2", .unknown_user = true}},
+                  "n2");
+  const ClaimId works = start_on("n1");
+  bool is_last = false;
+  SUBCASE("another is open") {}
+  SUBCASE("the other is drained") {
+    pool.from_agent(DrainSelf{"the health check failed", true});
+    is_last = true;
+  }
+  pool.from_agent(ClaimEnded{works});
+  pool.from_queue(Demand{.group = GroupId{1},
+                         .count = 16,
+                         .cluster = 1,
+                         .request = {{"alice", "root", "normal"}, {}, {{"cpu", Amount::whole(1)}}, {}, 1}});
+  const std::vector<Offer> offers = pool.offers();
+  REQUIRE(offers.size() == 8);
+  CHECK(offers.at(0).claim.parts.at(0).machine == (is_last ? "n2" : "n1"));
+}
+
 TEST_CASE("a probed token is granted only after the probe's first answer, which stands when it fails") {
   SmallPool pool("DB_LIMIT = 4\nDB_LIMIT_PROBE = seats");
   pool.want_db(5);
