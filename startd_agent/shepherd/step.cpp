@@ -184,7 +184,7 @@ void Step::cancel(EndCause cause, std::string detail, Now now) {
 }
 
 void Step::on_job_stopping(const Outcome& reason) {
-  if (!cancelled_) cancelled_ = {.cause = reason.cause, .detail = reason.detail};
+  if (!cancelled_) cancelled_ = {.cause = place_ ? reason.cause : EndCause::never_started, .detail = reason.detail};
 }
 
 void Step::on_job_over(Now now) {

@@ -23,7 +23,9 @@ void StepTable::open(OpenStream request, Link link, Now now) {
     entry = entries_.insert(entries_.end(), Entry{Step(context_, std::move(request)), std::move(place)});
   }
   entry->step.line().attach(std::move(link));
-  if (stopping_ && !entry->step.place()) entry->step.refuse("the job is ending", now);
+  if (!stopping_ || entry->step.place()) return;
+  entry->step.on_job_stopping({.detail = "the job is ending"});
+  entry->step.serve({}, now);
 }
 
 bool StepTable::on_exit(int pid, int status, const rusage& usage, Now now) {

@@ -57,6 +57,11 @@ Result<std::variant<JobPlace, Outcome>> wait_for_place(Client& client, JobId job
   }
 }
 
+Error ended_unused(JobId job, const Outcome& outcome) {
+  return fail("job {} ended before it could be used{}{}", to_string(job), outcome.detail.empty() ? "" : ": ",
+              printable(outcome.detail));
+}
+
 OpenStream stream_to_first_machine(const JobPlace& job) {
   return {.claim = job.claim.id, .machine = job.claim.parts.empty() ? "" : job.claim.parts.front().machine};
 }
@@ -65,12 +70,25 @@ OpenStream stream_to_first_machine(const JobPlace& job) {
 
 Result<JobPlace> wait_for_allocation(Client& client, JobId job, const WaitOptions& options) {
   ALLOT_ASSIGN(auto found, wait_for_place(client, job, options));
-  if (const auto* outcome = std::get_if<Outcome>(&found)) {
-    return fail("job {} ended before it could be used{}{}", to_string(job), outcome->detail.empty() ? "" : ": ",
-                printable(outcome->detail));
-  }
+  if (const auto* outcome = std::get_if<Outcome>(&found)) return ended_unused(job, *outcome);
   keep_job_wanted(client, job);
   return std::get<JobPlace>(std::move(found));
+}
+
+Result<std::optional<JobPlace>> wait_for_replacement(Client& client, const JobPlace& lost, bool known_to_be_ending) {
+  const std::optional<JobPlace> none;
+  while (true) {
+    ALLOT_ASSIGN(const auto found, wait_for_place(client, lost.claim.job, {}));
+    if (const auto* outcome = std::get_if<Outcome>(&found)) {
+      if (outcome->cause == EndCause::launch_failed) return ended_unused(lost.claim.job, *outcome);
+      return none;
+    }
+    // An attempt that never started gives its number to the next.
+    const auto& place = std::get<JobPlace>(found);
+    if (place.claim.id != lost.claim.id) return place.claim.attempt == lost.claim.attempt ? std::optional(place) : none;
+    if (!known_to_be_ending) return none;
+    std::this_thread::sleep_for(kBetweenLocating);
+  }
 }
 
 Result<JobPlace> locate_job(Client& client, JobId job) {

@@ -24,6 +24,10 @@ struct WaitOptions {
 // first, or held for a fault, is an error that gives the reason.
 Result<JobPlace> wait_for_allocation(Client& client, JobId job, const WaitOptions& options = {});
 
+// For an allocation on which a step could not start. If that is because its machine could not launch it, this waits
+// for the one that takes its place. Absent if there will be none.
+Result<std::optional<JobPlace>> wait_for_replacement(Client& client, const JobPlace& lost, bool known_to_be_ending);
+
 // Fails if the job is not running.
 Result<JobPlace> locate_job(Client& client, JobId job);
 // The same, on a connection of its own. Within a job it waits for an agent that is away, so that restarting one fails

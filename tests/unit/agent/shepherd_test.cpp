@@ -335,6 +335,23 @@ TEST_CASE("a cgroup hides the devices that a job was not given, and goes with it
   CHECK(!posix::exists(cgroup_folders(place, 1).front()));
 }
 
+TEST_CASE("a job that is killed with its cgroup, as when systemd stops their unit, is evicted") {
+  Tended job("touch ready; exec sleep 600");
+  CgroupPlace& place = job.order.cgroups = find_cgroup_place();
+  if (place.parents.empty()) {
+    MESSAGE("skipped: it needs a cgroup that it can write to");
+    return;
+  }
+  place.prefix = fmt::format("allot-test-{}-", getpid());
+  job.start();
+  job.wait_for_file("ready");
+  job.hang_up();
+  while (kill_cgroup(place, 1)) std::this_thread::sleep_for(Millis{2});
+  remove_cgroup(place, 1);
+  job.leave();
+  CHECK(job.recorded().ended.value_or(RunEnded{}).ended.outcome.cause == EndCause::evicted);
+}
+
 TEST_CASE("without a cgroup, memory is enforced by sampling") {
   Tended job("x=$(yes | head -c 8000000); sleep 600");
   job.order.confinement.memory_bytes = 4 << 20;

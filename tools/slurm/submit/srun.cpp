@@ -97,8 +97,7 @@ Result<StepLaunch> step_of(const JobRequest& request, const std::vector<std::str
   return step;
 }
 
-Result<int> run_and_report(const JobPlace& job, StepLaunch step) {
-  Result<Outcome> outcome = run_step(job, std::move(step));
+Result<int> report_step(const JobPlace& job, const Result<Outcome>& outcome) {
   if (!outcome) return located(fmt::format("Unable to create step for job {}", job.claim.job.cluster), outcome.error());
   std::string failure = outcome->detail;
   if (failure.empty() && outcome->signal != 0) failure = fmt::format("a task ended: {}", strsignal(outcome->signal));
@@ -123,7 +122,19 @@ Result<int> run_in_job(const std::string& id, JobRequest& request, const Argumen
   }
   print_warnings(request);
   if (const auto limit = request.ad.get_integer(attr::kTimeLimit)) step.time_limit = Seconds{*limit};
-  return run_and_report(*job, std::move(step));
+  return report_step(*job, run_step(*job, std::move(step)));
+}
+
+Result<int> run_in_allocation(Client& client, JobPlace job, JobRequest& request,
+                              const std::vector<std::string>& command) {
+  while (true) {
+    ALLOT_ASSIGN(StepLaunch step, step_of(request, command, job));
+    const Result<Outcome> outcome = run_step(job, std::move(step));
+    if (outcome && outcome->cause != EndCause::never_started) return report_step(job, outcome);
+    ALLOT_ASSIGN(std::optional<JobPlace> next, wait_for_replacement(client, job, outcome.has_value()));
+    if (!next) return report_step(job, outcome);
+    job = *std::move(next);
+  }
 }
 
 Result<int> run_in_new_job(JobRequest& request, const std::vector<std::string>& command) {
@@ -134,8 +145,7 @@ Result<int> run_in_new_job(JobRequest& request, const std::vector<std::string>& 
     return 0;
   }
   ALLOT_ASSIGN(const JobPlace job, allocate(client, request));
-  ALLOT_ASSIGN(StepLaunch step, step_of(request, command, job));
-  Result<int> code = run_and_report(job, std::move(step));
+  Result<int> code = run_in_allocation(client, job, request, command);
   if (const Status finished = finish_allocation(client, job.claim.job, code ? *code : 1); !finished)
     warn(finished.error().message);
   return code;
