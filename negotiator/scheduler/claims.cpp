@@ -135,6 +135,14 @@ void set_terms(Pool& pool, Running& running) {
                    pool.now);
 }
 
+// It may have taken the place of a promise, or of a claim that nobody could preempt.
+void wake_preemptors(Pool& pool, const Running& running) {
+  if (!running.exposed) return;
+  for (const Charge& charge : running.tariff->charges) {
+    if (charge.counter->waits != nullptr) wake(pool, charge.counter->waits->preemptors);
+  }
+}
+
 void touch_owners(Pool& pool, UsageLine& line) {
   if (pool.outdated) return;
   pool.order.touch(pool.order.owner_of(line, "", 0, pool.now));
@@ -243,6 +251,7 @@ const Claim& grant_claim(Pool& pool, Bid& bid, const Seats& seats, TariffPtr tar
       bid.owner->promoted ? pool.order.owner_of(*running.line, claim.submitter, group.cluster, pool.now) : bid.owner;
   set_terms(pool, running);
   occupy(pool, running, 1);
+  wake_preemptors(pool, running);
   return claim;
 }
 
@@ -258,6 +267,7 @@ void hold_claim(Pool& pool, const Claim& claim) {
   set_terms(pool, running);
   if (!pool.outdated) find_seats(pool, running);
   occupy(pool, running, 1);
+  wake_preemptors(pool, running);
   pool.changed = true;
 }
 

@@ -163,11 +163,11 @@ TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle d
 }
 
 TEST_CASE("a scheduler that starts afresh decides the same on the seeds that once showed a fault") {
-  for (const uint64_t seed : {43, 85, 89, 90, 104, 109, 124, 144, 160, 181}) {
+  for (const uint64_t seed : {43, 85, 89, 90, 104, 109, 124, 144, 160, 181, 1684}) {
     for (const Variant variant : {Variant::some_features, Variant::changing_limits})
       compare_with_fresh_scheduler(seed, variant);
   }
-  for (const uint64_t seed : {296}) compare_with_fresh_scheduler(seed, Variant::everything);
+  compare_with_fresh_scheduler(296, Variant::everything);
 }
 
 }  // namespace allot::negotiator::test
