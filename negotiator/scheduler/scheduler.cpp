@@ -14,6 +14,8 @@ namespace allot::negotiator {
 
 using namespace scheduling;
 
+constexpr Seconds kClockTolerance{5};
+
 // The reports are const to their caller, but each first brings what is derived up to date.
 struct Scheduler::State : Pool {
   using Pool::Pool;
@@ -22,6 +24,8 @@ struct Scheduler::State : Pool {
     bring_up_to_date(*this, time);
     return *this;
   }
+
+  std::optional<Now> clocks;  // as follow_clock() was last told them
 };
 
 Scheduler::Scheduler(std::shared_ptr<const config::Rulebook> rules, ClaimId first_claim, WallTime now)
@@ -104,8 +108,23 @@ const Claim* Scheduler::find_claim(ClaimId claim) const {
   return found == state_->claims.end() ? nullptr : &found->second.claim;
 }
 
+void Scheduler::follow_clock(Now now) {
+  const Now last = std::exchange(state_->clocks, now).value_or(now);
+  const Millis step = (now.wall - last.wall) - (now.boot - last.boot);
+  if (std::chrono::abs(step) <= kClockTolerance) return;
+  state_->now = now.wall;
+  state_->usage.shift(step);
+  set_rules(*state_, state_->rules);
+}
+
+// Use that was dated by a clock that was ahead would make all use until that date count for nothing.
 UsageTotal Scheduler::add_usage(const UsageRecord& record) {
-  return record_usage(*state_, record);
+  const Millis ahead = state_->clocks ? record.ended - state_->clocks->wall : Millis{};
+  if (ahead <= kClockTolerance) return record_usage(*state_, record);
+  UsageRecord redated = record;
+  redated.started -= ahead;
+  redated.ended -= ahead;
+  return record_usage(*state_, redated);
 }
 
 void Scheduler::drop_usage(ClaimId claim) {
@@ -114,7 +133,10 @@ void Scheduler::drop_usage(ClaimId claim) {
 
 void Scheduler::restore_usage(const UsageTotal& total) {
   UsageLine& line = state_->usage.line_for(total.facts);
-  state_->usage.restore(line, total);
+  UsageTotal redated = total;
+  redated.decayed_at = std::min(total.decayed_at, state_->now);
+  for (auto& entry : redated.spending) entry.second.as_of = std::min(entry.second.as_of, state_->now);
+  state_->usage.restore(line, redated);
   renew(*state_, line);
   respend(*state_, line);
   state_->order.touch_all();

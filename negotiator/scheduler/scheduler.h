@@ -71,6 +71,10 @@ class Scheduler {
   void release(ClaimId claim, WallTime now);
   const Claim* find_claim(ClaimId claim) const;
 
+  // To be told both clocks before each event. When the time of day has been stepped, usage neither decays nor accrues
+  // for the step, and all that depends on the time is worked out again.
+  void follow_clock(Now now);
+
   // Returns the changed total, for the store.
   UsageTotal add_usage(const UsageRecord& record);
   void drop_usage(ClaimId claim);

@@ -175,4 +175,23 @@ void Usage::clear(UsageLine& line, WallTime since) {
   total.since = since;
 }
 
+void Usage::shift(Millis step) {
+  const auto move = [step](WallTime& time) {
+    if (time != WallTime{} && time != kForever) time += step;
+  };
+  for (Meter& meter : meters_) move(meter.at);
+  for (auto& [claim, spell] : spells_) {
+    move(spell.started);
+    move(spell.ended);
+  }
+  for (auto& [facts, line] : lines_) {
+    move(line.total.decayed_at);
+    for (auto& entry : line.total.spending) move(entry.second.as_of);
+    for (auto& [claim, stint] : line.unrecorded) {
+      move(stint.started);
+      move(stint.ended);
+    }
+  }
+}
+
 }  // namespace allot::negotiator::scheduling

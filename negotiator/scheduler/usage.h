@@ -78,6 +78,8 @@ class Usage {
   void restore(UsageLine& line, const UsageTotal& total);
   // Its claims count from `since` once each has begun again.
   void clear(UsageLine& line, WallTime since);
+  // The clock has been stepped by so much, and no time has passed: nothing is to decay or accrue for it.
+  void shift(Millis step);
 
   double used(const Meter& meter, WallTime now) const;
   // What jobs are ordered by: use so far, and the next minute of those that run, so that a grant counts at once.
