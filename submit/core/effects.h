@@ -39,6 +39,21 @@ struct BlockChange {
   std::string record;  // an encoded BlockRecord; empty deletes it
 };
 
+// What SQLite spends on a record: its share of a page that holds only whole rows, and its entry in an index.
+inline int64_t bytes_on_disk(int64_t record_bytes) {
+  constexpr int64_t kPage = 4096;
+  constexpr int64_t kUsable = kPage - 36;
+  constexpr int64_t kOtherColumns = 64;
+  constexpr int64_t kIndexEntry = 24;
+  const int64_t row = record_bytes + kOtherColumns;
+  return kIndexEntry + (row <= kUsable ? kPage / (kUsable / row) : (row / kUsable + 1) * kPage);
+}
+
+struct HistoryLimits {
+  int64_t rows = 0;
+  int64_t bytes = 0;
+};
+
 struct HistoryEntry {
   int64_t position = 0;  // QueueCounters::history_end and history_rows, once it is added
   int64_t row = 0;
@@ -50,7 +65,7 @@ struct HistoryEntry {
   std::string record;  // an encoded BlockRecord
 };
 
-// A cluster whose last job has left the queue. It is dropped when the history is trimmed to this position.
+// A cluster whose last job has left the queue. It is dropped when its owner's history is trimmed to this position.
 struct ClosedCluster {
   int64_t cluster = 0;
   int64_t position = 0;
@@ -75,8 +90,7 @@ struct Changes {
   std::vector<FailedJobs> failures;
   std::vector<HistoryEntry> history;
   std::vector<ClosedCluster> closed;
-  int64_t trim_history_to = 0;  // entries up to this position, or up to this row, are dropped
-  int64_t trim_rows_to = 0;
+  std::optional<HistoryLimits> history_limits;  // the history is trimmed toward these
   std::vector<UsageRecord> usage;
   int64_t forget_usage_to = 0;
   std::vector<LogEvent> events;  // to be written to their logs once committed

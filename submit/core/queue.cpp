@@ -7,16 +7,6 @@ namespace {
 
 constexpr size_t kParsedAdsKept = 1024;
 
-// What SQLite spends on a record: its share of a page that holds only whole rows, and its entry in an index.
-int64_t bytes_on_disk(int64_t record_bytes) {
-  constexpr int64_t kPage = 4096;
-  constexpr int64_t kUsable = kPage - 36;
-  constexpr int64_t kOtherColumns = 64;
-  constexpr int64_t kIndexEntry = 24;
-  const int64_t row = record_bytes + kOtherColumns;
-  return kIndexEntry + (row <= kUsable ? kPage / (kUsable / row) : (row / kUsable + 1) * kPage);
-}
-
 std::string encode_record(std::string ad, int64_t cluster, const ProcRange& procs, const Extras* extras) {
   BlockRecord record{.cluster = cluster, .procs = procs};
   if (extras != nullptr) {

@@ -112,16 +112,13 @@ struct SubmitCore::Parts {
     });
   }
 
-  // Housekeeping rides on commits that are needed anyway. The history is trimmed by its size one commit ago, so that
-  // whoever waits for a job can still read how it ended.
+  // Housekeeping rides on commits that are needed anyway.
   void add_housekeeping(Changes& changes) {
     const JobSettings& limits = context.pool.settings().jobs;
     changes.forget_usage_to = usage_stored;
     changes.forget_receipts_below = context.receipts.forgotten_below();
     if (context.pool.rules() != nullptr && (!changes.history.empty() || changes.policy)) {
-      changes.trim_history_to = stored_counters.history_end - limits.history_bytes.value_or(kDefaultHistoryBytes);
-      changes.trim_rows_to =
-          std::min(context.counters.history_rows - limits.history_jobs, stored_counters.history_rows);
+      changes.history_limits = {limits.history_jobs, limits.history_bytes.value_or(kDefaultHistoryBytes)};
     }
     if (context.counters != stored_counters) changes.counters = stored_counters = context.counters;
   }

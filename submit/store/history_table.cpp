@@ -13,35 +13,33 @@ constexpr size_t kTrimBatch = 1'000;
 constexpr int64_t kRowsScanned = 4'096;
 constexpr size_t kPageBytes = size_t{4} << 20;
 
-Status drop_clusters_closed_by(store::Database& database, int64_t position) {
-  std::vector<int64_t> numbers;
-  ALLOT_TRY(database.query_while("SELECT number FROM closed_clusters WHERE position <= ?", {position},
-                                 [&](const store::Row& row) {
-                                   numbers.push_back(row.integer(0));
-                                   return true;
-                                 }));
-  if (numbers.empty()) return {};
-  for (const int64_t number : numbers) {
-    ALLOT_TRY(database.run("DELETE FROM clusters WHERE number = ?", {number}));
-    ALLOT_TRY(
-        database.run("DELETE FROM failures WHERE id >= ? AND id < ?", {row_id({number, 0}), row_id({number + 1, 0})}));
-  }
-  return database.run("DELETE FROM closed_clusters WHERE position <= ?", {position});
+Status drop_cluster_closed_at(store::Database& database, int64_t position) {
+  ALLOT_ASSIGN(const auto number,
+               database.query_integer("SELECT number FROM closed_clusters WHERE position = ?", {position}));
+  // Some of its jobs have been requeued since.
+  if (!number) return {};
+  ALLOT_TRY(database.run("DELETE FROM clusters WHERE number = ?", {*number}));
+  ALLOT_TRY(
+      database.run("DELETE FROM failures WHERE id >= ? AND id < ?", {row_id({*number, 0}), row_id({*number + 1, 0})}));
+  return database.run("DELETE FROM closed_clusters WHERE position = ?", {position});
 }
 
-Status trim_history(store::Database& database, const Changes& changes) {
-  if (changes.trim_history_to <= 0 && changes.trim_rows_to <= 0) return {};
-  int64_t cut = 0;
-  size_t room = kTrimBatch + 2 * changes.history.size();
-  ALLOT_TRY(
-      database.query_while("SELECT position, ordinal FROM history ORDER BY position", {}, [&](const store::Row& row) {
-        if (row.integer(0) > changes.trim_history_to && row.integer(1) > changes.trim_rows_to) return false;
-        cut = row.integer(0);
-        return --room > 0;
-      }));
-  if (cut == 0) return {};
-  ALLOT_TRY(database.run("DELETE FROM history WHERE position <= ?", {cut}));
-  return drop_clusters_closed_by(database, cut);
+// What a commit adds is spared, and does not yet count toward the size, so that whoever waits for a job can still read
+// how it ended.
+Status trim_history(store::Database& database, HistoryIndex& index, const Changes& changes) {
+  const int64_t end_before = index.end();
+  const int64_t bytes_before = index.bytes();
+  ALLOT_TRY(update_history_index(database, index));
+  if (!changes.history_limits) return {};
+  const int64_t added = index.bytes() - bytes_before;
+  const HistoryLimits limits{changes.history_limits->rows,
+                             std::min(changes.history_limits->bytes, INT64_MAX - added) + added};
+  const size_t most = kTrimBatch + 2 * (changes.history.size() + changes.closed.size());
+  for (const HistoryIndex::Entry& entry : index.trim(limits, end_before, most)) {
+    ALLOT_TRY(entry.is_row ? database.run("DELETE FROM history WHERE position = ?", {entry.position})
+                           : drop_cluster_closed_at(database, entry.position));
+  }
+  return {};
 }
 
 // Gathers the newest rows that a query chooses, from one or more scans.
@@ -54,7 +52,6 @@ class PageBuilder {
     return database.query_while(sql, parameters, [&](const store::Row& row) {
       const int64_t position = row.integer(0);
       if (position <= floor_) return false;
-      if (query_.since && row.integer(4) < query_.since->time_since_epoch().count()) return false;
       if (++scanned > kRowsScanned) {
         floor_ = position;
         return false;
@@ -86,6 +83,7 @@ class PageBuilder {
 
  private:
   bool chooses(const store::Row& row) const {
+    if (query_.since && row.integer(4) < query_.since->time_since_epoch().count()) return false;
     if (query_.proc && (*query_.proc < row.integer(1) || *query_.proc > row.integer(2))) return false;
     return (query_.owners.empty() || contains(query_.owners, row.bytes(3))) &&
            (query_.earlier_attempts || row.integer(5) == 0);
@@ -122,7 +120,22 @@ Status take_from_history(store::Database& database, const RevivedJobs& revived) 
   return database.run("DELETE FROM closed_clusters WHERE number = ?", {revived.last.cluster});
 }
 
-Status write_history(store::Database& database, const Changes& changes) {
+Status update_history_index(store::Database& database, HistoryIndex& index) {
+  constexpr std::string_view kEntriesAfter = R"(
+    SELECT position, owner, length(record), recorded FROM history WHERE position > ?1
+    UNION ALL
+    SELECT position, (SELECT owner FROM history WHERE cluster = closed.number),
+           (SELECT length(record) FROM clusters WHERE number = closed.number), NULL
+    FROM closed_clusters AS closed WHERE position > ?1
+    ORDER BY position)";
+  return database.query_while(kEntriesAfter, {index.end()}, [&](const store::Row& row) {
+    const auto bytes = static_cast<int32_t>(bytes_on_disk(row.integer(2)));
+    index.add(row.bytes(1), {row.integer(0), bytes, !row.is_null(3)}, WallTime(Millis(row.integer(3))));
+    return true;
+  });
+}
+
+Status write_history(store::Database& database, HistoryIndex& index, const Changes& changes) {
   for (const HistoryEntry& entry : changes.history) {
     ALLOT_TRY(
         database.run("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -132,10 +145,13 @@ Status write_history(store::Database& database, const Changes& changes) {
   for (const ClosedCluster& closed : changes.closed) {
     ALLOT_TRY(database.run("INSERT INTO closed_clusters VALUES (?, ?)", {closed.position, closed.cluster}));
   }
-  return trim_history(database, changes);
+  return changes.history.empty() && changes.closed.empty() && !changes.history_limits
+             ? Status()
+             : trim_history(database, index, changes);
 }
 
-Status read_history(store::Database& database, const HistoryQuery& query, HistoryPage& page) {
+Status read_history(store::Database& database, const HistoryIndex& index, const HistoryQuery& query,
+                    HistoryPage& page) {
   if (query.rows == 0) {
     for (const int64_t number : query.clusters)
       ALLOT_TRY(read_cluster(database, number, page.clusters, &page.failures));
@@ -144,13 +160,16 @@ Status read_history(store::Database& database, const HistoryQuery& query, Histor
   const std::string select =
       "SELECT position, first_proc, last_proc, owner, recorded, earlier_attempt, record FROM history ";
   PageBuilder builder(query);
+  const auto [above, up_to] =
+      query.since ? index.span_since(*query.since, query.up_to) : HistoryIndex::Span{0, query.up_to};
   if (query.clusters.empty()) {
-    ALLOT_TRY(builder.scan(database, select + "WHERE position <= ? ORDER BY position DESC", {query.up_to}));
+    ALLOT_TRY(
+        builder.scan(database, select + "WHERE position > ? AND position <= ? ORDER BY position DESC", {above, up_to}));
   }
-  const std::string by_cluster = select + "WHERE cluster = ? AND position <= ? ORDER BY position DESC";
+  const std::string by_cluster = select + "WHERE cluster = ? AND position > ? AND position <= ? ORDER BY position DESC";
   // Later clusters tend to have the newer rows, which then cut the other scans short.
   for (auto number = query.clusters.rbegin(); number != query.clusters.rend(); ++number) {
-    ALLOT_TRY(builder.scan(database, by_cluster, {*number, query.up_to}));
+    ALLOT_TRY(builder.scan(database, by_cluster, {*number, above, up_to}));
   }
   return builder.finish(database, page);
 }

@@ -4,6 +4,7 @@
 #include "schema/job_id.h"
 #include "schema/store/database.h"
 #include "submit/core/effects.h"
+#include "submit/store/history_index.h"
 
 namespace allot::submit {
 
@@ -13,10 +14,13 @@ Status read_cluster(store::Database& database, int64_t number, std::vector<Clust
 
 Status take_from_history(store::Database& database, const RevivedJobs& revived);
 
+// Tells the index of the entries after its end.
+Status update_history_index(store::Database& database, HistoryIndex& index);
+
 // Adds the new entries, and drops a bounded number of those past the limits.
-Status write_history(store::Database& database, const Changes& changes);
+Status write_history(store::Database& database, HistoryIndex& index, const Changes& changes);
 
 // Looks at a bounded number of rows, so a page may be empty and still have a next.
-Status read_history(store::Database& database, const HistoryQuery& query, HistoryPage& page);
+Status read_history(store::Database& database, const HistoryIndex& index, const HistoryQuery& query, HistoryPage& page);
 
 }  // namespace allot::submit

@@ -114,7 +114,20 @@ Status write_outboxes(Database& database, const Changes& changes) {
 }  // namespace
 
 struct QueueStore::Tables {
+  explicit Tables(Database opened) : database(std::move(opened)) {}
+
+  // Built from the database at first, and again after a commit has failed.
+  Result<HistoryIndex*> history() {
+    if (!index) {
+      auto built = std::make_unique<HistoryIndex>();
+      ALLOT_TRY(update_history_index(database, *built));
+      index = std::move(built);
+    }
+    return index.get();
+  }
+
   Database database;
+  std::unique_ptr<HistoryIndex> index;
 };
 
 QueueStore::QueueStore(std::unique_ptr<Tables> tables) : tables_(std::move(tables)) {}
@@ -125,7 +138,7 @@ QueueStore::~QueueStore() = default;
 Result<QueueStore> QueueStore::open(const std::string& path, std::vector<std::string> signs) {
   ALLOT_ASSIGN(Database database, Database::open(path, {kFormat1}, std::move(signs)));
   database.pad_log();
-  return QueueStore(std::make_unique<Tables>(Tables{std::move(database)}));
+  return QueueStore(std::make_unique<Tables>(std::move(database)));
 }
 
 Result<QueueImage> QueueStore::load() {
@@ -142,6 +155,7 @@ Result<QueueImage> QueueStore::load() {
   ALLOT_TRY(load_records(database, "SELECT record FROM usage ORDER BY serial", {}, image.usage));
   ALLOT_TRY(load_records(database, "SELECT record FROM events ORDER BY serial", {}, image.unwritten_events));
   ALLOT_TRY(load_blocks(database, image));
+  ALLOT_TRY(tables_->history());
   if (!counters.empty()) image.counters = counters.front();
   if (!policies.empty()) image.policy = std::move(policies.front());
   if (!machines.empty()) image.machines = std::move(machines.front());
@@ -151,17 +165,21 @@ Result<QueueImage> QueueStore::load() {
 Status QueueStore::commit(const Changes& changes) {
   Database& database = tables_->database;
   if (changes.empty()) return {};
-  return database.transaction([&]() -> Status {
+  ALLOT_ASSIGN(HistoryIndex* const history, tables_->history());
+  Status committed = database.transaction([&]() -> Status {
     ALLOT_TRY(write_state(database, changes));
     ALLOT_TRY(write_queue(database, changes));
-    ALLOT_TRY(write_history(database, changes));
+    ALLOT_TRY(write_history(database, *history, changes));
     return write_outboxes(database, changes);
   });
+  if (!committed) tables_->index.reset();
+  return committed;
 }
 
 HistoryPage QueueStore::read(const HistoryQuery& query) {
   HistoryPage page{.call = query.call};
-  if (const Status read = read_history(tables_->database, query, page); !read) {
+  const Result<HistoryIndex*> history = tables_->history();
+  if (const Status read = history ? read_history(tables_->database, **history, query, page) : history.error(); !read) {
     return {.call = query.call, .error = read.error().message};
   }
   return page;

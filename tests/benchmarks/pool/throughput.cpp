@@ -22,7 +22,7 @@ double bare_sqlite_rate(const std::string& path, int64_t jobs, const std::string
   for (int64_t first = 0; first < jobs; first += kBatch) {
     submit::Changes started{.counters = QueueCounters{}};
     submit::Changes ended{.counters = QueueCounters{}, .forget_usage_to = first};
-    ended.trim_history_to = std::max<int64_t>(0, first * size - (kHistoryMebibytes << 20));
+    ended.history_limits = {jobs, kHistoryMebibytes << 20};
     for (int64_t proc = first; proc < first + kBatch; ++proc) {
       started.blocks.push_back({{1, proc}, record});
       ended.blocks.push_back({{1, proc}});
