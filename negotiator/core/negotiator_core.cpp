@@ -67,6 +67,7 @@ NegotiatorCore::~NegotiatorCore() = default;
 
 NegotiatorCore::Parts& NegotiatorCore::at(Now now) {
   parts_->pool.now = now;
+  parts_->pool.scheduler.follow_clock(now);
   return *parts_;
 }
 

@@ -161,9 +161,12 @@ void Queue::add_history(const Jobs& jobs, bool earlier_attempt) {
   const Extras steps{.steps = jobs.steps};
   std::string record = encode_record(pack(jobs.ad), jobs.cluster->number, jobs.procs, &steps);
   counters_.history_end += bytes_on_disk(std::ssize(record));
+  // With a clock that has been put back, a window that holds the job's own dates must still find it.
+  const WallTime recorded = std::max({now_.wall, date_of(jobs.ad, attr::kQDate).value_or(now_.wall),
+                                      date_of(jobs.ad, attr::kCompletionDate).value_or(now_.wall)});
   changes_.history.push_back({counters_.history_end, ++counters_.history_rows,
                               JobId{jobs.cluster->number, last_proc(jobs.procs)}, jobs.procs.first,
-                              jobs.cluster->owner->user, now_.wall, earlier_attempt, std::move(record)});
+                              jobs.cluster->owner->user, recorded, earlier_attempt, std::move(record)});
 }
 
 void Queue::record_attempt(const Jobs& jobs) {
@@ -246,6 +249,13 @@ Block* Queue::take_due(uint32_t owner) {
   Block& block = blocks_.at(row_id(*due));
   block.review_at = WallTime::max();
   return &block;
+}
+
+void Queue::on_clock_put_back() {
+  for (auto& [row, block] : blocks_) {
+    block.stale = block.stale || (block.group != nullptr && block.not_before > now_.wall);
+    if (block.stale || block.review_at != WallTime::max()) review_at(block, now_.wall);
+  }
 }
 
 void Queue::mark_changed(JobId key) {

@@ -63,6 +63,9 @@ class Queue {
   // A block of this owner's whose time has come, which is then no longer scheduled. Null if there is none.
   Block* take_due(uint32_t owner);
 
+  // Makes every review due, and has jobs wait again whose begin time had seemed to have come.
+  void on_clock_put_back();
+
   // The clusters of which jobs have started, been held or left since the last call.
   std::vector<int64_t> take_moved() { return std::exchange(moved_, {}); }
 

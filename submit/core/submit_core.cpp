@@ -14,6 +14,7 @@ namespace allot::submit {
 namespace {
 
 constexpr int64_t kDefaultHistoryBytes = int64_t{1} << 30;
+constexpr Seconds kLeastClockStep{1};
 // The negotiator's own calls are numbered from here, apart from the service's.
 constexpr uint64_t kFirstInnerCall = uint64_t{1} << 63;
 
@@ -84,6 +85,15 @@ struct SubmitCore::Parts {
     return first;
   }
 
+  // Deadlines are times of day, so those that were set before the clock was put back would come late by as much.
+  void set_time(Now now) {
+    const Millis back = std::exchange(context.now, now).wall - now.wall;
+    if (back < kLeastClockStep) return;
+    for (auto& entry : context.tethers) entry.second.deadline -= back;
+    context.queue.on_clock_put_back();
+    follow_up();
+  }
+
   // What follows from any event.
   void follow_up() {
     if (!context.disk_problem) {
@@ -143,13 +153,13 @@ SubmitCore::SubmitCore(Identity identity, QueueImage image, Now now)
 SubmitCore::~SubmitCore() = default;
 
 void SubmitCore::on_call(CallId id, const Caller& caller, const Call& call, Now now) {
-  parts_->context.now = now;
+  parts_->set_time(now);
   parts_->calls.begin(id, caller, call, false);
   parts_->follow_up();
 }
 
 void SubmitCore::on_reply_taken(CallId id, Now now) {
-  parts_->context.now = now;
+  parts_->set_time(now);
   parts_->calls.resume(id);
 }
 
@@ -164,19 +174,19 @@ void SubmitCore::on_caller_gone(CallId id) {
 
 void SubmitCore::on_connected(Now now) {
   if (parts_->context.connected) on_disconnected(now);
-  parts_->context.now = now;
+  parts_->set_time(now);
   open_session(parts_->context);
 }
 
 void SubmitCore::on_message(const ToSubmitter& message, Now now) {
-  parts_->context.now = now;
+  parts_->set_time(now);
   std::visit([this](const auto& body) { parts_->on(body); }, message.body);
   parts_->follow_up();
 }
 
 void SubmitCore::on_disconnected(Now now) {
   Context& context = parts_->context;
-  context.now = now;
+  parts_->set_time(now);
   context.connected = false;
   context.link = {};
   parts_->inbox.clear();
@@ -193,7 +203,7 @@ void SubmitCore::on_link_backlog(size_t bytes) {
 }
 
 void SubmitCore::on_history(const HistoryPage& page, Now now) {
-  parts_->context.now = now;
+  parts_->set_time(now);
   parts_->calls.deliver(page.call, [&](Task& task) { return task.on_history(page); });
   parts_->follow_up();
 }
@@ -208,7 +218,7 @@ void SubmitCore::on_disk_unwritable(std::string problem) {
 }
 
 void SubmitCore::on_time(Now now) {
-  parts_->context.now = now;
+  parts_->set_time(now);
   parts_->context.turns.begin();
   parts_->follow_up();
 }

@@ -147,8 +147,22 @@ def a_pool_that_is_on_nfs_opens_with_a_way_off_it() -> None:
             sh.attempt(f"{alice} allot down; umount -l /var/tmp")
 
 
+def a_clock_that_is_stepped_and_put_right_loses_no_job_and_charges_nothing() -> None:
+    with faulty_host() as sh:
+        sh("allot up --config $CONFIG && as alice srun true")
+        sh("as alice sbatch --wrap 'touch began; until [ -e go ]; do sleep 0.1; done'")
+        sh.until("test -e began")
+        sh(f"echo {-3 * DAY} >clock-step && as alice srun true && echo {3 * DAY} >clock-step")
+        sh("touch go && as alice srun true")
+        sh.until("squeue -h -t R")
+        sh("rm clock-step && as alice srun true")
+        sh.expect("sacct -anX -S now-1hours -o JobID | xargs", "1 2 4 5")
+        assert int(sh("sacct -nX -j 2 -o ElapsedRaw")) < DAY
+
+
 if __name__ == "__main__":
     needs_fuse = [jobs_in_hung_transfers_are_removed_and_the_daemon_restarts,
                   a_hung_event_log_stops_no_other_and_is_written_later, a_hung_event_log_has_a_bounded_backlog]
     sys.exit(main([*(needs_fuse if os.path.exists("/dev/fuse") else []), a_hung_look_up_delays_only_its_user,
-                   a_home_on_nfs_gets_a_pool_on_the_local_disk, a_pool_that_is_on_nfs_opens_with_a_way_off_it]))
+                   a_home_on_nfs_gets_a_pool_on_the_local_disk, a_pool_that_is_on_nfs_opens_with_a_way_off_it,
+                   a_clock_that_is_stepped_and_put_right_loses_no_job_and_charges_nothing]))
