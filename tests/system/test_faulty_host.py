@@ -116,35 +116,37 @@ def a_hung_look_up_delays_only_its_user() -> None:
         restart_submit_daemon(sh)
 
 
-def a_home_on_nfs_gets_a_pool_on_the_local_disk() -> None:
+@contextlib.contextmanager
+def own_pool_of_alice() -> Iterator[tuple[Shell, str, str]]:
+    """The shell, the words that run a command as alice with no pool named, and her folder in an empty /var/tmp."""
+    alice = "as alice env -u ALLOT_DIR"
     with faulty_host() as sh:
-        sh("mount -t tmpfs none /var/tmp && echo $WORK >on-nfs")
-        alice, local = "as alice env -u ALLOT_DIR", "/var/tmp/allot-" + sh("id -u alice")
+        sh("mount -t tmpfs none /var/tmp")
         try:
-            sh(f"as bob mkdir -m 777 {local}")
-            sh.refused(f"{alice} allot up", "not a folder of your own")
-            said = sh(f"rmdir {local} && {alice} allot up")
-            assert local in said and "NFS" in said and "warning" not in said, said
-            sh.expect(f"{alice} allot run -- echo ran && test ! -e .local", "ran")
+            yield sh, alice, "/var/tmp/allot-" + sh("id -u alice")
         finally:
             sh.attempt(f"{alice} allot down; umount -l /var/tmp")
+
+
+def a_home_on_nfs_gets_a_pool_on_the_local_disk() -> None:
+    with own_pool_of_alice() as (sh, alice, local):
+        sh(f"echo $WORK >on-nfs && as bob mkdir -m 777 {local}")
+        sh.refused(f"{alice} allot up", "not a folder of your own")
+        said = sh(f"rmdir {local} && {alice} allot up")
+        assert local in said and "NFS" in said and "warning" not in said, said
+        sh.expect(f"{alice} allot run -- echo ran && test ! -e .local", "ran")
 
 
 def a_pool_that_is_on_nfs_opens_with_a_way_off_it() -> None:
-    with faulty_host() as sh:
-        sh("mount -t tmpfs none /var/tmp")
-        alice, local = "as alice env -u ALLOT_DIR", "/var/tmp/allot-" + sh("id -u alice")
-        try:
-            sh(f"{alice} allot up && {alice} allot submit --hold -- true && {alice} allot down && echo $WORK >on-nfs")
-            said = sh(f"{alice} allot up")
-            assert "warning" in said and "NFS" in said and local in said, said
-            sh("grep -q NFS .local/state/allot/log/submitd.log")
-            sh.expect(f"{alice} allot q -af ClusterId", "1")
-            sh(f"{alice} allot down && as alice mv .local/state/allot {local}")
-            assert "warning" not in sh(f"{alice} allot up")
-            sh.expect(f"{alice} allot q -af ClusterId", "1")
-        finally:
-            sh.attempt(f"{alice} allot down; umount -l /var/tmp")
+    with own_pool_of_alice() as (sh, alice, local):
+        sh(f"{alice} allot up && {alice} allot submit --hold -- true && {alice} allot down && echo $WORK >on-nfs")
+        said = sh(f"{alice} allot up")
+        assert "warning" in said and "NFS" in said and local in said, said
+        sh("grep -q NFS .local/state/allot/log/submitd.log")
+        sh.expect(f"{alice} allot q -af ClusterId", "1")
+        sh(f"{alice} allot down && as alice mv .local/state/allot {local}")
+        assert "warning" not in sh(f"{alice} allot up")
+        sh.expect(f"{alice} allot q -af ClusterId", "1")
 
 
 def a_clock_that_is_stepped_and_put_right_loses_no_job_and_charges_nothing() -> None:
