@@ -8,6 +8,7 @@ import ctypes
 import os
 import shutil
 import sqlite3
+import struct
 import sys
 from collections.abc import Iterator
 
@@ -30,16 +31,23 @@ def faulty_host(config: str = CONFIG) -> Iterator[Shell]:
 
 
 @contextlib.contextmanager
-def hung_folder(sh: Shell, name: str) -> Iterator[None]:
-    """Covers the folder with a file system that never answers."""
+def hung_folder(sh: Shell, name: str) -> Iterator[int]:
+    """Covers the folder with a file system that never answers, and gives the descriptor that its calls come to."""
     libc, path = ctypes.CDLL(None), bytes(sh.work / name)
     with open("/dev/fuse", "r+b", buffering=0) as device:
         options = f"fd={device.fileno()},rootmode=40000,user_id=0,group_id=0,allow_other"
         assert libc.mount(b"hung", path, b"fuse", 0, options.encode()) == 0
         try:
-            yield
+            yield device.fileno()
         finally:
             libc.umount2(path, 2)
+
+
+def take_one_call(device: int) -> None:
+    """Finishes FUSE's greeting and reads a call. Not even SIGKILL then ends its caller."""
+    greeting = os.read(device, 1 << 20)
+    os.write(device, struct.pack("<Ii8sIIIIHHI", 40, 0, greeting[8:16], 7, 19, 0, 0, 0, 0, 4096))
+    os.read(device, 1 << 20)
 
 
 def submit(sh: Shell, user: str, *lines: str) -> None:
@@ -80,13 +88,16 @@ def a_hung_event_log_stops_no_other_and_is_written_later() -> None:
     with faulty_host() as sh:
         sh("allot up --config $CONFIG && install -d -m 777 nfs")
         submit(sh, "alice", "hold = true", "log = nfs/log", "queue")
-        with hung_folder(sh, "nfs"):
+        with hung_folder(sh, "nfs") as device:
             assert "does not answer" in sh("as alice allot release 1")
+            take_one_call(device)
             sh.until("allot history -af ExitCode", "0")
             for user in ("alice", "bob"):
                 submit(sh, user, f"log = {user}.log", "queue")
                 sh.until(f"grep -c ^005 {user}.log", "1")
+            old = sh("cat $POOL/run/submitd.pid")
             restart_submit_daemon(sh)
+            sh(f"grep -q 'disk sleep' /proc/{old}/task/*/status && as bob allot run -- true")
             sh("allot down --keep-jobs")
         sh("allot up")
         sh.until("grep -c ^005 nfs/log", "1")
