@@ -1,6 +1,7 @@
 #include "schema/request_check.h"
 
 #include "schema/amount.h"
+#include "schema/gres.h"
 #include "schema/text.h"
 
 namespace allot {
@@ -43,7 +44,8 @@ Status check_amounts(const Tres& amounts, Amount most) {
 }  // namespace
 
 bool is_countable(Amount amount) {
-  return amount >= Amount{} && amount <= kLargestCharge;
+  // A job that takes whole machines is charged all that they have, which may be far more than it can ask for.
+  return amount >= Amount{} && amount <= kLargestGresTotal + Amount::whole(1);
 }
 
 Status check_request(const Request& request) {

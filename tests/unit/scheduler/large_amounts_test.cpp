@@ -3,6 +3,7 @@
 
 #include "schema/amount.h"
 #include "schema/gres.h"
+#include "schema/request_check.h"
 #include "tests/unit/scheduler/site.h"
 
 namespace allot::negotiator::test {
@@ -65,6 +66,14 @@ TEST_CASE("a very large cap on a resource that is counted in bytes stops the job
   CHECK(site.running(jobs) == 9);
   CHECK(site.reasons.at(jobs).used == kLargestGres * 9);
   CHECK(site.why(jobs).blockers.at(0).limit == "all");
+}
+
+TEST_CASE("what a job on many whole machines is charged can be sent back to the negotiator") {
+  Site site("NodeName=n[1-120] CPUs=1 RealMemory=8G Gres=scratch:800G");
+  const auto wide = site.submit({.more = {.machines = 120, .exclusive = true}});
+  const Amount charged = site.claims_of(wide).at(0).charged.at("gres/scratch");
+  CHECK(charged == Amount::whole(int64_t{800} << 30) * 120);
+  CHECK(is_countable(charged));
 }
 
 TEST_CASE("a huge count of any type is split among the types without trying every split") {
