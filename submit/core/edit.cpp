@@ -128,7 +128,8 @@ class Editing : public AdmittingTask {
   }
 
   Status check_running(const Jobs& job, const JobFacts& standing) const {
-    if (queued_facts_of(job.ad) != standing || edits(attr::kJobTemplate) || edits(attr::kAcctGroup) ||
+    const bool edits_list = edits(attr::kPartition) && given(job.ad, attr::kPartitionChoices) != nullptr;
+    if (queued_facts_of(job.ad) != standing || edits_list || edits(attr::kJobTemplate) || edits(attr::kAcctGroup) ||
         edits(attr::kAccountingGroup)) {
       return fail("job {} is running, so its account, QoS, partition and pool cannot change; requeue and hold it first",
                   to_string(job.first()));

@@ -27,6 +27,14 @@ TEST_CASE("a job that lists partitions shows the terms of the one that it runs i
   CHECK(terms() == "1.0 a,b 60 100 true");
 }
 
+TEST_CASE("a running job's list of partitions cannot be edited, since a requeue puts it back") {
+  QueueRig rig(kUnlikePartitions);
+  rig.submit({{"Partition", "\"a,b\""}});
+  start_in(rig, "b", Seconds(120));
+  for (const char* list : {"\"b\"", "\"b,a\""}) CHECK(rig.edit("1", {{"Partition", list}}).refusal);
+  CHECK(rig.queue({"Partition"}) == "1.0 b");
+}
+
 TEST_CASE("a job that lists partitions is counted in each") {
   QueueRig rig(kUnlikePartitions);
   rig.submit({{"Partition", "\"a,b\""}});
