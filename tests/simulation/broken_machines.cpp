@@ -30,6 +30,18 @@ TEST_CASE("a reboot requeues the jobs of its machine") {
   }
 }
 
+TEST_CASE("a machine that can launch nothing is drained, and every job runs elsewhere") {
+  for (const Defect defect : {Defect::broken_disk, Defect::no_name_service}) {
+    World world(1, {});
+    world.agent("n1").set_defect(defect);
+    const size_t jobs = world.submit({.count = 40, .run_time = Seconds{1}});
+    world.await("all complete", [&] { return completed_jobs(world) == 40; });
+    CHECK(world.negotiator.drained_machines() == std::set<std::string>{"n1"});
+    world.finish();
+    CHECK(world.checker.starts(jobs) == 40);
+  }
+}
+
 TEST_CASE("a machine whose disk was full comes back by itself") {
   World world(2, {});
   world.agent("n1").set_defect(Defect::full_disk);
@@ -38,6 +50,15 @@ TEST_CASE("a machine whose disk was full comes back by itself") {
   CHECK(world.checker.endings[EndCause::never_started] == 4);
   world.agent("n1").set_defect(Defect::none);
   world.await("the job completes", [&] { return completed_jobs(world) == 1; });
+  world.finish();
+}
+
+TEST_CASE("a machine on which every command fails does not eat the queue") {
+  World world(3, {});
+  world.agent("n1").set_defect(Defect::broken_library);
+  for (const char* user : {"alice", "bob"}) world.submit({.user = user, .count = 100, .run_time = Seconds{1}});
+  world.timeline.run_for(Seconds{90});
+  CHECK(completed_jobs(world) >= 160);
   world.finish();
 }
 

@@ -91,6 +91,11 @@ void QuietMoment::add_machines(Obstacles& found, const Terms& terms, const SiteP
       ++free;
     }
   }
+  // A job must not avoid the only machines that it has.
+  if (open < terms.machines && !terms.avoided.empty()) {
+    found.blocked = true;
+    return;
+  }
   if (suitable < terms.machines) return found.block({"BadConstraints"});
   if (open < terms.machines) return found.block({"ReqNodeNotAvail", {"drained or away"}});
   if (free >= terms.machines) return;

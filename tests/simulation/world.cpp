@@ -154,7 +154,7 @@ std::vector<ListedJob> World::read_listing(const SubmitHost& queue, const std::v
                       .reason = text(attr::kSlurmReason),
                       .sentence = text(attr::kLastRejMatchReason),
                       .end_state = text(attr::kEndState),
-                      .avoided = split_list(text("FailedNodes") + "," + text("AvoidedNodes"))};
+                      .avoided = split_list(text(attr::kAvoidedNodes))};
         if (by_cluster.contains(cluster.cluster)) job.submission = by_cluster[cluster.cluster];
         for (int64_t at = 0; at < block.procs.count; ++at) {
           job.id = {cluster.cluster, block.procs.first + at * block.procs.step};
