@@ -88,7 +88,12 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
 }
 
 void Calls::begin(CallId id, const Caller& caller, const Call& call, bool from_negotiator) {
-  if (const Status opened = open(id, caller, call, from_negotiator); !opened) {
+  Status opened;
+  context_.turns.run(caller.uid, [&] {
+    const classad::Meter meter(classad::kJobAllowance);
+    opened = open(id, caller, call, from_negotiator);
+  });
+  if (!opened) {
     context_.effects.replies.push_back({id, refuse(opened.error())});
     return;
   }
