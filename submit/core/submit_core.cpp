@@ -246,7 +246,8 @@ Effects SubmitCore::take_effects() {
   parts_->calls.on_effects_taken();
   parts_->reviewer.on_effects_taken();
   context.link.on_effects_taken();
-  context.turns.begin();
+  // Otherwise each event would first wait for a piece of the backlog.
+  if (!context.turns.has_waiting()) context.turns.begin();
   return std::exchange(context.effects, {});
 }
 

@@ -69,15 +69,25 @@ class PageBuilder {
 
   Status finish(store::Database& database, HistoryPage& page) const {
     std::set<int64_t> numbers;
+    if (floor_ > 0) page.next = floor_;
+    size_t cluster_bytes = 0;  // they hold the scripts
     for (auto at = rows_.rbegin(); at != rows_.rend() && at->first > floor_; ++at) {
+      if (cluster_bytes > kPageBytes) {
+        page.next = at->first;
+        break;
+      }
       auto record = wire::decode<BlockRecord>(at->second);
       if (!record || record->procs.step < 1) return database.damaged("a row of the history");
-      numbers.insert(record->cluster);
+      const size_t known = page.clusters.size();
+      if (numbers.insert(record->cluster).second)
+        ALLOT_TRY(read_cluster(database, record->cluster, page.clusters, nullptr));
+      if (page.clusters.size() > known) {
+        for (const auto& [name, expression] : page.clusters.back().ad) cluster_bytes += name.size() + expression.size();
+      }
       page.rows.push_back(*std::move(record));
       page.positions.push_back(at->first);
     }
-    if (floor_ > 0) page.next = floor_;
-    for (const int64_t number : numbers) ALLOT_TRY(read_cluster(database, number, page.clusters, nullptr));
+    std::ranges::sort(page.clusters, {}, &ClusterRecord::number);
     return {};
   }
 

@@ -210,6 +210,16 @@ TEST_CASE("each user has one listing of the pool under way at a time, and a call
         "a request to the negotiator may be 32 MiB at most");
 }
 
+TEST_CASE("a page of the history is cut by the bytes of its scripts, and the listing is still whole") {
+  QueueRig rig;
+  for (int64_t cluster = 1; cluster <= 5; ++cluster) {
+    rig.submit({{"BatchScript", classad::quote(std::string(3 << 20, '#'))}});
+    rig.act(std::to_string(cluster), JobAction::remove);
+  }
+  CHECK(rig.store.read({.up_to = INT64_MAX, .rows = 256}).clusters.size() == 2);
+  CHECK(rig.history({}) == "5.0; 4.0; 3.0; 2.0; 1.0");
+}
+
 TEST_CASE("long demands are sent as the link drains, and short ones do not wait behind them") {
   QueueRig rig;
   const std::string requirements = fmt::format("Machine != \"{}\" && RequestMemory > 0", std::string(100'000, 'n'));
