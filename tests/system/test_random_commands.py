@@ -200,12 +200,11 @@ class User:
         return given
 
     def edit_running(self, job: Job, given: Given) -> Given:
-        minutes = self.draw.choice([3, 7, 25, 500])
+        minutes, note = self.draw.choice([3, 7, 25, 500]), len(self.site.trail)
         update, qedit = f"scontrol update JobId={job.id}", f"allot qedit {job.id}"
         command, asked = self.draw.choice([
             (f"{update} TimeLimit={minutes}", minutes),
-            (f"{qedit} TimeLimit 'Note =?= undefined ? {minutes * 60} : 999999' && as alice {qedit} Note undefined",
-             minutes),
+            (f"{qedit} TimeLimit 'Note =?= {note} ? 999999 : {minutes * 60}' && as alice {qedit} Note {note}", minutes),
             (f"{update} Partition={self.draw.choice([name for name in 'abc' if name != given.partition])}", None),
             (f"{qedit} Unread {minutes}", None),
         ])
