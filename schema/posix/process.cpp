@@ -12,12 +12,12 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "schema/clock.h"
 #include "schema/posix/descriptor.h"
+#include "schema/posix/kernel_calls.h"
 #include "schema/text.h"
 
 namespace allot::posix {
@@ -38,13 +38,6 @@ void reset_signals() {
   sigset_t none;
   sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
-}
-
-void close_on_exec_from(int first) {
-  if (::close_range(first, ~0U, CLOSE_RANGE_CLOEXEC) == 0) return;
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  for (rlim_t number = first; number < files.rlim_cur; ++number) ::fcntl(static_cast<int>(number), F_SETFD, FD_CLOEXEC);
 }
 
 // Every source is first moved clear of the targets, so that placing one cannot overwrite another.

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "schema/posix/files.h"
+#include "schema/posix/kernel_calls.h"
 
 namespace allot::agent {
 
@@ -34,7 +35,7 @@ void close_all_but(const std::vector<int>& kept) {
   for (int number = STDERR_FILENO + 1; number < last; ++number) {
     if (std::find(kept.begin(), kept.end(), number) == kept.end()) close(number);
   }
-  closefrom(last + 1);
+  posix::close_from(last + 1);
 }
 
 }  // namespace allot::agent

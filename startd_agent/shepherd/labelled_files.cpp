@@ -7,10 +7,10 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "schema/posix/kernel_calls.h"
 #include "startd_agent/shepherd/errand.h"
 #include "startd_agent/shepherd/line_labeller.h"
 #include "startd_agent/shepherd/poll_set.h"
@@ -54,7 +54,7 @@ struct LabelledFile {
     kept.push_back(file.pipe.read.get());
   }
   close_all_but(kept);
-  const posix::Descriptor exit_notice(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
+  const posix::Descriptor exit_notice = posix::open_process(child);
   int status = 0;
   for (bool exited = false; !exited;) {
     PollSet polls;

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "schema/posix/files.h"
@@ -79,7 +80,7 @@ bool Scratch::is_untouched() const {
   if (!folder_ || fstat(folder_.get(), &status) != 0 || (status.st_mode & 07777) != 0700) return false;
   alignas(dirent64) std::array<char, 1024> entries;
   lseek(folder_.get(), 0, SEEK_SET);
-  const ssize_t length = getdents64(folder_.get(), entries.data(), entries.size());
+  const ssize_t length = syscall(SYS_getdents64, folder_.get(), entries.data(), entries.size());
   int count = 0;
   for (ssize_t offset = 0; offset < length; ++count) offset += reinterpret_cast<dirent64*>(&entries[offset])->d_reclen;
   return count == 2;  // "." and ".."
