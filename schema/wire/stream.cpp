@@ -1,5 +1,6 @@
 #include "schema/wire/stream.h"
 
+#include <algorithm>
 #include <array>
 
 #include <google/protobuf/io/coded_stream.h>
@@ -19,8 +20,20 @@ std::string_view filled(const Scratch& scratch, const uint8_t* end) {
   return {reinterpret_cast<const char*>(scratch.data()), static_cast<size_t>(end - scratch.data())};
 }
 
-CodedInputStream stream_over(std::string_view in) {
-  return CodedInputStream(reinterpret_cast<const uint8_t*>(in.data()), static_cast<int>(in.size()));
+bool take_bytes(std::string_view& in, uint64_t count, std::string_view& bytes) {
+  if (count > in.size()) return false;
+  bytes = in.substr(0, count);
+  in.remove_prefix(count);
+  return true;
+}
+
+bool take_fixed(std::string_view& in, size_t width, uint64_t& value) {
+  std::string_view bytes;
+  if (!take_bytes(in, width, bytes)) return false;
+  Scratch padded{};
+  std::copy(bytes.begin(), bytes.end(), padded.begin());
+  CodedInputStream::ReadLittleEndian64FromArray(padded.data(), &value);
+  return true;
 }
 
 void put_length(std::string& out, int field, size_t length) {
@@ -58,43 +71,40 @@ void end_nested(std::string& out, size_t start) {
 }
 
 bool take_field(std::string_view& in, Field& field) {
-  CodedInputStream stream = stream_over(in);
-  const uint32_t tag = stream.ReadTagNoLastTag();
+  uint64_t wide_tag = 0;
+  if (!take_varint(in, wide_tag)) return false;
+  const auto tag = static_cast<uint32_t>(wide_tag);
   field.number = Format::GetTagFieldNumber(tag);
-  uint32_t narrow = 0;
-  bool read = false;
+  if (field.number == 0) return false;
   switch (Format::GetTagWireType(tag)) {
     case Format::WIRETYPE_VARINT:
       field.type = Field::Type::varint;
-      read = stream.ReadVarint64(&field.scalar);
-      break;
+      return take_varint(in, field.scalar);
     case Format::WIRETYPE_FIXED64:
       field.type = Field::Type::fixed;
-      read = stream.ReadLittleEndian64(&field.scalar);
-      break;
+      return take_fixed(in, sizeof(uint64_t), field.scalar);
     case Format::WIRETYPE_FIXED32:
       field.type = Field::Type::fixed;
-      read = stream.ReadLittleEndian32(&narrow);
-      field.scalar = narrow;
-      break;
+      return take_fixed(in, sizeof(uint32_t), field.scalar);
     case Format::WIRETYPE_LENGTH_DELIMITED:
       field.type = Field::Type::bytes;
-      read = stream.ReadVarint64(&field.scalar) && field.scalar <= in.size();
-      field.bytes = in.substr(stream.CurrentPosition(), field.scalar);
-      read = read && stream.Skip(static_cast<int>(field.scalar));
-      break;
+      return take_varint(in, field.scalar) && take_bytes(in, field.scalar, field.bytes);
     default:
       return false;
   }
-  in.remove_prefix(stream.CurrentPosition());
-  return read && field.number != 0;
 }
 
+// Protobuf's own reader is not inline. From Protobuf 22 it would load fifty Abseil libraries into every tool and
+// shepherd.
 bool take_varint(std::string_view& in, uint64_t& value) {
-  CodedInputStream stream = stream_over(in);
-  const bool read = stream.ReadVarint64(&value);
-  in.remove_prefix(stream.CurrentPosition());
-  return read;
+  value = 0;
+  for (int shift = 0; shift < 64 && !in.empty(); shift += 7) {
+    const uint64_t byte = static_cast<uint8_t>(in.front());
+    in.remove_prefix(1);
+    value |= (byte & 0x7f) << shift;
+    if (byte < 0x80) return true;
+  }
+  return false;
 }
 
 }  // namespace allot::wire

@@ -1,4 +1,5 @@
-// Protobuf's coded streams, behind an interface that keeps its headers out of the generated code.
+// Protobuf's wire format, behind an interface that keeps its headers out of the generated code. Only their inline
+// functions are used, so no program loads its library.
 #pragma once
 
 #include <cstdint>

@@ -62,6 +62,21 @@ TEST_CASE("a field from a later release is skipped") {
   CHECK((wire::decode<FromSubmitter>(wire::encode(sample_demand()) + field_1000_is_5) == sample_demand()));
 }
 
+TEST_CASE("a field of each wire type is accepted exactly when Protobuf accepts it") {
+  RealProtobuf real;
+  // Field 1000 with each wire type but the two of groups, and then every length of a varint and of what follows it.
+  for (const char type : {0, 1, 2, 5, 6, 7}) {
+    for (size_t continued = 0; continued <= 11; ++continued) {
+      for (size_t rest = 0; rest <= 1; ++rest) {
+        const std::string bytes = std::string{static_cast<char>(0xC0 + type), 0x3E} + std::string(continued, '\x81') +
+                                  '\x01' + std::string(rest, '\0');
+        CAPTURE(bytes);
+        CHECK(wire::decode<FromSubmitter>(bytes).has_value() == real.make("FromSubmitter")->ParseFromString(bytes));
+      }
+    }
+  }
+}
+
 TEST_CASE("a message that is cut short is refused") {
   const std::string whole = wire::encode(sample_demand());
   for (size_t length = 1; length < whole.size(); ++length)
