@@ -1,6 +1,6 @@
 #include "schema/job_id.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "schema/text.h"
 

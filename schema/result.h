@@ -6,7 +6,7 @@
 #include <utility>
 
 #include <boost/system/result.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace allot {
 

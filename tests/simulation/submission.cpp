@@ -1,6 +1,6 @@
 #include "tests/simulation/submission.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "schema/text.h"
 

@@ -1,6 +1,6 @@
 // Parking, indexes and caches must change what a cycle costs and nothing else.
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "schema/text.h"
 #include "tests/naive_matcher/naive_matcher.h"

@@ -1,6 +1,6 @@
 // Expressions that cost much to evaluate.
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "schema/blocker_text.h"
 #include "schema/classad/meter.h"

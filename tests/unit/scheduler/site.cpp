@@ -1,7 +1,7 @@
 #include "tests/unit/scheduler/site.h"
 
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/accounts/edit.h"
 #include "config/settings.h"

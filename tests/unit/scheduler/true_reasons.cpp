@@ -1,6 +1,6 @@
 #include "tests/unit/scheduler/true_reasons.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "schema/amount.h"
 #include "schema/blocker_text.h"
