@@ -4,4 +4,3 @@ allot_link_runtime_statically(allot)
 
 # The borrowed names are links to the one program, which acts on the name that it is called by.
 add_custom_command(TARGET allot POST_BUILD COMMAND allot link-names ${CMAKE_BINARY_DIR}/compat)
-add_subdirectory(packaging)
