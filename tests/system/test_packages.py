@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""The installed tree and the Debian package work away from the checkout."""
+"""The installed tree, the Debian package and the RPM work away from the checkout."""
 
 from __future__ import annotations
 
 import os
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -12,6 +13,8 @@ sys.dont_write_bytecode = True
 from harness import ALLOT, PATIENCE, PROJECT, RUNNERS, Shell, main, workplace  # noqa: E402
 
 BUILD = Path(os.environ.get("ALLOT_BUILD", ALLOT.parents[1])).resolve()
+# A build with conda-forge has its own, which the shells here would not find.
+CMAKE, CPACK = shutil.which("cmake"), shutil.which("cpack")
 ARTICLE = PROJECT / "tests/scenarios/limits/the-article.scenario"
 
 
@@ -27,7 +30,7 @@ def run_the_article(sh: Shell, prefix: Path) -> None:
 def an_installed_tree_works() -> None:
     with workplace() as sh:
         prefix = sh.work / "prefix"
-        install = f"cmake --install {BUILD} --prefix {prefix}"
+        install = f"{CMAKE} --install {BUILD} --prefix {prefix}"
         sh(f"{install} && echo 'MINE_LIMIT = 1' >>prefix/etc/allot/allot.conf && {install}")
         sh("grep -q MINE_LIMIT prefix/etc/allot/allot.conf && ! test -e prefix/bin/sbatch")
         run_the_article(sh, prefix)
@@ -72,9 +75,10 @@ def the_units_commands_make_a_pool(sh: Shell, prefix: Path) -> None:
 
 def the_debian_package_works() -> None:
     with workplace() as sh:
-        sh(f"cpack --config {BUILD}/CPackConfig.cmake -B package && dpkg-deb --raw-extract package/*.deb root")
+        sh(f"{CPACK} --config {BUILD}/CPackConfig.cmake -B package && dpkg-deb --raw-extract package/*.deb root")
         depends = sh("dpkg-deb --field package/*.deb Depends")
-        assert all(library in depends for library in ("libssl3", "libsqlite3", "libhwloc")), depends
+        needed = ["libc6 (>= 2.28)"] if (BUILD / "lib/allot").exists() else ["libssl3", "libsqlite3", "libhwloc"]
+        assert all(library in depends for library in needed), depends
         sh.expect("find root/usr/bin root/usr/share/man ! -type d ! -name 'allot*'", "")
         sh("grep -q '^ExecStart=/usr/bin/allot-negotiator .* /etc/allot/allot.conf' "
            "root/usr/lib/systemd/system/allot-negotiator.service")
@@ -89,6 +93,17 @@ def the_debian_package_works() -> None:
         sh.expect("stat -c %u root/var/lib/allot/state", sh("awk -F: '$1 == \"allot\" { print $3 }' root/etc/passwd"))
 
 
+def the_rpm_works() -> None:
+    with workplace() as sh:
+        sh(f"{CPACK} --config {BUILD}/CPackConfig.cmake -G RPM -B package")
+        sh.expect("rpm -qp --configfiles package/*.rpm | sort", sh(f"sort {PROJECT}/tools/packaging/debian/conffiles"))
+        sh.expect("rpm -qpl package/*.rpm | grep -cE '/usr/lib/systemd/system($|/allot-agent.service)'", "1")
+        sh("rpm --root $WORK/root --install --nodeps --noscripts package/*.rpm")
+        run_the_article(sh, sh.work / "root/usr")
+        sh("rpm -qp --qf '%{POSTIN}' package/*.rpm >post && DPKG_ROOT=$WORK/root sh post 1")
+        sh.expect("stat -c %u root/var/lib/allot/state", sh("awk -F: '$1 == \"allot\" { print $3 }' root/etc/passwd"))
+
+
 if __name__ == "__main__":
-    sys.exit(main([an_installed_tree_works, the_debian_package_works],
-                  needs=["cpack", "dpkg-shlibdeps", "file", "systemd-analyze", "groff", "man"]))
+    sys.exit(main([an_installed_tree_works, the_debian_package_works, the_rpm_works],
+                  needs=["cpack", "dpkg-shlibdeps", "rpmbuild", "file", "systemd-analyze", "groff", "man"]))
