@@ -23,7 +23,8 @@ bool hand_over(const posix::Descriptor& file, const JobUser& user) {
 
 Status Scratch::prepare(const Order& order) {
   std::string wanted = order.scratch_prefix + std::to_string(number_);
-  if (!folder_ || wanted != usual_path_ || owner_ != order.user.uid) {
+  // The disk may have turned read-only since the last job.
+  if (!folder_ || wanted != usual_path_ || owner_ != order.user.uid || access(path_.c_str(), W_OK) != 0) {
     last_folder_ = std::move(folder_);
     discard();
     path_ = usual_path_ = std::move(wanted);
