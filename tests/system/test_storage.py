@@ -81,7 +81,7 @@ def damaged_and_newer_databases_are_refused_untouched() -> None:
 def lost_state_is_refused_until_the_loss_is_accepted() -> None:
     with running_pool() as sh:
         sh("allot invite && allot down")
-        assert sh.attempt("allot submit -- true")[0] == 75
+        assert sh.attempt("allot submit -- true")[0] == 1
         for name in ("submitd/queue.db", "negotiator/negotiator.db", "negotiator/members"):
             sh(f"rm $POOL/state/{name}")
             sh.refused("allot up", name, "missing", "start-empty")
