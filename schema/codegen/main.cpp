@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 #include <google/protobuf/descriptor.h>
-#include <google/protobuf/descriptor.protobuf.h>
+#include <google/protobuf/descriptor.pb.h>
 
 namespace {
 
