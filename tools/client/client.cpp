@@ -6,7 +6,6 @@
 
 #include "schema/answer_parts.h"
 #include "schema/pool_folder.h"
-#include "schema/posix/files.h"
 #include "schema/posix/frames.h"
 #include "schema/text.h"
 #include "tools/cli/command.h"
@@ -25,18 +24,15 @@ Error lost_daemon(const std::string& path, const Error& cause) {
 
 Result<Client> Client::connect() {
   std::vector<std::string> failures;
-  bool pool_exists = false;
   for (const std::string& path : tool_socket_candidates()) {
     Result<posix::Descriptor> socket = posix::connect_unix(path);
     if (socket) return Client(socket->release(), path);
     failures.push_back(socket.error().message);
-    pool_exists = pool_exists || posix::is_folder(posix::parent_folder(path));
   }
   return Error{
       fmt::format("cannot reach the submit daemon (allot-submitd). Looked at {}. Start a pool with `allot up`, "
                   "or set ALLOT_DIR to the folder of one that runs",
-                  join(failures, "; ")),
-      pool_exists};
+                  join(failures, "; "))};
 }
 
 Result<Client> Client::connect_to(const std::string& socket_path) {
