@@ -109,6 +109,11 @@ inline constexpr Name kNumNodes = "NumNodes";
 inline constexpr Name kNumTasks = "NumTasks";
 inline constexpr Name kTasksPerNode = "TasksPerNode";
 inline constexpr Name kCpusPerTask = "CpusPerTask";
+// What sbatch worked the sizes out from, for scontrol update to do so again. The first two are written as Gres is.
+inline constexpr Name kGpusPerJob = "GpusPerJob";
+inline constexpr Name kGpusPerTask = "GpusPerTask";
+inline constexpr Name kCpusPerGpu = "CpusPerGpu";
+inline constexpr Name kMemoryPerGpu = "MemoryPerGpu";  // MiB
 inline constexpr Name kExclusive = "Exclusive";
 inline constexpr Name kFeatures = "Features";
 inline constexpr Name kRequiredNodes = "RequiredNodes";  // names joined by commas

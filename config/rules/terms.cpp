@@ -128,7 +128,7 @@ std::optional<Amount> most_memory(const Rulebook& rules, const std::string& part
   const MemoryFigures caps = memory_caps(rules, partition);
   if (!caps.per_cpu && !caps.per_node) return std::nullopt;
   double most = static_cast<double>(caps.per_node.value_or(kLargestAmount.floor()));
-  if (caps.per_cpu) most = std::min(most, static_cast<double>(*caps.per_cpu) * static_cast<double>(cpus.ceil()));
+  if (caps.per_cpu) most = std::min(most, static_cast<double>(*caps.per_cpu) * cpus.real());
   return whole_mebibytes(most);
 }
 
@@ -149,11 +149,12 @@ std::vector<Blocker> broken_memory_caps(const Rulebook& rules, const JobFacts& f
   }
   // A job that takes whole machines has every CPU, so it leaves none without memory.
   if (!caps.per_cpu || size.exclusive) return broken;
-  if (const int64_t cpus = (memory + *caps.per_cpu - 1) / *caps.per_cpu; cpus > size.cpus.ceil()) {
-    broken.push_back(bound_blocker(rules, facts,
-                                   {"MaxMemPerLimit", "MaxMemPerCPU", "mem", memory, *caps.per_cpu * size.cpus.ceil()},
-                                   fmt::format("MaxMemPerCPU is {}, so {} of memory needs {} CPUs",
-                                               in_words(*caps.per_cpu), in_words(memory), cpus)));
+  if (const int64_t most = whole_mebibytes(static_cast<double>(*caps.per_cpu) * size.cpus.real()).ceil();
+      memory > most) {
+    const int64_t cpus = (memory + *caps.per_cpu - 1) / *caps.per_cpu;
+    broken.push_back(bound_blocker(rules, facts, {"MaxMemPerLimit", "MaxMemPerCPU", "mem", memory, most},
+                                   fmt::format("MaxMemPerCPU is {}, so {} of memory needs {} CPU{}",
+                                               in_words(*caps.per_cpu), in_words(memory), cpus, cpus == 1 ? "" : "s")));
   }
   return broken;
 }

@@ -283,7 +283,7 @@ class Explainer {
   Explanation answer_;
 };
 
-// Of a job's partitions, the one in which it is nearest to starting speaks for it.
+// Of a job's partitions, the one in which it is nearest to starting speaks for it. The others each add a clause.
 bool is_nearer(const Explanation& a, const Explanation& b) {
   const auto distance = [](const Explanation& of) {
     return std::tuple(of.never, of.estimated_start.value_or(kForever), of.blockers.size());
@@ -302,12 +302,16 @@ Explanation explain_demand(Pool& pool, const std::string& submitter, const Expla
   bring_up_to_date(pool, now, imagined.shape.get());
   if (&group == &imagined) make_bids(pool, imagined);
 
-  Explanation best;
-  for (Bid& bid : group.bids) {
-    Explanation answer = Explainer(pool, bid, std::max<int64_t>(query.ahead_in_group, 0)).run();
-    if (&bid == &group.bids.front() || is_nearer(answer, best)) best = std::move(answer);
+  std::vector<Explanation> answers;
+  answers.reserve(group.bids.size());
+  for (Bid& bid : group.bids) answers.push_back(Explainer(pool, bid, std::max<int64_t>(query.ahead_in_group, 0)).run());
+  Explanation& best = *std::min_element(answers.begin(), answers.end(), is_nearer);
+  for (size_t i = 0; i < answers.size(); ++i) {
+    if (&answers[i] == &best || answers[i].blockers.empty() || answers[i].summary == best.summary) continue;
+    best.summary += fmt::format("; in partition {}, {}", group.bids[i].lane->facts.partition,
+                                describe(answers[i].blockers.front()));
   }
-  return best;
+  return std::move(best);
 }
 
 }  // namespace allot::negotiator::scheduling

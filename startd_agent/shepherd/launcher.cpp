@@ -59,13 +59,17 @@ bool finds_wrapper(const std::string& wrapper, const Variables& variables) {
   return std::ranges::any_of(paths, [](const std::string& path) { return access(path.c_str(), X_OK) == 0; });
 }
 
+// In a line of several commands, exec would end it at the first, and the job would never run.
+std::string wrapper_script(const std::string& wrapper) {
+  return (wrapper.find_first_of(";&|") == std::string::npos ? "exec " : "") + wrapper + " \"$@\"";
+}
+
 class ExecImage {
  public:
   ExecImage(ProcessPlan& plan, const std::string& wrapper, bool search_folder) : words_(plan.words) {
     // dash drops variables whose names it cannot use, as exported functions' are. With -p, bash reads no file of the
     // user's and defines none of their functions, and passes all on.
-    if (!wrapper.empty())
-      words_.insert(words_.begin(), {"/bin/bash", "-p", "-c", "exec " + wrapper + " \"$@\"", "wrapper"});
+    if (!wrapper.empty()) words_.insert(words_.begin(), {"/bin/bash", "-p", "-c", wrapper_script(wrapper), "wrapper"});
     paths_ = paths_for(words_[0], plan.variables);
     if (search_folder && words_[0].find('/') == std::string::npos) paths_.push_back("./" + words_[0]);
     entries_ = plan.variables.take();

@@ -27,8 +27,8 @@ class Action : public Task {
       return ++changes < kBlocksInACommit / 4;
     });
     if (!at_end && selection_.cursor().cluster <= last_cluster_) return Progress::after_commit;
-    if (is_requeue(request_.action) && selection_.names_only_ids()) return Progress::handed_over;
     if (refusal_ && acted_.changed == 0) return refuse(*refusal_);
+    if (is_requeue(request_.action) && selection_.names_only_ids()) return Progress::handed_over;
     Answer reply = make_answer(acted_);
     reply.warnings = selection_.warnings();
     return answer(std::move(reply), caller_.uid);
@@ -53,9 +53,8 @@ class Action : public Task {
 
   bool may_run_again(const Block& block) {
     if (context_.queue.view(block).ad.get_boolean(attr::kRequeue).value_or(true)) return true;
-    if (request_.action == JobAction::hold)
-      refusal_ =
-          fail("job {} may not be run a second time, so it cannot be held now that it runs", to_string(block.key()));
+    refusal_ = fail("Requested operation is presently disabled for job {}: it may not be run a second time",
+                    to_string(block.key()));
     return false;
   }
 
@@ -72,7 +71,7 @@ class Action : public Task {
       case JobAction::requeue:
       case JobAction::requeue_held:
         if (!runs) return request_.action == JobAction::requeue_held && block.status == JobStatus::idle;
-        return may_run_again(block) && !flag_of(context_.queue.view(block).ad, attr::kAttached);
+        return !flag_of(context_.queue.view(block).ad, attr::kAttached) && may_run_again(block);
       case JobAction::signal:
         return block.attempt() != nullptr;
       case JobAction::release_token:

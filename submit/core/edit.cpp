@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "schema/gres.h"
 #include "schema/units.h"
 #include "submit/core/actions.h"
 #include "submit/core/admitting_task.h"
@@ -144,6 +145,19 @@ class Editing : public AdmittingTask {
     return {};
   }
 
+  // Gres replaces RequestNAME, so an edit of that alone would change nothing.
+  Status check_not_overruled(const Ad& ad) const {
+    for (const std::string& text : split_list(text_of(ad, attr::kGres), ",")) {
+      const Result<GresItem> item = parse_gres_item(text);
+      if (!item || edits(attr::kGres)) continue;
+      const std::string name = item->name == "gpu" ? std::string(attr::kRequestGpus) : "Request" + item->name;
+      if (edits(name))
+        return fail("the job's {} has \"{}\", which decides in place of {}; edit that", attr::kGres, printable(text),
+                    name);
+    }
+    return {};
+  }
+
   void lay_edits_over(Ad& ad, bool running) const {
     const bool restands = !running && std::ranges::any_of(kStanding, [&](attr::Name name) { return edits(name); });
     const bool sets_memory = edits(attr::kRequestMemory) || edits(attr::kMemoryPerCpu);
@@ -179,6 +193,7 @@ class Editing : public AdmittingTask {
 
   Result<Decision> edit_and_admit(Jobs& jobs, bool running, const Result<Request>& old_request) {
     const JobFacts standing = queued_facts_of(jobs.ad);
+    ALLOT_TRY(check_not_overruled(jobs.ad));
     lay_edits_over(jobs.ad, running);
     if (jobs.ad.own().size() > kMostAttributes || pack(jobs.ad).size() > kMostAdBytes) {
       return fail("a job may have {} attributes, of {} MiB in all", kMostAttributes, kMostAdBytes >> 20);

@@ -188,6 +188,10 @@ JobFacts queued_facts_of(const Ad& ad) {
   JobFacts facts = facts_of(ad);
   facts.time_limit.reset();
   facts.also_queued_in = later_partitions(ad);
+  // A job that runs keeps its place in the others, as it may be requeued.
+  for (std::string& choice : split_list(text_of(ad, attr::kPartitionChoices))) {
+    if (choice != facts.partition) facts.also_queued_in.push_back(std::move(choice));
+  }
   return facts;
 }
 

@@ -39,7 +39,15 @@ ClusterBuilder::ClusterBuilder(config::MacroSet& macros, const SubmitFile& file,
     : macros_(macros), file_(file), warnings_(warnings) {
   submit_folder = posix::absolute_path(".");
   file_checks = file.file_checks;
-  expand_options_.live = [this](std::string_view name) { return live_value(name); };
+  expand_options_.live = [this](std::string_view name) {
+    std::optional<std::string> value = live_value(name);
+    const config::Macro* own = value ? macros_.find(name) : nullptr;
+    if (own != nullptr && warned_of_.emplace(name).second) {
+      warnings_.push_back(fmt::format("{}: {} has no effect, as $({}) is set for each job; give it another name",
+                                      own->origin, own->name, name));
+    }
+    return value;
+  };
   expand_options_.on_use = [this](std::string_view name) {
     if (!used_.contains(name)) used_.emplace(name);
     read_item_ |= variables_.contains(name);
@@ -68,7 +76,7 @@ std::optional<std::string> ClusterBuilder::live_value(std::string_view name) {
 
 void ClusterBuilder::warn_of_undefined(const config::Macro& macro, std::string_view name) {
   constexpr size_t kMostNames = 20;
-  if (undefined_.size() >= kMostNames || !undefined_.emplace(name).second) return;
+  if (warned_of_.size() >= kMostNames || !warned_of_.emplace(name).second) return;
   std::vector<std::string> known = {"Cluster", "ClusterId", "Process", "ProcId", "Step", "Row", "ItemIndex"};
   for (const auto& entry : macros_.all()) known.push_back(entry.second.name);
   std::erase(known, macro.name);

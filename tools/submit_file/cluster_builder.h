@@ -62,7 +62,7 @@ class ClusterBuilder : private JobDraft {
   config::ExpandOptions expand_options_;
   std::set<std::string, ILess> used_;
   std::set<std::string> warned_;
-  std::set<std::string, ILess> undefined_;
+  std::set<std::string, ILess> warned_of_;
 
   std::vector<Batch> batches_;
   int64_t cluster_ = 0;

@@ -116,6 +116,29 @@ Status read_job_word(JobRequest& request, const JobRow& job, const JobKey& key, 
   return {};
 }
 
+// What the job asked for in proportion to its GPUs or tasks stays, unless the edit gives that size itself.
+Status keep_proportions(classad::Ad& edits, const JobRow& job, JobShape& shape) {
+  const auto keeps = [&](attr::Name name, bool replaced) {
+    if (replaced && (job.number(name) || !job.text(name).empty())) edits.set(name, classad::Value{});
+    return !replaced;
+  };
+  if (keeps(attr::kCpusPerGpu, shape.cpus_per_task || shape.min_cpus))
+    shape.cpus_per_gpu = job.number(attr::kCpusPerGpu);
+  if (keeps(attr::kMemoryPerGpu, shape.memory || shape.memory_per_cpu))
+    shape.memory_per_gpu = job.number(attr::kMemoryPerGpu);
+  const bool new_gres = edits.contains(attr::kGres);
+  if (keeps(attr::kGpusPerJob, new_gres)) {
+    ALLOT_ASSIGN(shape.gpus, parse_gres(job.text(attr::kGpusPerJob)));
+  }
+  if (keeps(attr::kGpusPerTask, new_gres)) {
+    ALLOT_ASSIGN(shape.gpus_per_task, parse_gres(job.text(attr::kGpusPerTask)));
+  }
+  if (new_gres) return {};
+  ALLOT_ASSIGN(shape.gres, parse_gres(job.text(attr::kGres)));
+  if (!shape.gpus.empty() || !shape.gpus_per_task.empty()) std::erase_if(shape.gres, is_gpu);
+  return {};
+}
+
 // Sizes depend on one another, so a new one is worked out together with those that the job keeps.
 Status add_shape_edits(classad::Ad& edits, const JobRow& job, JobShape shape) {
   if (shape.memory || shape.memory_per_cpu) {
@@ -123,7 +146,12 @@ Status add_shape_edits(classad::Ad& edits, const JobRow& job, JobShape shape) {
     edits.set(attr::kMemoryPerCpu, shape.memory_per_cpu ? classad::Value(*shape.memory_per_cpu) : classad::Value{});
   }
   if (!shape.gres.empty()) edits.set(attr::kGres, format_gres(shape.gres));
-  if (!shape.min_nodes && !shape.tasks && !shape.tasks_per_node && !shape.cpus_per_task && !shape.min_cpus) return {};
+  const bool new_gpus = count_gpus(shape.gres) > 0;
+  const bool new_counts =
+      shape.min_nodes || shape.tasks || shape.tasks_per_node || shape.cpus_per_task || shape.min_cpus;
+  if (!new_counts && !edits.contains(attr::kGres) && !edits.contains(attr::kRequestMemory)) return {};
+  ALLOT_TRY(keep_proportions(edits, job, shape));
+  if (!new_counts && !(new_gpus && (shape.cpus_per_gpu || shape.memory_per_gpu))) return {};
   if (!shape.tasks && !shape.tasks_per_node) shape.tasks = job.number(attr::kNumTasks);
   if (!shape.cpus_per_task) shape.cpus_per_task = job.number(attr::kCpusPerTask);
   ALLOT_ASSIGN(const MachineShare share,
@@ -198,6 +226,7 @@ Result<AdText> job_edits(const JobRow& job, const std::vector<Assignment>& words
   }
   for (const std::string& warning : request.warnings) warn(warning);
   if (request.unlimited_time) cleared.push_back(attr::kTimeLimit);
+  if (std::ranges::count(cleared, attr::kGres) > 0) request.ad.set(attr::kGres, classad::Value{});
   ALLOT_TRY(add_shape_edits(request.ad, job, request.shape));
   AdText edits = request.ad.to_text();
   for (const attr::Name name : cleared) edits.emplace(name, "undefined");

@@ -19,10 +19,6 @@ int64_t bounded_product(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &product) ? kLargestAmount.floor() : std::min(product, kLargestAmount.floor());
 }
 
-bool is_gpu(const GresCount& item) {
-  return item.name == "gpu" || item.name.starts_with("gpu:");
-}
-
 // The tasks of the whole job, where an option other than the number of machines decides them.
 std::optional<int64_t> stated_tasks(const JobShape& shape) {
   if (shape.tasks || shape.gpus.empty()) return shape.tasks;
@@ -52,6 +48,10 @@ std::vector<GresCount> gres_on_each(const JobShape& shape, int64_t machines, int
 }
 
 }  // namespace
+
+bool is_gpu(const GresCount& item) {
+  return item.name == "gpu" || item.name.starts_with("gpu:");
+}
 
 int64_t count_gpus(const std::vector<GresCount>& gres) {
   int64_t count = 0;
@@ -132,7 +132,14 @@ void write_share(classad::Ad& ad, const JobShape& shape, const MachineShare& sha
   set_if(attr::kCpusPerTask, shape.cpus_per_task);
   set_if(attr::kRequestMemory, share.memory);
   set_if(attr::kMemoryPerCpu, shape.memory_per_cpu);
-  if (!share.gres.empty()) ad.set(attr::kGres, format_gres(share.gres));
+  set_if(attr::kCpusPerGpu, shape.cpus_per_gpu);
+  set_if(attr::kMemoryPerGpu, shape.memory_per_gpu);
+  const auto set_gres = [&](attr::Name name, const std::vector<GresCount>& gres) {
+    if (!gres.empty()) ad.set(name, format_gres(gres));
+  };
+  set_gres(attr::kGres, share.gres);
+  set_gres(attr::kGpusPerJob, shape.gpus);
+  set_gres(attr::kGpusPerTask, shape.gpus_per_task);
 }
 
 }  // namespace allot::tools::slurm

@@ -22,6 +22,7 @@ Result<std::vector<GresCount>> parse_gres(std::string_view text);
 // --gpus and its kin: "2" or "a100:2".
 Result<std::vector<GresCount>> parse_gpus(std::string_view text);
 std::string format_gres(const std::vector<GresCount>& gres);
+bool is_gpu(const GresCount& item);
 int64_t count_gpus(const std::vector<GresCount>& gres);
 
 // As the options gave it. Sizes are MiB.

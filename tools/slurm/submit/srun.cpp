@@ -67,6 +67,30 @@ bool is_met_anyway(std::string_view option, const JobShape& shape, const StepLau
   return gpus == has || (gpus > 0 && gpus == step.gpus_per_task);
 }
 
+void warn_of_unmet_gres(JobRequest& request, const JobPlace& job) {
+  const JobShape& shape = request.shape;
+  const Tres& held = job.claim.charged;
+  for (const auto* items : {&shape.gres, &shape.gpus, &shape.gpus_per_node, &shape.gpus_per_task}) {
+    for (const GresCount& item : *items) {
+      const std::string resource = std::string(kGresPrefix) + item.name;
+      const Amount amount = amount_of(held, resource);
+      if (amount == Amount{}) {
+        request.warnings.push_back(fmt::format("the job holds no {}, so the step gets none", item.name));
+      } else if (amount < amount_of(held, resource.substr(0, resource.find(':')))) {
+        request.warnings.push_back(
+            fmt::format("a step cannot choose among the types that its job holds, so it may not get {}", item.name));
+      }
+    }
+  }
+}
+
+// A script may set SLURM_NTASKS in place of --ntasks. Within a step the variable is that step's own.
+std::optional<int64_t> tasks_set_by_script(const Arguments& arguments, const JobPlace& job) {
+  if (arguments.has("jobid") || posix::environment_value("SLURM_STEP_ID")) return std::nullopt;
+  const auto tasks = parse_integer(posix::environment_value("SLURM_NTASKS").value_or(""));
+  return tasks > 0 && tasks != job_figure(job, "SLURM_NTASKS") ? tasks : std::nullopt;
+}
+
 Result<StepLaunch> step_of(const JobRequest& request, const std::vector<std::string>& command, const JobPlace& job) {
   const JobShape& shape = request.shape;
   const auto text = [&](attr::Name name) { return request.ad.get_string(name).value_or(""); };
@@ -114,7 +138,9 @@ Result<int> run_in_job(const std::string& id, JobRequest& request, const Argumen
   const JobSelector& jobs = names[0].jobs;
   const Result<JobPlace> job = locate_job({jobs.cluster, jobs.procs.empty() ? 0 : jobs.procs[0].first});
   if (!job) return located("Unable to confirm allocation for job " + id, job.error());
+  if (!request.shape.tasks && !request.shape.tasks_per_node) request.shape.tasks = tasks_set_by_script(arguments, *job);
   ALLOT_ASSIGN(StepLaunch step, step_of(request, command_words(arguments), *job));
+  warn_of_unmet_gres(request, *job);
   for (const GivenOption& given : arguments.options) {
     if (!applies_to_step(given.name) && !is_met_anyway(given.name, request.shape, step, *job))
       request.warnings.push_back(
