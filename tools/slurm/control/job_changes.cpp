@@ -206,11 +206,14 @@ Status act_on_listed_jobs(Client& client, ActOnJobs action, const std::vector<st
   }
   if (choices.empty()) return fail("no job is named");
   std::vector<std::string> problems;
+  bool retry_may_help = true;
   for (auto& [typed, choice] : choices) {
-    if (const Status done = act_on_choice(client, action, std::move(choice), typed); !done)
-      problems.push_back(done.error().message);
+    const Status done = act_on_choice(client, action, std::move(choice), typed);
+    if (done) continue;
+    problems.push_back(done.error().message);
+    retry_may_help = retry_may_help && done.error().retry_may_help;
   }
-  if (!problems.empty()) return Error{join(problems, "\n")};
+  if (!problems.empty()) return Error{join(problems, "\n"), retry_may_help};
   return {};
 }
 

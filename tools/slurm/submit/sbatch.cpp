@@ -89,19 +89,29 @@ Result<JobRequest> batch_request(const Arguments& arguments) {
 }
 
 // The highest exit code among the tasks. Any other way to fail counts as 1.
-Result<int> await_exit_code(Client& client, int64_t cluster) {
-  const Call wait = make_call(WaitForJobs{.jobs = {.cluster = cluster}});
+Result<int> await_exit_code(Client& client, const Submitted& submitted) {
+  const Call wait = make_call(WaitForJobs{.jobs = {.cluster = submitted.cluster}});
   Result<Answer> answer = client.exchange(wait);
   while (!answer) {
     ALLOT_TRY(client.reconnect());
     answer = client.exchange(wait);
   }
-  ALLOT_ASSIGN(const JobList list, read_answer<JobList>(*answer));
-  ALLOT_ASSIGN(const std::vector<ListedJobs> ended, read_job_list(list));
   int64_t worst = 0;
-  for (const ListedJobs& jobs : ended) {
-    const int64_t least = jobs.ad->get_string(attr::kEndState) == "COMPLETED" ? 0 : 1;
-    worst = std::max({worst, least, jobs.ad->get_integer(attr::kExitCode).value_or(0)});
+  int64_t unknown = submitted.count;
+  for (;; answer = client.next_answer()) {
+    if (!answer) return answer.error();
+    ALLOT_ASSIGN(const JobList list, read_answer<JobList>(*answer));
+    ALLOT_ASSIGN(const std::vector<ListedJobs> ended, read_job_list(list));
+    unknown -= count_jobs(ended);
+    for (const ListedJobs& jobs : ended) {
+      const int64_t least = jobs.ad->get_string(attr::kEndState) == "COMPLETED" ? 0 : 1;
+      worst = std::max({worst, least, jobs.ad->get_integer(attr::kExitCode).value_or(0)});
+    }
+    if (!answer->more) break;
+  }
+  if (worst == 0 && unknown > 0) {
+    return fail("job {} has ended, but the history has dropped {} of its tasks, which may have failed",
+                submitted.cluster, unknown);
   }
   return static_cast<int>(worst);
 }
@@ -118,7 +128,7 @@ Result<int> run_sbatch(const Arguments& arguments) {
   }
   if (!request.has("wait")) return 0;
   std::fflush(stdout);
-  return await_exit_code(client, submitted.cluster);
+  return await_exit_code(client, submitted);
 }
 
 }  // namespace
