@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "schema/gres.h"
 #include "schema/text.h"
 
 namespace allot {
@@ -33,7 +34,12 @@ Amount amount_of(const Tres& tres, std::string_view name) {
 }
 
 void add_to(Tres& total, const Tres& more) {
-  for (const auto& [name, amount] : more) total[name] += amount;
+  // A sum stops just past the largest cap.
+  constexpr Amount kMost = kLargestGresTotal + Amount::whole(1);
+  for (const auto& [name, amount] : more) {
+    Amount& sum = total[name];
+    sum = amount > Amount{} && sum > kMost - amount ? kMost : sum + amount;
+  }
 }
 
 }  // namespace allot

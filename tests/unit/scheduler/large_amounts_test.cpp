@@ -81,4 +81,10 @@ TEST_CASE("a huge count of any type is split among the types without trying ever
   CHECK(site.running(site.submit({.size = "cpu=1,gres/scratch=50T"})) == 1);
 }
 
+TEST_CASE("a sum of resources stops just past the largest cap") {
+  Tres total;
+  for (int64_t i = 0; i < kJobsToOverflow; ++i) add_to(total, {{"disk", kLargestAmount}});
+  CHECK(total.at("disk") == kLargestGresTotal + Amount::whole(1));
+}
+
 }  // namespace allot::negotiator::test

@@ -125,10 +125,18 @@ class ReasonCheck {
     return with_room < request.machines || !promised_.empty();
   }
 
+  // Whether all of a machine might be more than the job's reservation has, or than a reserve leaves.
+  bool may_be_kept_from(const Request& request, const Machine& machine) const {
+    const Reservation* own = site_.rules->reservation(request.facts.reservation);
+    const Tres& whole = machine.slots.front().capacity;
+    return request.exclusive && ((own != nullptr && !own->whole_nodes && whole.at("cpu") > own->resources.at("cpu")) ||
+                                 (whole.contains("gres/gpu") && !site_.policy.settings.reserves.empty()));
+  }
+
   bool lacks_machines(const Request& request, bool never) const {
     return request.machines > std::count_if(machines_.begin(), machines_.end(), [&](const Machine& machine) {
              return (never || is_open(machine)) && suits(request, machine) && !hardware_mismatch(request, machine) &&
-                    !may_be_too_much(request, machine.slots.front().capacity);
+                    !may_be_too_much(request, machine.slots.front().capacity) && !may_be_kept_from(request, machine);
            });
   }
 
