@@ -10,7 +10,7 @@ namespace {
 using Json = nlohmann::json;
 
 std::string as_text(const Json& value) {
-  return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Json resource_object(const Tres& tres) {
