@@ -19,6 +19,7 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parents[2]
 RUNNERS = PROJECT / "tests/runners"
 ALLOT = Path(os.environ.get("ALLOT", PROJECT / "build/bin/allot")).resolve()
+BUILD = Path(os.environ.get("ALLOT_BUILD", ALLOT.parents[1])).resolve()
 # Seconds before a wait is given up. It only ends a test that would hang.
 PATIENCE = 90
 
@@ -67,6 +68,10 @@ class Shell:
         while (outcome := self.attempt(command)) != (0, expected):
             assert time.monotonic() < deadline, f"`{command}` gave {str(outcome)[:2000]}, not {expected!r}"
             time.sleep(0.1)
+
+    def borrow_names(self) -> None:
+        """Puts sbatch and the rest before those of a Slurm or HTCondor that is installed."""
+        self.env["PATH"] = f"{ALLOT.parents[1]}/compat:{self.env['PATH']}"
 
     def kill(self, label: str) -> None:
         self(f"kill -9 $(cat $POOL/run/{label}.pid)")

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 
 sys.dont_write_bytecode = True
-from harness import ALLOT, Shell, main, workplace  # noqa: E402
+from harness import BUILD, Shell, main, workplace  # noqa: E402
 
 CONFIG = "NodeName=n1 CPUs=16 RealMemory=16G\n"
 DAY = 86400
@@ -23,8 +23,8 @@ DAY = 86400
 def faulty_host(config: str = CONFIG) -> Iterator[Shell]:
     """Files in the work folder give every program the faults that faulty_host/preload.cpp describes."""
     with workplace(config) as sh:
-        sh.env["PATH"] += f":{ALLOT.parent.parent}/compat"
-        sh.env["LD_PRELOAD"] = shutil.copy(ALLOT.parent.parent / "tests/libfaulty_host.so", sh.work)
+        sh.borrow_names()
+        sh.env["LD_PRELOAD"] = shutil.copy(BUILD / "tests/libfaulty_host.so", sh.work)
         sh.env["FAULTS"] = str(sh.work)
         sh.env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
         yield sh

@@ -3,16 +3,14 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import socket
 import sys
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from harness import ALLOT, PATIENCE, PROJECT, RUNNERS, Shell, main, workplace  # noqa: E402
+from harness import BUILD, PATIENCE, PROJECT, RUNNERS, Shell, main, workplace  # noqa: E402
 
-BUILD = Path(os.environ.get("ALLOT_BUILD", ALLOT.parents[1])).resolve()
 # A build with conda-forge has its own, which the shells here would not find.
 CMAKE, CPACK = shutil.which("cmake"), shutil.which("cpack")
 ARTICLE = PROJECT / "tests/scenarios/limits/the-article.scenario"

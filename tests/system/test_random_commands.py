@@ -255,7 +255,7 @@ def one_seed(seed: int) -> None:
     config = f"NodeName=n1 CPUs={CPUS} RealMemory={MEMORY}\nAccountingStorageEnforce=associations,limits,qos\n"
     config += "".join(partition.line() for partition in site.partitions.values())
     with running_pool(config) as shell:
-        shell.env["PATH"] = f"{shell('. $POOL/env && echo $PATH')}"
+        shell.borrow_names()
         (shell.work / "job").write_text(SCRIPT)
         setup = ["add qos urgent Priority=100", "add account lab,theirs", "add user alice account=lab",
                  "add user bob account=theirs", f"modify user alice set QOS={','.join(draw.sample([*site.qos], 2))}"]

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from harness import ALLOT, main, running_pool, workplace  # noqa: E402
+from harness import main, running_pool, workplace  # noqa: E402
 
 GATED_JOB = "sh -c 'echo $ALLOT_JOB_ID >>starts; until [ -e go ]; do sleep 0.1; done'"
 
@@ -28,7 +28,7 @@ def a_full_disk_loses_nothing() -> None:
                 accepted += 1
                 assert accepted < 200, "submissions went on with a full disk"
             assert outcome[0] == 75 and "full" in outcome[1], outcome
-            sh.env["PATH"] += f":{ALLOT.parent.parent}/compat"
+            sh.borrow_names()
             sh("printf 'executable = /bin/true\\nlog = $(Cluster).log\\nqueue\\n' | install /dev/stdin job.sub")
             sh("echo 'JOB a job.sub' >jobs.dag")
             for tool in ("sbatch --wrap true", "srun true", "salloc true", "condor_submit job.sub",

@@ -75,6 +75,7 @@ TEST_CASE("use halves in a half-life, and is the same after a restart") {
   CHECK(site.scheduler->shares(site.now).users.at(0).raw_usage == doctest::Approx(100).epsilon(0.001));
   site.end(group);
   Site restarted(config);
+  restarted.wait(100s);
   for (const UsageTotal& total : site.scheduler->usage_totals()) restarted.scheduler->restore_usage(total);
   for (const Site* either : {&site, &restarted}) {
     CHECK(either->scheduler->shares(site.now + 24h).users.at(0).raw_usage == doctest::Approx(50).epsilon(0.001));
