@@ -166,14 +166,19 @@ class Parser {
       const std::optional<Scope> scope = scope_named_by(*tree);
       const bool is_number = tree->kind == Node::Kind::literal && tree->value.as_real();
       if (!is_number && accept(".")) {
-        tree = scope ? attribute(*scope, required_name())
-                     : finish({.kind = Node::Kind::select, .value = required_name(), .operands = {{tree}}});
+        if (scope) {
+          tree = attribute(*scope, required_name());
+        } else {
+          tree = finish({.kind = Node::Kind::select, .value = required_name(), .operands = {{tree}}});
+        }
       } else if (accept("[")) {
         Tree index = expression();
         require("]");
-        const bool names_attribute = scope && index->kind == Node::Kind::literal && index->value.as_string();
-        tree = names_attribute ? attribute(*scope, index->value)
-                               : finish({.kind = Node::Kind::subscript, .operands = {{tree}, {index}}});
+        if (scope && index->kind == Node::Kind::literal && index->value.as_string()) {
+          tree = attribute(*scope, index->value);
+        } else {
+          tree = finish({.kind = Node::Kind::subscript, .operands = {{tree}, {index}}});
+        }
       } else if (accept("?:")) {
         return finish({.kind = Node::Kind::fallback, .operands = {{tree}, {nested(&Parser::unary)}}});
       } else {

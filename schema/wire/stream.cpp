@@ -32,7 +32,7 @@ bool take_fixed(std::string_view& in, size_t width, uint64_t& value) {
   if (!take_bytes(in, width, bytes)) return false;
   Scratch padded{};
   std::copy(bytes.begin(), bytes.end(), padded.begin());
-  CodedInputStream::ReadLittleEndian64FromArray(padded.data(), &value);
+  (void)CodedInputStream::ReadLittleEndian64FromArray(padded.data(), &value);
   return true;
 }
 
