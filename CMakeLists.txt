@@ -58,6 +58,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises these inside libstdc++ when it optimises correct code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow
                       -Wno-stringop-overread -Wno-free-nonheap-object -Wno-subobject-linkage)
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    # Raised for any function that is given a temporary and returns a reference to something else.
+    add_compile_options(-Wno-dangling-reference)
+  endif()
   # Collecting its garbage only above a gigabyte saves it a fifteenth of its time.
   add_compile_options($<$<CONFIG:Release>:--param=ggc-min-heapsize=1000000>)
 endif()
