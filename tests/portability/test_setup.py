@@ -56,11 +56,11 @@ class SetUp(unittest.TestCase):
     def write(self, name: str, versions: dict[str, str]) -> None:
         (self.top / name).write_text("".join(f"{package} {version}\n" for package, version in versions.items()))
 
-    def set_up(self, uses: str = "build", status: int = 0, **variables: str) -> str:
+    def set_up(self, script: str = "prepare build", status: int = 0, **variables: str) -> str:
         """Returns the commands that were run, or on a failure what the user was told."""
         (self.top / "calls").write_text("")
         done = subprocess.run(["/bin/bash", "-euo", "pipefail", "-c",
-                               f"source tools/setup/prepare.sh; prepare {uses}; build programs"],
+                               f"source tools/setup/prepare.sh; {script}; build programs"],
                               cwd=self.top, env={"PATH": f"{self.top}/bin", "HOME": str(self.top)} | variables,
                               stdin=subprocess.DEVNULL, capture_output=True, text=True)
         self.assertEqual(done.returncode, status, done.stderr)
@@ -87,9 +87,14 @@ class SetUp(unittest.TestCase):
         self.assertIn("libboost1.81-dev", calls)
         self.assertNotRegex(calls, r"g\+\+|mold")
 
+    def test_a_script_can_add_packages_of_its_own(self) -> None:
+        self.machine(DEBIAN_12)
+        calls = self.set_up('install_packages "${build_packages[@]}" shellcheck')
+        self.assertRegex(calls, r"apt-get install .* g\+\+ libboost1.81-dev .* shellcheck\n")
+
     def test_a_user_who_lacks_nothing_needs_no_root(self) -> None:
         self.machine(DEBIAN_13, uid=1000, sudo=NOTE, **{"dpkg-query": "echo installed 99"})
-        self.assertNotRegex(self.set_up("build tests"), "sudo|apt-get")
+        self.assertNotRegex(self.set_up("prepare build tests"), "sudo|apt-get")
 
     def test_sudo_is_used_where_it_is_allowed(self) -> None:
         self.machine(UBUNTU_24, uid=1000, sudo=NOTE)
@@ -124,7 +129,7 @@ class SetUp(unittest.TestCase):
         self.machine(DEBIAN_13, micromamba=CONDA)
         self.assert_built_with_conda(self.set_up(ALLOT_TOOLCHAIN="conda"))
         self.assertRegex(self.set_up(), r"\Acmake --build [^\n]*\n\Z")
-        self.assertRegex(self.set_up("build tests"), r"\Amicromamba install .* python")
+        self.assertRegex(self.set_up("prepare build tests"), r"\Amicromamba install .* python")
 
     def test_an_interrupted_download_is_done_again(self) -> None:
         self.machine(ROCKY_9, micromamba=CONDA)

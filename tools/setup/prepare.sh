@@ -19,6 +19,10 @@ listed_packages() {
   done <tools/setup/packages
 }
 
+# For a script that must use the system's own packages.
+# shellcheck disable=SC2034
+mapfile -t build_packages < <(listed_packages "${manager:-apt}" build)
+
 from_system() {
   local rows
   mapfile -t rows < <(listed_packages "${manager:-apt}" "$@")

@@ -51,14 +51,17 @@ can_be_root() {
   command -v sudo >/dev/null && { sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }; }
 }
 
-# Each argument is "LEAST NAME[|NAME...]". Nothing is installed unless all of them are new enough.
+# Each argument is "LEAST NAME[|NAME...]", or only a name. Nothing is installed unless all of them are new enough.
 install_system_packages() {
   if [[ -z $manager ]]; then
     obstacle="This system has neither apt nor dnf. To build with what you installed yourself, set ALLOT_TOOLCHAIN=installed."
     return 1
   fi
   local row name missing=() chosen=() root=
-  for row in "$@"; do first_that_is installed "$row" >/dev/null || missing+=("$row"); done
+  for row in "$@"; do
+    [[ $row == *' '* ]] || row="- $row"
+    first_that_is installed "$row" >/dev/null || missing+=("$row")
+  done
   ((${#missing[@]})) || return 0
   if can_be_root; then
     root=yes
@@ -81,9 +84,9 @@ install_system_packages() {
   return 1
 }
 
-# Installs packages by this system's names for them, or ends the script.
+# The same, for a script that cannot go on without them.
 install_packages() {
-  install_system_packages "${@/#/- }" && return
+  install_system_packages "$@" && return
   echo "$obstacle" >&2
   exit 1
 }
