@@ -27,12 +27,12 @@ target_link_libraries(allot_static_fmt PRIVATE fmt::fmt)
 
 allot_target(allot_schema FOLDERS schema
              EXCEPT schema/allocator schema/codegen schema/daemon schema/net schema/static_fmt schema/store
-             USES fmt::fmt Boost::headers ${PCRE2_LIBRARY})
+             USES fmt::fmt Boost::headers Threads::Threads ${PCRE2_LIBRARY})
 target_include_directories(allot_schema SYSTEM PRIVATE ${protobuf_headers})
 target_sources(allot_schema PRIVATE ${message_sources})
 set_source_files_properties(${message_sources} PROPERTIES UNITY_GROUP messages)
 add_dependencies(allot_schema messages)
 
-allot_target(allot_store FOLDERS schema/store USES allot_schema SQLite3::SQLite3 Threads::Threads)
+allot_target(allot_store FOLDERS schema/store USES allot_schema SQLite3::SQLite3)
 allot_target(allot_net FOLDERS schema/net schema/daemon
-             USES allot_store OpenSSL::SSL spdlog::spdlog Threads::Threads)
+             USES allot_store OpenSSL::SSL spdlog::spdlog)

@@ -147,8 +147,8 @@ Result<StoreListing> crane_store_listing(const Policy& policy, Subject subject, 
 
 StoreListing partition_limit_listing(const Accounts& store, Subject subject, const StoreFilter& filter) {
   const auto record_of = [&](const Association& association, const std::string& partition) {
-    ListedRecord record =
-        subject == Subject::user ? user_identity(association) : ListedRecord{{"Name|Account", association.account}};
+    ListedRecord record{{"Name|Account", association.account}};
+    if (subject == Subject::user) record = user_identity(association);
     record.push_back({"Partition", partition});
     for (const char* name : {"PartitionMaxTres", "PartitionMaxTresPerJob", "PartitionMaxJobs", "PartitionMaxSubmitJobs",
                              "PartitionMaxWall", "PartitionMaxWallPerJob"}) {
