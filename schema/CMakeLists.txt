@@ -21,7 +21,7 @@ add_custom_command(
   VERBATIM)
 add_custom_target(messages DEPENDS ${GENERATED}/messages.desc)
 
-add_library(allot_allocator OBJECT allocator/options.cpp)
+add_library(allot_allocator OBJECT allocator/aligned_alloc.cpp allocator/options.cpp)
 add_library(allot_static_fmt OBJECT static_fmt/definitions.cpp)
 target_link_libraries(allot_static_fmt PRIVATE fmt::fmt)
 
