@@ -175,6 +175,9 @@ struct Watch::State : std::enable_shared_from_this<State> {
 
   void wait(Descriptor::wait_type event, std::function<void()> callback) {
     const size_t side = event == Descriptor::wait_write ? 1 : 0;
+    // Only older releases of Asio do this themselves.
+    boost::system::error_code ignored;
+    if (!descriptor.native_non_blocking()) descriptor.native_non_blocking(true, ignored);
     // A descriptor that cannot be polled fails the wait at once, which is how a regular file is always ready.
     descriptor.async_wait(event, [weak = weak_from_this(), side, generation = pending[side].set(std::move(callback))](
                                      const boost::system::error_code&) {

@@ -44,6 +44,7 @@ TEST_CASE("a watch reports a pipe again while it has unread bytes, and a file at
   watch.when_readable([&] { ++calls; });
   run_a_while(loop);
   CHECK(calls == 0);
+  CHECK((::fcntl(pipe.read.get(), F_GETFL) & O_NONBLOCK) != 0);
   REQUIRE(posix::write_all(pipe.write.get(), "x"));
   run_until(loop, [&] { return calls == 1; });
   watch.when_readable([&] { ++calls; });
