@@ -32,9 +32,11 @@ bool is_setback(const Outcome& part) {
          part.cause == EndCause::evicted;
 }
 
-// A script that finds one of its machines missing may fail before the word to stop has reached it.
+// A script that finds one of its machines missing may fail before the word to stop has reached it, and an srun may give
+// its allocation up.
 Outcome with_setback(Outcome first, const Outcome& setback) {
-  const bool failed = first.cause == EndCause::exited && (first.exit_code != 0 || first.signal != 0);
+  const bool given_up = first.cause == EndCause::stopped && setback.cause == EndCause::never_started;
+  const bool failed = given_up || (first.cause == EndCause::exited && (first.exit_code != 0 || first.signal != 0));
   if (!failed && first.cause != EndCause::evicted && first.cause != EndCause::never_started) return first;
   if (setback.cause == EndCause::launch_failed) {
     first = {.cause = setback.cause,
@@ -46,7 +48,10 @@ Outcome with_setback(Outcome first, const Outcome& setback) {
     first.cause = EndCause::evicted;
     first.detail = "another of its machines failed: " + setback.detail;
   }
-  if (first.suspect.empty()) first.suspect = setback.suspect;
+  if (first.suspect.empty()) {
+    first.suspect = setback.suspect;
+    first.unknown_user = setback.unknown_user;
+  }
   return first;
 }
 
@@ -64,6 +69,14 @@ ClaimTable::Entry* ClaimTable::find_accepted(const std::string& submitter, Claim
 
 Outcome ClaimTable::outcome_now(EndCause cause, std::string detail) const {
   return {.cause = cause, .detail = std::move(detail), .ended = now_.wall};
+}
+
+Outcome ClaimTable::unlisted_outcome(const Claim& claim, const std::string& machine) const {
+  const auto since = records_whole_since_.find(machine);
+  if (since != records_whole_since_.end() && claim.started < since->second) {
+    return outcome_now(EndCause::machine_lost, machine + " has lost its record of the job");
+  }
+  return outcome_now(EndCause::never_started, "the start did not reach " + machine);
 }
 
 std::vector<ClaimId> ClaimTable::alive_on(const std::string& machine) const {
@@ -182,9 +195,8 @@ ClaimTable::Entry& ClaimTable::adopt(const Claim& claim) {
       mark_alive(entry, part.machine);
       continue;
     }
-    const Outcome gone = known == Knowledge::reported
-                             ? outcome_now(EndCause::never_started, "the start did not reach " + part.machine)
-                             : outcome_now(EndCause::machine_lost, part.machine + " was lost");
+    const Outcome gone = known == Knowledge::reported ? unlisted_outcome(claim, part.machine)
+                                                      : outcome_now(EndCause::machine_lost, part.machine + " was lost");
     if (&part == &claim.parts.front()) entry.outcome = gone;
     if (claim.parts.size() > 1 && !entry.stop) entry.stop = stop_for_the_rest(claim, part.machine, gone);
   }
@@ -210,6 +222,7 @@ void ClaimTable::on_submitter_snapshot(const std::string& submitter, const Submi
 }
 
 void ClaimTable::on_agent_snapshot(const std::string& machine, const AgentSnapshot& snapshot) {
+  records_whole_since_[machine] = snapshot.whole_for ? now_.wall - *snapshot.whole_for : WallTime{};
   // First, so that adopt() does not count this machine's part as gone.
   std::set<ClaimId> listed;
   for (const HeldClaim& held : snapshot.claims) {
@@ -227,7 +240,8 @@ void ClaimTable::on_agent_snapshot(const std::string& machine, const AgentSnapsh
 
   for (const ClaimId id : alive_on(machine)) {
     if (listed.contains(id)) continue;
-    end_part(entries_.at(id), machine, outcome_now(EndCause::never_started, "the start did not reach " + machine));
+    Entry& entry = entries_.at(id);
+    end_part(entry, machine, unlisted_outcome(entry.claim, machine));
   }
   for (const HeldClaim& held : snapshot.claims) {
     if (listed.erase(held.claim.id) == 0) continue;

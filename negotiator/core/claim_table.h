@@ -70,6 +70,8 @@ class ClaimTable {
   void to_agents(const Entry& entry, const ToAgent& message);
   void withdraw(ClaimId id);
   Outcome outcome_now(EndCause cause, std::string detail) const;
+  // Of a claim that the machine's snapshot does not list.
+  Outcome unlisted_outcome(const Claim& claim, const std::string& machine) const;
 
   Outbox& outbox_;
   Scheduler& scheduler_;
@@ -80,6 +82,7 @@ class ClaimTable {
   std::map<ClaimId, Entry> entries_;
   std::set<ClaimId> offers_;  // ids grow with time, so the first is the oldest
   std::map<std::string, std::set<ClaimId>> by_machine_;
+  std::map<std::string, WallTime> records_whole_since_;  // by machine
 };
 
 }  // namespace allot::negotiator

@@ -38,25 +38,74 @@ Result<std::vector<std::string>> names_in(int parent, const std::string& path, i
   return names;
 }
 
-// Works from descriptors, so that a folder swapped for a link midway leads nowhere else.
-Status remove_entry(int parent, const std::string& name, int depth) {
-  constexpr int kMaxDepth = 500;
-  if (::unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT) return {};
-  if (errno != EISDIR) return system_failure(name);
-  if (depth > kMaxDepth) return fail("{}: folders are nested more than {} deep", name, kMaxDepth);
-  const Descriptor folder(::openat(parent, name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  if (!folder) return system_failure(name);
-  // A job may leave folders that their owner cannot write.
-  ::chmod(fmt::format("/proc/self/fd/{}", folder.get()).c_str(), 0700);
-  ALLOT_ASSIGN(const auto children, names_in(folder.get(), ".", 0));
-  for (const std::string& child : children) {
-    if (auto removed = remove_entry(folder.get(), child, depth + 1); !removed) {
-      return fail("{}/{}", name, removed.error().message);
+// Works from a descriptor, so that a folder swapped for a link midway leads nowhere else. It keeps only that of the
+// folder that it is in, so no depth exhausts the descriptors or the stack. What resists is passed over.
+class TreeRemoval {
+ public:
+  // Returns the first failure.
+  Status run(const std::string& path) {
+    Status first = remove_or_enter(path);
+    while (!levels_.empty()) {
+      std::vector<std::string>& children = levels_.back().children;
+      Status step;
+      if (children.empty()) {
+        step = leave_and_remove();
+      } else {
+        const std::string child = std::move(children.back());
+        children.pop_back();
+        step = remove_or_enter(child);
+      }
+      if (first && !step) first = levels_.empty() ? step.error() : located(path, step.error());
     }
+    return first;
   }
-  if (::unlinkat(parent, name.c_str(), AT_REMOVEDIR) != 0) return system_failure(name);
-  return {};
-}
+
+ private:
+  using Identity = std::pair<dev_t, ino_t>;
+  struct Level {
+    std::string name;
+    Identity identity;
+    std::vector<std::string> children;  // those still to be removed
+  };
+
+  static Identity identity_of(const Descriptor& folder) {
+    struct stat status {};
+    ::fstat(folder.get(), &status);
+    return {status.st_dev, status.st_ino};
+  }
+
+  int here() const { return levels_.empty() ? AT_FDCWD : folder_.get(); }
+
+  Status remove_or_enter(const std::string& name) {
+    if (::unlinkat(here(), name.c_str(), 0) == 0 || errno == ENOENT) return {};
+    if (errno != EISDIR) return system_failure(name);
+    Descriptor folder(::openat(here(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!folder) return system_failure(name);
+    // A job may leave folders that their owner cannot write.
+    ::chmod(fmt::format("/proc/self/fd/{}", folder.get()).c_str(), 0700);
+    ALLOT_ASSIGN(std::vector<std::string> children, names_in(folder.get(), ".", 0));
+    levels_.push_back({name, identity_of(folder), std::move(children)});
+    folder_ = std::move(folder);
+    return {};
+  }
+
+  Status leave_and_remove() {
+    const std::string name = std::move(levels_.back().name);
+    levels_.pop_back();
+    if (!levels_.empty()) {
+      folder_ = Descriptor(::openat(folder_.get(), "..", O_PATH | O_DIRECTORY | O_CLOEXEC));
+      if (identity_of(folder_) != levels_.back().identity) {
+        levels_.clear();
+        return fail("{} was moved while it was being removed", name);
+      }
+    }
+    if (::unlinkat(here(), name.c_str(), AT_REMOVEDIR) != 0) return system_failure(name);
+    return {};
+  }
+
+  std::vector<Level> levels_;
+  Descriptor folder_;  // of the last level
+};
 
 }  // namespace
 
@@ -104,7 +153,7 @@ Result<std::vector<std::string>> list_folder(const std::string& path) {
 }
 
 Status remove_tree(const std::string& path) {
-  return remove_entry(AT_FDCWD, path, 0);
+  return TreeRemoval().run(path);
 }
 
 bool exists(const std::string& path) {

@@ -102,6 +102,20 @@ bool controls_memory(const CgroupPlace& place) {
   return contains(split_list(text_or_nothing(unified->second + "/cgroup.subtree_control"), " \n"), "memory");
 }
 
+std::set<int> cgroup_numbers(const CgroupPlace& place) {
+  std::set<int> numbers;
+  for (const auto& [controller, parent] : place.parents) {
+    const Result<std::vector<std::string>> names = posix::list_folder(parent);
+    if (!names) continue;
+    for (const std::string& name : *names) {
+      if (!name.starts_with(place.prefix)) continue;
+      if (const auto number = parse_integer(name.substr(place.prefix.size())))
+        numbers.insert(static_cast<int>(*number));
+    }
+  }
+  return numbers;
+}
+
 std::vector<std::string> cgroup_folders(const CgroupPlace& place, int number) {
   std::vector<std::string> folders;
   for (const auto& [controller, parent] : place.parents) {

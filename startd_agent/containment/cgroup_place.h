@@ -1,6 +1,7 @@
 // Where an agent may make cgroups.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,8 @@ Result<CgroupPlace> take_delegated_cgroup(const std::string& folder);
 // Whether jobs' cgroups made there can be given a memory limit.
 bool controls_memory(const CgroupPlace& place);
 
+// The numbers of the shepherds that have a cgroup there.
+std::set<int> cgroup_numbers(const CgroupPlace& place);
 // The folders of shepherd `number`'s cgroup, each once.
 std::vector<std::string> cgroup_folders(const CgroupPlace& place, int number);
 // Kills what is in that cgroup, and returns whether there was anything.

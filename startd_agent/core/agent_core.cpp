@@ -23,7 +23,10 @@ ClaimEnded never_started(ClaimId claim, std::string why, Now now) {
 }  // namespace
 
 AgentCore::AgentCore(AgentOptions options, Recovered recovered, Now now)
-    : options_(std::move(options)), lease_(recovered.lease), idle_since_(now.boot) {
+    : options_(std::move(options)),
+      lease_(recovered.lease),
+      records_whole_since_(recovered.whole_since),
+      idle_since_(now.boot) {
   for (HeldClaim& held : recovered.claims) {
     const ClaimId id = held.claim.id;
     claims_.emplace(id, std::move(held));
@@ -40,6 +43,7 @@ void AgentCore::on_connected(Now now) {
   connected_ = true;
   lease_serial_ = 0;
   AgentSnapshot snapshot;
+  if (records_whole_since_) snapshot.whole_for = now.boot - *records_whole_since_;
   std::vector<ClaimEnded> long_results;
   size_t result_bytes = 0;
   for (const auto& [id, held] : claims_) {

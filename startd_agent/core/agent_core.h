@@ -48,6 +48,7 @@ struct AgentOptions {
 struct Recovered {
   std::vector<HeldClaim> claims;  // one with no outcome may still have processes
   BootTime lease = kNoLease;
+  std::optional<BootTime> whole_since;  // a claim from before then may be missing
 };
 
 // Starts a claim at most once and only under a live lease, and keeps each result until it is settled.
@@ -105,6 +106,7 @@ class AgentCore {
   std::vector<Effect> effects_;
   bool connected_ = false;
   BootTime lease_;
+  std::optional<BootTime> records_whole_since_;
   uint64_t lease_serial_ = 0;  // within this session
   Millis beat_{1000};
   BootTime renewed_{};

@@ -78,6 +78,7 @@ Result<Site> read_site(const Daemon& daemon) {
   Site site{.name = daemon.name(),
             .scratch_folder = daemon.folder().scratch(daemon.label()),
             .socket = daemon.folder().socket(daemon.label()),
+            .log_file = daemon.folder().log_file(daemon.label()),
             .boot_id = read_boot_id(),
             .spans_machines = daemon.spans_machines()};
   ALLOT_TRY(posix::make_folders(site.scratch_folder));

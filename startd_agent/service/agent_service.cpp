@@ -31,7 +31,7 @@ class AgentService {
         lease_(std::move(lease)),
         users_(daemon.loop(), site_.name),
         desk_(site_),
-        shepherds_(daemon.loop(), site_, spool,
+        shepherds_(daemon.loop(), site_, spool, lease_,
                    {.on_ended = [this](RunEnded ended) { on_run_ended(std::move(ended)); },
                     .on_progress = [this](ClaimProgress progress) { on_progress(std::move(progress)); }}),
         relay_(daemon, shepherds_, [this](const std::string& submitter) { return has_claim_of(submitter); }),
@@ -55,7 +55,7 @@ class AgentService {
  private:
   Status recover(AgentOptions options) {
     ALLOT_ASSIGN(const std::vector<RecordedClaim> records, shepherds_.recover());
-    Recovered recovered{.lease = lease_.deadline()};
+    Recovered recovered{.lease = lease_.deadline(), .whole_since = lease_.records_whole_since()};
     for (const RecordedClaim& record : records) {
       HeldClaim& held = recovered.claims.emplace_back(HeldClaim{record.order.claim});
       for (const AmendClaim& amendment : record.amendments) apply_change(held.claim, amendment);

@@ -22,6 +22,7 @@ struct Site {
   CgroupPlace cgroups;
   std::string scratch_folder;  // unless EXECUTE names another
   std::string socket;
+  std::string log_file;
   std::string boot_id;
   bool spans_machines = false;
 };

@@ -1,9 +1,12 @@
 #include "startd_agent/service/orphans.h"
 
 #include <csignal>
+#include <thread>
 
 #include <sys/stat.h>
 
+#include "schema/clock.h"
+#include "schema/daemon/log.h"
 #include "schema/posix/files.h"
 #include "startd_agent/containment/cgroup_place.h"
 #include "startd_agent/containment/process_tree.h"
@@ -23,10 +26,24 @@ bool kill_orphans(const RecordedClaim& claim, int shepherd_number, const std::st
   return any;
 }
 
+void clear_unrecorded_cgroup(const CgroupPlace& place, int shepherd_number) {
+  // A process that outlasts this is held in the kernel, and dies before it runs again.
+  constexpr Seconds kPatience{5};
+  const BootTime until = read_clocks().boot + kPatience;
+  if (kill_cgroup(place, shepherd_number)) {
+    log::warning("killing the processes of cgroup {}{}, whose job has no record", place.prefix, shepherd_number);
+  }
+  while (kill_cgroup(place, shepherd_number) && read_clocks().boot < until) {
+    std::this_thread::sleep_for(kBetweenOrphanKills);
+  }
+  remove_cgroup(place, shepherd_number);
+}
+
 void remove_job_files(const Order& order, int shepherd_number) {
   for (const std::string& scratch :
        {order.scratch_prefix + std::to_string(shepherd_number), spare_scratch_path(order, shepherd_number)}) {
-    (void)posix::remove_tree(scratch);
+    const Status removed = posix::remove_tree(scratch);
+    if (!removed) log::warning("cannot clear a scratch folder: {}", removed.error().message);
     (void)posix::remove_tree(scratch + std::string(kScriptSuffix));
   }
 }

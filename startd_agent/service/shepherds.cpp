@@ -17,17 +17,24 @@ namespace allot::agent {
 namespace {
 
 constexpr Seconds kIdlePatience{10};
-constexpr Millis kBetweenOrphanKills{20};
 constexpr Seconds kBetweenReconnections{1};
+
+// The bytes of a record that the job's owner chooses.
+size_t bulk_of(const Launch& launch) {
+  size_t bytes = launch.script.size();
+  for (const std::string& variable : launch.environment) bytes += variable.size();
+  return bytes;
+}
 
 }  // namespace
 
-Shepherds::Shepherds(net::EventLoop& loop, const Site& site, std::string spool, Handlers handlers)
+Shepherds::Shepherds(net::EventLoop& loop, const Site& site, std::string spool, LeaseFile& lease, Handlers handlers)
     : loop_(loop),
       site_(site),
       spool_(std::move(spool)),
+      lease_(lease),
       handlers_(std::move(handlers)),
-      spawner_(spool_),
+      spawner_(spool_, site.log_file),
       thinner_(loop) {}
 
 Result<std::vector<RecordedClaim>> Shepherds::recover() {
@@ -35,6 +42,15 @@ Result<std::vector<RecordedClaim>> Shepherds::recover() {
   std::vector<RecordedClaim> found;
   for (const std::string& name : names) {
     if (const std::optional<int> number = record_number(name)) ALLOT_TRY(recover_record(*number, found));
+  }
+  if (found.size() < lease_.claim_count()) {
+    log::warning("the records of {} claims are missing from {}", lease_.claim_count() - found.size(), spool_);
+    lease_.note_lost_records();
+  }
+  lease_.set_claim_count(found.size());
+  for (const int number : cgroup_numbers(site_.cgroups)) {
+    last_number_ = std::max(last_number_, number);
+    if (!members_.contains(number)) clear_unrecorded_cgroup(site_.cgroups, number);
   }
   ALLOT_TRY(spawner_.start());
   return found;
@@ -63,12 +79,18 @@ Status Shepherds::recover_record(int number, std::vector<RecordedClaim>& found) 
 
 void Shepherds::start(Order order) {
   const ClaimId claim = order.claim.id;
-  std::optional<LaunchFailure> failure = hand_over(std::move(order));
-  if (!failure) return;
-  const Outcome outcome{.cause = EndCause::never_started, .detail = failure->detail, .ended = read_clocks().wall};
-  loop_.post([this, ended = RunEnded{{claim, outcome}, failure->detail, failure->blame != Blame::machine}] {
-    handlers_.on_ended(ended);
-  });
+  RunEnded ended;
+  if (std::optional<LaunchFailure> too_large = check_fit(bulk_of(order.launch), spool_, site_.name)) {
+    ended = {{claim, outcome_of(*std::move(too_large), order.launch, site_.name)}};
+  } else if (const std::optional<LaunchFailure> failure = hand_over(std::move(order))) {
+    ended = {{claim, {.cause = EndCause::never_started, .detail = failure->detail}},
+             failure->detail,
+             failure->blame != Blame::machine};
+  } else {
+    return;
+  }
+  ended.ended.outcome.ended = read_clocks().wall;
+  loop_.post([this, ended] { handlers_.on_ended(ended); });
 }
 
 std::optional<LaunchFailure> Shepherds::hand_over(Order order) {
@@ -103,6 +125,7 @@ std::optional<LaunchFailure> Shepherds::hand_over(Order order) {
   member.tenant = tenant;
   member.ended = false;
   by_claim_[tenant.claim] = number;
+  lease_.set_claim_count(by_claim_.size());
   if (fresh) {
     supervise(number, *std::move(socket));
   } else {
@@ -180,6 +203,7 @@ void Shepherds::tell_all(const ToShepherd& message) {
 void Shepherds::settle(ClaimId claim) {
   const auto node = by_claim_.extract(claim);
   if (node.empty()) return;
+  lease_.set_claim_count(by_claim_.size());
   Member& member = members_.at(node.mapped());
   member.tenant.reset();
   if (!member.record.clear() || !member.link || !member.reusable) return retire(node.mapped());

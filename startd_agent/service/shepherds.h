@@ -13,6 +13,7 @@
 #include "startd_agent/service/spawner.h"
 #include "startd_agent/spool/claim_record.h"
 #include "startd_agent/spool/launch_failure.h"
+#include "startd_agent/spool/lease_file.h"
 
 namespace allot::agent {
 
@@ -29,9 +30,9 @@ class Shepherds {
     uint32_t uid = 0;
   };
 
-  Shepherds(net::EventLoop& loop, const Site& site, std::string spool, Handlers handlers);
+  Shepherds(net::EventLoop& loop, const Site& site, std::string spool, LeaseFile& lease, Handlers handlers);
 
-  // Takes up what an earlier run of the agent left.
+  // Takes up what an earlier run of the agent left, and kills what it left with no record.
   Result<std::vector<RecordedClaim>> recover();
   void start(Order order);
   void tell(ClaimId claim, const ToShepherd& message);
@@ -72,6 +73,7 @@ class Shepherds {
   net::EventLoop& loop_;
   const Site& site_;
   std::string spool_;
+  LeaseFile& lease_;
   Handlers handlers_;
   Spawner spawner_;
   std::map<int, Member> members_;

@@ -29,6 +29,7 @@ Status Spawner::start() {
   // With every symbol bound once here, no shepherd has to do it again.
   std::vector<std::string> environment = posix::current_environment();
   environment.emplace_back("LD_BIND_NOW=1");
+  environment.insert(environment.begin(), fmt::format("{}={}", kAgentLogVariable, log_file_));
   ALLOT_ASSIGN(pid_,
                posix::spawn({{posix::program_folder() + "/allot-shepherd", spool_}, environment, "/"}, descriptors));
   socket_ = std::move(ours);

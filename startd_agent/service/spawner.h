@@ -9,7 +9,7 @@ namespace allot::agent {
 
 class Spawner {
  public:
-  explicit Spawner(std::string spool) : spool_(std::move(spool)) {}
+  Spawner(std::string spool, std::string log_file) : spool_(std::move(spool)), log_file_(std::move(log_file)) {}
 
   Status start();
   // Returns a connection to the new shepherd, which can be written to at once. A spawner that has died is replaced.
@@ -17,6 +17,7 @@ class Spawner {
 
  private:
   std::string spool_;
+  std::string log_file_;
   posix::Descriptor socket_;
   int pid_ = 0;
 };

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "schema/job_id.h"
+#include "schema/posix/files.h"
 #include "startd_agent/containment/process_tree.h"
 #include "startd_agent/shepherd/command_plan.h"
 
@@ -47,6 +48,10 @@ void Run::prepare() {
   const auto give_up = [this](std::string_view action, const Error& error, Blame blame) {
     fail_launch({blame, fmt::format("cannot {} on {}: {}", action, machine(), error.message)});
   };
+  const size_t script_bytes = order_.part == 0 ? order_.launch.script.size() : 0;
+  if (auto failure = check_fit(script_bytes, posix::parent_folder(order_.scratch_prefix), machine())) {
+    return fail_launch(*std::move(failure));
+  }
   if (const Status made = pasture_.scratch.prepare(order_); !made) {
     return give_up("make a scratch folder", made.error(), blame_for(errno));
   }

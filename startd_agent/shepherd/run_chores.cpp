@@ -2,12 +2,18 @@
 #include <cerrno>
 #include <csignal>
 
+#include <fcntl.h>
+
+#include "schema/clock.h"
 #include "schema/posix/files.h"
+#include "schema/posix/process.h"
 #include "schema/text.h"
+#include "schema/units.h"
 #include "startd_agent/shepherd/command_plan.h"
 #include "startd_agent/shepherd/job_hook.h"
 #include "startd_agent/shepherd/job_transfer.h"
 #include "startd_agent/shepherd/run.h"
+#include "startd_agent/spool/spawn_request.h"
 
 namespace allot::agent {
 namespace {
@@ -19,9 +25,21 @@ constexpr int kInputTransferFailed = 13;
 // to be cleared. The clearing goes on without it.
 constexpr Seconds kFilePatience{3};
 
+// The clearing may outlast the job's report, and the agent, so it cannot tell the agent.
+void warn_in_agent_log(const std::string& text) {
+  const Result<posix::Descriptor> log =
+      posix::open_file(posix::environment_value(kAgentLogVariable).value_or(""), O_WRONLY | O_APPEND);
+  if (!log) return;
+  (void)posix::write_all(log->get(),
+                         fmt::format("{} warning {}\n", format_timestamp(read_clocks().wall), printable(text)));
+}
+
 ErrandReport remove_folders(const std::vector<std::string>& paths) {
   // What cannot be removed is tried again after the next job that finds it in its way.
-  for (const std::string& path : paths) (void)posix::remove_tree(path);
+  for (const std::string& path : paths) {
+    const Status removed = posix::remove_tree(path);
+    if (!removed) warn_in_agent_log("cannot clear a scratch folder: " + removed.error().message);
+  }
   return {true};
 }
 

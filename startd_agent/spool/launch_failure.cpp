@@ -2,6 +2,9 @@
 
 #include <cerrno>
 
+#include <fmt/format.h>
+#include <sys/statvfs.h>
+
 namespace allot::agent {
 
 Blame blame_for(int error_number) {
@@ -18,6 +21,19 @@ Blame blame_for(int error_number) {
     default:
       return Blame::machine;
   }
+}
+
+std::optional<LaunchFailure> check_fit(size_t bytes, const std::string& folder, const std::string& machine) {
+  constexpr uint64_t kOrdinaryJobBytes = 64 << 10;
+  struct statvfs disk {};
+  if (bytes <= kOrdinaryJobBytes || statvfs(folder.c_str(), &disk) != 0) return std::nullopt;
+  const uint64_t room = uint64_t{disk.f_bavail} * disk.f_frsize;
+  // The margin is for the file system's own blocks, and for what the job's record gains later.
+  if (room < kOrdinaryJobBytes || room >= bytes + kOrdinaryJobBytes) return std::nullopt;
+  return LaunchFailure{Blame::either,
+                       fmt::format("the job's {} KiB do not fit in {} on {}, which has {} KiB free",
+                                   (bytes + kOrdinaryJobBytes) >> 10, folder, machine, room >> 10),
+                       kCannotRun, ENOSPC};
 }
 
 EndCause cause_before_launch(EndCause stop) {

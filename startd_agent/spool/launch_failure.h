@@ -1,6 +1,7 @@
 // Why a job could not be launched, and what follows from whose fault that is.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "schema/proto/launch.h"
@@ -30,6 +31,10 @@ struct LaunchFailure {
 
 // For a failure of the machine's own disks or processes.
 Blame blame_for(int error_number);
+
+// Set if the folder's disk has room for an ordinary job, but not for this job's `bytes`. To write them would only
+// fill the disk, and make it look like the machine's shortage.
+std::optional<LaunchFailure> check_fit(size_t bytes, const std::string& folder, const std::string& machine);
 
 // How an attempt ends that is stopped before its command has run. If its machine is going, it does not count, so that
 // even a job that may not be requeued stays in the queue.

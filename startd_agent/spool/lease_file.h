@@ -1,4 +1,5 @@
-// The deadline of an agent's lease, where its shepherds can read it without the agent's help.
+// The deadline of an agent's lease, where its shepherds can read it without the agent's help. Beside it is what shows
+// whether the spool has lost a claim's record.
 #pragma once
 
 #include <memory>
@@ -19,6 +20,13 @@ class LeaseFile {
 
   BootTime deadline() const;
   void set_deadline(BootTime deadline);
+
+  // How many claims the spool should hold.
+  size_t claim_count() const;
+  void set_claim_count(size_t count);
+  // No record has been lost since then. It is no earlier than this file, nor than its first use in this boot.
+  BootTime records_whole_since() const;
+  void note_lost_records();
 
  private:
   struct Page;

@@ -9,6 +9,8 @@ namespace allot::agent {
 
 // The spawner finds its end of the socket pair here.
 inline constexpr int kSpawnerDescriptor = 3;
+// Its environment names the agent's log in this variable.
+inline constexpr const char* kAgentLogVariable = "ALLOT_AGENT_LOG";
 
 struct SpawnRequest {
   int number = 0;

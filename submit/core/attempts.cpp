@@ -118,6 +118,11 @@ Sequel after_exit(const Context& context, Jobs& job) {
   return {state, leaves_on_exit(context, job)};
 }
 
+bool machine_failed(const Outcome& outcome) {
+  return outcome.cause == EndCause::machine_lost || outcome.cause == EndCause::evicted ||
+         outcome.cause == EndCause::never_started;
+}
+
 Sequel sequel_of(const Context& context, Jobs& job, const Attempt& attempt, const Outcome& outcome) {
   const JobDialect dialect = dialect_of(job.ad);
   const bool attached = flag_of(job.ad, attr::kAttached);
@@ -129,6 +134,7 @@ Sequel sequel_of(const Context& context, Jobs& job, const Attempt& attempt, cons
   if (attempt.requeue) return {"REQUEUED"};
   if (attempt.finished_with) {
     note_exit(job.ad, *attempt.finished_with, 0);
+    if (*attempt.finished_with != 0 && machine_failed(outcome)) return {"NODE_FAIL", true};
     job.ad.erase(attr::kEndReason);
     return {*attempt.finished_with == 0 ? "COMPLETED" : "FAILED", true};
   }

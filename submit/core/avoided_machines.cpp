@@ -1,5 +1,6 @@
 #include "submit/core/avoided_machines.h"
 
+#include "schema/clock.h"
 #include "submit/core/lifecycle.h"
 
 namespace allot::submit {
@@ -8,6 +9,12 @@ namespace {
 // A launch that fails on one machine more than this is the job's fault.
 constexpr size_t kMostMoves = 3;
 constexpr Seconds kAvoidanceTime{600};
+// How long a job that was moved waits for a machine that is drained or away. A missing folder or program is most often
+// a slip of its owner's, who wants to hear of it soon. An unknown user is not.
+constexpr Seconds kAbsentMachinePatience{60};
+constexpr Seconds kUnknownUserPatience = std::chrono::hours{24};
+// When that wait ends.
+constexpr attr::Name kFinalLaunchDate = "FinalLaunchDate";
 
 const AvoidedMachines* in_force(const Context& context, int64_t cluster) {
   const auto found = context.avoided.find(cluster);
@@ -44,6 +51,15 @@ void avoid_for_a_while(Context& context, int64_t cluster, const std::string& mac
   if (context.avoided[cluster].names.insert(machine).second) review_waiting_jobs(context, cluster, nullptr);
 }
 
+// If so, the block is reviewed again when its wait ends.
+bool awaits_absent_machine(Context& context, Block& block, const Jobs& jobs) {
+  const int64_t now = unix_seconds(context.now.wall);
+  const int64_t until = std::min(number_of(jobs.ad, kFinalLaunchDate), now + kUnknownUserPatience.count());
+  if (!block.group->machines_may_return || now >= until) return false;
+  context.queue.review_at(block, from_unix_seconds(until));
+  return true;
+}
+
 }  // namespace
 
 bool may_move(const Context& context, const Jobs& job, const Claim& claim) {
@@ -59,8 +75,12 @@ void note_suspects(Context& context, Jobs& job, const Outcome& outcome) {
     failed.push_back(outcome.suspect);
     job.ad.set(attr::kFailedNodes, join(failed));
     job.ad.set(attr::kLastLaunchFailure, outcome.detail);
+    const Seconds patience = outcome.unknown_user ? kUnknownUserPatience : kAbsentMachinePatience;
+    job.ad.set(kFinalLaunchDate, unix_seconds(context.now.wall + patience));
   } else if (outcome.cause != EndCause::never_started) {
-    for (const attr::Name name : {attr::kFailedNodes, attr::kAvoidedNodes, attr::kFinalLaunch}) job.ad.erase(name);
+    for (const attr::Name name : {attr::kFailedNodes, attr::kAvoidedNodes, attr::kFinalLaunch, kFinalLaunchDate}) {
+      job.ad.erase(name);
+    }
   }
 }
 
@@ -77,6 +97,7 @@ bool note_avoided_machines(const Context& context, Jobs& jobs) {
 
 void note_blocker(Context& context, Group& group, const Blocker& blocker) {
   group.has_no_machine = blocker.kind == BlockKind::no_machine && !group.demand().request.excluded_nodes.empty();
+  group.machines_may_return = blocker.reason == "ReqNodeNotAvail" && !blocker.never;
   if (group.has_no_machine) review_waiting_jobs(context, group.cluster, &group);
 }
 
@@ -98,6 +119,7 @@ bool review_avoided_machines(Context& context, Block& block) {
     if (!avoided.empty()) watch_avoided_machines(context, block);
     return false;
   }
+  if (!outdated && in_force(context, cluster) == nullptr && awaits_absent_machine(context, block, seen)) return false;
   Jobs jobs = context.queue.take(block, block.procs);
   if (!outdated && in_force(context, cluster) != nullptr) {
     context.avoided[cluster] = {};

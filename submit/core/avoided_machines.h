@@ -1,5 +1,6 @@
 // Keeps jobs off machines that may be at fault: a job off those that could not launch it, and a whole submission, for a
-// while, off those that keep failing its owner's jobs. A job that is left with no machine avoids none.
+// while, off those that keep failing its owner's jobs. A job that is left with no machine avoids none, but
+// first waits a while for one that is drained or away.
 #pragma once
 
 #include "submit/core/context.h"

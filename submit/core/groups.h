@@ -67,7 +67,8 @@ struct Group {
   SharedText reason;       // an encoded BlockAd of the attributes that say why it waits
   bool announced = false;  // the negotiator may know of it
   bool dirty = false;
-  bool has_no_machine = false;  // but perhaps among those that it excludes
+  bool has_no_machine = false;       // but perhaps among those that it excludes
+  bool machines_may_return = false;  // it has none only because they are drained or away
 
   int64_t startable(int64_t running) const {
     return max_running == 0 ? waiting : std::clamp<int64_t>(max_running - running, 0, waiting);

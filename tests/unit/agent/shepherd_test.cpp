@@ -206,7 +206,7 @@ TEST_CASE("whose fault a failed launch is") {
   CHECK(result.fault == fault);
 }
 
-TEST_CASE("a scratch folder that cannot be removed costs the next job nothing") {
+TEST_CASE("a scratch folder that was left behind costs the next job nothing, and is cleared") {
   Tended job("echo $ALLOT_SCRATCH_DIR >where; ls $ALLOT_SCRATCH_DIR >listed; touch $ALLOT_SCRATCH_DIR/left");
   std::string deep = job.folder / "scratch-1";
   for (int depth = 0; depth < 600; ++depth) deep += "/d";
@@ -217,7 +217,7 @@ TEST_CASE("a scratch folder that cannot be removed costs the next job nothing") 
   CHECK(result.ended.outcome.exit_code == 0);
   CHECK(job.folder.read("listed") == "");
   CHECK(!posix::exists(std::string(trim(job.folder.read("where")))));
-  std::filesystem::remove_all(job.folder / "scratch-1");
+  CHECK(!posix::exists(job.folder / "scratch-1"));
 }
 
 TEST_CASE("with no agent, the result is recorded") {

@@ -294,6 +294,20 @@ TEST_CASE("a job on two machines ends as its second part did, if that is why its
   CHECK(cause_of({.exit_code = 1}, {.cause = EndCause::never_started, .suspect = "it"}) == EndCause::evicted);
   CHECK(cause_of({EndCause::never_started}, {EndCause::never_started}) == EndCause::never_started);
   CHECK(cause_of({EndCause::evicted}, {EndCause::launch_failed}) == EndCause::launch_failed);
+  CHECK(cause_of({EndCause::stopped}, {EndCause::never_started}) == EndCause::evicted);
+}
+
+TEST_CASE("a claim that a snapshot lacks never started only if the agent's records go back to it") {
+  for (const auto& [whole_for, cause] :
+       {std::pair(Seconds{11}, EndCause::never_started), std::pair(Seconds{9}, EndCause::machine_lost)}) {
+    SmallPool pool("");
+    pool.want_db(1);
+    pool.start_one();
+    pool.now.wall += Seconds{10};
+    pool.core.on_agent_opened("n1", pool.now);
+    pool.from_agent(AgentSnapshot{.whole_for = whole_for});
+    CHECK(SmallPool::take<ClaimEnded>(pool.queue_inbox).at(0).outcome.cause == cause);
+  }
 }
 
 TEST_CASE("a machine that fails jobs is drained, unless it is the last that is open") {

@@ -66,6 +66,29 @@ TEST_CASE("a job that no other machine suits gets a last try, and keeps what its
   CHECK(rig.avoided() == "1:n9,n2");
 }
 
+TEST_CASE("a job that was moved waits for a machine that is drained or away, but not for ever") {
+  for (const bool unknown_user : {false, true}) {
+    RigWithMachines rig(2);
+    rig.submit();
+    rig.end(rig.start(1), {.cause = EndCause::never_started, .suspect = "n2", .unknown_user = unknown_user});
+    rig.tell({GroupBlocked{rig.demands.rbegin()->first, {.kind = BlockKind::no_machine, .reason = "ReqNodeNotAvail"}}});
+    rig.pass(unknown_user ? Seconds{86'399} : Seconds{59});
+    CHECK(rig.avoided() == "1:n2");
+    rig.pass(Seconds{1});
+    CHECK(rig.avoided() == "1:");
+    CHECK(!rig.start(1).launch.may_move);
+  }
+}
+
+TEST_CASE("an allocation that fails for want of a machine ends as NODE_FAIL, with the reason") {
+  RigWithMachines rig(2);
+  rig.submit({{"Attached", "true"}, {"Cmd", "undefined"}});
+  const Accept job = rig.start(1);
+  rig.call(kAlice, make_call(ActOnJobs{.filter = job_named("1"), .action = JobAction::finish, .exit_code = 1}));
+  rig.end(job, {.cause = EndCause::evicted, .detail = "the prolog failed"});
+  CHECK(rig.history({"EndState", "EndReason"}) == "1.0 NODE_FAIL the prolog failed");
+}
+
 TEST_CASE("a submission keeps off a machine that fails its jobs, for a while, and others do not") {
   RigWithMachines rig(2);
   rig.submit({}, 1);
