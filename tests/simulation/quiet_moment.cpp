@@ -91,8 +91,8 @@ void QuietMoment::add_machines(Obstacles& found, const Terms& terms, const SiteP
       ++free;
     }
   }
-  // A job must not avoid the only machines that it has.
-  if (open < terms.machines && !terms.avoided.empty()) {
+  // A job must not avoid the only machines that suit it, though it may wait for others that are drained.
+  if (suitable < terms.machines && !terms.avoided.empty()) {
     found.blocked = true;
     return;
   }
