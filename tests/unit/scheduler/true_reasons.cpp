@@ -201,8 +201,12 @@ class ReasonCheck {
              (reservation.whole_nodes || would_take(reason, kept, is_outsider));
     }
     if (reason.resource.empty()) return reason.never ? is_over(reservation, site_.now) : site_.now < reservation.start;
-    const auto is_insider = [&](const Claim& claim) { return claim.facts.reservation == reservation.name; };
-    return held_on_open_machines(reason.resource, is_insider) + reason.wanted > kept || !promised_.empty();
+    // Its own jobs hold their part of it on drained machines too.
+    Amount held;
+    for (const auto& [id, claim] : site_.claims) {
+      if (claim.facts.reservation == reservation.name) held += amount_of(claim.charged, reason.resource);
+    }
+    return held + reason.wanted > kept || !promised_.empty();
   }
 
   const Site& site_;
