@@ -53,7 +53,7 @@ def boot(site: Site, name: str, address: str, stack: contextlib.ExitStack) -> Sh
     stack.callback(outside.attempt, f"ip link delete to-{name}")
     pool = f"{outside.work}/pool"
     host = Shell(outside.work, outside.env | {"POOL": pool, "ALLOT_DIR": pool},
-                 ["nsenter", "--net", "--mount", "--uts", "--target", str(holder.pid)])
+                 ["nsenter", "--net", "--mount", "--root", "--wd", "--uts", "--target", str(holder.pid)])
     host(f"hostname {name} && ip link set lo up && ip addr add {address}/24 dev eth0 && ip link set eth0 up && "
          f"mount --bind {site.disk(name)} $WORK && mount -t tmpfs none {site.disk(name).parent}")
     stack.callback(host.attempt, "allot down")
