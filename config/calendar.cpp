@@ -4,8 +4,8 @@
 #include <array>
 #include <ctime>
 
-#include "schema/clock.h"
-#include "schema/text.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 
 namespace allot::config {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "schema/base/result.h"
 #include "schema/proto/settings.h"
-#include "schema/result.h"
 
 namespace allot::config {
 

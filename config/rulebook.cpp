@@ -8,8 +8,8 @@
 #include "config/calendar.h"
 #include "config/rules/job_rules.h"
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/gres.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/gres.h"
 
 namespace allot::config {
 namespace {

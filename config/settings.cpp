@@ -1,8 +1,8 @@
 #include "config/settings.h"
 
 #include "config/keys/sections.h"
-#include "schema/amount.h"
 #include "schema/posix/files.h"
+#include "schema/resources/amount.h"
 
 namespace allot::config {
 namespace {

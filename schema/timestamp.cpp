@@ -1,11 +1,11 @@
-// The dates of schema/units.h.
+// The dates of schema/base/units.h.
 #include <array>
 #include <cctype>
 #include <ctime>
 
-#include "schema/clock.h"
-#include "schema/text.h"
-#include "schema/units.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
 
 namespace allot {
 namespace {

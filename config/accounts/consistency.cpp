@@ -3,8 +3,8 @@
 
 #include "config/accounts/editor.h"
 #include "config/rules/caps.h"
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::config {
 namespace {

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "config/rulebook.h"
+#include "schema/base/result.h"
 #include "schema/proto/account_calls.h"
 #include "schema/proto/call.h"
 #include "schema/proto/machine.h"
 #include "schema/proto/policy.h"
 #include "schema/proto/request.h"
-#include "schema/result.h"
 
 namespace allot::config {
 

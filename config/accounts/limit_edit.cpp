@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "config/accounts/editor.h"
-#include "schema/amount.h"
-#include "schema/tres_text.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::config {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "config/accounts/editor.h"
-#include "schema/features.h"
-#include "schema/host_list.h"
+#include "schema/base/host_list.h"
+#include "schema/resources/features.h"
 
 namespace allot::config {
 namespace {

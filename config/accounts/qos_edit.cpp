@@ -4,7 +4,7 @@
 
 #include "config/accounts/editor.h"
 #include "config/accounts/qos_flags.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
 
 namespace allot::config {
 namespace {

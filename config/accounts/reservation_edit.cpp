@@ -2,12 +2,12 @@
 #include <algorithm>
 
 #include "config/accounts/reservation_room.h"
-#include "schema/amount.h"
-#include "schema/features.h"
-#include "schema/host_list.h"
-#include "schema/limit_list.h"
-#include "schema/tres_text.h"
-#include "schema/units.h"
+#include "schema/base/host_list.h"
+#include "schema/base/units.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/features.h"
+#include "schema/resources/limit_list.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::config {
 namespace {

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
-#include "schema/host_list.h"
+#include "schema/base/host_list.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::config {
 namespace {

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/base/result.h"
+#include "schema/base/text.h"
 #include "schema/proto/call.h"
 #include "schema/proto/policy.h"
-#include "schema/result.h"
-#include "schema/text.h"
 
 namespace allot::config {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cctype>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::config {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "schema/amount.h"
+#include "schema/base/clock.h"
+#include "schema/base/units.h"
 #include "schema/classad/evaluate.h"
 #include "schema/classad/old_syntax.h"
-#include "schema/clock.h"
-#include "schema/tres_text.h"
-#include "schema/units.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::config {
 namespace {

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "schema/base/result.h"
+#include "schema/base/text.h"
 #include "schema/proto/settings.h"
-#include "schema/result.h"
-#include "schema/text.h"
 
 namespace allot::config {
 

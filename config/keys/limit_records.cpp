@@ -2,10 +2,10 @@
 
 #include "config/calendar.h"
 #include "config/keys/sections.h"
-#include "schema/amount.h"
-#include "schema/gres.h"
-#include "schema/limit_list.h"
-#include "schema/tres_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/gres.h"
+#include "schema/resources/limit_list.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::config {
 namespace {

@@ -1,6 +1,6 @@
 #include "config/keys/sections.h"
 #include "schema/classad/expr.h"
-#include "schema/gres.h"
+#include "schema/resources/gres.h"
 
 namespace allot::config {
 namespace {

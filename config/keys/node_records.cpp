@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "config/keys/sections.h"
-#include "schema/gres.h"
-#include "schema/host_list.h"
-#include "schema/pool_folder.h"
+#include "schema/base/host_list.h"
+#include "schema/pool/pool_folder.h"
+#include "schema/resources/gres.h"
 
 namespace allot::config {
 namespace {

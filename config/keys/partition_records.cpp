@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "config/keys/sections.h"
-#include "schema/host_list.h"
-#include "schema/limit_list.h"
+#include "schema/base/host_list.h"
+#include "schema/resources/limit_list.h"
 
 namespace allot::config {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "config/calendar.h"
 #include "config/keys/sections.h"
+#include "schema/base/units.h"
 #include "schema/posix/resource_limits.h"
-#include "schema/tres_text.h"
-#include "schema/units.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::config {
 namespace {

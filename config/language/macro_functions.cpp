@@ -9,9 +9,9 @@
 
 #include <fmt/printf.h>
 
+#include "schema/base/text.h"
 #include "schema/classad/evaluate.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 
 namespace allot::config {
 namespace {

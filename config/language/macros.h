@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "schema/result.h"
-#include "schema/text.h"
+#include "schema/base/result.h"
+#include "schema/base/text.h"
 
 namespace allot::config {
 

@@ -4,8 +4,8 @@
 
 #include "config/accounts/tree.h"
 #include "config/settings.h"
-#include "schema/features.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/resources/features.h"
 
 namespace allot::config {
 namespace {

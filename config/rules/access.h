@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/rules/admission.h"
-#include "schema/result.h"
+#include "schema/base/result.h"
 
 namespace allot::config {
 

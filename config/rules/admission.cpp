@@ -6,8 +6,8 @@
 #include "config/rules/access.h"
 #include "config/rules/limit_fields.h"
 #include "config/rules/terms.h"
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::config {
 namespace {

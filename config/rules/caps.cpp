@@ -7,8 +7,8 @@
 
 #include "config/accounts/tree.h"
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/resources/amount.h"
 
 namespace allot::config {
 namespace {

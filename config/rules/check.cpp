@@ -1,7 +1,7 @@
 // The one test of a rule, and the words for a job that fails it.
 #include "config/rules/limit_fields.h"
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::config {
 namespace {

@@ -8,7 +8,7 @@
 #include "config/accounts/tree.h"
 #include "config/calendar.h"
 #include "config/settings.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 
 namespace allot::config {
 namespace {

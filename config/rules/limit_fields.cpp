@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "schema/amount.h"
-#include "schema/text.h"
-#include "schema/tres_text.h"
-#include "schema/units.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::config {
 namespace {

@@ -1,7 +1,7 @@
 #include "negotiator/core/agent_sessions.h"
 
 #include "negotiator/core/well_formed.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::negotiator {
 
@@ -9,7 +9,7 @@ void AgentSessions::on_opened(const std::string& name) {
   on_closed(name);
   pool_.fleet.on_opened(name);
   pool_.send_settings(name);
-  pool_.outbox.to_agent(name, {pool_.roster.addresses()});
+  pool_.outbox.to_agent(name, {pool_.submitters.addresses()});
 }
 
 void AgentSessions::on_closed(const std::string& name) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "schema/amount.h"
-#include "schema/claim_change.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/claim_change.h"
 
 namespace allot::negotiator {
 namespace {
@@ -93,7 +93,7 @@ void ClaimTable::to_agents(const Entry& entry, const ToAgent& message) {
 void ClaimTable::offer(Grant grant) {
   const ClaimId id = grant.claim.id;
   grant.claim.submitter = grant.group.submitter;
-  roster_.on_offered(grant.group);
+  submitters_.on_offered(grant.group);
   outbox_.to_submitter(grant.group.submitter, {Offer{grant.group.group, grant.claim, std::move(grant.slot)}});
   for (const ClaimPart& part : grant.claim.parts) fleet_.expect_user(part.machine, grant.claim.facts.user);
   offers_.insert(id);
@@ -105,7 +105,7 @@ ClaimTable::Entry* ClaimTable::take_offer(const std::string& submitter, ClaimId 
   if (!offers_.contains(id) || entries_.at(id).claim.submitter != submitter) return nullptr;
   offers_.erase(id);
   Entry& entry = entries_.at(id);
-  roster_.on_answered({submitter, entry.group}, accepted);
+  submitters_.on_answered({submitter, entry.group}, accepted);
   return &entry;
 }
 
@@ -130,7 +130,7 @@ void ClaimTable::on_accept(const std::string& submitter, Accept accept) {
     return review(*entry);
   }
   for (const ClaimPart& part : claim.parts) mark_alive(*entry, part.machine);
-  to_agents(*entry, {StartClaim{claim, std::move(accept.launch), roster_.address(submitter)}});
+  to_agents(*entry, {StartClaim{claim, std::move(accept.launch), submitters_.address(submitter)}});
 }
 
 void ClaimTable::on_decline(const std::string& submitter, const Decline& decline) {
@@ -231,7 +231,7 @@ void ClaimTable::on_agent_snapshot(const std::string& machine, const AgentSnapsh
     const bool known = entries_.contains(claim.id);
     Entry& entry = known ? entries_.at(claim.id) : adopt(claim);
     if (!has_part_on(entry.claim, machine)) continue;
-    const bool given_up = known ? !entry.alive_on.contains(machine) : roster_.has_reported(claim.submitter);
+    const bool given_up = known ? !entry.alive_on.contains(machine) : submitters_.has_reported(claim.submitter);
     if (given_up && !held.outcome) entry.stop = kill_unowned(claim.id);
     mark_alive(entry, machine);
     listed.insert(claim.id);
@@ -266,7 +266,7 @@ void ClaimTable::on_progress(const std::string& machine, ClaimProgress report) {
   if (entry == nullptr || entry->claim.parts.front().machine != machine) return;
   guard_.on_progress(machine, entry->claim, now_.wall);
   drain_accused();
-  if (roster_.is_synced(entry->claim.submitter)) outbox_.to_submitter(entry->claim.submitter, {std::move(report)});
+  if (submitters_.is_synced(entry->claim.submitter)) outbox_.to_submitter(entry->claim.submitter, {std::move(report)});
 }
 
 void ClaimTable::on_machine_lost(const std::string& machine, const std::string& why) {
@@ -305,7 +305,7 @@ void ClaimTable::review(Entry& entry) {
   if (alive && !entry.charged) scheduler_.hold(entry.claim, now_.wall);
   if (!alive && entry.charged) scheduler_.release(entry.claim.id, now_.wall);
   entry.charged = alive;
-  if (alive || !roster_.is_synced(entry.claim.submitter)) return;
+  if (alive || !submitters_.is_synced(entry.claim.submitter)) return;
   ALLOT_INVARIANT(entry.outcome.has_value());
   Outcome outcome = entry.setback ? with_setback(*entry.outcome, *entry.setback) : *entry.outcome;
   outbox_.to_submitter(entry.claim.submitter, {ClaimEnded{entry.claim.id, std::move(outcome)}});

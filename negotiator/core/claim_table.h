@@ -8,7 +8,7 @@
 
 #include "negotiator/core/failure_guard.h"
 #include "negotiator/core/fleet.h"
-#include "negotiator/core/roster.h"
+#include "negotiator/core/submitters.h"
 
 namespace allot::negotiator {
 
@@ -16,8 +16,8 @@ namespace allot::negotiator {
 // that. A message that names another peer's claim is ignored.
 class ClaimTable {
  public:
-  ClaimTable(Outbox& outbox, Scheduler& scheduler, Fleet& fleet, Roster& roster, const Now& now)
-      : outbox_(outbox), scheduler_(scheduler), fleet_(fleet), roster_(roster), now_(now) {}
+  ClaimTable(Outbox& outbox, Scheduler& scheduler, Fleet& fleet, Submitters& submitters, const Now& now)
+      : outbox_(outbox), scheduler_(scheduler), fleet_(fleet), submitters_(submitters), now_(now) {}
 
   void offer(Grant grant);
   void stop(const StopClaim& request);
@@ -76,7 +76,7 @@ class ClaimTable {
   Outbox& outbox_;
   Scheduler& scheduler_;
   Fleet& fleet_;
-  Roster& roster_;
+  Submitters& submitters_;
   const Now& now_;
   FailureGuard guard_;
   std::map<ClaimId, Entry> entries_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::negotiator {
 namespace {

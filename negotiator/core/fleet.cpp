@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator {
 namespace {
@@ -216,7 +216,7 @@ void Fleet::drain_unless_drained(const std::string& name, const std::string& rea
 void Fleet::set_drain(const std::vector<std::string>& names, const std::optional<std::string>& reason,
                       const std::string& by, Outbox::AfterWrite after) {
   const auto change = [reason, by, at = now_.wall](MachineRecord& record) { note_drain(record, reason, by, at); };
-  std::vector<Row> rows;
+  std::vector<StoredRow> rows;
   for (const std::string& name : names) {
     StoredMachine changed = nodes_.at(name).stored;
     change(changed.record);
@@ -263,7 +263,7 @@ void Fleet::extend_leases() {
 }
 
 void Fleet::flush(const Outbox::AfterWrite& after) {
-  std::vector<Row> rows;
+  std::vector<StoredRow> rows;
   std::vector<std::pair<std::string, LeaseLength>> written;
   for (const std::string& name : std::exchange(dirty_, {})) {
     const StoredMachine& stored = nodes_.at(name).stored;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "schema/values.h"
+#include "schema/base/values.h"
 
 namespace allot::negotiator {
 

@@ -1,7 +1,7 @@
 #include "negotiator/core/machine_actions.h"
 
-#include "schema/answer.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/wire/answer.h"
 
 namespace allot::negotiator {
 namespace {
@@ -12,10 +12,11 @@ Status check_names(const PoolState& pool, const ActOnMachines& request) {
   if (request.names.empty()) return fail("name at least one machine");
   for (const std::string& name : request.names) {
     if (pool.fleet.is_listed(name)) continue;
-    if (request.action != MachineAction::forget || !pool.roster.is_listed(name)) {
+    if (request.action != MachineAction::forget || !pool.submitters.is_listed(name)) {
       return fail("the pool has no machine named {}{}", name, suggestion(name, pool.fleet.kinds().names));
     }
-    if (pool.roster.session(name)) return fail("submit daemon {} is connected; stop it before it is forgotten", name);
+    if (pool.submitters.session(name))
+      return fail("submit daemon {} is connected; stop it before it is forgotten", name);
   }
   return {};
 }
@@ -29,8 +30,8 @@ void forget_now(PoolState& pool, const std::vector<std::string>& names, const st
       pool.fleet.write_off(name, true);
       pool.claims.on_machine_lost(name, why);
     }
-    if (pool.roster.is_listed(name) && !pool.roster.session(name)) {
-      pool.roster.forget(name, [](const Status&) {});
+    if (pool.submitters.is_listed(name) && !pool.submitters.session(name)) {
+      pool.submitters.forget(name, [](const Status&) {});
       pool.counts.reset(name, {}, pool.now.wall);
     }
   }

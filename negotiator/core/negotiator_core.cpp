@@ -12,19 +12,19 @@ namespace {
 constexpr Seconds kLazyWriteDelay{1};
 
 template <class Message>
-Result<Message> read_row(const Row& row) {
+Result<Message> read_row(const StoredRow& row) {
   if (auto message = wire::decode<Message>(row.value.value_or(""))) return *std::move(message);
   return fail("the negotiator's database has a damaged {}; put back a copy made by `allot backup`",
               Message::kMessageName);
 }
 
-Status restore_row(PoolState& pool, const Row& row) {
+Status restore_row(PoolState& pool, const StoredRow& row) {
   if (row.table == Table::machines) {
     ALLOT_ASSIGN(StoredMachine machine, read_row<StoredMachine>(row));
     pool.fleet.restore(row.key, std::move(machine));
   } else if (row.table == Table::submitters) {
     ALLOT_ASSIGN(const StoredSubmitter submitter, read_row<StoredSubmitter>(row));
-    pool.roster.restore(row.key, submitter);
+    pool.submitters.restore(row.key, submitter);
   } else if (row.table == Table::usage) {
     ALLOT_ASSIGN(const UsageTotal total, read_row<UsageTotal>(row));
     pool.scheduler.restore_usage(total);
@@ -38,8 +38,8 @@ struct NegotiatorCore::Parts {
   Parts(Policy policy, uint64_t incarnation, Now now) : pool(std::move(policy), incarnation, now) {}
 
   PoolState pool;
-  PolicyDesk desk{pool};
-  SubmitterSessions submitters{pool, desk};
+  PolicyChanges policy_changes{pool};
+  SubmitterSessions submitter_sessions{pool, policy_changes};
   AgentSessions agents{pool};
   std::optional<BootTime> lazy_write_at;
   bool unfinished = false;
@@ -48,13 +48,13 @@ struct NegotiatorCore::Parts {
 Result<NegotiatorCore> NegotiatorCore::create(Startup startup, Now now) {
   Policy policy{static_cast<int64_t>(startup.incarnation << 32), std::move(startup.settings),
                 config::initial_accounts()};
-  for (const Row& row : startup.rows) {
+  for (const StoredRow& row : startup.rows) {
     if (row.table != Table::accounts) continue;
     ALLOT_ASSIGN(policy.accounts, read_row<Accounts>(row));
   }
   ALLOT_ASSIGN(const std::vector<std::string> warnings, config::check_settings(policy.settings, policy.accounts));
   auto parts = std::make_unique<Parts>(std::move(policy), startup.incarnation, now);
-  for (const Row& row : startup.rows) ALLOT_TRY(restore_row(parts->pool, row));
+  for (const StoredRow& row : startup.rows) ALLOT_TRY(restore_row(parts->pool, row));
   parts->pool.put_in_force(parts->pool.rules);
   parts->pool.measure_policy();
   for (const std::string& warning : warnings) parts->pool.outbox.log(warning);
@@ -72,15 +72,15 @@ NegotiatorCore::Parts& NegotiatorCore::at(Now now) {
 }
 
 void NegotiatorCore::on_submitter_opened(const std::string& name, Now now) {
-  at(now).submitters.on_opened(name);
+  at(now).submitter_sessions.on_opened(name);
 }
 
 void NegotiatorCore::on_submitter_message(const std::string& name, FromSubmitter message, Now now) {
-  at(now).submitters.on_message(name, std::move(message));
+  at(now).submitter_sessions.on_message(name, std::move(message));
 }
 
 void NegotiatorCore::on_submitter_closed(const std::string& name, Now now) {
-  at(now).submitters.on_closed(name);
+  at(now).submitter_sessions.on_closed(name);
 }
 
 void NegotiatorCore::on_agent_opened(const std::string& name, Now now) {
@@ -111,8 +111,8 @@ void NegotiatorCore::on_probe(const RunProbe& run, const Result<std::string>& ou
 void NegotiatorCore::on_local_call(CallId id, const std::string& submitter, const Caller& caller, const Call& call,
                                    Now now) {
   Parts& parts = at(now);
-  if (submitter.empty()) return answer_call(parts.pool, parts.desk, {.id = id}, caller, call);
-  parts.submitters.ask(submitter, id, caller, call);
+  if (submitter.empty()) return answer_call(parts.pool, parts.policy_changes, {.id = id}, caller, call);
+  parts.submitter_sessions.ask(submitter, id, caller, call);
 }
 
 void NegotiatorCore::on_service_answer(const ReplyTo& reply_to, Answer answer, Now now) {
@@ -120,7 +120,7 @@ void NegotiatorCore::on_service_answer(const ReplyTo& reply_to, Answer answer, N
 }
 
 void NegotiatorCore::on_settings(const ReplyTo& reply_to, config::LoadedSettings loaded, bool dry_run, Now now) {
-  at(now).desk.reload(reply_to, std::move(loaded), dry_run);
+  at(now).policy_changes.reload(reply_to, std::move(loaded), dry_run);
 }
 
 void NegotiatorCore::set_web_address(std::string address, std::string token) {
@@ -132,7 +132,7 @@ void NegotiatorCore::on_shutdown(Now now) {
   PoolState& pool = at(now).pool;
   if (std::exchange(pool.stopping, true)) return;
   pool.fleet.extend_leases();
-  pool.roster.flush();
+  pool.submitters.flush();
 }
 
 bool NegotiatorCore::has_shut_down() const {
@@ -143,20 +143,20 @@ Effects NegotiatorCore::turn(Now now) {
   Parts& parts = at(now);
   PoolState& pool = parts.pool;
   parts.agents.on_timer();
-  parts.submitters.on_timer();
+  parts.submitter_sessions.on_timer();
   parts.unfinished = pool.decide();
   // Until then the pool's own holding, which is taken off a licence server's count, is not known.
   if (pool.resynchronised) pool.probes.start_due();
-  pool.roster.store_resets();
-  parts.desk.take_turn();
+  pool.submitters.store_resets();
+  parts.policy_changes.take_turn();
   if (parts.lazy_write_at && *parts.lazy_write_at <= now.boot) {
     parts.lazy_write_at.reset();
     pool.fleet.flush();
-    pool.roster.flush();
+    pool.submitters.flush();
   }
-  if (!parts.lazy_write_at && (pool.fleet.dirty() || pool.roster.dirty()))
+  if (!parts.lazy_write_at && (pool.fleet.dirty() || pool.submitters.dirty()))
     parts.lazy_write_at = now.boot + kLazyWriteDelay;
-  parts.submitters.pace_offers();
+  parts.submitter_sessions.pace_offers();
   return std::exchange(pool.outbox.effects(), {});
 }
 
@@ -169,8 +169,8 @@ std::optional<BootTime> NegotiatorCore::next_deadline() const {
   };
   consider(pool.fleet.next_deadline());
   consider(pool.roll_call.next_deadline());
-  consider(parts_->submitters.next_deadline());
-  consider(parts_->desk.next_deadline());
+  consider(parts_->submitter_sessions.next_deadline());
+  consider(parts_->policy_changes.next_deadline());
   if (pool.kinds_untold) consider(pool.kinds_due);
   if (pool.resynchronised) consider(pool.probes.next_deadline());
   if (const auto due = pool.scheduler.next_deadline(); due && !pool.why_not_granting()) {

@@ -14,7 +14,7 @@ namespace allot::negotiator {
 struct Startup {
   Settings settings;
   uint64_t incarnation = 0;  // on disk already, and above every earlier one
-  std::vector<Row> rows;
+  std::vector<StoredRow> rows;
 };
 
 // Tell it of everything that has happened, then call turn() and carry out the effects. Opening a session closes the

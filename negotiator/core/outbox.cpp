@@ -2,7 +2,7 @@
 
 namespace allot::negotiator {
 
-void Outbox::write(std::vector<Row> rows, AfterWrite after) {
+void Outbox::write(std::vector<StoredRow> rows, AfterWrite after) {
   effects_.writes.push_back({++last_serial_, std::move(rows)});
   after_.emplace(last_serial_, std::move(after));
 }

@@ -7,17 +7,17 @@
 #include <string>
 #include <vector>
 
-#include "negotiator/core/row.h"
+#include "negotiator/core/stored_row.h"
+#include "schema/base/result.h"
 #include "schema/proto/agent_link.h"
 #include "schema/proto/submitter_link.h"
-#include "schema/result.h"
 
 namespace allot::negotiator {
 
 // One transaction. Transactions commit in order, and the service reports each to on_stored().
 struct Write {
   uint64_t serial = 0;
-  std::vector<Row> rows;
+  std::vector<StoredRow> rows;
 };
 
 template <class Message>
@@ -65,7 +65,7 @@ class Outbox {
  public:
   using AfterWrite = std::function<void(const Status&)>;
 
-  void write(std::vector<Row> rows, AfterWrite after);
+  void write(std::vector<StoredRow> rows, AfterWrite after);
   void on_stored(uint64_t serial, const Status& status);
   bool writing() const { return !after_.empty(); }
 

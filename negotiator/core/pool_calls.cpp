@@ -4,16 +4,16 @@
 
 #include "negotiator/core/machine_actions.h"
 #include "negotiator/core/well_formed.h"
-#include "schema/amount.h"
-#include "schema/answer.h"
-#include "schema/request_check.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/request_check.h"
+#include "schema/wire/answer.h"
 
 namespace allot::negotiator {
 namespace {
 
 struct Asked {
   PoolState& pool;
-  PolicyDesk& desk;
+  PolicyChanges& policy_changes;
   const ReplyTo& reply_to;
   const Caller& caller;
   const Call& call;
@@ -41,7 +41,7 @@ void handle(const Asked& asked, const ListResourcePools&) {
   asked.answer(asked.pool.scheduler.resource_pools());
 }
 void handle(const Asked& asked, const EditAccounts& request) {
-  asked.desk.edit(asked.reply_to, asked.caller, request);
+  asked.policy_changes.edit(asked.reply_to, asked.caller, request);
 }
 
 // The scheduler counts running jobs only, so the caps on queued ones are added here.
@@ -120,9 +120,9 @@ void handle(const Asked& asked, const ListPoolJobs&) {
 
 void handle(const Asked& asked, const GetHealth&) {
   const PoolState& pool = asked.pool;
-  PoolHealth health{.granting = !pool.why_not_granting(), .awaited_submitters = pool.roster.awaited()};
-  for (const std::string& name : pool.roster.connected()) {
-    if (pool.roster.is_synced(name)) health.submitters.push_back(name);
+  PoolHealth health{.granting = !pool.why_not_granting(), .awaited_submitters = pool.submitters.awaited()};
+  for (const std::string& name : pool.submitters.connected()) {
+    if (pool.submitters.is_synced(name)) health.submitters.push_back(name);
   }
   for (const std::string& name : pool.fleet.connected()) {
     if (pool.fleet.is_responding(name)) health.machines.push_back(name);
@@ -140,7 +140,7 @@ void handle(const Asked& asked, const ActOnMachines& request) {
 }
 
 void handle(const Asked& asked, const EditPartition& request) {
-  if (asked.pool.rules->is_operator(asked.caller)) return asked.desk.edit(asked.reply_to, request);
+  if (asked.pool.rules->is_operator(asked.caller)) return asked.policy_changes.edit(asked.reply_to, request);
   asked.deny(fail("{} may not change partitions: only an admin or operator may", asked.caller.user));
 }
 
@@ -175,8 +175,9 @@ constexpr std::array kMethods{
 
 }  // namespace
 
-void answer_call(PoolState& pool, PolicyDesk& desk, const ReplyTo& reply_to, const Caller& caller, const Call& call) {
-  const Asked asked{pool, desk, reply_to, caller, call};
+void answer_call(PoolState& pool, PolicyChanges& policy_changes, const ReplyTo& reply_to, const Caller& caller,
+                 const Call& call) {
+  const Asked asked{pool, policy_changes, reply_to, caller, call};
   for (const Method& known : kMethods) {
     if (known.name == call.method) return known.run(asked);
   }

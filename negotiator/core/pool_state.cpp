@@ -1,8 +1,8 @@
 #include "negotiator/core/pool_state.h"
 
 #include "config/settings.h"
-#include "schema/answer_parts.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/wire/answer_parts.h"
 
 namespace allot::negotiator {
 namespace {
@@ -18,8 +18,8 @@ PoolState::PoolState(Policy policy, uint64_t incarnation, Now start)
       rules(std::make_shared<config::Rulebook>(std::move(policy))),
       scheduler(rules, ClaimId{first_id + 1}, now.wall),
       fleet(outbox, scheduler, now, first_id),
-      roster(outbox, scheduler),
-      claims(outbox, scheduler, fleet, roster, now),
+      submitters(outbox, scheduler),
+      claims(outbox, scheduler, fleet, submitters, now),
       probes(outbox, scheduler, now) {}
 
 void PoolState::set_policy(Policy policy) {
@@ -57,15 +57,15 @@ std::optional<std::string> PoolState::why_not_granting() const {
   if (stopping) return "the negotiator is stopping";
   if (!resynchronised) {
     return fmt::format("the negotiator has restarted, and waits to hear from submit daemon {} or from every machine",
-                       join(roster.awaited(), ", "));
+                       join(submitters.awaited(), ", "));
   }
-  if (!roster.all_on_disk()) return "the negotiator is recording a new submit daemon";
+  if (!submitters.all_on_disk()) return "the negotiator is recording a new submit daemon";
   return std::nullopt;
 }
 
 void PoolState::tell_kinds() {
   const MachineKinds kinds = fleet.kinds();
-  for (const std::string& name : roster.connected()) outbox.to_submitter(name, {kinds});
+  for (const std::string& name : submitters.connected()) outbox.to_submitter(name, {kinds});
   kinds_untold = false;
   kinds_due = now.boot + kPauseForAHundredMachines * (std::ssize(kinds.names) / 100);
 }
@@ -77,7 +77,7 @@ bool PoolState::decide() {
   }
   if (kinds_untold && now.boot >= kinds_due) tell_kinds();
   // Either side alone knows of every process that may be alive: the queues, or the machines.
-  if (!resynchronised) resynchronised = roster.awaited().empty() || fleet.all_accounted_for();
+  if (!resynchronised) resynchronised = submitters.awaited().empty() || fleet.all_accounted_for();
   if (why_not_granting()) return false;
 
   Decisions decisions = scheduler.cycle(now.wall);
@@ -92,7 +92,7 @@ bool PoolState::decide() {
 void PoolState::reply(const ReplyTo& to, Answer answer) {
   if (to.submitter.empty()) {
     outbox.effects().local_answers.push_back({to.id, std::move(answer)});
-  } else if (roster.session(to.submitter) == to.session) {
+  } else if (submitters.session(to.submitter) == to.session) {
     for (Answer& part : parts_of(std::move(answer)))
       outbox.to_submitter(to.submitter, {ForwardedAnswer{to.id, std::move(part)}});
   }

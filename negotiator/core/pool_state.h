@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "negotiator/core/claim_table.h"
-#include "negotiator/core/probes.h"
+#include "negotiator/core/licences/probes.h"
 #include "negotiator/core/roll_call.h"
 #include "negotiator/core/submit_counts.h"
-#include "schema/blocker_text.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::negotiator {
 
@@ -43,7 +43,7 @@ struct PoolState {
   std::shared_ptr<const config::Rulebook> rules;
   Scheduler scheduler;
   Fleet fleet;
-  Roster roster;
+  Submitters submitters;
   ClaimTable claims;
   SubmitCounts counts;
   Probes probes;

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
-#include "schema/job_id.h"
-#include "schema/tres_text.h"
+#include "schema/jobs/job_id.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::negotiator {
 namespace {

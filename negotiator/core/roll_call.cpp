@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::negotiator {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/values.h"
+#include "schema/base/values.h"
 
 namespace allot::negotiator {
 

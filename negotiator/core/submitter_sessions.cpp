@@ -5,9 +5,9 @@
 
 #include "negotiator/core/pool_calls.h"
 #include "negotiator/core/well_formed.h"
-#include "schema/answer.h"
-#include "schema/request_check.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/resources/request_check.h"
+#include "schema/wire/answer.h"
 
 namespace allot::negotiator {
 namespace {
@@ -27,16 +27,16 @@ Answer away(const std::string& name) {
 
 void SubmitterSessions::on_opened(const std::string& name) {
   on_closed(name);
-  pool_.roster.on_opened(name);
+  pool_.submitters.on_opened(name);
   pool_.outbox.to_submitter(name, {pool_.policy()});
   pool_.outbox.to_submitter(name, {pool_.fleet.kinds()});
 }
 
 void SubmitterSessions::on_closed(const std::string& name) {
   pool_.outbox.discard_for_submitter(name);
-  if (!pool_.roster.session(name)) return;
+  if (!pool_.submitters.session(name)) return;
   pool_.claims.on_submitter_closed(name);
-  pool_.roster.on_closed(name);
+  pool_.submitters.on_closed(name);
   partial_snapshots_.erase(name);
   windows_.erase(name);
   std::erase_if(asked_, [&](const auto& entry) {
@@ -52,8 +52,8 @@ void SubmitterSessions::hang_up(const std::string& name, std::string_view why) {
 }
 
 void SubmitterSessions::on_message(const std::string& name, FromSubmitter message) {
-  if (!pool_.roster.session(name)) return;
-  if (std::holds_alternative<SubmitterSnapshot>(message.body) == pool_.roster.is_synced(name)) {
+  if (!pool_.submitters.session(name)) return;
+  if (std::holds_alternative<SubmitterSnapshot>(message.body) == pool_.submitters.is_synced(name)) {
     return hang_up(name, "a session has one snapshot, and opens with it");
   }
   if (!is_well_formed(message)) return hang_up(name, "it sent an impossible count or amount");
@@ -71,8 +71,8 @@ void SubmitterSessions::handle(const std::string& name, SubmitterSnapshot part) 
   if (!part.waits_for_link) windows_[name] = {};
 
   const SubmitterSnapshot snapshot = std::move(partial_snapshots_.extract(name).mapped());
-  if (pool_.roster.on_synced(name, snapshot.address)) {
-    const SubmitterAddresses addresses = pool_.roster.addresses();
+  if (pool_.submitters.on_synced(name, snapshot.address)) {
+    const SubmitterAddresses addresses = pool_.submitters.addresses();
     for (const std::string& machine : pool_.fleet.connected()) pool_.outbox.to_agent(machine, {addresses});
   }
   pool_.claims.on_submitter_snapshot(name, snapshot);
@@ -82,10 +82,10 @@ void SubmitterSessions::handle(const std::string& name, SubmitterSnapshot part) 
 
 void SubmitterSessions::handle(const std::string& name, const Demand& demand) {
   if (const Status usable = check_request(demand.request); !usable) {
-    pool_.roster.on_count(name, {demand.group, 0});
+    pool_.submitters.on_count(name, {demand.group, 0});
     return pool_.outbox.to_submitter(name, {GroupBlocked{demand.group, request_blocker(usable.error())}});
   }
-  pool_.roster.on_demand(name, demand);
+  pool_.submitters.on_demand(name, demand);
   if (const auto why = pool_.why_not_granting()) {
     pool_.outbox.to_submitter(name, {GroupBlocked{demand.group, pool_blocker(*why)}});
   }
@@ -111,8 +111,8 @@ void SubmitterSessions::handle(const std::string& name, const Admit& request) {
       return pool_.outbox.to_submitter(name, {Admitted{request.id, Refusal{usable.error().message}}});
     }
   }
-  std::vector<std::string> unheard = pool_.roster.awaited();
-  std::erase_if(unheard, [&](const std::string& other) { return pool_.roster.is_synced(other); });
+  std::vector<std::string> unheard = pool_.submitters.awaited();
+  std::erase_if(unheard, [&](const std::string& other) { return pool_.submitters.is_synced(other); });
   Admitted admitted{request.id};
   if (unheard.empty()) {
     pool_.decide();
@@ -131,11 +131,11 @@ void SubmitterSessions::handle(const std::string& name, const Admit& request) {
 void SubmitterSessions::handle(const std::string& name, const ForwardedCall& call) {
   // So that the answer shows the effect of all the demand that came before the call.
   pool_.decide();
-  answer_call(pool_, desk_, {name, *pool_.roster.session(name), call.id}, call.caller, call.call);
+  answer_call(pool_, policy_changes_, {name, *pool_.submitters.session(name), call.id}, call.caller, call.call);
 }
 
 void SubmitterSessions::ask(const std::string& name, CallId id, Caller caller, Call call) {
-  if (!pool_.roster.is_synced(name)) return pool_.reply({.id = id}, away(name));
+  if (!pool_.submitters.is_synced(name)) return pool_.reply({.id = id}, away(name));
   asked_[id] = name;
   pool_.outbox.to_submitter(name, {ForwardedCall{id, std::move(caller), std::move(call)}});
 }

@@ -5,13 +5,13 @@
 #include <string>
 
 #include "negotiator/core/offer_window.h"
-#include "negotiator/core/policy_desk.h"
+#include "negotiator/core/policy_changes.h"
 
 namespace allot::negotiator {
 
 class SubmitterSessions {
  public:
-  SubmitterSessions(PoolState& pool, PolicyDesk& desk) : pool_(pool), desk_(desk) {}
+  SubmitterSessions(PoolState& pool, PolicyChanges& policy_changes) : pool_(pool), policy_changes_(policy_changes) {}
 
   void on_opened(const std::string& name);
   void on_message(const std::string& name, FromSubmitter message);
@@ -31,14 +31,14 @@ class SubmitterSessions {
   void handle(const std::string&, std::monostate) {}
   void handle(const std::string& name, SubmitterSnapshot part);
   void handle(const std::string& name, const Demand& demand);
-  void handle(const std::string& name, const DemandCount& change) { pool_.roster.on_count(name, change); }
+  void handle(const std::string& name, const DemandCount& change) { pool_.submitters.on_count(name, change); }
   void handle(const std::string& name, Accept accept);
   void handle(const std::string& name, const Decline& decline);
   void handle(const std::string& name, const StopClaim& stop) { pool_.claims.on_stop(name, stop); }
   void handle(const std::string& name, const SignalClaim& signal) { pool_.claims.on_signal(name, signal); }
   void handle(const std::string& name, const AmendClaim& change) { pool_.claims.on_amend(name, change); }
   void handle(const std::string& name, const ClaimSettled& settled) { pool_.claims.on_settled(name, settled.claim); }
-  void handle(const std::string& name, const UsageRecord& record) { pool_.roster.on_usage(name, record); }
+  void handle(const std::string& name, const UsageRecord& record) { pool_.submitters.on_usage(name, record); }
   void handle(const std::string& name, const QueuedCount& count) { pool_.counts.on_count(name, count, pool_.now.wall); }
   void handle(const std::string& name, const Admit& request);
   void handle(const std::string& name, const AdmitDone& done) {
@@ -47,11 +47,11 @@ class SubmitterSessions {
   void handle(const std::string& name, const ForwardedCall& call);
   void handle(const std::string& name, ForwardedAnswer answer);
   void handle(const std::string& name, const PolicyStored& stored) {
-    pool_.roster.on_policy_stored(name, stored.version);
+    pool_.submitters.on_policy_stored(name, stored.version);
   }
 
   PoolState& pool_;
-  PolicyDesk& desk_;
+  PolicyChanges& policy_changes_;
   std::map<std::string, SubmitterSnapshot> partial_snapshots_;
   std::map<CallId, std::string> asked_;
   std::map<std::string, OfferWindow> windows_;  // of those that do not wait for their link

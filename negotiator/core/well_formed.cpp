@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "schema/request_check.h"
+#include "schema/resources/request_check.h"
 
 namespace allot::negotiator {
 namespace {

@@ -1,5 +1,5 @@
 // What a peer's message must satisfy before the scheduler sees it. One that does not ends its session.
-// The requests in it are a user's, and are not judged here: see schema/request_check.h.
+// The requests in it are a user's, and are not judged here: see schema/resources/request_check.h.
 #pragma once
 
 #include "schema/proto/agent_link.h"

@@ -4,7 +4,7 @@
 #include "config/calendar.h"
 #include "config/rules/limit_fields.h"
 #include "negotiator/scheduler/parking.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

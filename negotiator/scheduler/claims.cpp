@@ -4,8 +4,8 @@
 #include "negotiator/scheduler/parking.h"
 #include "negotiator/scheduler/preemption.h"
 #include "negotiator/scheduler/ways.h"
-#include "schema/amount.h"
-#include "schema/limit_list.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/limit_list.h"
 #include "schema/wire/stream.h"
 
 namespace allot::negotiator::scheduling {

@@ -4,7 +4,7 @@
 #include "negotiator/scheduler/parking.h"
 #include "negotiator/scheduler/preemption.h"
 #include "negotiator/scheduler/ways.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

@@ -8,10 +8,10 @@
 #include "negotiator/scheduler/placement.h"
 #include "negotiator/scheduler/reasons.h"
 #include "negotiator/scheduler/reports.h"
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
-#include "schema/job_id.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/jobs/job_id.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

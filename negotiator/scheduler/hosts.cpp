@@ -2,7 +2,7 @@
 
 #include "config/settings.h"
 #include "negotiator/scheduler/slot_ad.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

@@ -1,7 +1,7 @@
 #include "negotiator/scheduler/ledger.h"
 
-#include "schema/amount.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

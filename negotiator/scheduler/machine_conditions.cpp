@@ -3,11 +3,11 @@
 #include <functional>
 
 #include "negotiator/scheduler/slot_ad.h"
-#include "schema/blocker_text.h"
+#include "schema/base/host_list.h"
 #include "schema/classad/meter.h"
-#include "schema/host_list.h"
-#include "schema/job_attributes.h"
-#include "schema/slot_match.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/resources/blocker_text.h"
+#include "schema/resources/slot_match.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

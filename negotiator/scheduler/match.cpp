@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "negotiator/scheduler/slot_ad.h"
+#include "schema/base/clock.h"
 #include "schema/classad/evaluate.h"
 #include "schema/classad/meter.h"
-#include "schema/clock.h"
-#include "schema/job_attributes.h"
-#include "schema/limit_list.h"
-#include "schema/slot_match.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/resources/limit_list.h"
+#include "schema/resources/slot_match.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

@@ -4,9 +4,9 @@
 #include "config/rules/terms.h"
 #include "negotiator/scheduler/demand.h"
 #include "negotiator/scheduler/ways.h"
-#include "schema/blocker_text.h"
-#include "schema/slot_match.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/resources/blocker_text.h"
+#include "schema/resources/slot_match.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

@@ -1,7 +1,7 @@
 #include "negotiator/scheduler/reasons.h"
 
 #include "negotiator/scheduler/obstacles.h"
-#include "schema/blocker_text.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

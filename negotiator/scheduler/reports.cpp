@@ -5,8 +5,8 @@
 #include "negotiator/scheduler/obstacles.h"
 #include "negotiator/scheduler/slot_ad.h"
 #include "negotiator/scheduler/ways.h"
-#include "schema/amount.h"
-#include "schema/host_list.h"
+#include "schema/base/host_list.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

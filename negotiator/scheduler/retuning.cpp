@@ -2,7 +2,7 @@
 
 #include "config/rules/job_rules.h"
 #include "negotiator/scheduler/parking.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

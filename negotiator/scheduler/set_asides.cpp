@@ -1,9 +1,9 @@
 #include "negotiator/scheduler/set_asides.h"
 
 #include "negotiator/scheduler/match.h"
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

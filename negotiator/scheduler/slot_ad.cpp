@@ -1,9 +1,9 @@
 #include "negotiator/scheduler/slot_ad.h"
 
-#include "schema/amount.h"
-#include "schema/clock.h"
-#include "schema/job_id.h"
-#include "schema/tres_text.h"
+#include "schema/base/clock.h"
+#include "schema/jobs/job_id.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

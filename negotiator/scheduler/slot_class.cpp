@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
 

@@ -8,7 +8,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "schema/gres.h"
+#include "schema/resources/gres.h"
 
 namespace allot::negotiator::scheduling {
 

@@ -1,7 +1,7 @@
 #include "negotiator/scheduler/victims.h"
 
 #include "negotiator/scheduler/claims.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

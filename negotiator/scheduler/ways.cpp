@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "config/rules/terms.h"
-#include "schema/amount.h"
-#include "schema/gres.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/gres.h"
 
 namespace allot::negotiator::scheduling {
 namespace {

@@ -1,12 +1,12 @@
 #include "negotiator/service/service.h"
 
 #include "negotiator/store/negotiator_store.h"
-#include "schema/answer.h"
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/daemon/log.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
+#include "schema/wire/answer.h"
 
 namespace allot::negotiator {
 namespace {
@@ -55,6 +55,19 @@ Status Service::serve_web(const NetworkSettings& settings) {
   web_settings_ = settings;
   const Result<std::string> token = posix::read_file(daemon_.state_path(kWebTokenFile));
   core_.set_web_address(web_.address(), token ? std::string(trim(*token)) : "");
+  return {};
+}
+
+Status Service::listen() {
+  ALLOT_ASSIGN(const std::string text,
+               daemon_.listen_for_peers([this](const net::ConnectionPtr& peer) { on_peer(peer); },
+                                        [this](const net::LinkPtr& link, LinkPurpose purpose) {
+                                          if (purpose == LinkPurpose::join) return registrar_->serve_join(link);
+                                          registrar_->serve_revocations(link);
+                                        }));
+  ALLOT_ASSIGN(Address address, parse_address(text));
+  ALLOT_ASSIGN(MemberFile members, MemberFile::open(daemon_.folder()));
+  registrar_.emplace(std::move(members), daemon_.peer_listener(), std::move(address));
   return {};
 }
 
@@ -185,7 +198,7 @@ void Service::answer(const ReplyTo& reply_to, Answer answer) {
 
 void Service::serve(ServiceCall call) {
   const ReplyTo& to = call.reply_to;
-  if (daemon_.answer(call.caller, call.call, [this, to](Answer reply) { answer(to, std::move(reply)); })) return;
+  if (auto reply = registrar_->answer(call.caller, call.call)) return answer(to, *std::move(reply));
   if (call.call.method == Reconfigure::kMessageName) {
     if (const auto request = wire::decode<Reconfigure>(call.call.body)) return reconfigure(to, *request);
   } else if (call.call.method == ListChanges::kMessageName) {

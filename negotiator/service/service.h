@@ -6,11 +6,12 @@
 #include <string>
 
 #include "negotiator/core/negotiator_core.h"
+#include "negotiator/membership/registrar.h"
+#include "negotiator/store/committer.h"
 #include "negotiator/web/web_server.h"
 #include "schema/daemon/daemon.h"
 #include "schema/proto/account_calls.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/store/committer.h"
 
 namespace allot::negotiator {
 
@@ -18,7 +19,8 @@ class Service {
  public:
   Service(Daemon& daemon, store::Database& database, NegotiatorCore& core);
 
-  void on_peer(const net::ConnectionPtr& connection);
+  // Lets in the other daemons, and machines that come to join.
+  Status listen();
   // Starts, moves or stops the web server. If that fails, the old one stays.
   Status serve_web(const NetworkSettings& settings);
   void shut_down();
@@ -28,6 +30,7 @@ class Service {
  private:
   using Links = std::map<std::string, net::ConnectionPtr>;
 
+  void on_peer(const net::ConnectionPtr& connection);
   void on_frame(const net::Connection& link, std::string_view frame);
   void on_closed(const net::Peer& peer, std::string_view why);
   Links& links_of(Role role) { return role == Role::agent ? agents_ : submitters_; }
@@ -45,6 +48,7 @@ class Service {
   Daemon& daemon_;
   NegotiatorCore& core_;
   store::Committer committer_;
+  std::optional<Registrar> registrar_;
   net::Timer timer_;
   net::Timer exit_timer_;
   std::optional<BootTime> timer_due_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/proto/negotiator_store.h"
 
 namespace allot::negotiator {
@@ -33,8 +33,8 @@ Result<uint64_t> begin_incarnation(store::Database& database, WallTime now) {
   return next.number;
 }
 
-Result<std::vector<Row>> load_rows(store::Database& database) {
-  std::vector<Row> rows;
+Result<std::vector<StoredRow>> load_rows(store::Database& database) {
+  std::vector<StoredRow> rows;
   ALLOT_TRY(
       database.query("SELECT kind, key, value FROM rows WHERE kind != ?", {Table::changes}, [&](const store::Row& row) {
         rows.push_back({static_cast<Table>(row.integer(0)), std::string(row.bytes(1)), std::string(row.bytes(2))});
@@ -43,9 +43,9 @@ Result<std::vector<Row>> load_rows(store::Database& database) {
   return rows;
 }
 
-Status write_rows(store::Database& database, const std::vector<Row>& rows) {
+Status write_rows(store::Database& database, const std::vector<StoredRow>& rows) {
   return database.transaction([&]() -> Status {
-    for (const Row& row : rows) {
+    for (const StoredRow& row : rows) {
       const store::Blob key{row.key};
       ALLOT_TRY(row.value
                     ? database.run("REPLACE INTO rows VALUES (?, ?, ?)", {row.table, key, store::Blob{*row.value}})

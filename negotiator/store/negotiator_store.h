@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "negotiator/core/row.h"
+#include "negotiator/core/stored_row.h"
 #include "schema/proto/account_calls.h"
 #include "schema/store/database.h"
 
@@ -19,8 +19,8 @@ Result<store::Database> open_store(const std::string& path, std::vector<std::str
 Result<uint64_t> begin_incarnation(store::Database& database, WallTime now);
 
 // Every row but the record of changes.
-Result<std::vector<Row>> load_rows(store::Database& database);
-Status write_rows(store::Database& database, const std::vector<Row>& rows);
+Result<std::vector<StoredRow>> load_rows(store::Database& database);
+Status write_rows(store::Database& database, const std::vector<StoredRow>& rows);
 Result<ChangeList> read_changes(store::Database& database, const ListChanges& query);
 
 }  // namespace allot::negotiator

@@ -8,8 +8,8 @@
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 
 namespace allot::web {
 namespace {

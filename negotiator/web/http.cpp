@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "negotiator/web/json_text.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::web {
 namespace {

@@ -4,8 +4,8 @@
 #include <cctype>
 
 #include "schema/classad/meter.h"
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
 
 namespace allot::web {
 namespace {

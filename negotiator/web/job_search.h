@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "negotiator/web/http.h"
-#include "schema/job_summary.h"
+#include "schema/jobs/job_summary.h"
 #include "schema/proto/queue_calls.h"
 
 namespace allot::web {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 
 namespace allot::web {
 namespace {

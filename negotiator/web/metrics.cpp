@@ -3,8 +3,8 @@
 #include <set>
 
 #include "negotiator/web/json_text.h"
-#include "schema/amount.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
 
 namespace allot::web {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "schema/amount.h"
 #include "schema/json/reports.h"
+#include "schema/resources/amount.h"
 
 namespace allot::web {
 

@@ -6,9 +6,9 @@
 #include "negotiator/web/assets.h"
 #include "negotiator/web/json_text.h"
 #include "negotiator/web/metrics.h"
-#include "schema/answer.h"
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "schema/json/reports.h"
+#include "schema/wire/answer.h"
 
 namespace allot::web {
 namespace {

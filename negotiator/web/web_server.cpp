@@ -3,10 +3,10 @@
 #include "negotiator/web/access.h"
 #include "negotiator/web/http_listener.h"
 #include "negotiator/web/routes.h"
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
 #include "schema/posix/users.h"
-#include "schema/text.h"
 
 namespace allot::web {
 

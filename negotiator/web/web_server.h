@@ -5,9 +5,9 @@
 #include <string>
 
 #include "negotiator/web/ask.h"
+#include "schema/base/result.h"
 #include "schema/net/event_loop.h"
 #include "schema/proto/settings.h"
-#include "schema/result.h"
 
 namespace allot::web {
 

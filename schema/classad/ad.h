@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/base/text.h"
+#include "schema/base/values.h"
 #include "schema/classad/expr.h"
-#include "schema/text.h"
-#include "schema/values.h"
 
 namespace allot::classad {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/base/result.h"
 #include "schema/classad/value.h"
-#include "schema/result.h"
 
 namespace allot::classad {
 

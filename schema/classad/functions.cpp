@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "schema/base/text.h"
 #include "schema/classad/node.h"
-#include "schema/text.h"
 
 namespace allot::classad {
 namespace {

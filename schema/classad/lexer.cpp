@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "schema/base/text.h"
 #include "schema/classad/expr.h"
-#include "schema/text.h"
 
 namespace allot::classad {
 namespace {

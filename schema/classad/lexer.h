@@ -3,9 +3,9 @@
 
 #include <string_view>
 
+#include "schema/base/result.h"
 #include "schema/classad/operators.h"
 #include "schema/classad/value.h"
-#include "schema/result.h"
 
 namespace allot::classad {
 

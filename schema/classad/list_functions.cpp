@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <set>
 
+#include "schema/base/text.h"
 #include "schema/classad/ad.h"
 #include "schema/classad/functions.h"
 #include "schema/classad/operators.h"
-#include "schema/text.h"
 
 namespace allot::classad {
 namespace {

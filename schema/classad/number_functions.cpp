@@ -2,9 +2,9 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "schema/base/text.h"
 #include "schema/classad/functions.h"
 #include "schema/classad/operators.h"
-#include "schema/text.h"
 
 namespace allot::classad {
 namespace {

@@ -1,8 +1,8 @@
 #include "schema/classad/old_syntax.h"
 
+#include "schema/base/text.h"
 #include "schema/classad/functions.h"
 #include "schema/classad/node.h"
-#include "schema/text.h"
 
 namespace allot::classad {
 namespace {

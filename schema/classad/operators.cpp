@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::classad {
 namespace {

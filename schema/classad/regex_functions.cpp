@@ -8,8 +8,8 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "schema/base/text.h"
 #include "schema/classad/functions.h"
-#include "schema/text.h"
 
 namespace allot::classad {
 namespace {

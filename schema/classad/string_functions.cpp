@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
+#include "schema/base/text.h"
 #include "schema/classad/functions.h"
 #include "schema/classad/operators.h"
 #include "schema/classad/time_text.h"
-#include "schema/text.h"
 
 namespace allot::classad {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/posix/users.h"
 
 namespace allot {

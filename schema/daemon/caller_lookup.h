@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "schema/base/result.h"
 #include "schema/net/user_work.h"
 #include "schema/proto/call.h"
-#include "schema/result.h"
 
 namespace allot {
 

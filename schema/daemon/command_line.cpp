@@ -2,7 +2,7 @@
 
 #include <getopt.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot {
 namespace {

@@ -10,16 +10,23 @@
 
 #include "schema/net/connection.h"
 #include "schema/net/event_loop.h"
-#include "schema/pool_folder.h"
+#include "schema/pool/pool_folder.h"
 #include "schema/proto/call.h"
+#include "schema/proto/session.h"
 
 namespace allot {
+
+class PeerListener;
+namespace net {
+class Link;
+}
 
 // Callbacks run on the loop. Each that is given a connection must start() or close() it. A TLS connection has passed
 // the version handshake, and its peer() is vouched for by the pool's authority. One that dialled in is not revoked.
 class Daemon {
  public:
   using OnPeer = std::function<void(net::ConnectionPtr)>;
+  using OnMemberLink = std::function<void(const std::shared_ptr<net::Link>&, LinkPurpose)>;
   using OnTool = std::function<void(net::ConnectionPtr, Caller)>;
   using OnDialled = std::function<void(Result<net::ConnectionPtr>)>;
 
@@ -39,8 +46,11 @@ class Daemon {
   virtual bool spans_machines() const = 0;
 
   // Listens for TLS, and returns the HOST:PORT at which peers reach it. The negotiator is given submit daemons and
-  // agents; a submit daemon is given agents only.
-  virtual Result<std::string> listen_for_peers(OnPeer on_peer) = 0;
+  // agents; a submit daemon is given agents only. Only the negotiator lets in links that join the pool or follow its
+  // revocations, and those go to `on_member_link`.
+  virtual Result<std::string> listen_for_peers(OnPeer on_peer, OnMemberLink on_member_link = {}) = 0;
+  // Once it listens.
+  virtual PeerListener& peer_listener() = 0;
   // Listens on folder().socket(label()).
   virtual Status listen_for_tools(OnTool on_tool) = 0;
   // Keeps one connection to the negotiator: whenever it closes, from either end, another is dialled with back-off.
@@ -48,9 +58,8 @@ class Daemon {
   // Dials a submit daemon once. The caller checks peer().name.
   virtual void dial_submitter(const std::string& address, OnDialled done) = 0;
 
-  // Answers the calls that are about the daemon's place in the pool: at the negotiator, join tokens and revocation.
-  // Returns false, and never calls `reply`, for any other method.
-  virtual bool answer(const Caller& caller, const Call& call, std::function<void(Answer)> reply) = 0;
+  // Answers the call that asks about its link to the negotiator. Absent for any other.
+  virtual std::optional<Answer> answer(const Call& call) const = 0;
 
   // Tells `allot up` or systemd that it has started, then runs the loop until loop().stop(). SIGTERM and SIGINT call
   // `on_terminate`, which by default stops the loop. SIGHUP reopens the log.

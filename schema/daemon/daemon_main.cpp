@@ -11,15 +11,15 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/daemon/command_line.h"
 #include "schema/daemon/log.h"
 #include "schema/daemon/placement.h"
 #include "schema/daemon/state_backup.h"
-#include "schema/pool_place.h"
+#include "schema/pool/pool_place.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/posix/process_lock.h"
-#include "schema/text.h"
 
 namespace allot {
 namespace {

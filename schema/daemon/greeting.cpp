@@ -1,8 +1,8 @@
 #include "schema/daemon/greeting.h"
 
+#include "schema/base/text.h"
 #include "schema/net/tcp.h"
-#include "schema/pool_folder.h"
-#include "schema/text.h"
+#include "schema/pool/pool_folder.h"
 
 namespace allot {
 namespace {

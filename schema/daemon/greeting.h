@@ -1,8 +1,8 @@
 // How a TLS link opens: the dialler's Hello, and the listener's.
 #pragma once
 
-#include "schema/address.h"
 #include "schema/net/tls.h"
+#include "schema/pool/address.h"
 
 namespace allot {
 

@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/daemon/greeting.h"
 #include "schema/daemon/placement.h"
 #include "schema/net/certificates.h"
 #include "schema/posix/files.h"
 #include "schema/proto/membership.h"
-#include "schema/text.h"
 
 namespace allot {
 namespace {

@@ -1,9 +1,9 @@
 // A daemon's key and certificate, kept in its state folder.
 #pragma once
 
-#include "schema/address.h"
 #include "schema/net/tls.h"
-#include "schema/pool_folder.h"
+#include "schema/pool/address.h"
+#include "schema/pool/pool_folder.h"
 
 namespace allot {
 

@@ -8,8 +8,8 @@
 #include <spdlog/sinks/basic_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include "schema/base/text.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
 
 namespace allot::log {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "schema/address.h"
-#include "schema/pool_folder.h"
+#include "schema/pool/address.h"
+#include "schema/pool/pool_folder.h"
 #include "schema/posix/descriptor.h"
 
 namespace allot {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/daemon/greeting.h"
 #include "schema/daemon/log.h"
 #include "schema/daemon/placement.h"

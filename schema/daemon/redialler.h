@@ -4,7 +4,7 @@
 #include <random>
 
 #include "schema/net/tls.h"
-#include "schema/pool_folder.h"
+#include "schema/pool/pool_folder.h"
 #include "schema/proto/link_state.h"
 
 namespace allot {

@@ -2,14 +2,16 @@
 
 #include <csignal>
 
-#include "schema/answer.h"
 #include "schema/daemon/greeting.h"
 #include "schema/daemon/log.h"
+#include "schema/daemon/membership_format.h"
+#include "schema/daemon/peer_listener.h"
 #include "schema/daemon/placement.h"
 #include "schema/daemon/redialler.h"
-#include "schema/daemon/registrar.h"
-#include "schema/daemon/tool_door.h"
+#include "schema/daemon/tool_listener.h"
 #include "schema/posix/files.h"
+#include "schema/proto/membership.h"
+#include "schema/wire/answer.h"
 
 namespace allot {
 namespace {
@@ -38,28 +40,25 @@ class RunningDaemon final : public Daemon {
     return given->second;
   }
 
-  Result<std::string> listen_for_peers(OnPeer on_peer) override {
+  Result<std::string> listen_for_peers(OnPeer on_peer, OnMemberLink on_member_link) override {
     const Role role = identity_.self.role;
     ALLOT_ASSIGN(PeerSocket opened, open_peer_socket(folder_, role));
-    peer_door_.emplace(loop_, identity_.tls, role, std::move(opened.socket),
-                       [this, on_peer = std::move(on_peer)](const net::LinkPtr& link, LinkPurpose purpose) {
-                         if (purpose == LinkPurpose::session) return on_peer(link);
-                         if (purpose == LinkPurpose::join) return registrar_->serve_join(link);
-                         registrar_->serve_revocations(link);
-                       });
-    if (role == Role::negotiator) {
-      ALLOT_ASSIGN(Roster roster, Roster::open(folder_));
-      registrar_.emplace(std::move(roster), *peer_door_, opened.advertised);
-    } else {
-      ALLOT_TRY(follow_revocations());
-    }
+    peer_listener_.emplace(loop_, identity_.tls, role, std::move(opened.socket),
+                           [on_peer = std::move(on_peer), on_member_link = std::move(on_member_link)](
+                               const net::LinkPtr& link, LinkPurpose purpose) {
+                             if (purpose == LinkPurpose::session) return on_peer(link);
+                             on_member_link(link, purpose);
+                           });
+    if (role != Role::negotiator) ALLOT_TRY(follow_revocations());
     log::info("listening for peers on {}", opened.advertised.text());
     return opened.advertised.text();
   }
 
+  PeerListener& peer_listener() override { return *peer_listener_; }
+
   Status listen_for_tools(OnTool on_tool) override {
     ALLOT_ASSIGN(posix::Descriptor socket, posix::listen_unix(folder_.socket(label_)));
-    tool_door_.emplace(loop_, std::move(socket), std::move(on_tool));
+    tool_listener_.emplace(loop_, std::move(socket), std::move(on_tool));
     return {};
   }
 
@@ -77,12 +76,9 @@ class RunningDaemon final : public Daemon {
     });
   }
 
-  bool answer(const Caller& caller, const Call& call, std::function<void(Answer)> reply) override {
-    auto answer = registrar_ ? registrar_->answer(caller, call) : std::nullopt;
-    if (session_dialler_ && call.method == GetLinkState::kMessageName) answer = make_answer(session_dialler_->state());
-    if (!answer) return false;
-    reply(*std::move(answer));
-    return true;
+  std::optional<Answer> answer(const Call& call) const override {
+    if (!session_dialler_ || call.method != GetLinkState::kMessageName) return std::nullopt;
+    return make_answer(session_dialler_->state());
   }
 
   void run(std::function<void()> on_terminate) override {
@@ -102,7 +98,7 @@ class RunningDaemon final : public Daemon {
       ALLOT_ASSIGN(const std::string bytes, posix::read_file(path));
       revocations_ = wire::decode<Revocations>(bytes).value_or(Revocations{});
       ALLOT_TRY(check_membership_format(path, revocations_.format));
-      peer_door_->set_revoked(revocations_.serials);
+      peer_listener_->set_revoked(revocations_.serials);
     }
     revocation_dialler_.emplace(loop_, identity_.tls, folder_, LinkPurpose::revocations,
                                 [this](const net::LinkPtr& link) {
@@ -115,7 +111,7 @@ class RunningDaemon final : public Daemon {
     auto list = wire::decode<Revocations>(frame);
     if (!list || list->serials == revocations_.serials) return;
     revocations_ = {kMembershipFormat, std::move(list->serials)};
-    peer_door_->set_revoked(revocations_.serials);
+    peer_listener_->set_revoked(revocations_.serials);
     if (const Status stored = posix::write_file_atomically(state_path("revoked"), wire::encode(revocations_));
         !stored) {
       log::warning("cannot store the list of revoked machines: {}", stored.error().message);
@@ -130,9 +126,8 @@ class RunningDaemon final : public Daemon {
   std::function<void()> on_ready_;
   bool spans_machines_ = false;
   Revocations revocations_;
-  std::optional<PeerDoor> peer_door_;
-  std::optional<ToolDoor> tool_door_;
-  std::optional<Registrar> registrar_;
+  std::optional<PeerListener> peer_listener_;
+  std::optional<ToolListener> tool_listener_;
   std::optional<Redialler> session_dialler_;
   std::optional<Redialler> revocation_dialler_;
 };

@@ -1,7 +1,7 @@
 // Copies one daemon's state, whether it runs or not.
 #pragma once
 
-#include "schema/pool_folder.h"
+#include "schema/pool/pool_folder.h"
 
 namespace allot {
 

@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
-#include "schema/clock.h"
-#include "schema/job_id.h"
+#include "schema/base/clock.h"
+#include "schema/jobs/job_id.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot {
 namespace {

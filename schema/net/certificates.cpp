@@ -7,7 +7,7 @@
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/net/openssl.h"
 
 namespace allot::net {

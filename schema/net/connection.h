@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "schema/base/result.h"
 #include "schema/net/event_loop.h"
 #include "schema/posix/descriptor.h"
 #include "schema/proto/session.h"
-#include "schema/result.h"
 #include "schema/wire/message.h"
 
 namespace allot::net {

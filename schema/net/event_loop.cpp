@@ -14,7 +14,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/net/thread_pool.h"
 
 namespace allot::net {

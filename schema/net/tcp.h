@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "schema/address.h"
 #include "schema/net/event_loop.h"
+#include "schema/pool/address.h"
 #include "schema/posix/descriptor.h"
 
 namespace allot::net {

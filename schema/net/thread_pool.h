@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "schema/values.h"
+#include "schema/base/values.h"
 
 namespace allot::net {
 

@@ -5,7 +5,7 @@
 #include <openssl/err.h>
 #include <poll.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/net/openssl.h"
 
 namespace allot::net {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "schema/result.h"
+#include "schema/base/result.h"
 
 namespace allot::posix {
 

@@ -4,9 +4,9 @@
 
 #include <glob.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
 
 namespace allot::posix {
 namespace {

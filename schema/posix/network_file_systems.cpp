@@ -9,8 +9,8 @@
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 
 namespace allot::posix {
 namespace {

@@ -15,10 +15,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/kernel_calls.h"
-#include "schema/text.h"
 
 namespace allot::posix {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "schema/base/result.h"
+#include "schema/base/values.h"
 #include "schema/posix/users.h"
-#include "schema/result.h"
-#include "schema/values.h"
 
 namespace allot::posix {
 

@@ -7,8 +7,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 
 namespace allot::posix {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <sys/resource.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::posix {
 namespace {

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::posix {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "schema/base/result.h"
 #include "schema/proto/call.h"
-#include "schema/result.h"
 
 namespace allot::posix {
 

@@ -13,7 +13,7 @@
 #include <variant>
 #include <vector>
 
-#include "schema/result.h"
+#include "schema/base/result.h"
 
 struct sqlite3_stmt;
 

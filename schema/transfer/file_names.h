@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "schema/base/result.h"
 #include "schema/proto/channel.h"
-#include "schema/result.h"
 
 namespace allot::transfer {
 

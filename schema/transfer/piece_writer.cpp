@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::transfer {
 namespace {

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "schema/values.h"
+#include "schema/base/values.h"
 #include "schema/wire/message.h"
 #include "schema/wire/stream.h"
 

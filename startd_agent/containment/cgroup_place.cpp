@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 
 namespace allot::agent {
 namespace {

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 #include "startd_agent/containment/cgroup_place.h"
 #include "startd_agent/containment/device_filter.h"
 

@@ -5,8 +5,8 @@
 
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 
 namespace allot::agent {
 namespace {

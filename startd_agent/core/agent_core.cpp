@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "schema/claim_change.h"
+#include "schema/resources/claim_change.h"
 #include "startd_agent/core/machine_shape.h"
 
 namespace allot::agent {

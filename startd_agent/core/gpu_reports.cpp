@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::agent {
 namespace {

@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "config/settings.h"
-#include "schema/amount.h"
 #include "schema/classad/value.h"
+#include "schema/resources/amount.h"
 
 namespace allot::agent {
 namespace {

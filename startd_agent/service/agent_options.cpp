@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/daemon/log.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/posix/users.h"
-#include "schema/text.h"
+#include "schema/resources/amount.h"
 #include "startd_agent/containment/cgroup_place.h"
 #include "startd_agent/core/gpu_reports.h"
 #include "startd_agent/service/discovery.h"

@@ -6,7 +6,7 @@
 
 #include "schema/daemon/daemon.h"
 #include "startd_agent/core/agent_core.h"
-#include "startd_agent/service/order_desk.h"
+#include "startd_agent/service/order_builder.h"
 
 namespace allot::agent {
 

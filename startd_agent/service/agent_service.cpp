@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include "schema/claim_change.h"
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/daemon/log.h"
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
+#include "schema/resources/claim_change.h"
 #include "startd_agent/containment/cgroup_place.h"
 #include "startd_agent/service/agent_options.h"
 #include "startd_agent/service/discovery.h"
@@ -30,7 +30,7 @@ class AgentService {
         site_(std::move(site)),
         lease_(std::move(lease)),
         users_(daemon.loop(), site_.name),
-        desk_(site_),
+        order_builder_(site_),
         shepherds_(daemon.loop(), site_, spool, lease_,
                    {.on_ended = [this](RunEnded ended) { on_run_ended(std::move(ended)); },
                     .on_progress = [this](ClaimProgress progress) { on_progress(std::move(progress)); }}),
@@ -60,7 +60,7 @@ class AgentService {
       HeldClaim& held = recovered.claims.emplace_back(HeldClaim{record.order.claim});
       for (const AmendClaim& amendment : record.amendments) apply_change(held.claim, amendment);
       if (record.ended) held.outcome = record.ended->ended.outcome;
-      if (!record.ended) desk_.adopt(record.order);
+      if (!record.ended) order_builder_.adopt(record.order);
     }
     core_ = std::make_unique<AgentCore>(std::move(options), std::move(recovered), read_clocks());
     for (const RecordedClaim& record : records) {
@@ -76,7 +76,7 @@ class AgentService {
     link->start({.on_frame = [this](std::string_view frame) { on_frame(frame); },
                  .on_closed = [this](const Error&) { on_disconnected(); },
                  .on_drained = [this] { stop_if_exiting(); }});
-    desk_.set_own_host(link->local_host());
+    order_builder_.set_own_host(link->local_host());
     core_->set_address(link->local_host());
     core_->on_connected(read_clocks());
     carry_out_effects();
@@ -123,7 +123,7 @@ class AgentService {
     if (held != core_->claims().end() && outcome.cause != EndCause::stopped && !outcome.detail.empty()) {
       log::info("job {}: {}", to_string(held->second.claim.job), printable(outcome.detail));
     }
-    desk_.release(run.ended.claim);
+    order_builder_.release(run.ended.claim);
     // First, so that the job is not sent straight back.
     drain_if_at_fault(run);
     core_->on_ended(std::move(run.ended), read_clocks());
@@ -191,7 +191,7 @@ class AgentService {
   void start_as(ClaimId claim, const Result<posix::User>& owner) {
     const auto awaiting = awaiting_user_.extract(claim);
     if (awaiting.empty()) return;
-    std::variant<Order, Outcome> made = desk_.make_order(std::move(awaiting.mapped()), owner, read_clocks());
+    std::variant<Order, Outcome> made = order_builder_.make_order(std::move(awaiting.mapped()), owner, read_clocks());
     if (auto* order = std::get_if<Order>(&made)) return shepherds_.start(std::move(*order));
     end_unstarted(claim, std::get<Outcome>(std::move(made)));
   }
@@ -222,7 +222,7 @@ class AgentService {
     }
     users_.forget_all();
     health_.set_hooks(settings.hooks);
-    const Status applied = desk_.set_settings(std::move(settings), pool_domain_);
+    const Status applied = order_builder_.set_settings(std::move(settings), pool_domain_);
     if (applied) return;
     const bool shortage = blame_for(errno) != Blame::machine;
     drain_if_at_fault({.fault = "cannot make the scratch folder " + applied.error().message, .shortage = shortage});
@@ -246,7 +246,7 @@ class AgentService {
   LeaseFile lease_;
   UserLookups users_;
   std::map<ClaimId, StartClaim> awaiting_user_;
-  OrderDesk desk_;
+  OrderBuilder order_builder_;
   Shepherds shepherds_;
   Relay relay_;
   HealthCheck health_;

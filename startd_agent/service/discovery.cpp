@@ -8,10 +8,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/daemon/log.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
 #include "startd_agent/core/gpu_reports.h"
 
 namespace allot::agent {

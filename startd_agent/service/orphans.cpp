@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/daemon/log.h"
 #include "schema/posix/files.h"
 #include "startd_agent/containment/cgroup_place.h"

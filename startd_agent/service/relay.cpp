@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "schema/answer.h"
-#include "schema/job_variables.h"
+#include "schema/jobs/job_variables.h"
 #include "schema/net/splice.h"
+#include "schema/wire/answer.h"
 
 namespace allot::agent {
 namespace {
@@ -101,7 +101,7 @@ void Relay::on_tool(const net::ConnectionPtr& tool, const Caller& caller) {
 
 void Relay::on_call(const net::ConnectionPtr& tool, const Caller& caller, std::string_view frame) {
   const Call call = wire::decode<Call>(frame).value_or(Call{});
-  if (daemon_.answer(caller, call, [tool](const Answer& answer) { tool->send_message(answer); })) return;
+  if (const auto answer = daemon_.answer(call)) return tool->send_message(*answer);
   const auto may_act_for = [&](const std::optional<Shepherds::Tenant>& tenant) {
     return tenant && (tenant->uid == caller.uid || caller.owner);
   };

@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/daemon/log.h"
 #include "schema/posix/files.h"
 #include "schema/posix/frames.h"

@@ -9,7 +9,7 @@
 
 #include "schema/net/connection.h"
 #include "schema/net/event_loop.h"
-#include "startd_agent/service/order_desk.h"
+#include "startd_agent/service/order_builder.h"
 #include "startd_agent/service/spawner.h"
 #include "startd_agent/spool/claim_record.h"
 #include "startd_agent/spool/launch_failure.h"

@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "schema/clock.h"
-#include "schema/text.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 
 namespace allot::agent {
 namespace {

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "schema/job_id.h"
+#include "schema/base/units.h"
+#include "schema/jobs/job_id.h"
 #include "schema/transfer/file_names.h"
-#include "schema/units.h"
 
 namespace allot::agent {
 namespace {

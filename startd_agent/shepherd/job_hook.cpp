@@ -7,7 +7,7 @@
 
 namespace allot::agent {
 
-ErrandReport run_job_hook(const std::vector<std::string>& commands, const Order& order, const Outcome* outcome) {
+SubprocessResult run_job_hook(const std::vector<std::string>& commands, const Order& order, const Outcome* outcome) {
   Variables variables = hook_variables(order);
   if (outcome != nullptr) {
     variables.set("ALLOT_JOB_EXIT_CODE", outcome->exit_code);
@@ -15,7 +15,7 @@ ErrandReport run_job_hook(const std::vector<std::string>& commands, const Order&
   }
   umask(022);
   const Result<std::string> output = posix::run_hook(commands, variables.take(), order.hooks.timeout);
-  return output ? ErrandReport{true, *output} : ErrandReport{false, output.error().message};
+  return output ? SubprocessResult{true, *output} : SubprocessResult{false, output.error().message};
 }
 
 }  // namespace allot::agent

@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "schema/proto/shepherd.h"
-#include "startd_agent/shepherd/errand.h"
+#include "startd_agent/shepherd/subprocess.h"
 
 namespace allot::agent {
 
 // Blocks. The report's text is what it printed, or how it failed. `outcome` is null before the job.
-ErrandReport run_job_hook(const std::vector<std::string>& commands, const Order& order, const Outcome* outcome);
+SubprocessResult run_job_hook(const std::vector<std::string>& commands, const Order& order, const Outcome* outcome);
 
 }  // namespace allot::agent

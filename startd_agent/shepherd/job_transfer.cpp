@@ -9,13 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "schema/answer.h"
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/posix/frames.h"
-#include "schema/text.h"
 #include "schema/transfer/file_names.h"
 #include "schema/transfer/piece_reader.h"
 #include "schema/transfer/piece_writer.h"
+#include "schema/wire/answer.h"
 #include "startd_agent/shepherd/launcher.h"
 
 namespace allot::agent {
@@ -24,7 +24,7 @@ namespace {
 constexpr Millis kLongestTransferPause{2000};
 
 // An error is a broken connection. Trouble with a file is a report.
-using TransferAttempt = std::function<Result<ErrandReport>(int socket)>;
+using TransferAttempt = std::function<Result<SubprocessResult>(int socket)>;
 
 Result<FilePiece> exchange_piece(int socket, const Call& call) {
   ALLOT_TRY(posix::write_frame(socket, wire::encode(call)));
@@ -32,17 +32,17 @@ Result<FilePiece> exchange_piece(int socket, const Call& call) {
   return read_answer<FilePiece>(wire::decode<Answer>(frame).value_or(refuse(fail("the answer is malformed"))));
 }
 
-ErrandReport keep_trying(const Order& order, bool patient, const TransferAttempt& attempt) {
+SubprocessResult keep_trying(const Order& order, bool patient, const TransferAttempt& attempt) {
   for (Millis pause{50};; pause = std::min(pause * 2, kLongestTransferPause)) {
     const Result<posix::Descriptor> socket = posix::connect_unix(order.agent_socket);
-    const Result<ErrandReport> report = socket ? attempt(socket->get()) : socket.error();
+    const Result<SubprocessResult> report = socket ? attempt(socket->get()) : socket.error();
     if (report) return *report;
     if (!patient && pause == kLongestTransferPause) return {false, report.error().message};
     std::this_thread::sleep_for(pause);
   }
 }
 
-ErrandReport report_of(const FilePiece& piece) {
+SubprocessResult report_of(const FilePiece& piece) {
   return {piece.kind != PieceKind::failure, piece.data, piece.error_number};
 }
 
@@ -51,7 +51,7 @@ timespec input_date(const Order& order) {
   return {unix_seconds(order.claim.started) - 2, 0};
 }
 
-Result<ErrandReport> receive_files(int socket, const Order& order, const std::string& scratch) {
+Result<SubprocessResult> receive_files(int socket, const Order& order, const std::string& scratch) {
   transfer::PieceWriter writer([&](const std::string& name) { return scratch + "/" + name; }, "input",
                                posix::Durability::unsynced);
   std::set<std::string> inputs;
@@ -67,10 +67,10 @@ Result<ErrandReport> receive_files(int socket, const Order& order, const std::st
       inputs.insert(piece.name);
     }
   }
-  if (!written) return ErrandReport{false, written.error().message, errno};
+  if (!written) return SubprocessResult{false, written.error().message, errno};
   const std::array<timespec, 2> dates{input_date(order), input_date(order)};
   for (const std::string& name : inputs) utimensat(AT_FDCWD, (scratch + "/" + name).c_str(), dates.data(), 0);
-  return ErrandReport{true, join({inputs.begin(), inputs.end()}, "/")};
+  return SubprocessResult{true, join({inputs.begin(), inputs.end()}, "/")};
 }
 
 std::vector<transfer::Source> stream_sources() {
@@ -97,7 +97,7 @@ void add_new_files(std::vector<transfer::Source>& sources, const Order& order, c
   }
 }
 
-Result<ErrandReport> send_files(int socket, std::vector<transfer::Source> sources, PutOutput put) {
+Result<SubprocessResult> send_files(int socket, std::vector<transfer::Source> sources, PutOutput put) {
   transfer::PieceReader reader(std::move(sources), ".");
   while (true) {
     put.piece = reader.next();
@@ -109,13 +109,13 @@ Result<ErrandReport> send_files(int socket, std::vector<transfer::Source> source
 
 }  // namespace
 
-ErrandReport fetch_input(const Order& order, const std::string& scratch) {
+SubprocessResult fetch_input(const Order& order, const std::string& scratch) {
   if (!become_job_user(order.user)) return {false, system_failure("cannot become the job's user").message, errno};
   return keep_trying(order, true, [&](int socket) { return receive_files(socket, order, scratch); });
 }
 
-ErrandReport send_output(const Order& order, const std::string& scratch, const std::string& inputs,
-                         const Outcome& outcome) {
+SubprocessResult send_output(const Order& order, const std::string& scratch, const std::string& inputs,
+                             const Outcome& outcome) {
   if (!become_job_user(order.user) || chdir(scratch.c_str()) != 0) {
     return {false, system_failure(scratch).message, errno};
   }
@@ -132,8 +132,8 @@ ErrandReport send_output(const Order& order, const std::string& scratch, const s
   } else if (put.last || put.checkpoint) {
     add_new_files(sources, order, inputs, put.checkpoint);
   }
-  return keep_trying(order, exited, [&](int socket) -> Result<ErrandReport> {
-    ALLOT_ASSIGN(const ErrandReport report, send_files(socket, sources, put));
+  return keep_trying(order, exited, [&](int socket) -> Result<SubprocessResult> {
+    ALLOT_ASSIGN(const SubprocessResult report, send_files(socket, sources, put));
     // What the job printed often says why a file is missing.
     if (!report.succeeded) ALLOT_TRY(send_files(socket, stream_sources(), {}));
     return report;

@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "schema/posix/kernel_calls.h"
-#include "startd_agent/shepherd/errand.h"
 #include "startd_agent/shepherd/line_labeller.h"
 #include "startd_agent/shepherd/poll_set.h"
+#include "startd_agent/shepherd/subprocess.h"
 
 namespace allot::agent {
 namespace {

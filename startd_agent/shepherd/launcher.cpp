@@ -16,12 +16,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/posix/process.h"
 #include "schema/posix/resource_limits.h"
-#include "schema/text.h"
-#include "startd_agent/shepherd/errand.h"
 #include "startd_agent/shepherd/labelled_files.h"
+#include "startd_agent/shepherd/subprocess.h"
 
 namespace allot::agent {
 namespace {

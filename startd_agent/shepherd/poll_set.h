@@ -6,8 +6,8 @@
 
 #include <poll.h>
 
+#include "schema/base/values.h"
 #include "schema/posix/descriptor.h"
-#include "schema/values.h"
 
 namespace allot::agent {
 

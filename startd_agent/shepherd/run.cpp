@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/files.h"
 #include "startd_agent/containment/process_tree.h"
 #include "startd_agent/shepherd/command_plan.h"
@@ -30,14 +30,14 @@ Now beginning_of(const Claim& claim, Now now) {
 
 }  // namespace
 
-Run::Run(Order order, Pasture pasture, Now now)
+Run::Run(Order order, ShepherdState shepherd, Now now)
     : order_(std::move(order)),
-      pasture_(pasture),
+      shepherd_(shepherd),
       began_(beginning_of(order_.claim, now)),
       next_sample_(now.boot + kFirstSample),
       sampled_progress_due_(next_sample_) {
   if (order_.launch.attached && runs_command(order_)) attached_.emplace();
-  if (now.boot >= pasture_.lease.deadline()) {
+  if (now.boot >= shepherd_.lease.deadline()) {
     fail_launch({Blame::nobody, "the machine's lease had run out"});
   } else {
     prepare();
@@ -52,16 +52,16 @@ void Run::prepare() {
   if (auto failure = check_fit(script_bytes, posix::parent_folder(order_.scratch_prefix), machine())) {
     return fail_launch(*std::move(failure));
   }
-  if (const Status made = pasture_.scratch.prepare(order_); !made) {
+  if (const Status made = shepherd_.scratch.prepare(order_); !made) {
     return give_up("make a scratch folder", made.error(), blame_for(errno));
   }
   // Without a cgroup the job is still contained, and its memory sampled. But it would see every GPU.
-  const Status confined = pasture_.cgroup.prepare(order_.cgroups, order_.confinement);
+  const Status confined = shepherd_.cgroup.prepare(order_.cgroups, order_.confinement);
   if (!confined && !order_.confinement.hidden_devices.empty()) {
     return give_up("hide other jobs' GPUs", confined.error(), Blame::machine);
   }
-  surroundings_ = {pasture_.scratch.path(), pasture_.cgroup.hides_devices()};
-  if (const Status recorded = pasture_.record.append({Begun{getpid()}}); !recorded) {
+  surroundings_ = {shepherd_.scratch.path(), shepherd_.cgroup.hides_devices()};
+  if (const Status recorded = shepherd_.record.append({Begun{getpid()}}); !recorded) {
     return give_up("record a job", recorded.error(), blame_for(errno));
   }
   queue_first_chores();
@@ -120,7 +120,7 @@ void Run::signal(int number, SignalTarget target, std::optional<int> step) {
 
 void Run::amend(const AmendClaim& amendment) {
   // If this is lost, the negotiator sends the change again.
-  (void)pasture_.record.append({amendment});
+  (void)shepherd_.record.append({amendment});
   if (amendment.time_limit > order_.claim.facts.time_limit) warned_ = false;
   order_.claim.facts.time_limit = amendment.time_limit;
 }
@@ -203,9 +203,9 @@ void Run::on_processes_gone(Now now) {
   kill_at_ = late_stop_ ? kill_at_ : std::nullopt;
   if (launched_) {
     meter_.all_reaped();
-    outcome_.measured = meter_.measured(pasture_.cgroup);
-    const bool may_have = pasture_.cgroup.limits_memory() || outcome_.signal == SIGKILL;
-    if (may_have && pasture_.cgroup.ran_out_of_memory()) cut_short(out_of_memory());
+    outcome_.measured = meter_.measured(shepherd_.cgroup);
+    const bool may_have = shepherd_.cgroup.limits_memory() || outcome_.signal == SIGKILL;
+    if (may_have && shepherd_.cgroup.ran_out_of_memory()) cut_short(out_of_memory());
   }
   if (!launched_) outcome_.cause = cause_before_launch(outcome_.cause);
   if (may_be_shutdown()) doubt_until_ = now.boot + kShutdownSpread;
@@ -226,9 +226,9 @@ bool Run::may_be_shutdown() const {
 bool Run::doubt_is_over(bool has_agent, Now now) {
   if (doubt_until_ && now.boot >= *doubt_until_) doubt_until_.reset();
   if (!may_be_shutdown()) return true;
-  if (!pasture_.cgroup.was_removed()) return has_agent && !doubt_until_;
+  if (!shepherd_.cgroup.was_removed()) return has_agent && !doubt_until_;
   cut_short({.cause = EndCause::evicted, .detail = fmt::format("the jobs' cgroup on {} was stopped", machine())});
-  pasture_.cgroup.do_not_reuse();
+  shepherd_.cgroup.do_not_reuse();
   return true;
 }
 
@@ -240,7 +240,7 @@ void Run::deliver_end(Now now) {
 
 bool Run::all_delivered(Now now) const {
   const Millis waited = now.boot - delivering_since_;
-  if (now.boot >= pasture_.lease.deadline()) return true;
+  if (now.boot >= shepherd_.lease.deadline()) return true;
   if (!steps_.all_delivered() && waited < kStoppedToolPatience) return false;
   if (!attached_ || attached_->line().all_delivered()) return true;
   const bool connected = attached_->line().is_connected();

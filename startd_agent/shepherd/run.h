@@ -5,16 +5,16 @@
 #include <optional>
 #include <set>
 
-#include "startd_agent/shepherd/errand.h"
 #include "startd_agent/shepherd/meter.h"
 #include "startd_agent/shepherd/scratch.h"
-#include "startd_agent/shepherd/step_table.h"
+#include "startd_agent/shepherd/steps/step_table.h"
+#include "startd_agent/shepherd/subprocess.h"
 #include "startd_agent/spool/claim_record.h"
 
 namespace allot::agent {
 
 // What a shepherd keeps from one job to the next.
-struct Pasture {
+struct ShepherdState {
   ClaimRecord& record;
   const LeaseFile& lease;
   JobCgroup& cgroup;
@@ -24,7 +24,7 @@ struct Pasture {
 // The calling process must be a subreaper with no other children: then, when it has none, the job has no process.
 class Run {
  public:
-  Run(Order order, Pasture pasture, Now now);
+  Run(Order order, ShepherdState shepherd, Now now);
   Run(const Run&) = delete;
 
   ClaimId claim() const { return order_.claim.id; }
@@ -80,26 +80,26 @@ class Run {
   void queue_tidying();
   static bool handles_files(Chore chore) { return chore == Chore::notice || chore == Chore::output; }
   bool chores_are_done(Now now);
-  ErrandReport do_chore(Chore chore) const;
-  void on_chore_done(Chore chore, const ErrandReport& report);
+  SubprocessResult do_chore(Chore chore) const;
+  void on_chore_done(Chore chore, const SubprocessResult& report);
   void limit_chore(Chore chore, Now now);
   void abandon_transfer(Now now);
 
   const std::string& machine() const { return order_.claim.parts[order_.part].machine; }
 
   Order order_;
-  Pasture pasture_;
+  ShepherdState shepherd_;
   Now began_;  // its end is dated from this, so that a clock that is stepped meanwhile changes no charge
   Surroundings surroundings_;
-  Launcher launcher_{order_, pasture_.cgroup, pasture_.lease};
+  Launcher launcher_{order_, shepherd_.cgroup, shepherd_.lease};
   StepContext step_context_{order_, surroundings_, launcher_};
   StepTable steps_{step_context_};
   std::optional<TaskStreams> attached_;
   Meter meter_;
 
   Phase phase_ = Phase::preparing;
-  std::deque<Chore> chores_;  // the first is under way while there is an errand
-  std::optional<Errand> errand_;
+  std::deque<Chore> chores_;  // the first is under way while there is a subprocess
+  std::optional<Subprocess> subprocess_;
   std::string inputs_;  // as fetch_input() lists them
   std::vector<std::string> leftovers_;
   bool prepared_ = false;

@@ -4,11 +4,11 @@
 
 #include <fcntl.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
-#include "schema/units.h"
 #include "startd_agent/shepherd/command_plan.h"
 #include "startd_agent/shepherd/job_hook.h"
 #include "startd_agent/shepherd/job_transfer.h"
@@ -34,7 +34,7 @@ void warn_in_agent_log(const std::string& text) {
                          fmt::format("{} warning {}\n", format_timestamp(read_clocks().wall), printable(text)));
 }
 
-ErrandReport remove_folders(const std::vector<std::string>& paths) {
+SubprocessResult remove_folders(const std::vector<std::string>& paths) {
   // What cannot be removed is tried again after the next job that finds it in its way.
   for (const std::string& path : paths) {
     const Status removed = posix::remove_tree(path);
@@ -65,14 +65,14 @@ void Run::queue_last_chores(Now now) {
 }
 
 void Run::queue_tidying() {
-  leftovers_ = pasture_.scratch.clean_up();
+  leftovers_ = shepherd_.scratch.clean_up();
   if (!leftovers_.empty()) chores_.push_back(Chore::scratch);
 }
 
 bool Run::chores_are_done(Now now) {
-  while (!errand_ && !chores_.empty()) {
+  while (!subprocess_ && !chores_.empty()) {
     const Chore chore = chores_.front();
-    Result<Errand> started = Errand::start([&] { return do_chore(chore); });
+    Result<Subprocess> started = Subprocess::start([&] { return do_chore(chore); });
     if (!started) {
       chores_.pop_front();
       if (phase_ == Phase::preparing) {
@@ -82,11 +82,11 @@ bool Run::chores_are_done(Now now) {
       on_chore_done(chore, {false, started.error().message});
       continue;
     }
-    errand_ = *std::move(started);
+    subprocess_ = *std::move(started);
     childless_ = false;
     limit_chore(chore, now);
   }
-  return !errand_;
+  return !subprocess_;
 }
 
 // A job that was cut short must not hold its resources for as long as a file system hangs.
@@ -98,7 +98,7 @@ void Run::limit_chore(Chore chore, Now now) {
   kill_at_ = now.boot + (removed ? std::max(order_.kill_wait, kFilePatience) : order_.hooks.timeout);
 }
 
-ErrandReport Run::do_chore(Chore chore) const {
+SubprocessResult Run::do_chore(Chore chore) const {
   switch (chore) {
     case Chore::prolog:
       return run_job_hook(order_.hooks.prolog, order_, nullptr);
@@ -117,7 +117,7 @@ ErrandReport Run::do_chore(Chore chore) const {
   }
 }
 
-void Run::on_chore_done(Chore chore, const ErrandReport& report) {
+void Run::on_chore_done(Chore chore, const SubprocessResult& report) {
   if (chore == Chore::input && report.succeeded) inputs_ = report.text;
   if (chore == Chore::energy && report.succeeded) {
     if (const auto joules = parse_real(trim(report.text)); joules && *joules >= 0 && *joules < 1e18) {
@@ -147,9 +147,9 @@ void Run::on_chore_done(Chore chore, const ErrandReport& report) {
 
 // A job whose output does not arrive has not completed.
 void Run::abandon_transfer(Now now) {
-  if (!errand_ || !handles_files(chores_.front())) return;
+  if (!subprocess_ || !handles_files(chores_.front())) return;
   if (late_stop_) cut_short(*late_stop_);
-  kill(errand_->pid(), SIGKILL);
+  kill(subprocess_->pid(), SIGKILL);
   abandon_at_ = now.boot + kKillPatience;
 }
 

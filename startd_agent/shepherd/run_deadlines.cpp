@@ -1,7 +1,7 @@
 // What a Run does as time passes: the lease, the time limit, the grace time, and measuring.
 #include <csignal>
 
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 #include "startd_agent/shepherd/run.h"
 
 namespace allot::agent {
@@ -34,7 +34,7 @@ std::optional<BootTime> Run::warning_time() const {
 }
 
 void Run::watch_deadlines(PollSet& polls) const {
-  if (!lease_lost_) polls.wake_at(pasture_.lease.deadline());
+  if (!lease_lost_) polls.wake_at(shepherd_.lease.deadline());
   for (const std::optional<BootTime>& time : {time_limit(), warning_time(), kill_at_, abandon_at_}) {
     if (time) polls.wake_at(*time);
   }
@@ -44,7 +44,7 @@ void Run::watch_deadlines(PollSet& polls) const {
 }
 
 void Run::keep_deadlines(Now now) {
-  if (!lease_lost_ && now.boot >= pasture_.lease.deadline()) {
+  if (!lease_lost_ && now.boot >= shepherd_.lease.deadline()) {
     lease_lost_ = true;
     stop({.cause = EndCause::machine_lost,
           .signal = SIGKILL,
@@ -80,7 +80,7 @@ void Run::keep_deadlines(Now now) {
 void Run::sample(Now now) {
   const int64_t bytes = meter_.sample();
   const std::optional<int64_t>& limit = order_.confinement.memory_bytes;
-  const bool ours_to_enforce = limit && !pasture_.cgroup.limits_memory();
+  const bool ours_to_enforce = limit && !shepherd_.cgroup.limits_memory();
   if (ours_to_enforce && bytes > *limit) {
     cut_short(out_of_memory());
     killed_ = true;
@@ -119,7 +119,7 @@ std::optional<ClaimProgress> Run::take_progress(Now now) {
   // Each report lists every step, so they come more rarely as the list grows.
   next_progress_ = now.boot + kBetweenProgressReports + Millis{steps_.records().size()};
   if (order_.part != 0) return std::nullopt;
-  return ClaimProgress{claim(), meter_.measured(pasture_.cgroup), steps_.records()};
+  return ClaimProgress{claim(), meter_.measured(shepherd_.cgroup), steps_.records()};
 }
 
 }  // namespace allot::agent

@@ -19,15 +19,16 @@ constexpr Millis kBetweenKills{50};
 
 void Run::launch(Now now) {
   if (runs_command(order_)) {
-    Result<ProcessPlan> plan = plan_command(order_, surroundings_, pasture_.scratch, attached_ ? &*attached_ : nullptr);
+    Result<ProcessPlan> plan =
+        plan_command(order_, surroundings_, shepherd_.scratch, attached_ ? &*attached_ : nullptr);
     const Result<int> started = plan ? launcher_.start_command(*std::move(plan)) : plan.error();
     if (!started) return fail_launch({Blame::shortage, started.error().message});
     childless_ = false;
     command_ = *started;
     // Only needed if this process and its warden are both killed, and a cgroup serves then too.
-    (void)pasture_.record.append({SessionMade{*started}});
+    (void)shepherd_.record.append({SessionMade{*started}});
   }
-  pasture_.scratch.let_go_of_last();
+  shepherd_.scratch.let_go_of_last();
   launched_ = true;
   launched_at_ = now.boot;
   steps_.allow_starts();
@@ -39,7 +40,7 @@ void Run::fail_launch(LaunchFailure failure) {
     fault_ = failure.detail;
     shortage_ = failure.blame == Blame::shortage;
     // It may be what has gone wrong.
-    pasture_.cgroup.do_not_reuse();
+    shepherd_.cgroup.do_not_reuse();
   }
   cut_short(outcome_of(std::move(failure), order_.launch, machine()));
 }
@@ -59,10 +60,10 @@ void Run::reap(Now now) {
 }
 
 bool Run::on_child_exit(int pid, int status, const rusage& usage, Now now) {
-  if (errand_ && pid == errand_->pid()) {
-    const ErrandReport report = errand_->report(status);
+  if (subprocess_ && pid == subprocess_->pid()) {
+    const SubprocessResult report = subprocess_->report(status);
     const Chore chore = chores_.front();
-    errand_.reset();
+    subprocess_.reset();
     chores_.pop_front();
     abandon_at_.reset();
     on_chore_done(chore, report);
@@ -87,7 +88,7 @@ bool Run::tree_is_gone(Now now) {
     abandon_at_.reset();
     return true;
   }
-  pasture_.cgroup.kill_all();
+  shepherd_.cgroup.kill_all();
   signal_descendants(SIGKILL);
   next_kill_ = now.boot + kBetweenKills;
   if (!abandon_at_) abandon_at_ = now.boot + kKillPatience;

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "schema/answer.h"
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/wire/answer.h"
 #include "startd_agent/shepherd/run.h"
 #include "startd_agent/shepherd/warden.h"
 
@@ -131,7 +131,7 @@ class Shepherd {
     if (unrecorded_ && unrecorded_->ended.claim == recorded->order.claim.id) recorded->ended = unrecorded_;
     if (recorded->ended) return agent_.send(wire::encode(FromShepherd{*std::move(recorded->ended)}));
     unrecorded_.reset();
-    run_ = std::make_unique<Run>(std::move(recorded->order), Pasture{record_, lease_, cgroup_, scratch_}, now);
+    run_ = std::make_unique<Run>(std::move(recorded->order), ShepherdState{record_, lease_, cgroup_, scratch_}, now);
   }
 
   void tend_run(Now now) {

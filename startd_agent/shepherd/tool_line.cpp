@@ -1,6 +1,6 @@
 #include "startd_agent/shepherd/tool_line.h"
 
-#include "schema/answer.h"
+#include "schema/wire/answer.h"
 
 namespace allot::agent {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "schema/amount.h"
-#include "schema/host_list.h"
-#include "schema/job_id.h"
-#include "schema/job_variables.h"
-#include "schema/text.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
+#include "schema/jobs/job_variables.h"
+#include "schema/resources/amount.h"
 
 namespace allot::agent {
 namespace {

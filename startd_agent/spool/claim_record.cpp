@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/posix/frames.h"
-#include "schema/text.h"
 
 namespace allot::agent {
 namespace {

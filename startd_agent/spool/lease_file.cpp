@@ -8,10 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 
 namespace allot::agent {
 

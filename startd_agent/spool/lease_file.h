@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "schema/result.h"
-#include "schema/values.h"
+#include "schema/base/result.h"
+#include "schema/base/values.h"
 
 namespace allot::agent {
 

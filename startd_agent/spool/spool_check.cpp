@@ -1,8 +1,8 @@
 #include "startd_agent/spool/spool_check.h"
 
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
 #include "schema/posix/frames.h"
-#include "schema/text.h"
 #include "startd_agent/spool/claim_record.h"
 #include "startd_agent/spool/lease_file.h"
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/answer.h"
+#include "schema/base/text.h"
 #include "schema/daemon/caller_lookup.h"
-#include "schema/job_id.h"
-#include "schema/job_variables.h"
+#include "schema/jobs/job_id.h"
+#include "schema/jobs/job_variables.h"
 #include "schema/proto/channel.h"
-#include "schema/text.h"
+#include "schema/wire/answer.h"
 #include "submit/channel/stream_exchange.h"
 #include "submit/channel/transfer_link.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "schema/job_id.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
 #include "schema/transfer/file_names.h"
 
 namespace allot::submit {

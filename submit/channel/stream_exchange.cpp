@@ -1,8 +1,8 @@
 #include "submit/channel/stream_exchange.h"
 
-#include "schema/answer.h"
 #include "schema/net/splice.h"
 #include "schema/proto/channel.h"
+#include "schema/wire/answer.h"
 
 namespace allot::submit {
 namespace {

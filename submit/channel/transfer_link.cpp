@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-#include "schema/answer.h"
+#include "schema/wire/answer.h"
 #include "submit/channel/job_files.h"
 
 namespace allot::submit {

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 #include "submit/core/lifecycle.h"
 #include "submit/core/revival.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "submit/core/avoided_machines.h"
 #include "submit/core/event_log.h"
 #include "submit/core/job_launch.h"

@@ -1,6 +1,6 @@
 #include "submit/core/avoided_machines.h"
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "submit/core/lifecycle.h"
 
 namespace allot::submit {

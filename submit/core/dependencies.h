@@ -3,8 +3,8 @@
 
 #include <string_view>
 
+#include "schema/base/result.h"
 #include "schema/proto/queue_records.h"
-#include "schema/result.h"
 
 namespace allot::submit {
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "schema/gres.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/resources/gres.h"
 #include "submit/core/actions.h"
 #include "submit/core/admitting_task.h"
 #include "submit/core/job_admission.h"

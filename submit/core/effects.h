@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "schema/proto/call.h"
 #include "schema/proto/queue_records.h"
 #include "schema/proto/submitter_link.h"

@@ -1,9 +1,9 @@
 // ExplainJob: what the submit daemon knows of a job, joined with what the negotiator knows of its request.
 #include <algorithm>
 
-#include "schema/blocker_text.h"
+#include "schema/base/units.h"
 #include "schema/proto/report.h"
-#include "schema/units.h"
+#include "schema/resources/blocker_text.h"
 #include "submit/core/listing.h"
 #include "submit/core/wait_reason.h"
 

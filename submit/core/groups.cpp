@@ -5,7 +5,7 @@
 
 #include <boost/container_hash/hash.hpp>
 
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "schema/wire/stream.h"
 
 namespace allot::submit {

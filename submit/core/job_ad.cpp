@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 
 namespace allot::submit {
 

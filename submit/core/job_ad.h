@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "schema/classad/ad.h"
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/proto/job_id.h"
 
 namespace allot::submit {

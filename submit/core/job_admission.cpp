@@ -4,8 +4,8 @@
 #include <array>
 
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/limit_list.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/limit_list.h"
 #include "submit/core/job_launch.h"
 #include "submit/core/job_terms.h"
 #include "submit/core/lifecycle.h"

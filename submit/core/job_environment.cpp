@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <array>
 
-#include "schema/amount.h"
-#include "schema/argument_list.h"
-#include "schema/clock.h"
-#include "schema/host_list.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
+#include "schema/jobs/argument_list.h"
+#include "schema/resources/amount.h"
 #include "submit/core/job_launch.h"
 
 namespace allot::submit {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "schema/argument_list.h"
+#include "schema/base/units.h"
+#include "schema/jobs/argument_list.h"
 #include "schema/posix/resource_limits.h"
-#include "schema/units.h"
 #include "submit/core/match_macros.h"
 
 namespace allot::submit {

@@ -1,6 +1,6 @@
 #include "submit/core/job_mail.h"
 
-#include "schema/units.h"
+#include "schema/base/units.h"
 #include "submit/core/job_launch.h"
 
 namespace allot::submit {

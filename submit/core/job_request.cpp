@@ -4,11 +4,11 @@
 #include <cmath>
 #include <utility>
 
-#include "schema/amount.h"
-#include "schema/features.h"
-#include "schema/gres.h"
-#include "schema/limit_list.h"
-#include "schema/request_check.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/features.h"
+#include "schema/resources/gres.h"
+#include "schema/resources/limit_list.h"
+#include "schema/resources/request_check.h"
 #include "submit/core/match_macros.h"
 
 namespace allot::submit {

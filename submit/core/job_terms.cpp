@@ -1,7 +1,7 @@
 #include "submit/core/job_terms.h"
 
 #include "config/rules/terms.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 #include "submit/core/job_request.h"
 
 namespace allot::submit {

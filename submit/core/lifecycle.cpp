@@ -4,9 +4,9 @@
 #include <array>
 #include <csignal>
 
-#include "schema/claim_change.h"
+#include "schema/base/clock.h"
 #include "schema/classad/evaluate.h"
-#include "schema/clock.h"
+#include "schema/resources/claim_change.h"
 #include "submit/core/avoided_machines.h"
 #include "submit/core/event_log.h"
 #include "submit/core/job_mail.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "schema/argument_list.h"
 #include "schema/classad/evaluate.h"
 #include "schema/classad/meter.h"
+#include "schema/jobs/argument_list.h"
 
 namespace allot::submit {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/features.h"
-#include "schema/slot_match.h"
-#include "schema/tres_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/features.h"
+#include "schema/resources/slot_match.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::submit {
 namespace {

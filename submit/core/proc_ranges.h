@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 
 namespace allot::submit {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "schema/base/clock.h"
 #include "schema/classad/evaluate.h"
-#include "schema/clock.h"
 #include "submit/core/wait_reason.h"
 
 namespace allot::submit {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "schema/values.h"
+#include "schema/base/values.h"
 
 namespace allot::submit {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "submit/core/admitting_task.h"
 #include "submit/core/event_log.h"
 #include "submit/core/job_admission.h"

@@ -1,7 +1,7 @@
 // A call that may take several turns, or wait for the store or the negotiator.
 #pragma once
 
-#include "schema/answer.h"
+#include "schema/wire/answer.h"
 #include "submit/core/context.h"
 
 namespace allot::submit {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/result.h"
+#include "schema/base/result.h"
 
 namespace allot::submit {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "schema/blocker_text.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::submit {
 namespace {

@@ -1,9 +1,9 @@
 #include "submit/service/log_writer.h"
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/daemon/log.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 #include "submit/service/log_file.h"
 
 namespace allot::submit {

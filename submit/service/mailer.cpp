@@ -1,8 +1,8 @@
 #include "submit/service/mailer.h"
 
+#include "schema/base/text.h"
 #include "schema/daemon/log.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
 
 namespace allot::submit {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <malloc.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/daemon/log.h"
 #include "submit/core/link_room.h"
 
@@ -93,7 +93,7 @@ void SubmitService::serve_early_tools() {
 }
 
 void SubmitService::on_call(CallId id, const Caller& caller, const Call& call) {
-  if (daemon_.answer(caller, call, [this, id](const Answer& answer) { tools_.reply(id, answer); })) return;
+  if (const auto answer = daemon_.answer(call)) return tools_.reply(id, *answer);
   core_->on_call(id, caller, call, read_clocks());
   schedule();
 }

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "schema/answer.h"
 #include "schema/proto/queue_calls.h"
+#include "schema/wire/answer.h"
 
 namespace allot::submit {
 namespace {

@@ -1,7 +1,7 @@
 // The part of the queue's database that holds ended jobs.
 #pragma once
 
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "schema/store/database.h"
 #include "submit/core/effects.h"
 #include "submit/store/history_index.h"

@@ -1,6 +1,6 @@
 #include "submit/store/queue_store.h"
 
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "schema/store/database.h"
 #include "submit/store/history_table.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "schema/amount.h"
-#include "schema/slot_match.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/slot_match.h"
 
 namespace allot::naive {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 
 namespace allot::naive {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::naive {
 namespace {

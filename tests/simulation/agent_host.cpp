@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/claim_change.h"
+#include "schema/resources/claim_change.h"
 #include "startd_agent/spool/launch_failure.h"
 
 namespace allot::faults {

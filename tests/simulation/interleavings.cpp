@@ -1,8 +1,8 @@
 // Orders of events that have broken other schedulers. The checker watches each case too.
 #include <doctest/doctest.h>
 
-#include "schema/answer.h"
 #include "schema/proto/pool_calls.h"
+#include "schema/wire/answer.h"
 #include "tests/simulation/world.h"
 
 namespace allot::faults {

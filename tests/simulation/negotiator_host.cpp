@@ -1,7 +1,7 @@
 #include "tests/simulation/negotiator_host.h"
 
-#include "schema/answer.h"
 #include "schema/proto/pool_calls.h"
+#include "schema/wire/answer.h"
 
 namespace allot::faults {
 
@@ -112,7 +112,7 @@ void NegotiatorHost::commit_next() {
   if (writes_.empty() || std::exchange(committing_, true)) return;
   later(timeline_.millis(1, slowest_commit.count()), [this] {
     const bool stored = !disk_full;
-    for (const negotiator::Row& row : writes_.front().rows) {
+    for (const negotiator::StoredRow& row : writes_.front().rows) {
       if (stored && row.value) disk_[{row.table, row.key}] = *row.value;
       if (stored && !row.value) disk_.erase({row.table, row.key});
     }

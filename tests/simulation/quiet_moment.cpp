@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "schema/amount.h"
-#include "schema/job_id.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
+#include "schema/resources/amount.h"
 
 namespace allot::faults {
 

@@ -5,9 +5,9 @@
 
 #include <doctest/doctest.h>
 
-#include "schema/answer.h"
+#include "schema/base/text.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/text.h"
+#include "schema/wire/answer.h"
 #include "tests/simulation/users.h"
 
 namespace allot::faults {

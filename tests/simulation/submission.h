@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "tests/simulation/site.h"
 
 namespace allot::faults {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "schema/result.h"
-#include "schema/values.h"
+#include "schema/base/result.h"
+#include "schema/base/values.h"
 
 namespace allot::faults {
 

@@ -1,6 +1,6 @@
 #include "tests/simulation/users.h"
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::faults {
 namespace {

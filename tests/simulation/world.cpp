@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "schema/answer.h"
-#include "schema/job_id.h"
+#include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/text.h"
+#include "schema/wire/answer.h"
 
 namespace allot::faults {
 namespace {

@@ -42,10 +42,10 @@ def assert_only_refusal(received: bytes, words: bytes) -> None:
 def a_stranger_gets_nothing() -> None:
     with running_pool() as sh:
         sh("openssl req -x509 -newkey ed25519 -nodes -subj /OU=submit/CN=n1 -keyout k -out c && cat k c >own.pem")
-        for door in (NEGOTIATOR, SUBMITD):
-            assert_only_refusal(knock(sh, door, None), b"certificate of this pool is needed")
-            assert knock(sh, door, sh.work / "own.pem") == b""
-            with connect(sh, door) as plain:
+        for listener in (NEGOTIATOR, SUBMITD):
+            assert_only_refusal(knock(sh, listener, None), b"certificate of this pool is needed")
+            assert knock(sh, listener, sh.work / "own.pem") == b""
+            with connect(sh, listener) as plain:
                 plain.sendall(frame(message((1, 1), (2, 1))) * 4)
                 assert len(read_until_closed(plain)) <= len(b"a TLS alert")
         reply = knock(sh, NEGOTIATOR, None, JOIN)
@@ -57,10 +57,10 @@ def the_wrong_role_or_protocol_gets_nothing() -> None:
     with running_pool() as sh:
         agent, submit, negotiator = (sh.pool / f"state/{label}/identity.pem"
                                      for label in ("agent-n1", "submitd", "negotiator"))
-        for door, identity, purpose in ((SUBMITD, submit, SESSION), (SUBMITD, negotiator, SESSION),
+        for listener, identity, purpose in ((SUBMITD, submit, SESSION), (SUBMITD, negotiator, SESSION),
                                         (NEGOTIATOR, negotiator, SESSION), (NEGOTIATOR, agent, REVOCATIONS),
                                         (NEGOTIATOR, agent, JOIN)):
-            assert_only_refusal(knock(sh, door, identity, purpose), b"no such business")
+            assert_only_refusal(knock(sh, listener, identity, purpose), b"no such business")
         assert_only_refusal(knock(sh, NEGOTIATOR, agent, protocol=99), b"upgrade the older")
         sh(f"mkdir -p thief/state/submitd && cp {agent} thief/state/submitd/")
         sh.refused("allot-submitd --dir thief", "certificate of the agent n1")
@@ -114,8 +114,8 @@ def a_revoked_machine_stays_out() -> None:
             sh.kill("negotiator")
             sh.kill("submitd")
             sh("allot up")
-            for door in (NEGOTIATOR, SUBMITD):
-                assert_only_refusal(knock(sh, door, sh.work / "far/state/agent-far1/identity.pem"), b"revoked")
+            for listener in (NEGOTIATOR, SUBMITD):
+                assert_only_refusal(knock(sh, listener, sh.work / "far/state/agent-far1/identity.pem"), b"revoked")
             sh("allot invite | allot join --dir far -")
             sh.until("allot status -af Machine | grep -x far1", "far1")
             sh.expect("allot members | awk 'NR > 1 { print $1, $5 }'", "far1 revoked\nfar1 valid")

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/accounts/words.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tools/cli/table.h"
 
 namespace allot::tools {

@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "schema/result.h"
-#include "schema/values.h"
+#include "schema/base/result.h"
+#include "schema/base/values.h"
 
 namespace allot::tools {
 

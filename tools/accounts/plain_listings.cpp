@@ -2,9 +2,9 @@
 #include <set>
 
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/host_list.h"
-#include "schema/units.h"
+#include "schema/base/host_list.h"
+#include "schema/base/units.h"
+#include "schema/resources/amount.h"
 #include "tools/accounts/store_view.h"
 
 namespace allot::tools {

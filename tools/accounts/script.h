@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "schema/base/result.h"
 #include "schema/proto/account_calls.h"
 #include "schema/proto/policy.h"
-#include "schema/result.h"
 
 namespace allot::tools {
 

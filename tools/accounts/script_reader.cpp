@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "config/accounts/words.h"
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
 #include "tools/accounts/script.h"
 #include "tools/accounts/statement.h"
 

@@ -3,8 +3,8 @@
 #include "config/accounts/qos_flags.h"
 #include "config/accounts/words.h"
 #include "config/settings.h"
-#include "schema/host_list.h"
-#include "schema/units.h"
+#include "schema/base/host_list.h"
+#include "schema/base/units.h"
 #include "tools/accounts/script.h"
 #include "tools/accounts/store_view.h"
 

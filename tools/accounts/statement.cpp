@@ -1,7 +1,7 @@
 #include "tools/accounts/statement.h"
 
 #include "config/accounts/words.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::tools {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/base/result.h"
 #include "schema/proto/account_calls.h"
-#include "schema/result.h"
 
 namespace allot::tools {
 

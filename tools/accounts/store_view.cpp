@@ -5,7 +5,7 @@
 
 #include "config/accounts/qos_flags.h"
 #include "config/accounts/words.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
 
 namespace allot::tools {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <sysexits.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tools/cli/foreign_text.h"
 
 namespace allot::tools {

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tools/cli/table.h"
 
 namespace allot::tools {

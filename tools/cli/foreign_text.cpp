@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::tools {
 

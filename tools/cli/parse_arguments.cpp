@@ -3,7 +3,7 @@
 
 #include <getopt.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tools/cli/command.h"
 
 namespace allot::tools {

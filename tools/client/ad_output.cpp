@@ -7,8 +7,8 @@
 
 #include "schema/classad/evaluate.h"
 #include "schema/classad/old_syntax.h"
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
 #include "tools/cli/foreign_text.h"
 #include "tools/client/ad_json.h"
 #include "tools/client/job_listing.h"

@@ -4,9 +4,9 @@
 #include <random>
 #include <thread>
 
-#include "schema/clock.h"
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
+#include "schema/base/clock.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/process.h"
 #include "schema/proto/queue_calls.h"
 #include "tools/client/foreground.h"

@@ -4,10 +4,10 @@
 
 #include <unistd.h>
 
-#include "schema/answer_parts.h"
-#include "schema/pool_folder.h"
+#include "schema/base/text.h"
+#include "schema/pool/pool_folder.h"
 #include "schema/posix/frames.h"
-#include "schema/text.h"
+#include "schema/wire/answer_parts.h"
 #include "tools/cli/command.h"
 
 namespace allot::tools {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/answer.h"
+#include "schema/wire/answer.h"
 
 namespace allot::tools {
 

@@ -1,8 +1,8 @@
 #include "tools/client/job_listing.h"
 
 #include "schema/classad/old_syntax.h"
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
 
 namespace allot::tools {
 

@@ -7,9 +7,9 @@
 #include <fcntl.h>
 #include <poll.h>
 
-#include "schema/clock.h"
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
+#include "schema/base/clock.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
 #include "tools/client/foreground.h"
 #include "tools/client/job_listing.h"
 

@@ -8,7 +8,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "tools/client/foreground.h"
 #include "tools/client/shepherd_stream.h"
 

@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "schema/base/result.h"
 #include "schema/proto/step.h"
-#include "schema/result.h"
 
 namespace allot::tools {
 

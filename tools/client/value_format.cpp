@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <ctime>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tools/cli/foreign_text.h"
 
 namespace allot::tools {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "schema/base/result.h"
 #include "schema/classad/value.h"
-#include "schema/result.h"
 
 namespace allot::tools {
 

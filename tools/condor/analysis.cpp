@@ -1,10 +1,10 @@
 #include "tools/condor/analysis.h"
 
-#include "schema/blocker_text.h"
+#include "schema/base/units.h"
 #include "schema/classad/old_syntax.h"
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
-#include "schema/units.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
+#include "schema/resources/blocker_text.h"
 
 namespace allot::tools::condor {
 namespace {

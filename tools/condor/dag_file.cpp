@@ -4,7 +4,7 @@
 #include <span>
 
 #include "config/language/source.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::tools::condor {
 namespace {

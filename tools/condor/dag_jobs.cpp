@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "config/language/source.h"
-#include "schema/argument_list.h"
-#include "schema/job_attributes.h"
+#include "schema/jobs/argument_list.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
 

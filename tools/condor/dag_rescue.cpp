@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "config/language/source.h"
-#include "schema/clock.h"
-#include "schema/job_attributes.h"
+#include "schema/base/clock.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
 #include "tools/client/job_listing.h"

@@ -5,11 +5,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "schema/clock.h"
-#include "schema/job_attributes.h"
+#include "schema/base/clock.h"
+#include "schema/base/units.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "schema/units.h"
 #include "tools/client/job_listing.h"
 #include "tools/client/job_submission.h"
 #include "tools/condor/dag_jobs.h"

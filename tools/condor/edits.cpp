@@ -3,8 +3,8 @@
 #include <map>
 
 #include "schema/classad/old_syntax.h"
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/users.h"
 #include "tools/client/job_listing.h"
 #include "tools/condor/commands.h"

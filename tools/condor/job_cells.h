@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "tools/cli/command.h"
 #include "tools/client/job_listing.h"
 

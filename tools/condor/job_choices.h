@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "schema/base/result.h"
 #include "schema/proto/queue_calls.h"
-#include "schema/result.h"
 
 namespace allot::tools::condor {
 

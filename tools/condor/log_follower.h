@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 
 namespace allot::tools::condor {
 

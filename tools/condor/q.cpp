@@ -4,8 +4,8 @@
 
 #include <unistd.h>
 
-#include "schema/clock.h"
-#include "schema/job_id.h"
+#include "schema/base/clock.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/users.h"
 #include "tools/client/ad_output.h"
 #include "tools/condor/analysis.h"

@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "tools/condor/job_cells.h"
 
 namespace allot::tools::condor {

@@ -4,7 +4,7 @@
 #include <ctime>
 #include <set>
 
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/files.h"
 #include "tools/client/job_listing.h"
 #include "tools/client/job_submission.h"

@@ -8,7 +8,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/posix/descriptor.h"
 #include "tools/condor/commands.h"
 #include "tools/condor/job_cells.h"

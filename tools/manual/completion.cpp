@@ -1,4 +1,4 @@
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tools/manual/manual.h"
 
 namespace allot::tools {

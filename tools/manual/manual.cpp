@@ -1,6 +1,6 @@
 #include "tools/manual/manual.h"
 
-#include "schema/pool_folder.h"
+#include "schema/pool/pool_folder.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "tools/cli/dispatch.h"

@@ -1,7 +1,7 @@
 #include "config/settings.h"
+#include "schema/base/text.h"
 #include "schema/proto/policy.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/text.h"
 #include "tools/client/client.h"
 #include "tools/native/commands.h"
 #include "tools/native/wording.h"

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "schema/blocker_text.h"
-#include "schema/job_id.h"
-#include "schema/text.h"
-#include "schema/units.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
+#include "schema/jobs/job_id.h"
+#include "schema/resources/blocker_text.h"
 #include "tools/native/pool_tables.h"
 #include "tools/native/wording.h"
 

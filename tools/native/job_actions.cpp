@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <array>
 
-#include "schema/clock.h"
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
-#include "schema/limit_list.h"
+#include "schema/base/clock.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/process.h"
 #include "schema/posix/users.h"
+#include "schema/resources/limit_list.h"
 #include "tools/client/job_listing.h"
 #include "tools/native/commands.h"
 #include "tools/native/job_edits.h"

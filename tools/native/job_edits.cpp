@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "schema/base/text.h"
 #include "schema/classad/old_syntax.h"
-#include "schema/job_attributes.h"
-#include "schema/text.h"
+#include "schema/jobs/job_attributes.h"
 
 namespace allot::tools::native {
 namespace {

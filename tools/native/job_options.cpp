@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <array>
 
-#include "schema/amount.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
 #include "schema/classad/old_syntax.h"
-#include "schema/clock.h"
-#include "schema/gres.h"
-#include "schema/host_list.h"
-#include "schema/job_attributes.h"
-#include "schema/limit_list.h"
-#include "schema/text.h"
-#include "schema/units.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/gres.h"
+#include "schema/resources/limit_list.h"
 
 namespace allot::tools::native {
 namespace {

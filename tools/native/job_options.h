@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "schema/values.h"
+#include "schema/base/values.h"
 #include "tools/cli/command.h"
 
 namespace allot::tools::native {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "schema/clock.h"
-#include "schema/job_id.h"
-#include "schema/job_summary.h"
-#include "schema/units.h"
+#include "schema/base/clock.h"
+#include "schema/base/units.h"
+#include "schema/jobs/job_id.h"
+#include "schema/jobs/job_summary.h"
 #include "tools/native/wording.h"
 
 namespace allot::tools::native {

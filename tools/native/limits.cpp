@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "schema/base/text.h"
 #include "schema/json/reports.h"
 #include "schema/posix/users.h"
-#include "schema/text.h"
 #include "tools/client/client.h"
 #include "tools/native/commands.h"
 #include "tools/native/pool_tables.h"

@@ -1,7 +1,7 @@
 // allot drain, resume and forget.
-#include "schema/host_list.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/text.h"
 #include "tools/client/client.h"
 #include "tools/native/commands.h"
 

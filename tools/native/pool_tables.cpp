@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/amount.h"
-#include "schema/job_id.h"
+#include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
 #include "schema/json/reports.h"
-#include "schema/text.h"
+#include "schema/resources/amount.h"
 #include "tools/native/wording.h"
 
 namespace allot::tools::native {

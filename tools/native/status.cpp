@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "schema/amount.h"
-#include "schema/host_list.h"
-#include "schema/job_id.h"
+#include "schema/base/host_list.h"
+#include "schema/jobs/job_id.h"
 #include "schema/json/reports.h"
+#include "schema/resources/amount.h"
 #include "tools/client/ad_output.h"
 #include "tools/client/client.h"
 #include "tools/native/commands.h"

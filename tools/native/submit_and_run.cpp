@@ -4,15 +4,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "schema/argument_list.h"
-#include "schema/clock.h"
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
+#include "schema/base/clock.h"
+#include "schema/base/units.h"
+#include "schema/jobs/argument_list.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/posix/resource_limits.h"
 #include "schema/posix/users.h"
-#include "schema/units.h"
 #include "tools/client/attach.h"
 #include "tools/client/job_submission.h"
 #include "tools/native/commands.h"

@@ -7,9 +7,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "schema/clock.h"
-#include "schema/text.h"
-#include "schema/units.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
 #include "tools/client/client.h"
 #include "tools/native/commands.h"
 #include "tools/native/top_screen.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/amount.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
 #include "tools/native/pool_tables.h"
 #include "tools/native/wording.h"
 

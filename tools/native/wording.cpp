@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "schema/amount.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/resources/amount.h"
 
 namespace allot::tools::native {
 

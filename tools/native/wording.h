@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "schema/values.h"
+#include "schema/base/values.h"
 #include "tools/cli/table.h"
 
 namespace allot::tools::native {

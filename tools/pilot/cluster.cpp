@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "schema/base/text.h"
+#include "schema/base/units.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
-#include "schema/units.h"
 
 namespace allot::tools {
 namespace {

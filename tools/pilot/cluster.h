@@ -1,7 +1,7 @@
 // The other scheduler, through its own commands.
 #pragma once
 
-#include "schema/result.h"
+#include "schema/base/result.h"
 #include "tools/pilot/plan.h"
 
 namespace allot::tools {

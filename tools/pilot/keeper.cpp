@@ -6,13 +6,13 @@
 
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process_lock.h"
 #include "schema/proto/membership.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/text.h"
-#include "schema/units.h"
 #include "tools/pilot/cluster.h"
 #include "tools/pilot/look.h"
 #include "tools/pilot/sites.h"

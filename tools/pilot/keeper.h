@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "schema/pool_folder.h"
+#include "schema/pool/pool_folder.h"
 #include "schema/posix/descriptor.h"
 
 namespace allot::tools {

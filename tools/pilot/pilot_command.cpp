@@ -7,12 +7,12 @@
 
 #include <unistd.h>
 
-#include "schema/address.h"
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
+#include "schema/pool/address.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
-#include "schema/units.h"
 #include "tools/cli/table.h"
 #include "tools/pilot/cluster.h"
 #include "tools/pilot/keeper.h"

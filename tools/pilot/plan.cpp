@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "schema/units.h"
+#include "schema/base/units.h"
 
 namespace allot::tools {
 namespace {

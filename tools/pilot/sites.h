@@ -1,7 +1,7 @@
 // The clusters that a pool folder sends pilots to, each with one keeper process.
 #pragma once
 
-#include "schema/pool_folder.h"
+#include "schema/pool/pool_folder.h"
 #include "schema/proto/pilots.h"
 
 namespace allot::tools {

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
 #include "tools/pilot/sites.h"
 #include "tools/pool/local_pool.h"
 

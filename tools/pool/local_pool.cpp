@@ -5,13 +5,13 @@
 
 #include <sys/socket.h>
 
-#include "schema/clock.h"
-#include "schema/pool_place.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
+#include "schema/pool/pool_place.h"
 #include "schema/posix/files.h"
 #include "schema/posix/network_file_systems.h"
 #include "schema/posix/process.h"
 #include "schema/proto/link_state.h"
-#include "schema/text.h"
 #include "tools/pool/processes.h"
 
 namespace allot::tools {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/pool_folder.h"
+#include "schema/pool/pool_folder.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/cli/command.h"
 #include "tools/client/client.h"

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "schema/clock.h"
-#include "schema/pool_place.h"
+#include "schema/base/clock.h"
+#include "schema/pool/pool_place.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/posix/process_lock.h"

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "schema/pool_folder.h"
+#include "schema/base/values.h"
+#include "schema/pool/pool_folder.h"
 #include "schema/posix/descriptor.h"
-#include "schema/values.h"
 
 namespace allot::tools {
 

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "config/settings.h"
-#include "schema/address.h"
-#include "schema/host_list.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
+#include "schema/pool/address.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
 #include "tools/pilot/sites.h"
 #include "tools/pool/local_pool.h"
 #include "tools/pool/processes.h"

@@ -6,10 +6,10 @@
 
 #include "config/accounts/edit.h"
 #include "config/settings.h"
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/units.h"
 #include "schema/posix/files.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/units.h"
 #include "startd_agent/core/machine_shape.h"
 #include "tools/accounts/script.h"
 #include "tools/simulate/study_report.h"

@@ -4,7 +4,7 @@
 
 #include <zlib.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::tools {
 

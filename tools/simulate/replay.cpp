@@ -6,8 +6,8 @@
 
 #include "config/rules/admission.h"
 #include "negotiator/core/submit_counts.h"
-#include "schema/amount.h"
-#include "schema/slot_match.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/slot_match.h"
 
 namespace allot::tools {
 namespace {

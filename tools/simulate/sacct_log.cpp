@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "schema/clock.h"
-#include "schema/text.h"
-#include "schema/tres_text.h"
-#include "schema/units.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
+#include "schema/resources/tres_text.h"
 #include "tools/simulate/log_lines.h"
 #include "tools/simulate/workload.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "schema/units.h"
+#include "schema/base/units.h"
 #include "tools/simulate/study_report.h"
 
 namespace allot::tools {

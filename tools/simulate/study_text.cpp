@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "schema/amount.h"
-#include "schema/units.h"
+#include "schema/base/units.h"
+#include "schema/resources/amount.h"
 #include "tools/simulate/study_report.h"
 
 namespace allot::tools {

@@ -1,8 +1,8 @@
 #include <array>
 #include <cmath>
 
-#include "schema/clock.h"
-#include "schema/text.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "tools/simulate/log_lines.h"
 #include "tools/simulate/workload.h"
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "schema/amount.h"
-#include "schema/clock.h"
-#include "schema/job_attributes.h"
-#include "schema/text.h"
-#include "schema/tres_text.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::tools {
 

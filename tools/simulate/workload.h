@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "schema/base/result.h"
 #include "schema/proto/request.h"
-#include "schema/result.h"
 #include "tools/client/job_listing.h"
 
 namespace allot::tools {

@@ -1,8 +1,8 @@
 #include "tools/slurm/association_use.h"
 
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
 
 namespace allot::tools::slurm {
 namespace {

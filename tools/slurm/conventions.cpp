@@ -2,9 +2,9 @@
 
 #include <cstdio>
 
+#include "schema/base/text.h"
 #include "schema/posix/process.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/text.h"
 
 namespace allot::tools::slurm {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "schema/job_id.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
 
 namespace allot::tools::slurm {
 namespace {

@@ -8,8 +8,8 @@
 
 #include <unistd.h>
 
-#include "schema/host_list.h"
-#include "schema/text.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
 
 namespace allot::tools::slurm {
 namespace {

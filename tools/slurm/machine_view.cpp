@@ -4,9 +4,9 @@
 #include <map>
 
 #include "config/settings.h"
-#include "schema/amount.h"
-#include "schema/host_list.h"
-#include "schema/text.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
 #include "tools/slurm/conventions.h"
 
 namespace allot::tools::slurm {

@@ -4,9 +4,9 @@
 #include <array>
 #include <ctime>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/units.h"
 #include "schema/posix/process.h"
-#include "schema/units.h"
 
 namespace allot::tools::slurm {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "schema/values.h"
+#include "schema/base/values.h"
 
 namespace allot::tools::slurm {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "schema/job_attributes.h"
-#include "schema/job_id.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/files.h"
 #include "schema/posix/frames.h"
 #include "schema/posix/process.h"

@@ -1,9 +1,9 @@
 // The conversions that say when a job runs, and as whom.
 #include <map>
 
-#include "schema/job_attributes.h"
-#include "schema/limit_list.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/users.h"
+#include "schema/resources/limit_list.h"
 #include "tools/submit_file/conversions.h"
 
 namespace allot::tools::convert {

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "schema/argument_list.h"
-#include "schema/job_attributes.h"
+#include "schema/jobs/argument_list.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/files.h"
 #include "tools/submit_file/conversions.h"
 

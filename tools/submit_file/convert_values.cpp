@@ -2,12 +2,12 @@
 #include <cctype>
 #include <ctime>
 
-#include "schema/amount.h"
+#include "schema/base/units.h"
 #include "schema/classad/evaluate.h"
 #include "schema/classad/old_syntax.h"
-#include "schema/gres.h"
-#include "schema/job_attributes.h"
-#include "schema/units.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/gres.h"
 #include "tools/submit_file/conversions.h"
 
 namespace allot::tools::convert {

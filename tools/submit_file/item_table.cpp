@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "config/language/macro_functions.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::tools {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "tools/submit_file/conversions.h"
 
 namespace allot::tools {

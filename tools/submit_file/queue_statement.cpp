@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "config/language/source.h"
+#include "schema/base/text.h"
 #include "schema/classad/evaluate.h"
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/hook.h"
-#include "schema/text.h"
 #include "tools/submit_file/item_table.h"
 
 namespace allot::tools {

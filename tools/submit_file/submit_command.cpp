@@ -5,7 +5,7 @@
 #include <ctime>
 
 #include "config/language/source.h"
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
 #include "schema/posix/users.h"

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "negotiator/scheduler/scheduler.h"
-#include "schema/result.h"
-#include "schema/text.h"
+#include "schema/base/result.h"
+#include "schema/base/text.h"
 #include "tests/naive_matcher/naive_matcher.h"
 
 namespace allot::benchmark {

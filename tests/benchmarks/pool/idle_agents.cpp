@@ -1,6 +1,6 @@
 #include "tests/benchmarks/pool/idle_agents.h"
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/daemon/identity.h"
 #include "schema/daemon/redialler.h"
 #include "schema/net/certificates.h"

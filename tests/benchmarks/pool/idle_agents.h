@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "schema/net/event_loop.h"
-#include "schema/pool_folder.h"
+#include "schema/pool/pool_folder.h"
 
 namespace allot::bench {
 

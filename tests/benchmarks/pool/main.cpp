@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/daemon/log.h"
-#include "schema/text.h"
 #include "tests/benchmarks/pool/cases.h"
 #include "tools/cli/command.h"
 

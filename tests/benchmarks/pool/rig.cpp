@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "config/settings.h"
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/text.h"
 #include "tools/client/job_submission.h"
 
 namespace allot::bench {

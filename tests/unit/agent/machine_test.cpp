@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "config/settings.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 #include "startd_agent/containment/cgroup_place.h"
 #include "startd_agent/core/cpu_pins.h"
 #include "startd_agent/core/gpu_reports.h"

@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/posix/frames.h"
-#include "schema/text.h"
 #include "startd_agent/containment/cgroup_place.h"
 #include "startd_agent/containment/process_tree.h"
 #include "startd_agent/spool/claim_record.h"

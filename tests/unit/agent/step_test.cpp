@@ -1,9 +1,9 @@
 #include <doctest/doctest.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "startd_agent/shepherd/line_labeller.h"
-#include "startd_agent/shepherd/step_placement.h"
-#include "startd_agent/shepherd/step_records.h"
+#include "startd_agent/shepherd/steps/step_placement.h"
+#include "startd_agent/shepherd/steps/step_records.h"
 #include "startd_agent/shepherd/variables.h"
 
 namespace allot::agent {

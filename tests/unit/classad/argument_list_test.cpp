@@ -1,4 +1,4 @@
-#include "schema/argument_list.h"
+#include "schema/jobs/argument_list.h"
 
 #include <random>
 

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::tools {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "schema/units.h"
+#include "schema/base/units.h"
 
 namespace allot::config {
 namespace {

@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "config/settings.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::config {
 

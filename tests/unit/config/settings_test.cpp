@@ -1,4 +1,4 @@
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 #include "tests/unit/config/settings_fixture.h"
 #include "tests/unit/containing.h"
 

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tests/unit/containing.h"
 #include "tools/native/job_edits.h"
 

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "tests/unit/containing.h"
 #include "tools/native/explanation_text.h"
 #include "tools/native/job_tables.h"

@@ -2,13 +2,13 @@
 #include <doctest/doctest.h>
 
 #include "negotiator/core/negotiator_core.h"
-#include "schema/answer.h"
-#include "schema/answer_parts.h"
+#include "schema/base/text.h"
 #include "schema/posix/frames.h"
 #include "schema/proto/account_calls.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/proto/report.h"
-#include "schema/text.h"
+#include "schema/wire/answer.h"
+#include "schema/wire/answer_parts.h"
 
 namespace allot::negotiator {
 namespace {

@@ -1,4 +1,4 @@
-#include "negotiator/core/probe_report.h"
+#include "negotiator/core/licences/probe_report.h"
 
 #include <doctest/doctest.h>
 

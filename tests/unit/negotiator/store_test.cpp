@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "negotiator/store/negotiator_store.h"
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 
 namespace allot::negotiator {
 namespace {
@@ -15,7 +15,7 @@ TEST_CASE("rows are replaced and deleted by key, and changes are read apart from
   for (const char* key : {"1", "2", "3"})
     REQUIRE(write_rows(database, {{Table::changes, key, wire::encode(Change{.command = key})}}).has_value());
 
-  const std::vector<Row> rows = load_rows(database).value();
+  const std::vector<StoredRow> rows = load_rows(database).value();
   REQUIRE(rows.size() == 2);
   CHECK(rows[0].value == "new");
   const ChangeList latest = read_changes(database, {2}).value();

@@ -1,4 +1,4 @@
-#include "schema/store/committer.h"
+#include "negotiator/store/committer.h"
 #include "tests/unit/platform/fixtures.h"
 
 namespace allot {

@@ -1,4 +1,4 @@
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tests/unit/policy/site.h"
 
 namespace allot::testing {

@@ -1,5 +1,5 @@
 // Each error name and pending reason of CraneSched's guide, from the real scheduler, and how its two levels combine.
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tests/unit/policy/simulated_pool.h"
 
 namespace allot::testing {

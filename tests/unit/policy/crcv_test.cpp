@@ -2,7 +2,7 @@
 // GPUs, of which jobs longer than five hours can have 54, and its old one has 16.
 #include <algorithm>
 
-#include "schema/units.h"
+#include "schema/base/units.h"
 #include "tests/unit/policy/simulated_pool.h"
 
 namespace allot::testing {

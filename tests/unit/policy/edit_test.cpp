@@ -1,6 +1,6 @@
 #include "config/accounts/tree.h"
 #include "config/rules/limit_fields.h"
-#include "schema/tres_text.h"
+#include "schema/resources/tres_text.h"
 #include "tests/unit/policy/site.h"
 
 namespace allot::testing {

@@ -1,6 +1,6 @@
 #include "tests/unit/policy/random_policy.h"
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 
 namespace allot::testing {
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "config/accounts/tree.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 #include "tests/unit/policy/random_policy.h"
 #include "tests/unit/policy/simulated_pool.h"
 

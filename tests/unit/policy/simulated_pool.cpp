@@ -1,7 +1,7 @@
 #include "tests/unit/policy/simulated_pool.h"
 
 #include "config/settings.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 
 namespace allot::testing {
 namespace {

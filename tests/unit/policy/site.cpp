@@ -1,10 +1,10 @@
 #include "tests/unit/policy/site.h"
 
 #include "config/settings.h"
-#include "schema/amount.h"
+#include "schema/base/text.h"
 #include "schema/posix/files.h"
-#include "schema/text.h"
-#include "schema/tres_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 #include "tools/accounts/script.h"
 
 namespace allot::testing {

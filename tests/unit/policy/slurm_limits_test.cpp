@@ -2,8 +2,8 @@
 #include <set>
 
 #include "config/rules/limit_fields.h"
-#include "schema/amount.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
 #include "tests/unit/policy/site.h"
 
 namespace allot::testing {

@@ -1,4 +1,4 @@
-#include "schema/tres_text.h"
+#include "schema/resources/tres_text.h"
 
 #include "tests/unit/policy/site.h"
 

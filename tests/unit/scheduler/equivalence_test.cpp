@@ -2,7 +2,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tests/naive_matcher/naive_matcher.h"
 #include "tests/unit/scheduler/random_site.h"
 

@@ -1,9 +1,9 @@
 // Totals past 64 bits, made of amounts that a submission may have.
 #include <doctest/doctest.h>
 
-#include "schema/amount.h"
-#include "schema/gres.h"
-#include "schema/request_check.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/gres.h"
+#include "schema/resources/request_check.h"
 #include "tests/unit/scheduler/site.h"
 
 namespace allot::negotiator::test {

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
 #include "tests/unit/scheduler/site.h"
 
 namespace allot::negotiator::test {

@@ -2,8 +2,8 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "schema/blocker_text.h"
 #include "schema/classad/meter.h"
+#include "schema/resources/blocker_text.h"
 #include "tests/unit/scheduler/site.h"
 
 namespace allot::negotiator::test {

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
-#include "schema/amount.h"
-#include "schema/slot_match.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/slot_match.h"
 #include "tests/unit/scheduler/random_site.h"
 #include "tests/unit/scheduler/true_reasons.h"
 

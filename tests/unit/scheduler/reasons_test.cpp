@@ -1,7 +1,7 @@
 // A reason is sent only when it changes, so each way in which it can cease to be true must send another.
 #include <doctest/doctest.h>
 
-#include "schema/blocker_text.h"
+#include "schema/resources/blocker_text.h"
 #include "tests/unit/scheduler/site.h"
 
 namespace allot::negotiator::test {

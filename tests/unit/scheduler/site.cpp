@@ -5,10 +5,10 @@
 
 #include "config/accounts/edit.h"
 #include "config/settings.h"
-#include "schema/blocker_text.h"
-#include "schema/limit_list.h"
-#include "schema/text.h"
-#include "schema/tres_text.h"
+#include "schema/base/text.h"
+#include "schema/resources/blocker_text.h"
+#include "schema/resources/limit_list.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::negotiator::test {
 namespace {

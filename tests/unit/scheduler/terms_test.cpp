@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 #include "tests/unit/scheduler/site.h"
 
 namespace allot::negotiator::test {

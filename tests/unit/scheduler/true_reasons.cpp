@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "schema/amount.h"
-#include "schema/blocker_text.h"
-#include "schema/slot_match.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/blocker_text.h"
+#include "schema/resources/slot_match.h"
 
 namespace allot::negotiator::test {
 namespace {

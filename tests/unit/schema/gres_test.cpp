@@ -1,9 +1,9 @@
-#include "schema/gres.h"
+#include "schema/resources/gres.h"
 
 #include <doctest/doctest.h>
 
-#include "schema/amount.h"
-#include "schema/tres_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot {
 namespace {

@@ -1,12 +1,12 @@
-#include "schema/units.h"
+#include "schema/base/units.h"
 
 #include <csignal>
 
 #include <doctest/doctest.h>
 
-#include "schema/clock.h"
-#include "schema/host_list.h"
-#include "schema/limit_list.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
+#include "schema/resources/limit_list.h"
 
 namespace allot {
 

@@ -1,9 +1,9 @@
 #include <doctest/doctest.h>
 
-#include "schema/amount.h"
-#include "schema/claim_change.h"
-#include "schema/job_id.h"
-#include "schema/text.h"
+#include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/claim_change.h"
 
 namespace allot {
 namespace {

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "tools/slurm/control/job_changes.h"
 #include "tools/slurm/submit/batch_script.h"
 #include "tools/slurm/submit/exported_variables.h"

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "tools/slurm/job_names.h"
 #include "tools/slurm/jobs/measured_use.h"
 #include "tools/slurm/jobs/queue_fields.h"

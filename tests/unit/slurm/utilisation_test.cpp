@@ -10,8 +10,8 @@
 
 #include "config/accounts/tree.h"
 #include "config/settings.h"
-#include "schema/clock.h"
-#include "schema/tres_text.h"
+#include "schema/base/clock.h"
+#include "schema/resources/tres_text.h"
 #include "tools/slurm/cluster/usage_reports.h"
 #include "tools/slurm/submit/submission.h"
 

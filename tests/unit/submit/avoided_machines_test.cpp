@@ -1,4 +1,4 @@
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tests/unit/submit/queue_rig.h"
 
 namespace allot::submit {

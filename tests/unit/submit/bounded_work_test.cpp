@@ -1,9 +1,9 @@
 // One user's costly expressions and long messages, and what the others see of them.
+#include "schema/base/text.h"
 #include "schema/classad/meter.h"
 #include "schema/classad/value.h"
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/proto/report.h"
-#include "schema/text.h"
 #include "submit/core/link_room.h"
 #include "tests/unit/submit/queue_rig.h"
 

@@ -1,4 +1,4 @@
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 
 #include "tests/unit/submit/queue_rig.h"
 

@@ -1,5 +1,5 @@
+#include "schema/base/text.h"
 #include "schema/proto/report.h"
-#include "schema/text.h"
 #include "submit/core/event_log.h"
 #include "tests/unit/submit/queue_rig.h"
 

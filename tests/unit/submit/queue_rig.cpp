@@ -2,7 +2,7 @@
 
 #include "config/accounts/edit.h"
 #include "config/settings.h"
-#include "schema/job_id.h"
+#include "schema/jobs/job_id.h"
 #include "submit/core/job_ad.h"
 
 namespace allot::submit {

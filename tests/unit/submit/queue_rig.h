@@ -8,8 +8,8 @@
 
 #include <doctest/doctest.h>
 
-#include "schema/answer.h"
 #include "schema/proto/queue_calls.h"
+#include "schema/wire/answer.h"
 #include "submit/core/submit_core.h"
 #include "submit/store/queue_store.h"
 

@@ -1,4 +1,4 @@
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 #include "tests/unit/submit/queue_rig.h"
 
 namespace allot::submit {

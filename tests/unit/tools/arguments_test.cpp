@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tools/cli/command.h"
 
 namespace allot::tools {

@@ -5,10 +5,10 @@
 #include "negotiator/web/access.h"
 #include "negotiator/web/assets.h"
 #include "negotiator/web/job_search.h"
-#include "schema/answer.h"
+#include "schema/base/clock.h"
 #include "schema/classad/evaluate.h"
-#include "schema/clock.h"
 #include "schema/proto/pool_calls.h"
+#include "schema/wire/answer.h"
 #include "tests/unit/containing.h"
 
 namespace allot::web {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "schema/clock.h"
-#include "schema/host_list.h"
-#include "schema/text.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
 #include "tools/slurm/spelling.h"
 
 namespace allot::tools::slurm {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/clock.h"
-#include "schema/host_list.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
 #include "tools/slurm/cluster/node_fields.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"

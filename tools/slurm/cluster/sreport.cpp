@@ -3,10 +3,10 @@
 
 #include <pwd.h>
 
-#include "schema/amount.h"
-#include "schema/clock.h"
-#include "schema/tres_text.h"
-#include "schema/units.h"
+#include "schema/base/clock.h"
+#include "schema/base/units.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 #include "tools/slurm/association_use.h"
 #include "tools/slurm/cluster/usage_reports.h"
 #include "tools/slurm/commands.h"

@@ -3,10 +3,10 @@
 
 #include "config/accounts/tree.h"
 #include "config/rules/limit_fields.h"
-#include "schema/amount.h"
 #include "schema/posix/users.h"
 #include "schema/proto/report.h"
-#include "schema/tres_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 #include "tools/slurm/association_use.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "config/accounts/tree.h"
-#include "schema/amount.h"
+#include "schema/resources/amount.h"
 #include "tools/slurm/conventions.h"
 
 namespace allot::tools::slurm {

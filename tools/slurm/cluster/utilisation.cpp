@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/amount.h"
-#include "schema/clock.h"
-#include "schema/text.h"
+#include "schema/base/clock.h"
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
 
 namespace allot::tools::slurm {
 namespace {

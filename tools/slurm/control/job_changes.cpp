@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "schema/base/units.h"
 #include "schema/posix/users.h"
-#include "schema/units.h"
 #include "tools/slurm/jobs/job_choice.h"
 #include "tools/slurm/submit/job_options.h"
 #include "tools/slurm/submit/option_values.h"

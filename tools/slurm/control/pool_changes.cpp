@@ -1,9 +1,9 @@
 #include "tools/slurm/control/pool_changes.h"
 
-#include "schema/host_list.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
+#include "schema/base/units.h"
 #include "schema/proto/pool_calls.h"
-#include "schema/text.h"
-#include "schema/units.h"
 #include "tools/slurm/machine_view.h"
 
 namespace allot::tools::slurm {

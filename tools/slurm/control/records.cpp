@@ -1,6 +1,6 @@
 #include "tools/slurm/control/records.h"
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tools/slurm/layout.h"
 
 namespace allot::tools::slurm {

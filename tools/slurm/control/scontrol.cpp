@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "schema/host_list.h"
+#include "schema/base/host_list.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/process.h"
 #include "schema/posix/users.h"

@@ -4,9 +4,9 @@
 
 #include "config/accounts/tree.h"
 #include "config/rules/limit_fields.h"
-#include "schema/amount.h"
 #include "schema/posix/users.h"
 #include "schema/proto/report.h"
+#include "schema/resources/amount.h"
 #include "tools/slurm/association_use.h"
 #include "tools/slurm/control/records.h"
 #include "tools/slurm/conventions.h"

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "schema/clock.h"
-#include "schema/host_list.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
 #include "schema/posix/users.h"
-#include "schema/tres_text.h"
+#include "schema/resources/tres_text.h"
 #include "tools/slurm/control/records.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/jobs/job_choice.h"

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "schema/amount.h"
-#include "schema/clock.h"
-#include "schema/host_list.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
 #include "schema/posix/users.h"
-#include "schema/tres_text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 #include "tools/slurm/jobs/measured_use.h"
 #include "tools/slurm/spelling.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/host_list.h"
+#include "schema/base/host_list.h"
 #include "schema/posix/users.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/machine_view.h"

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <tuple>
 
-#include "schema/amount.h"
-#include "schema/clock.h"
-#include "schema/host_list.h"
-#include "schema/job_id.h"
-#include "schema/tres_text.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
+#include "schema/jobs/job_id.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 #include "tools/slurm/job_names.h"
 #include "tools/slurm/machine_view.h"
 

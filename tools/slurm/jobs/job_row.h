@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "tools/client/job_listing.h"
 
 namespace allot::tools::slurm {

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "schema/text.h"
+#include "schema/base/text.h"
 #include "tools/slurm/spelling.h"
 
 namespace allot::tools::slurm {

@@ -1,10 +1,10 @@
 #include "tools/slurm/jobs/queue_fields.h"
 
-#include "schema/clock.h"
-#include "schema/host_list.h"
-#include "schema/job_id.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/users.h"
-#include "schema/tres_text.h"
+#include "schema/resources/tres_text.h"
 #include "tools/slurm/spelling.h"
 
 namespace allot::tools::slurm {

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
+#include "schema/base/units.h"
 #include "schema/posix/process.h"
 #include "schema/posix/users.h"
-#include "schema/units.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/jobs/accounting_fields.h"

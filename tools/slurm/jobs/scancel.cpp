@@ -2,8 +2,8 @@
 #include <csignal>
 #include <cstdio>
 
+#include "schema/base/units.h"
 #include "schema/posix/users.h"
-#include "schema/units.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/jobs/job_choice.h"

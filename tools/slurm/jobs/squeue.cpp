@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 #include "schema/posix/process.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"

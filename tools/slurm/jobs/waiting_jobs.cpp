@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/clock.h"
+#include "schema/base/clock.h"
 
 namespace allot::tools::slurm {
 namespace {

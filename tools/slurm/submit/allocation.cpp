@@ -1,6 +1,6 @@
 #include "tools/slurm/submit/allocation.h"
 
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "tools/client/attach.h"
 #include "tools/slurm/submit/submission.h"
 

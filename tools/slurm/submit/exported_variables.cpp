@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <set>
 
+#include "schema/base/text.h"
 #include "schema/posix/process.h"
-#include "schema/text.h"
 
 namespace allot::tools::slurm {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/process.h"
 #include "tools/slurm/submit/option_values.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "schema/amount.h"
-#include "schema/gres.h"
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/gres.h"
 
 namespace allot::tools::slurm {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/base/result.h"
 #include "schema/classad/ad.h"
-#include "schema/result.h"
 
 namespace allot::tools::slurm {
 

@@ -4,13 +4,13 @@
 #include <csignal>
 #include <set>
 
-#include "schema/clock.h"
-#include "schema/features.h"
-#include "schema/host_list.h"
-#include "schema/job_attributes.h"
-#include "schema/limit_list.h"
+#include "schema/base/clock.h"
+#include "schema/base/host_list.h"
+#include "schema/base/units.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/files.h"
-#include "schema/units.h"
+#include "schema/resources/features.h"
+#include "schema/resources/limit_list.h"
 #include "tools/slurm/job_names.h"
 
 namespace allot::tools::slurm {

@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
-#include "schema/argument_list.h"
-#include "schema/job_attributes.h"
+#include "schema/jobs/argument_list.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"

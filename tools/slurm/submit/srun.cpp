@@ -2,9 +2,9 @@
 #include <cstdio>
 #include <cstring>
 
-#include "schema/amount.h"
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/process.h"
+#include "schema/resources/amount.h"
 #include "tools/client/attach.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "schema/job_attributes.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/files.h"
 #include "schema/posix/users.h"
 #include "tools/client/job_submission.h"

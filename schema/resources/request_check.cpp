@@ -1,0 +1,72 @@
+#include "schema/resources/request_check.h"
+
+#include "schema/base/text.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/gres.h"
+
+namespace allot {
+namespace {
+
+constexpr Amount kLargestCharge = kLargestAmount * 1000;
+// Each claim and each record of usage repeats these names.
+constexpr size_t kMostNameBytes = size_t{64} << 10;
+constexpr size_t kMostRequestBytes = size_t{16} << 20;
+
+size_t bytes_of_names(const Request& request) {
+  const JobFacts& facts = request.facts;
+  size_t bytes = facts.user.size() + facts.account.size() + facts.qos.size() + facts.partition.size() +
+                 facts.resource_pool.size() + facts.reservation.size() + facts.accounting_group.size();
+  for (const Tres* amounts : {&request.per_machine, &request.tokens}) {
+    for (const auto& entry : *amounts) bytes += entry.first.size();
+  }
+  return bytes;
+}
+
+size_t bytes_for_matching(const Request& request) {
+  size_t bytes = request.features.size();
+  for (const auto* names :
+       {&request.other_partitions, &request.required_nodes, &request.excluded_nodes, &request.allowed_nodes}) {
+    for (const std::string& name : *names) bytes += name.size() + 2;
+  }
+  for (const auto& [name, expression] : request.ad) bytes += name.size() + expression.size();
+  return bytes;
+}
+
+Status check_amounts(const Tres& amounts, Amount most) {
+  for (const auto& [name, amount] : amounts) {
+    if (amount < Amount{} || amount > most) {
+      return fail("the job asks for more {} than can be counted; the most is {}", printable(name), most.floor());
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+bool is_countable(Amount amount) {
+  // A job that takes whole machines is charged all that they have, which may be far more than it can ask for.
+  return amount >= Amount{} && amount <= kLargestGresTotal + Amount::whole(1);
+}
+
+Status check_request(const Request& request) {
+  if (request.machines < 1) return fail("the job asks for no machine");
+  if (bytes_of_names(request) > kMostNameBytes) {
+    return fail("the names of the job's account, group, resources and limits are longer than {} KiB in all",
+                kMostNameBytes >> 10);
+  }
+  if (bytes_for_matching(request) > kMostRequestBytes) {
+    return fail("the job's requirements and lists of machines are longer than {} MiB in all", kMostRequestBytes >> 20);
+  }
+  ALLOT_TRY(check_amounts(request.per_machine, {kLargestCharge.ticks / request.machines}));
+  return check_amounts(request.tokens, kLargestAmount);
+}
+
+Blocker request_blocker(const Error& failure) {
+  return {.kind = BlockKind::queue,
+          .never = true,
+          .reason = "BadConstraints",
+          .slurm_reason = "BadConstraints",
+          .detail = failure.message};
+}
+
+}  // namespace allot

@@ -1,0 +1,139 @@
+#include "startd_agent/shepherd/steps/step_table.h"
+
+#include <algorithm>
+
+#include "schema/resources/amount.h"
+
+namespace allot::agent {
+namespace {
+
+int tasks_on(const StepPlace& place, const std::string& machine) {
+  int tasks = 0;
+  for (const StepShare& share : place.shares) tasks += share.machine == machine ? share.tasks : 0;
+  return tasks;
+}
+
+}  // namespace
+
+void StepTable::open(OpenStream request, Link link, Now now) {
+  auto entry =
+      std::find_if(entries_.begin(), entries_.end(), [&](Entry& one) { return one.step.key() == request.key; });
+  if (entry == entries_.end()) {
+    std::optional<StepPlace> place = request.place;
+    entry = entries_.insert(entries_.end(), Entry{Step(context_, std::move(request)), std::move(place)});
+  }
+  entry->step.line().attach(std::move(link));
+  if (!stopping_ || entry->step.place()) return;
+  entry->step.on_job_stopping({.detail = "the job is ending"});
+  entry->step.serve({}, now);
+}
+
+bool StepTable::on_exit(int pid, int status, const rusage& usage, Now now) {
+  return std::any_of(entries_.begin(), entries_.end(),
+                     [&](Entry& entry) { return entry.step.on_exit(pid, status, usage, now); });
+}
+
+void StepTable::signal(int number, std::optional<int> step) {
+  for (Entry& entry : entries_) {
+    if (!step || entry.step.record().number == *step) entry.step.signal(number);
+  }
+}
+
+void StepTable::on_job_stopping(const Outcome& reason) {
+  if (!stopping_) stopping_ = reason;
+  for (Entry& entry : entries_) entry.step.on_job_stopping(reason);
+}
+
+void StepTable::on_job_over(Now now) {
+  for (Entry& entry : entries_) entry.step.on_job_over(now);
+  if (!stopping_) stopping_.emplace();
+  keep_records();
+}
+
+void StepTable::watch(PollSet& polls) const {
+  for (const Entry& entry : entries_) entry.step.watch(polls);
+}
+
+void StepTable::serve(const PollSet& polls, Now now) {
+  for (Entry& entry : entries_) entry.step.serve(polls, now);
+  for (Entry& entry : entries_) start_if_possible(entry, now);
+  keep_records();
+  // A tool whose step has not begun asks for it again when it comes back.
+  entries_.remove_if([](const Entry& entry) {
+    const Step& step = entry.step;
+    return step.has_ended() ? step.line().all_delivered() : !step.place() && !step.line().is_connected();
+  });
+}
+
+void StepTable::start_if_possible(Entry& entry, Now now) {
+  Step& step = entry.step;
+  if (!may_start_ || stopping_ || step.place() || step.has_ended() || !step.line().is_connected()) return;
+  const Result<std::optional<StepPlace>> found = find_place(entry);
+  if (!found) return step.refuse(found.error().message, now);
+  const std::optional<StepPlace>& place = *found;
+  if (!place) return;
+  step.start(*place, choose_gpus(step.launch(), *place), now);
+  if (context_.order.part != 0) return;
+  records_.keep(step.record());
+  news_ = true;
+}
+
+Result<std::optional<StepPlace>> StepTable::find_place(const Entry& entry) const {
+  const Order& order = context_.order;
+  if (entry.step.launch().command.empty()) return fail("the step has no command");
+  if (order.part != 0) {
+    const ClaimPart& part = order.claim.parts[order.part];
+    if (!entry.given_place || tasks_on(*entry.given_place, part.machine) > amount_of(part.resources, "cpu").ceil()) {
+      return fail("the step has no place on {}", part.machine);
+    }
+    return entry.given_place;
+  }
+  ALLOT_TRY(records_.check_room());
+  BusyCpus busy;
+  for (const Entry& other : entries_) {
+    const std::optional<StepPlace>& place = other.step.place();
+    if (!place || other.step.has_ended()) continue;
+    for (const StepShare& share : place->shares) {
+      busy[share.machine] += share.tasks * cpus_held_by_task(other.step.launch());
+    }
+  }
+  ALLOT_ASSIGN(std::vector<StepShare> shares, place_step(order.claim, order.launch.tasks, entry.step.launch(), busy));
+  if (shares.empty()) return std::optional<StepPlace>{};
+  return std::optional(StepPlace{static_cast<int>(records().size()), std::move(shares)});
+}
+
+// Those that the fewest other steps are using.
+std::vector<size_t> StepTable::choose_gpus(const StepLaunch& launch, const StepPlace& place) const {
+  if (launch.gpus_per_task <= 0) return {};
+  std::vector<int> users(visible_gpus(context_.order, context_.surroundings).size());
+  for (const Entry& other : entries_) {
+    for (const size_t gpu : other.step.gpus()) users[gpu] += other.step.has_tasks() ? 1 : 0;
+  }
+  std::vector<size_t> gpus(users.size());
+  for (size_t i = 0; i < gpus.size(); ++i) gpus[i] = i;
+  std::stable_sort(gpus.begin(), gpus.end(), [&](size_t a, size_t b) { return users[a] < users[b]; });
+  const int64_t tasks = tasks_on(place, context_.order.claim.parts[context_.order.part].machine);
+  gpus.resize(std::clamp<int64_t>(tasks * launch.gpus_per_task, 0, std::ssize(gpus)));
+  return gpus;
+}
+
+void StepTable::keep_records() {
+  if (context_.order.part != 0) return;
+  for (Entry& entry : entries_) {
+    if (!entry.step.place() || !entry.step.has_ended() || std::exchange(entry.end_recorded, true)) continue;
+    records_.keep(entry.step.record());
+    news_ = true;
+  }
+}
+
+bool StepTable::has_tasks() const {
+  return std::any_of(entries_.begin(), entries_.end(), [](const Entry& entry) { return entry.step.has_tasks(); });
+}
+
+bool StepTable::all_delivered() const {
+  return std::all_of(entries_.begin(), entries_.end(), [](const Entry& entry) {
+    return entry.step.line().all_delivered() || !entry.step.line().is_connected();
+  });
+}
+
+}  // namespace allot::agent
