@@ -79,12 +79,14 @@ set(GENERATED ${CMAKE_BINARY_DIR}/generated)
 include_directories(${CMAKE_SOURCE_DIR} ${GENERATED})
 
 # Most of a file's compile time goes on the headers and templates that its neighbours use too. So a Release build
-# compiles each target as one file, and any other build each folder. Two parts are large enough to stand alone.
+# compiles each target as one file, and any other build each folder of a part. Two parts are large enough to stand alone.
 function(allot_unity_group file result)
   cmake_path(GET file PARENT_PATH folder)
   cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${CMAKE_SOURCE_DIR})
   if(CMAKE_BUILD_TYPE STREQUAL Release)
     string(REGEX MATCH "^(tools/slurm|negotiator/scheduler|[^/]+)" folder ${folder})
+  else()
+    string(REGEX MATCH "^(tools/slurm/[^/]+|tests/[^/]+/[^/]+|[^/]+/[^/]+|[^/]+)" folder ${folder})
   endif()
   string(MAKE_C_IDENTIFIER ${folder} group)
   set(${result} ${group} PARENT_SCOPE)

@@ -114,11 +114,13 @@ std::vector<Rule> Rulebook::standing_rules(std::string_view user, WallTime now) 
 std::vector<Rule> Rulebook::spent_by(const JobFacts& facts,
                                      const std::function<TresSeconds(const std::string&)>& spent_under) const {
   std::vector<Rule> spent;
+  std::map<std::string, TresSeconds> by_qos;
   for (Rule& rule : collect_rules(*this, index_->caps, facts, {}, {}, Purpose::listing)) {
     if (rule.kind != RuleKind::budget) continue;
     const bool is_wall = rule.resource == "seconds";
-    const TresSeconds tres_seconds = spent_under(rule.qos);
-    const double* seconds = find_exact(tres_seconds, is_wall ? "wall" : rule.resource);
+    const auto [at, is_new] = by_qos.try_emplace(rule.qos);
+    if (is_new) at->second = spent_under(rule.qos);
+    const double* seconds = find_exact(at->second, is_wall ? "wall" : rule.resource);
     if (seconds == nullptr) continue;
     rule.wanted = saturated_amount(*seconds * usage_factor_of(qos(facts.qos)) / (is_wall ? 1 : 60));
     spent.push_back(std::move(rule));

@@ -10,35 +10,14 @@
 #include <vector>
 
 #include "config/rulebook.h"
-#include "schema/proto/claim.h"
+#include "negotiator/scheduler/model/decisions.h"
 #include "schema/proto/report.h"
 #include "schema/proto/usage.h"
 
 namespace allot::negotiator {
-
-struct GroupKey {
-  std::string submitter;
-  GroupId group{};
-  auto operator<=>(const GroupKey&) const = default;
-};
-
-struct Grant {
-  GroupKey group;
-  Claim claim;  // charged already, and one has been taken off the group's count
-  AdText slot;  // if the request wants it
-};
-
-struct ChangedReason {
-  GroupKey group;
-  Blocker blocker;
-};
-
-struct Decisions {
-  std::vector<Grant> grants;
-  std::vector<StopClaim> victims;  // each is named once, and stays charged until it is released
-  std::vector<ChangedReason> reasons;
-  bool unfinished = false;  // the turn ran out: cycle again soon
-};
+namespace scheduling {
+class SchedulerState;
+}
 
 // A claim is charged from its grant, or from hold(), until release(), whether or not its machine or group is known.
 class Scheduler {
@@ -108,8 +87,8 @@ class Scheduler {
   void check_invariants() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  // The reports are const to their caller, but each first brings what is derived up to date.
+  std::unique_ptr<scheduling::SchedulerState> state_;
 };
 
 }  // namespace allot::negotiator

@@ -1,0 +1,154 @@
+#include "negotiator/scheduler/cycle/obstacles.h"
+
+#include "config/rules/access.h"
+#include "config/rules/terms.h"
+#include "schema/base/units.h"
+#include "schema/resources/blocker_text.h"
+#include "schema/resources/slot_match.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+std::optional<Blocker> match_obstacle(const Match& match) {
+  if (!match.is_complete())
+    return pool_blocker("its user's jobs have costly expressions, and it is still being matched against the machines");
+  if (match.too_costly.empty()) return std::nullopt;
+  return plain_blocker(BlockKind::no_machine, "BadConstraints", match.too_costly, true);
+}
+
+}  // namespace
+
+void Obstacles::add_partition_obstacles(const Candidate& candidate, std::vector<Blocker>& found) const {
+  const JobFacts& facts = candidate.terms->facts;
+  if (facts.partition.empty()) return;
+  const PartitionSpec* partition = context_.rules->partition(facts.partition);
+  const auto add = [&](const std::string& reason, const std::string& field, const std::string& words, bool never) {
+    found.push_back(
+        plain_blocker(BlockKind::partition, reason, fmt::format("partition {} {}", facts.partition, words), never));
+    found.back().limit = field;
+    found.back().key = "partition " + facts.partition;
+    if (partition != nullptr) found.back().origin = partition->origin;
+  };
+  if (partition == nullptr) return add("PartitionConfig", "PartitionName", "no longer exists", true);
+  if (partition->state == PartitionState::down) add("PartitionDown", "State", "is down", false);
+  if (partition->state == PartitionState::inactive) add("PartitionInactive", "State", "is inactive", false);
+  if (const auto closed = config::closed_partition(*context_.rules, *partition, facts))
+    add(closed->reason, closed->field, closed->words, true);
+}
+
+void Obstacles::add_broken_bounds(const Candidate& candidate, std::vector<Blocker>& found) const {
+  const config::JobSize size{candidate.group->shape->machines(), Amount{candidate.wanted(ResourceId::cpu)},
+                             Amount{candidate.wanted(ResourceId::memory)}, candidate.terms->exclusive};
+  for (const auto broken : {config::broken_partition_bounds, config::broken_memory_caps}) {
+    for (Blocker& bound : broken(*context_.rules, candidate.terms->facts, size)) found.push_back(std::move(bound));
+  }
+}
+
+std::optional<Blocker> Obstacles::reservation_obstacle(const Candidate& candidate) const {
+  const std::string& name = candidate.terms->facts.reservation;
+  if (name.empty()) return std::nullopt;
+  const Reservation* reservation = candidate.terms->span.reservation;
+  const bool is_over = reservation == nullptr || end_of(*reservation) <= context_.now;
+  if (!is_over && (reservation->floats_ahead || reservation->start <= context_.now)) return std::nullopt;
+  Blocker blocker = plain_blocker(
+      BlockKind::reserved, "Reservation",
+      is_over ? fmt::format("its reservation {} has ended", name)
+              : fmt::format("its reservation {} begins at {}", name, format_timestamp(reservation->start)),
+      is_over);
+  blocker.limit = name;
+  return blocker;
+}
+
+Blocker Obstacles::unsuitable_machines(const Candidate& candidate) const {
+  const JobFacts& facts = candidate.terms->facts;
+  std::vector<const Machine*> machines;
+  for (const auto& [name, host] : hosts_.all()) {
+    if (host.slots.empty()) continue;
+    const SlotClass& kind = *host.slots.front().kind;
+    if (in_partition(kind, facts.partition) && in_reservation(kind, facts.reservation))
+      machines.push_back(&host.machine);
+  }
+  const Reservation* reservation = candidate.terms->span.reservation;
+  if (machines.empty() && reservation != nullptr && !reservation->nodes.empty() &&
+      std::ranges::all_of(reservation->nodes, [&](const std::string& name) { return hosts_.all().contains(name); })) {
+    return plain_blocker(
+        BlockKind::no_machine, "BadConstraints",
+        fmt::format("its reservation {} has no machine in partition {}", reservation->name, facts.partition), true);
+  }
+  const std::vector<NodeSpec>& nodes = context_.settings().nodes;
+  if (machines.empty() || std::any_of(nodes.begin(), nodes.end(),
+                                      [&](const NodeSpec& node) { return !hosts_.all().contains(node.name); })) {
+    return plain_blocker(BlockKind::no_machine, "ReqNodeNotAvail", "no machine that suits it has joined the pool");
+  }
+  const std::string why =
+      why_never_fits(
+          config::terms_in(*context_.rules, demand_of(*candidate.group, hosts_).request, facts.partition, context_.now),
+          machines)
+          .value_or("its requirements, or the machines' START, rule out every machine that is large enough");
+  return plain_blocker(BlockKind::no_machine, "BadConstraints",
+                       within_partition(facts, context_.settings().partitions.size(), why), true);
+}
+
+std::optional<Blocker> Obstacles::machine_obstacle(Candidate& candidate) const {
+  if (auto unmatched = match_obstacle(*candidate.terms->match)) return unmatched;
+  const int64_t machines = candidate.group->shape->machines();
+  std::optional<Blocker> ruled_out;
+  std::vector<Allocation> open;
+  std::vector<Allocation> known;
+  SlotOption scratch;
+  for (const Fit& fit : candidate.terms->match->fits) {
+    for (const SlotOption& option : options_.on(candidate, fit, scratch)) {
+      if (option.charges != nullptr && !option.charges->impossible.empty()) {
+        if (candidate.charges->impossible.empty()) ruled_out = option.charges->impossible.front();
+        if (candidate.charges->impossible.empty()) continue;
+      }
+      if (const auto barrier = lasting_barrier(*fit.kind, candidate.terms->span, option.want, machines, context_.now)) {
+        ruled_out = barrier_blocker(*barrier, candidate.terms->span, context_.now);
+        continue;
+      }
+      for (SlotState* slot : fit.kind->members) {
+        if (!slot->could_hold(option.want)) continue;
+        if (machines == 1 && slot->indexed) return std::nullopt;
+        known.push_back({slot});
+        if (slot->indexed) open.push_back({slot});
+      }
+      break;
+    }
+  }
+  if (!take_machines(candidate, open).empty()) return std::nullopt;
+  if (take_machines(candidate, known).empty()) return ruled_out ? *ruled_out : unsuitable_machines(candidate);
+  return plain_blocker(
+      BlockKind::no_machine, "ReqNodeNotAvail",
+      machines == 1
+          ? "every machine that suits it is drained or away"
+          : fmt::format("it needs {} machines, and too many of those that suit it are drained or away", machines));
+}
+
+Blocker plain_blocker(BlockKind kind, const std::string& reason, std::string detail, bool never) {
+  return {.kind = kind, .never = never, .reason = reason, .slurm_reason = reason, .detail = std::move(detail)};
+}
+
+std::vector<Blocker> Obstacles::all_of(Candidate& candidate) const {
+  std::vector<Blocker> found;
+  add_partition_obstacles(candidate, found);
+  add_broken_bounds(candidate, found);
+  found.insert(found.end(), candidate.charges->impossible.begin(), candidate.charges->impossible.end());
+  auto reserved = reservation_obstacle(candidate);
+  // A reservation that has ended has no machines to speak of.
+  auto unsuited = reserved && reserved->never ? std::nullopt : machine_obstacle(candidate);
+  if (reserved) found.push_back(*std::move(reserved));
+  if (unsuited) found.push_back(*std::move(unsuited));
+  return found;
+}
+
+void Obstacles::check(Candidate& candidate) const {
+  if (candidate.charges != nullptr) return;
+  candidate.charges = options_.charges_on(candidate, {});
+  ChargesPtr& usual = candidate.terms->usual_charges;
+  if (usual != nullptr && *usual == *candidate.charges) candidate.charges = usual;
+  usual = candidate.charges;
+  std::vector<Blocker> obstacles = all_of(candidate);
+  candidate.set_obstacle(obstacles.empty() ? nullptr : std::make_unique<Blocker>(std::move(obstacles.front())));
+}
+
+}  // namespace allot::negotiator::scheduling

@@ -1,0 +1,229 @@
+#include "negotiator/scheduler/cycle/pass.h"
+
+#include <list>
+
+#include "negotiator/scheduler/cycle/earmark_planner.h"
+#include "negotiator/scheduler/cycle/next_candidate.h"
+#include "negotiator/scheduler/cycle/preemption.h"
+#include "negotiator/scheduler/cycle/reasons.h"
+#include "negotiator/scheduler/machines/slot_ad.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+// The work of one turn, in which a grant or a candidate moved to another list counts for at least one.
+constexpr int64_t kTurn = 512;
+constexpr int64_t kLooksInOne = 256;
+
+// A job on one machine looks at each class that suits it, and one on several at each slot.
+int64_t cost_of(const Candidate& candidate) {
+  const std::vector<Fit>& fits = candidate.terms->match->fits;
+  int64_t looks = std::ssize(fits);
+  if (candidate.group->shape->machines() > 1) {
+    for (const Fit& fit : fits) looks += fit.kind->open_slots;
+  }
+  return 1 + looks / kLooksInOne;
+}
+
+class Pass {
+ public:
+  explicit Pass(SchedulerState& state) : state_(state), settings_(state.context.settings().earmark), next_(state) {}
+
+  Decisions run() {
+    lift_earmarks();
+    wake_those_tried_in_every_pass();
+    honour_promises();
+    try_candidates_in_order();
+    finish();
+    return std::move(decisions_);
+  }
+
+ private:
+  // Room that a victim will leave, or that was promised and is no longer wanted, is for the best job that can use it,
+  // so the next pass begins at the top.
+  bool is_cut_short() const { return work_ >= kTurn || !decisions_.victims.empty() || state_.promises.any_withdrawn(); }
+
+  void lift_earmarks() {
+    state_.earmarks.set_due(kForever);
+    lifted_ = state_.earmarks.lift();
+    earmarking_ = true;
+    if (settings_.strict_order || settings_.depth <= 0) stop_earmarking();
+    // A job that never gets an earmark is no contender, so nothing else would try it should it now be ahead of one.
+    if (state_.has_qos_without_earmarks()) state_.earmarks.note_freed(lifted_, false);
+  }
+
+  void wake_those_tried_in_every_pass() {
+    state_.wait_lists.wake_restless();
+    const bool takes_back = state_.preemption.takes_back_at_once() && state_.guarantees.any_to_take_back();
+    const bool preempts_in_reserved = !state_.reserved_amounts.empty() && state_.claims.reclaimable() > 0;
+    if (!settings_.strict_order && !takes_back && !preempts_in_reserved) return;
+    state_.wait_lists.note_machines_freed([&](const MachineWaits& waits) {
+      return settings_.strict_order || state_.claims.has_victims(waits.preemptor, 0);
+    });
+  }
+
+  void honour_promises() {
+    for (const Promise& promise : state_.promises.take_all()) {
+      ChargesPtr charges;
+      const PromiseState fate = review_promise(state_, promise, charges);
+      Candidate& candidate = promise.group->candidates[promise.candidate];
+      if (fate == PromiseState::due) grant(candidate, promise.allocations, std::move(charges));
+      if (fate == PromiseState::coming) make_promise(candidate, promise.allocations, std::move(charges));
+      if (fate != PromiseState::coming) reworded_.push_back(promise.group);
+      if (fate == PromiseState::lapsed) state_.promises.note_withdrawn();
+    }
+    if (!state_.promises.take_withdrawn()) return;
+    state_.earmarks.forget_last_plan();
+    state_.wait_lists.note_everything_freed();
+  }
+
+  void try_candidates_in_order() {
+    for (Candidate* candidate = nullptr; !is_cut_short() && (candidate = next()) != nullptr; next_.note_try()) {
+      if (!state_.order.touch_if_stale(candidate->owner, state_.context.now)) try_candidate(*candidate);
+    }
+  }
+
+  Candidate* next() {
+    if (Candidate* best = next_.find(earmarking_); best != nullptr || !earmarking_) return best;
+    stop_earmarking();
+    return next_.find(false);
+  }
+
+  // What is earmarked for a job in one of its partitions does not keep it from starting in another.
+  Attempt attempt_past_own_earmarks(Candidate& candidate) {
+    if (!state_.earmarks.has_one_for(*candidate.group)) return state_.placement.attempt(candidate);
+    std::vector<Earmark> all = state_.earmarks.lift();
+    std::vector<Earmark> others = all;
+    std::erase_if(others, [&](const Earmark& earmark) { return earmark.group == candidate.group->serial; });
+    state_.earmarks.restore(std::move(others));
+    Attempt tried = state_.placement.attempt(candidate);
+    state_.earmarks.lift();
+    state_.earmarks.restore(std::move(all));
+    return tried;
+  }
+
+  void try_candidate(Candidate& candidate) {
+    Attempt tried = attempt_past_own_earmarks(candidate);
+    if (!tried.allocations.empty()) return grant(candidate, tried.allocations, std::move(tried.charges));
+    candidate.tried_in = state_.context.pass;
+    preempt_for(candidate, tried);
+    const Block before = candidate.block();
+    const bool has_moved = state_.wait_lists.park(candidate, tried);
+    // Every pass tries the restless, so if they could use up a turn, no pass would reach the jobs behind them.
+    if (has_moved && (before.cause != candidate.cause || !state_.wait_lists.restless().contains(&candidate)))
+      work_ += cost_of(candidate);
+    if (candidate.group->reported == 0 || candidate.group->reason_due || !before.reads_as(tried.block) ||
+        candidate.terms->preemptor.may_preempt() || candidate.cause == Cause::obstacle) {
+      reworded_.push_back(candidate.group);
+    }
+    if (settings_.strict_order && candidate.earmarkable && candidate.group->promised < candidate.group->count) {
+      has_barred_ = true;
+      for (const Fit& fit : candidate.terms->match->fits) fit.kind->barred_in = state_.context.pass;
+    }
+    if (earmarking_ && candidate.contending.list() != nullptr) earmark_for(candidate);
+  }
+
+  void grant(Candidate& candidate, const Allocations& allocations, ChargesPtr charges) {
+    Group& group = *candidate.group;
+    const Claim& claim = state_.claims.grant(candidate, allocations, std::move(charges));
+    const SlotState& slot = *allocations.front().slot;
+    decisions_.grants.push_back(
+        {group.key(), claim,
+         group.shape->request.wants_slot_ad
+             ? claimed_slot_ad(whole_slot_ad(slot.host->machine, *slot.spec), *slot.spec, claim, claim.parts.front())
+             : AdText{}});
+    state_.set_count(group, group.count - 1);
+    state_.groups.demote(group);
+    note_passing();
+    work_ += cost_of(candidate);
+  }
+
+  void note_passing() {
+    passed_blocked_job_ = passed_blocked_job_ || has_barred_ || !state_.earmarks.all().empty() ||
+                          state_.earmarks.due() != kForever || !state_.wait_lists.restless().empty() ||
+                          state_.preemption.takes_back_at_once();
+  }
+
+  void make_promise(Candidate& candidate, const Allocations& allocations, ChargesPtr charges) {
+    state_.promises.add(candidate, allocations);
+    const ClaimId id{std::numeric_limits<uint64_t>::max() - stand_ins_.size()};
+    state_.claims.occupy(
+        stand_ins_.emplace_back(state_.claims.stand_in(candidate, allocations, std::move(charges), id)), 1);
+  }
+
+  void preempt_for(Candidate& candidate, Attempt& failed) {
+    while (candidate.group->promised < candidate.group->count) {
+      auto plan = plan_preemption(state_, candidate, failed);
+      if (!plan) return;
+      for (StopClaim& victim : plan->victims) {
+        state_.claims.stop(victim.claim);
+        decisions_.victims.push_back(std::move(victim));
+      }
+      make_promise(candidate, plan->allocations, std::move(plan->charges));
+      note_passing();
+      // The group's next job waits behind the one that has just been promised room, which may fill a cap.
+      failed = attempt_past_own_earmarks(candidate);
+      // On other machines than it chose before, a job on several may now pass its caps.
+      failed.restless = failed.restless || !failed.allocations.empty();
+    }
+  }
+
+  void earmark_for(Candidate& candidate) {
+    Group& group = *candidate.group;
+    if (group.promised == group.count || state_.earmarks.has_one_for(group)) return;
+    // Lent cores come back one by one as jobs end, so a pool that is owed some must gather them at once.
+    const bool is_owed = candidate.owner->resource_pool != nullptr && candidate.owner->resource_pool->is_owed();
+    if (const WallTime due = end_of(group.eligible, length_of(settings_.after));
+        settings_.after > Seconds{} && due > state_.context.now && !is_owed) {
+      state_.earmarks.set_due(due);
+      return stop_earmarking();
+    }
+    for (int64_t job = group.promised; job < group.count && earmarking_; ++job) {
+      const Earmark* earmark = make_earmark(state_, candidate, state_.context.now);
+      if (earmark == nullptr) return;
+      for (Candidate& other : group.candidates) {
+        if (other.tried_in != state_.context.pass) state_.wait_lists.make_ready(other);
+      }
+      if (group.promoted == 0 && state_.order.promotes() && (earmark->start != kForever || settings_.after > Seconds{}))
+        state_.groups.promote(group);
+      if (std::ssize(state_.earmarks.all()) >= settings_.depth) stop_earmarking();
+    }
+  }
+
+  void stop_earmarking() {
+    if (std::exchange(earmarking_, false)) state_.earmarks.note_freed(lifted_, true);
+  }
+
+  void finish() {
+    stop_earmarking();
+    next_.hand_back_open_lists();
+    if (!is_cut_short()) state_.wait_lists.wake_if_no_longer_short();
+    report_reasons(state_, reworded_, decisions_.reasons);
+    for (RunningClaim& running : stand_ins_) state_.claims.occupy(running, -1);
+    decisions_.unfinished = is_cut_short() || !state_.wait_lists.ready().empty();
+    // A job that passed the best blocked one may have filled a cap of it or moved it back, so the earmark needs a
+    // second look. So does a preemptor, for which that job may have made a victim.
+    state_.wait_lists.end_pass(decisions_.unfinished || passed_blocked_job_);
+  }
+
+  SchedulerState& state_;
+  const EarmarkSettings& settings_;
+  Decisions decisions_;
+  std::vector<Earmark> lifted_;
+  bool earmarking_ = false;
+  bool has_barred_ = false;
+  bool passed_blocked_job_ = false;
+  NextCandidate next_;
+  std::list<RunningClaim> stand_ins_;
+  std::vector<Group*> reworded_;
+  int64_t work_ = 0;
+};
+
+}  // namespace
+
+Decisions run_pass(SchedulerState& state) {
+  state.begin_pass();
+  return Pass(state).run();
+}
+
+}  // namespace allot::negotiator::scheduling

@@ -1,0 +1,251 @@
+#include "negotiator/scheduler/cycle/placement.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+// Lower is better.
+struct Preference {
+  double against = 0;  // the job's rank, negated
+  int64_t weight = 0;
+  bool strands_gpus = false;
+  Packing packing;
+  auto operator<=>(const Preference&) const = default;
+};
+
+bool spares_gpus(const SlotClass& kind, const Amounts& want) {
+  const int32_t gpus = kind.column(ResourceId::gpu);
+  return gpus < 0 || want[gpus] > 0;
+}
+
+Preference preference_for(const Fit& fit, const SlotState& slot, const Amounts& want) {
+  return {-fit.rank, fit.kind->weight, !spares_gpus(*fit.kind, want) && want[kCpuColumn] > slot.own.cpu_beside_gpus,
+          slot.packing};
+}
+
+template <class Accepts>
+SlotState* first_slot(const SlotClass& kind, const Amounts& want, int64_t cpu_beside_gpus, const Accepts& accepts) {
+  SlotState* found = nullptr;
+  kind.open.visit(
+      [&](const SlotState& slot) {
+        return slot.summary.has_room(want) && slot.summary.cpu_beside_gpus >= cpu_beside_gpus;
+      },
+      [&](SlotState& slot) {
+        if (slot.own.cpu_beside_gpus >= cpu_beside_gpus && accepts(slot)) found = &slot;
+        return found == nullptr;
+      });
+  return found;
+}
+
+class SlotSearch {
+ public:
+  SlotSearch(const Placement& placement, const Context& context, const SlotOptions& options, Candidate& candidate)
+      : placement_(placement),
+        context_(context),
+        options_(options),
+        candidate_(candidate),
+        machines_(candidate.group->shape->machines()),
+        end_(end_of(context.now, candidate.terms->span.length)) {
+    result_.block.cause = Cause::machines;
+  }
+
+  Attempt run() {
+    const int64_t cpu = candidate_.wanted(ResourceId::cpu);
+    const int64_t memory = candidate_.wanted(ResourceId::memory);
+    SlotOption scratch;
+    for (const Fit& fit : candidate_.terms->match->fits) {
+      const SlotClass& kind = *fit.kind;
+      const bool is_full =
+          (cpu > 0 && kind.best.free[kCpuColumn] < cpu) || (memory > 0 && kind.best.free[kMemoryColumn] < memory);
+      if (kind.open_slots == 0 || (is_full && result_.block.earmarkable)) continue;
+      if (!result_.allocations.empty() && best_ <= Preference{-fit.rank, kind.weight, false, kind.front}) continue;
+      for (const SlotOption& option : options_.on(candidate_, fit, scratch)) consider(fit, option);
+    }
+    if (machines_ > 1) choose_machines();
+    return std::move(result_);
+  }
+
+  // For a job that waits for a token: only whether there is a machine to earmark with it.
+  Attempt find_plannable_option() {
+    SlotOption scratch;
+    for (const Fit& fit : candidate_.terms->match->fits) {
+      if (fit.kind->open_slots == 0) continue;
+      for (const SlotOption& option : options_.on(candidate_, fit, scratch)) {
+        if (option.charges != nullptr && !option.charges->impossible.empty()) continue;
+        if (const Gate* cap = cap_on(candidate_, option)) {
+          result_.watch.push_back(*cap);
+        } else if (is_worth_waiting_for(*fit.kind, option)) {
+          return {.block = {.earmarkable = true}};
+        }
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  static constexpr int64_t kAny = std::numeric_limits<int64_t>::min();
+
+  bool has_physical_room(const SlotClass& kind, const Amounts& want) const {
+    return first_slot(kind, want, kAny, [&](const SlotState& slot) { return fits(want, slot.free); }) != nullptr;
+  }
+
+  bool is_worth_waiting_for(const SlotClass& kind, const SlotOption& option) {
+    if (lasting_barrier(kind, candidate_.terms->span, option.want, machines_, context_.now)) return false;
+    if (!is_capped(kind, candidate_.terms->span, option.want, machines_, context_.now)) return true;
+    result_.capped = true;
+    return false;
+  }
+
+  void consider(const Fit& fit, const SlotOption& option) {
+    const SlotClass& kind = *fit.kind;
+    Block& block = result_.block;
+    if (option.charges != nullptr && !pays_for(kind, option)) return;
+    if (const auto barrier = barrier_now(kind, candidate_.terms->span, option.want, machines_, context_.now)) {
+      block.earmarkable = is_worth_waiting_for(kind, option) || block.earmarkable;
+      if (block.cause != Cause::machines || !has_physical_room(kind, option.want)) return;
+      const bool is_earmarked = barrier->reserved != nullptr &&
+                                barrier->reserved->has_room_for(candidate_.terms->span, barrier->wanted, context_.now);
+      block.cause = is_earmarked ? Cause::fenced : Cause::barrier;
+      if (!is_earmarked) block.barrier = *barrier;
+      return;
+    }
+    block.earmarkable = true;
+    const auto accepts = [&](const SlotState& slot) {
+      if (!fits(option.want, slot.free)) return false;
+      if (kind.barred_in != context_.pass && passes(slot.fences, option.want, end_)) return true;
+      block.cause = Cause::fenced;
+      return false;
+    };
+    if (machines_ > 1) {
+      first_slot(kind, option.want, kAny, [&](SlotState& slot) {
+        if (accepts(slot)) offers_.push_back({preference_for(fit, slot, option.want), {&slot, option.want}});
+        return false;
+      });
+      return;
+    }
+    SlotState* slot =
+        spares_gpus(kind, option.want) ? nullptr : first_slot(kind, option.want, option.want[kCpuColumn], accepts);
+    if (slot == nullptr) slot = first_slot(kind, option.want, kAny, accepts);
+    if (slot == nullptr) return;
+    const Preference preference = preference_for(fit, *slot, option.want);
+    if (!result_.allocations.empty() && best_ <= preference) return;
+    best_ = preference;
+    result_.allocations.assign(1, {slot, option.want});
+    result_.charges = option.charges != nullptr ? option.charges : candidate_.charges;
+  }
+
+  std::optional<Block> charges_block(const Charges& charges) {
+    if (const Gate* gate = charges.shut_gate()) return Block{.cause = Cause::option_gate, .gate = *gate};
+    for (const Gate& gate : charges.gates) {
+      if (auto block = placement_.withheld_token(candidate_, gate)) return block;
+    }
+    return std::nullopt;
+  }
+
+  bool pays_for(const SlotClass& kind, const SlotOption& option) {
+    if (!option.charges->impossible.empty()) return false;
+    const auto stopped = charges_block(*option.charges);
+    if (!stopped) return true;
+    result_.watch.push_back(stopped->gate);
+    if (result_.block.cause == Cause::machines && has_physical_room(kind, option.want)) note(*stopped);
+    return false;
+  }
+
+  void note(const Block& stopped) {
+    result_.block.cause = Cause::option_gate;
+    result_.block.gate = stopped.gate;
+    result_.block.barrier = stopped.barrier;
+  }
+
+  void choose_machines() {
+    std::stable_sort(offers_.begin(), offers_.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+    std::vector<Allocation> ordered;
+    ordered.reserve(offers_.size());
+    for (auto& offer : offers_) ordered.push_back(std::move(offer.second));
+    Allocations allocations = take_machines(candidate_, ordered);
+    if (allocations.empty()) return;
+    result_.charges =
+        candidate_.has_plain_options() ? candidate_.charges : options_.charges_on(candidate_, allocations);
+    if (!result_.charges->impossible.empty()) {
+      result_.block = {.cause = Cause::option_rule, .refused = result_.charges};
+    } else if (const auto stopped = candidate_.has_plain_options() ? std::nullopt : charges_block(*result_.charges)) {
+      result_.block = {};
+      note(*stopped);
+    } else {
+      result_.allocations = std::move(allocations);
+    }
+    result_.restless = result_.allocations.empty();
+  }
+
+  const Placement& placement_;
+  const Context& context_;
+  const SlotOptions& options_;
+  Candidate& candidate_;
+  const int64_t machines_;
+  const WallTime end_;
+  Attempt result_;
+  Preference best_;
+  std::vector<std::pair<Preference, Allocation>> offers_;
+};
+
+}  // namespace
+
+// No machine is held for a job that a cap or a reservation would stop even once its tokens were free. So, whatever a
+// job waits for, only something that it watches can make it fit for an earmark.
+Attempt Placement::wait_for_token(Candidate& candidate, Block block) const {
+  Attempt waiting = SlotSearch(*this, context_, options_, candidate).find_plannable_option();
+  block.earmarkable = waiting.block.earmarkable;
+  for (ReservedAmount& reserved : reserved_amounts_) {
+    if (reserved.token == nullptr) continue;
+    const int64_t wanted = candidate.charges->amount_on(*reserved.token);
+    const bool is_cap = reserved.caps(candidate.terms->span, wanted, context_.now);
+    waiting.capped = waiting.capped || is_cap;
+    if (is_cap || !reserved.could_admit(candidate.terms->span, wanted, context_.now)) block.earmarkable = false;
+  }
+  waiting.block = std::move(block);
+  return waiting;
+}
+
+const Gate* cap_on(const Candidate& candidate, const SlotOption& option) {
+  if (option.charges == nullptr) return nullptr;
+  const bool own_tokens = candidate.group->shape->request.tokens_depend_on_machine;
+  for (const Gate& gate : option.charges->gates) {
+    if (gate.is_shut() && (own_tokens || !gate.counter->token)) return &gate;
+  }
+  return nullptr;
+}
+
+std::optional<Block> Placement::withheld_token(const Candidate& candidate, const Gate& gate) const {
+  if (!gate.counter->planned) return std::nullopt;
+  const JobSpan& span = candidate.terms->span;
+  for (ReservedAmount& reserved : reserved_amounts_) {
+    if (reserved.token == gate.counter && !reserved.admits(span, gate.wanted, context_.now)) {
+      if (reserved.has_room_for(span, gate.wanted, context_.now))
+        return Block{.cause = Cause::token_fenced, .gate = gate};
+      return Block{
+          .cause = Cause::token_reserved, .gate = gate, .barrier = {.reserved = &reserved, .wanted = gate.wanted}};
+    }
+  }
+  if (passes(gate.counter->occupancy.fences, {gate.wanted}, end_of(context_.now, span.length))) return std::nullopt;
+  return Block{.cause = Cause::token_fenced, .gate = gate};
+}
+
+Attempt Placement::attempt_machines(Candidate& candidate) const {
+  return SlotSearch(*this, context_, options_, candidate).run();
+}
+
+Attempt Placement::attempt(Candidate& candidate) const {
+  // It hears of machines that open only while it is parked.
+  if (candidate.depends_on_open_machines()) candidate.charges = nullptr;
+  obstacles_.check(candidate);
+  if (candidate.obstacle() != nullptr) return {.block = {.cause = Cause::obstacle}};
+  if (const Gate* gate = candidate.charges->shut_gate()) {
+    const Block block{.cause = Cause::gate, .gate = *gate};
+    return gate->counter->token && !gate->is_stuck() ? wait_for_token(candidate, block) : Attempt{.block = block};
+  }
+  for (const Gate& gate : candidate.charges->gates) {
+    if (const auto block = withheld_token(candidate, gate)) return wait_for_token(candidate, *block);
+  }
+  return attempt_machines(candidate);
+}
+
+}  // namespace allot::negotiator::scheduling

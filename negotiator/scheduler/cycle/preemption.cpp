@@ -1,0 +1,226 @@
+#include "negotiator/scheduler/cycle/preemption.h"
+
+#include "negotiator/scheduler/cycle/victims.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+template <class Tenants>
+Total stopping_among(const Tenants& tenants, size_t column) {
+  Total amount = 0;
+  for (const Tenant& tenant : tenants) amount += tenant.running->stopping ? tenant.amounts[column] : 0;
+  return amount;
+}
+
+struct Lack {
+  std::vector<Shortage> shortages;
+  bool any_now = false;           // it lacks something until the stopping claims have gone
+  bool worth_preempting = false;  // and not only room under a cap
+
+  void note(Shortage shortage, Total stopping) {
+    any_now = true;
+    worth_preempting = worth_preempting || shortage.worth_a_victim;
+    shortage.amount = narrowed(shortage.amount - stopping);
+    if (shortage.amount > 0) shortages.push_back(shortage);
+  }
+};
+
+// Absent if something is in the way that no victim would clear. With no charges, it looks at the slots alone.
+std::optional<Lack> lack_of(SchedulerState& state, const Candidate& candidate, const Allocations& allocations,
+                            const Charges* charges) {
+  const JobSpan& span = candidate.terms->span;
+  const WallTime end = end_of(state.context.now, span.length);
+  Lack lack;
+  std::map<size_t, Total> kept;  // by a reserved amount's place, for an order that does not vary
+  for (const auto& [slot, want] : allocations) {
+    const SlotClass& kind = *slot->kind;
+    if (!slot->indexed || !slot->could_hold(want) || kind.barred_in == state.context.pass ||
+        time_barrier(kind, span, state.context.now) || !passes(slot->fences, want, end)) {
+      return std::nullopt;
+    }
+    for (size_t i = 0; i < want.size(); ++i) {
+      if (want[i] > 0 && want[i] > slot->free[i]) {
+        lack.note({.slot = slot, .column = i, .amount = want[i] - slot->free[i]}, stopping_among(slot->tenants, i));
+      }
+    }
+    for (size_t i = 0; i < state.reserved_amounts.size(); ++i) {
+      if (std::count(kind.reserved_amounts.begin(), kind.reserved_amounts.end(), &state.reserved_amounts[i]) > 0)
+        kept[i] += want[kind.column(state.reserved_amounts[i].id)];
+    }
+  }
+  if (charges == nullptr) return lack;
+  for (size_t i = 0; i < state.reserved_amounts.size(); ++i) {
+    if (state.reserved_amounts[i].token != nullptr) kept[i] = charges->amount_on(*state.reserved_amounts[i].token);
+  }
+  for (const auto& [place, total] : kept) {
+    const int64_t wanted = narrowed(total);
+    ReservedAmount& reserved = state.reserved_amounts[place];
+    if (reserved.admits(span, wanted, state.context.now)) continue;
+    if (reserved.role_of(span, state.context.now) != ReservedAmount::Role::outsider ||
+        !passes(reserved.outsiders.fences, {wanted}, end))
+      return std::nullopt;
+    lack.note({.reserved = &reserved,
+               .amount = narrowed(Total{wanted} - reserved.outsiders_room()),
+               .worth_a_victim = reserved.token == nullptr || reserved.token->preempts},
+              stopping_among(reserved.outsiders.tenants, 0));
+  }
+  if (!charges->impossible.empty()) return std::nullopt;
+  for (const Gate& gate : charges->gates) {
+    const Counter& counter = *gate.counter;
+    if (gate.is_stuck() || !passes(counter.occupancy.fences, {gate.wanted}, end)) return std::nullopt;
+    if (!gate.is_shut()) continue;
+    lack.note({.counter = &counter,
+               .amount = narrowed(Total{gate.wanted} - counter.room(gate.maximum)),
+               .worth_a_victim = counter.preempts},
+              counter.stopping);
+  }
+  return lack;
+}
+
+// Lower is better.
+struct Harm {
+  int64_t highest_tier = std::numeric_limits<int64_t>::min();
+  size_t victims = 0;
+  Millis longest_run{};
+  int64_t order = 0;
+  auto operator<=>(const Harm&) const = default;
+};
+
+class PreemptionSearch {
+ public:
+  PreemptionSearch(SchedulerState& state, Candidate& candidate)
+      : state_(state), candidate_(candidate), preemptor_(candidate.terms->preemptor) {}
+
+  std::optional<Preemption> run(Attempt& failed) {
+    SlotOption scratch;
+    for (const Fit& fit : candidate_.terms->match->fits) {
+      for (const SlotOption& option : state_.options.on(candidate_, fit, scratch)) search_class(*fit.kind, option);
+    }
+    std::stable_sort(offers_.begin(), offers_.end(), [](const Offer& a, const Offer& b) { return a.harm < b.harm; });
+    std::vector<Allocation> ordered;
+    ordered.reserve(offers_.size());
+    for (const Offer& offer : offers_) ordered.push_back(offer.allocation);
+    Preemption plan{.allocations = take_machines(candidate_, ordered)};
+    if (plan.allocations.empty()) return std::nullopt;
+    plan.charges =
+        candidate_.has_plain_options() ? candidate_.charges : state_.options.charges_on(candidate_, plan.allocations);
+    const auto victims = victims_for(plan.allocations, plan.charges.get());
+    failed.restless = failed.restless || !victims;
+    if (!victims) return std::nullopt;
+    for (const Victim& victim : *victims) plan.victims.push_back(stop_order(victim));
+    return plan;
+  }
+
+ private:
+  struct Offer {
+    Harm harm;
+    Allocation allocation;
+  };
+
+  void search_class(const SlotClass& kind, const SlotOption& option) {
+    const bool is_single = candidate_.group->shape->machines() == 1;
+    bool tried_one_with_room = false;
+    for (SlotState* slot : kind.members) {
+      const bool has_room = slot->has_room(option.want, end_of(state_.context.now, candidate_.terms->span.length));
+      if (!slot->indexed || (!has_room && slot->reclaimable == 0)) continue;
+      // Slots with room need the same victims, those for its tokens.
+      if (is_single && has_room && std::exchange(tried_one_with_room, true)) continue;
+      const auto victims = victims_for({{slot, option.want}}, is_single ? &charges_of(candidate_, option) : nullptr);
+      if (!victims) continue;
+      Harm harm{.victims = victims->size(), .order = slot->packing.order};
+      for (const Victim& victim : *victims) {
+        harm.highest_tier = std::max(harm.highest_tier, victim.tier);
+        harm.longest_run = std::max(harm.longest_run, state_.context.now - victim.running->claim.started);
+      }
+      offers_.push_back({harm, {slot, option.want}});
+    }
+  }
+
+  template <class Tenants>
+  void add_possible(const Tenants& tenants, bool is_owed_room, std::vector<Victim>& possible) const {
+    for (const Tenant& tenant : tenants) {
+      RunningClaim& running = *tenant.running;
+      if (!running.reclaimable || running.stopping) continue;
+      const JobFacts& facts = running.claim.facts;
+      if (running.preemptable_at <= state_.context.now && outranks(state_.preemption, preemptor_, running)) {
+        possible.push_back({&running, state_.preemption.tier_as_victim(facts)});
+      } else if (is_owed_room && is_borrower(preemptor_, running) &&
+                 // It would take its place straight back.
+                 !state_.preemption.stands_above(state_.preemption.preemptor_for(facts), candidate_.terms->facts)) {
+        possible.push_back({&running, state_.preemption.tier_as_victim(facts), true});
+      }
+    }
+  }
+
+  std::optional<std::vector<Victim>> victims_for(const Allocations& allocations, const Charges* charges) const {
+    const auto lack = lack_of(state_, candidate_, allocations, charges);
+    if (!lack || (charges != nullptr && !lack->worth_preempting)) return std::nullopt;
+    int64_t cpus = 0;
+    for (const Allocation& allocation : allocations) cpus += allocation.want[kCpuColumn];
+    const bool is_owed_room = preemptor_.is_owed(cpus);
+    std::vector<Victim> possible;
+    for (const Shortage& shortage : lack->shortages) {
+      if (shortage.slot != nullptr) add_possible(shortage.slot->tenants, is_owed_room, possible);
+      if (shortage.reserved != nullptr && shortage.worth_a_victim)
+        add_possible(shortage.reserved->outsiders.tenants, is_owed_room && shortage.reserved->token == nullptr,
+                     possible);
+      if (shortage.counter != nullptr && shortage.worth_a_victim)
+        add_possible(shortage.counter->occupancy.tenants, false, possible);
+    }
+    return choose_victims(lack->shortages, std::move(possible));
+  }
+
+  StopClaim stop_order(const Victim& victim) const {
+    const JobFacts& own = candidate_.terms->facts;
+    const JobFacts& facts = victim.running->claim.facts;
+    StopClaim order{.claim = victim.running->claim.id, .cause = EndCause::preempted};
+    const std::string whose = fmt::format("job {} of {}", candidate_.group->cluster, own.user);
+    if (victim.as_borrower) {
+      order.detail =
+          fmt::format("preempted to give resource pool {} its guaranteed cores, for {}", own.resource_pool, whose);
+      return order;
+    }
+    if (state_.preemption.mode_as_victim(facts) == PreemptMode::cancel) order.cause = EndCause::preempted_for_good;
+    const PartitionSpec* partition = state_.context.rules->partition(facts.partition);
+    if (partition != nullptr && partition->grace_time > Seconds{}) order.grace = partition->grace_time;
+    if (const Qos* qos = state_.context.rules->qos(facts.qos); qos != nullptr && qos->grace_time > Seconds{})
+      order.grace = qos->grace_time;
+    order.detail = preemptor_.qos != nullptr ? fmt::format("preempted for {}, in QoS {}", whose, own.qos)
+                                             : fmt::format("preempted for {}, in partition {}", whose, own.partition);
+    return order;
+  }
+
+  SchedulerState& state_;
+  Candidate& candidate_;
+  const Preemptor& preemptor_;
+  std::vector<Offer> offers_;
+};
+
+}  // namespace
+
+std::optional<Preemption> plan_preemption(SchedulerState& state, Candidate& candidate, Attempt& failed) {
+  if (candidate.obstacle() != nullptr ||
+      !state.claims.has_victims(candidate.terms->preemptor, candidate.wanted(ResourceId::cpu)))
+    return std::nullopt;
+  for (const Gate& gate : candidate.charges->gates) {
+    if (!gate.opens_by_preempting()) return std::nullopt;
+  }
+  return PreemptionSearch(state, candidate).run(failed);
+}
+
+PromiseState review_promise(SchedulerState& state, const Promise& promise, ChargesPtr& charges) {
+  Candidate& candidate = promise.group->candidates[promise.candidate];
+  state.obstacles.check(candidate);
+  const auto still_suits = [&](const Allocation& allocation) {
+    return candidate.terms->match->includes(*allocation.slot->kind);
+  };
+  if (candidate.obstacle() != nullptr ||
+      !std::all_of(promise.allocations.begin(), promise.allocations.end(), still_suits))
+    return PromiseState::lapsed;
+  charges = state.options.charges_on(candidate, promise.allocations);
+  const auto lack = lack_of(state, candidate, promise.allocations, charges.get());
+  if (!lack || !lack->shortages.empty()) return PromiseState::lapsed;
+  return lack->any_now ? PromiseState::coming : PromiseState::due;
+}
+
+}  // namespace allot::negotiator::scheduling

@@ -1,0 +1,116 @@
+#include "negotiator/scheduler/cycle/reasons.h"
+
+#include "schema/resources/blocker_text.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+// All of a blocker but the figures that change while a job waits.
+size_t digest_of(const Blocker& blocker) {
+  size_t digest = static_cast<size_t>(blocker.kind) * 2 + (blocker.never ? 1 : 0);
+  const bool is_limit = blocker.kind == BlockKind::rule || blocker.kind == BlockKind::token;
+  const auto mix = [&](size_t part) { digest = (digest ^ part) * 0x9E3779B97F4A7C15ULL + (digest >> 29); };
+  for (const std::string* text : {&blocker.limit, &blocker.key, &blocker.resource, &blocker.reason})
+    mix(std::hash<std::string>{}(*text));
+  mix(is_limit ? static_cast<size_t>(blocker.maximum.value_or(Amount{}).ticks) + (blocker.detail.empty() ? 0 : 1)
+               : std::hash<std::string>{}(blocker.detail));
+  mix(static_cast<size_t>(blocker.wanted.ticks));
+  return digest | 1;
+}
+
+Blocker earmarked_token(const Gate& gate) {
+  Blocker blocker = gate.blocker();
+  blocker.kind = BlockKind::priority;
+  blocker.detail = fmt::format("what is free of limit {} is kept for a job ahead of it", blocker.limit);
+  return blocker;
+}
+
+Blocker standing_reason(const SchedulerState& state, const Group& group) {
+  if (group.promised > 0) {
+    return plain_blocker(BlockKind::resources, "Resources",
+                         "it starts when the jobs that are being stopped for it have gone");
+  }
+  // A partition that it can never run in is the reason only if there is no other.
+  const auto remoteness = [](const Candidate& candidate) {
+    return candidate.cause != Cause::obstacle ? 0 : candidate.obstacle()->never ? 2 : 1;
+  };
+  const Candidate& candidate =
+      *std::min_element(group.candidates.begin(), group.candidates.end(),
+                        [&](const Candidate& a, const Candidate& b) { return remoteness(a) < remoteness(b); });
+  if (candidate.cause == Cause::machines && candidate.home->head != nullptr && candidate.home->head->group != &group) {
+    return plain_blocker(BlockKind::priority, "Priority", "jobs ahead of it are waiting for the same machines");
+  }
+  return blocker_for(state, candidate, candidate.block());
+}
+
+}  // namespace
+
+std::string size_in_words(const SchedulerState& state, const Candidate& candidate) {
+  std::vector<std::string> parts;
+  for (const bool basic : {true, false}) {
+    for (const Want& want : candidate.wants()) {
+      const std::string& resource = state.hosts.resource_name(want.id);
+      const auto is_its_type = [&](const Want& other) {
+        return other.amount == want.amount && state.hosts.resource_name(other.id).starts_with(resource + ":");
+      };
+      if ((want.id <= ResourceId::memory) != basic ||
+          std::any_of(candidate.wants().begin(), candidate.wants().end(), is_its_type))
+        continue;
+      const bool every_cpu = want.id == ResourceId::cpu && candidate.terms->exclusive;
+      parts.push_back(every_cpu ? "every CPU" : describe_amount(resource, Amount{want.amount}));
+    }
+  }
+  if (parts.size() < 2) return parts.empty() ? "room" : parts.front();
+  const std::string last = std::move(parts.back());
+  parts.pop_back();
+  return join(parts, ", ") + " and " + last;
+}
+
+Blocker blocker_for(const SchedulerState& state, const Candidate& candidate, const Block& block) {
+  const int64_t machines = candidate.group->shape->machines();
+  switch (block.cause) {
+    case Cause::obstacle:
+      return *candidate.obstacle();
+    case Cause::gate:
+      return block.gate.blocker();
+    case Cause::option_gate:
+      if (block.barrier.reserved != nullptr)
+        return barrier_blocker(block.barrier, candidate.terms->span, state.context.now);
+      return block.gate.is_shut() ? block.gate.blocker() : earmarked_token(block.gate);
+    case Cause::option_rule: {
+      Blocker blocker = block.refused->impossible.front();
+      blocker.never = false;
+      return blocker;
+    }
+    case Cause::token_reserved:
+    case Cause::barrier:
+      return barrier_blocker(block.barrier, candidate.terms->span, state.context.now);
+    case Cause::token_fenced:
+      return earmarked_token(block.gate);
+    case Cause::fenced:
+      return plain_blocker(BlockKind::priority, "Priority",
+                           "the room that it would fit in is kept for a job ahead of it");
+    default:
+      return plain_blocker(BlockKind::resources, "Resources",
+                           machines == 1
+                               ? fmt::format("no suitable machine has {} free for it", size_in_words(state, candidate))
+                               : fmt::format("fewer than {} suitable machines have {} free for it", machines,
+                                             size_in_words(state, candidate)));
+  }
+}
+
+void report_reasons(SchedulerState& state, std::vector<Group*>& groups, std::vector<ChangedReason>& changed) {
+  state.wait_lists.add_changed_heads(groups);
+  for (Group* group : groups) {
+    const auto is_unsettled = [&](const Candidate& candidate) {
+      return state.wait_lists.is_ready(candidate) || candidate.cause == Cause::untried;
+    };
+    group->reason_due = std::any_of(group->candidates.begin(), group->candidates.end(), is_unsettled);
+    if (group->count == 0 || group->reason_due) continue;
+    Blocker blocker = standing_reason(state, *group);
+    const size_t digest = digest_of(blocker);
+    if (std::exchange(group->reported, digest) != digest) changed.push_back({group->key(), std::move(blocker)});
+  }
+}
+
+}  // namespace allot::negotiator::scheduling

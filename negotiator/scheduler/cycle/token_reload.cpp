@@ -1,0 +1,73 @@
+#include "negotiator/scheduler/cycle/token_reload.h"
+
+#include "config/rules/job_rules.h"
+#include "schema/resources/amount.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+template <class Named>
+bool names_a_token(const Named& amounts) {
+  return std::any_of(amounts.begin(), amounts.end(),
+                     [](const auto& entry) { return entry.first.starts_with(kTokenPrefix); });
+}
+
+// Reserved amounts and ranks are measured against a token's maximum when they are made.
+bool builds_on_token_limits(const Policy& policy) {
+  const auto& reserves = policy.settings.reserves;
+  const auto& reservations = policy.accounts.reservations;
+  return names_a_token(policy.settings.priority.weight_tres) ||
+         std::any_of(reserves.begin(), reserves.end(), [](const auto& one) { return names_a_token(one.maximum); }) ||
+         std::any_of(reservations.begin(), reservations.end(),
+                     [](const auto& one) { return names_a_token(one.second.resources); });
+}
+
+// A setting that is not cleared here causes a rebuild when it changes, which is always right.
+Settings layout_of(const Policy& policy) {
+  Settings settings = policy.settings;
+  if (!builds_on_token_limits(policy)) {
+    settings.tokens = {.preempting = settings.tokens.preempting, .probes = settings.tokens.probes};
+  }
+  for (NodeSpec& node : settings.nodes) node.origin.clear();
+  for (PartitionSpec& partition : settings.partitions) partition.origin.clear();
+  settings.claim_lease = {};
+  settings.kill_wait = {};
+  settings.jobs = {};
+  settings.hooks = {};
+  settings.network = {};
+  settings.log_level.clear();
+  settings.values.clear();
+  return settings;
+}
+
+}  // namespace
+
+bool reload_token_limits(SchedulerState& state, const std::shared_ptr<const config::Rulebook>& rules) {
+  const Policy& before = state.context.rules->policy();
+  const Policy& after = rules->policy();
+  if (config::depends_on_machines(after.settings) || after.accounts != before.accounts ||
+      layout_of(after) != layout_of(before))
+    return false;
+  std::vector<std::pair<Counter*, config::Rule>> tokens;
+  for (auto& [name, counter] : state.ledger.counters()) {
+    if (!counter.token) continue;
+    tokens.emplace_back(&counter, config::token_rule(after.settings, name, {}));
+    // Only a token with a maximum lists its holders.
+    if (tokens.back().second.maximum.has_value() != counter.planned) return false;
+  }
+
+  state.swap_rules(rules);
+  std::set<std::string_view> moved;
+  for (const auto& [counter, rule] : tokens) {
+    for (config::Rule& kept : counter->rules) {
+      if (std::exchange(kept.maximum, rule.maximum) != rule.maximum) moved.insert(rule.counter);
+      kept.origin = rule.origin;
+    }
+  }
+  if (moved.empty()) return true;
+  state.groups.recharge(moved);
+  state.earmarks.forget_last_plan();
+  return true;
+}
+
+}  // namespace allot::negotiator::scheduling

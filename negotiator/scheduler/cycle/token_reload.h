@@ -1,0 +1,12 @@
+// Most reloads change a few token limits, or nothing that the scheduler reads. Those cost the jobs concerned, and not a
+// rebuild.
+#pragma once
+
+#include "negotiator/scheduler/cycle/scheduler_state.h"
+
+namespace allot::negotiator::scheduling {
+
+// Puts the rules in force if it is such a change. Otherwise it does nothing, and returns false.
+bool reload_token_limits(SchedulerState& state, const std::shared_ptr<const config::Rulebook>& rules);
+
+}  // namespace allot::negotiator::scheduling

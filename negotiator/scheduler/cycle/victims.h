@@ -1,0 +1,31 @@
+// Choosing whom to preempt: the lowest tier first, then the fewest, then the most recently started.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "negotiator/scheduler/running/running_claim.h"
+
+namespace allot::negotiator::scheduling {
+
+// Something that a job lacks even once the claims that are stopping have gone.
+struct Shortage {
+  const SlotState* slot = nullptr;
+  size_t column = 0;
+  const Counter* counter = nullptr;
+  const ReservedAmount* reserved = nullptr;
+  int64_t amount = 0;
+  bool worth_a_victim = true;  // a cap is not, and a token only where the admin says so
+};
+
+struct Victim {
+  RunningClaim* running = nullptr;
+  int64_t tier = 0;
+  bool as_borrower = false;  // it may be taken only while its resource pool is above its guarantee
+};
+
+// Victims whose ends cover every shortage, each of them needed for one that is worth a victim. The search for the
+// fewest is exact up to a bound on its steps, and greedy past it.
+std::optional<std::vector<Victim>> choose_victims(const std::vector<Shortage>& shortages, std::vector<Victim> possible);
+
+}  // namespace allot::negotiator::scheduling

@@ -1,0 +1,36 @@
+// What a cycle decides.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/proto/blocker.h"
+#include "schema/proto/claim.h"
+
+namespace allot::negotiator {
+
+struct GroupKey {
+  std::string submitter;
+  GroupId group{};
+  auto operator<=>(const GroupKey&) const = default;
+};
+
+struct Grant {
+  GroupKey group;
+  Claim claim;  // charged already, and one has been taken off the group's count
+  AdText slot;  // if the request wants it
+};
+
+struct ChangedReason {
+  GroupKey group;
+  Blocker blocker;
+};
+
+struct Decisions {
+  std::vector<Grant> grants;
+  std::vector<StopClaim> victims;  // each is named once, and stays charged until it is released
+  std::vector<ChangedReason> reasons;
+  bool unfinished = false;  // the turn ran out: cycle again soon
+};
+
+}  // namespace allot::negotiator

@@ -1,0 +1,163 @@
+#include "negotiator/scheduler/reports/machine_conditions.h"
+
+#include <functional>
+
+#include "negotiator/scheduler/machines/slot_ad.h"
+#include "schema/base/host_list.h"
+#include "schema/classad/meter.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/resources/blocker_text.h"
+#include "schema/resources/slot_match.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+// For all the expressions of one explanation.
+constexpr int64_t kConditionsAllowance = 16 * classad::kJobAllowance;
+
+using SlotTest = std::function<bool(const SlotState&)>;
+
+class ConditionCount {
+ public:
+  explicit ConditionCount(const Hosts& hosts) : hosts_(hosts) {}
+
+  void add(std::string condition, const SlotTest& ever, const SlotTest& now) {
+    MachineCondition& counted = conditions_.emplace_back(MachineCondition{std::move(condition)});
+    for (const auto& [name, host] : hosts_.all()) {
+      if (std::none_of(host.slots.begin(), host.slots.end(), ever)) {
+        ++counted.never;
+      } else if (std::none_of(host.slots.begin(), host.slots.end(), now)) {
+        ++counted.not_now;
+      }
+    }
+  }
+
+  // The test is made once for each class.
+  void add_by_class(std::string condition, const std::function<bool(const SlotClass&)>& holds) {
+    std::vector<bool> answers;
+    for (const auto& kind : hosts_.classes()) answers.push_back(holds(*kind));
+    const SlotTest test = [&](const SlotState& slot) { return answers[slot.kind->number]; };
+    add(std::move(condition), test, test);
+  }
+
+  void add_by_request(std::string condition, const Request& request) {
+    add_by_class(std::move(condition),
+                 [&](const SlotClass& kind) { return allows_machine(request, kind.members.front()->host->machine); });
+  }
+
+  // Puts these words in place of the last condition.
+  void cut_short(std::string words) { conditions_.back() = {std::move(words)}; }
+  // Takes the last condition off if every machine meets it.
+  void drop_if_met() {
+    if (conditions_.back().never == 0) conditions_.pop_back();
+  }
+
+  std::vector<MachineCondition> take() { return std::move(conditions_); }
+
+ private:
+  const Hosts& hosts_;
+  std::vector<MachineCondition> conditions_;
+};
+
+void add_expressions(const SchedulerState& state, const classad::Ad& job, ConditionCount& count) {
+  const classad::Meter meter(kConditionsAllowance);
+  const auto is_spent = [&] { return meter.overrun() || meter.work() > kConditionsAllowance; };
+  const std::string rest = "(its other expressions cost too much to count here)";
+  if (const classad::Expr* requirements = job.find(attr::kRequirements)) {
+    for (const classad::Expr& clause : requirements->clauses()) {
+      count.add_by_class(clause.unparse(), [&](const SlotClass& kind) {
+        return !is_spent() && satisfies(clause, job, kind, state.context.now);
+      });
+      if (is_spent()) return count.cut_short(rest);
+    }
+  }
+  count.add_by_class("the machine's START",
+                     [&](const SlotClass& kind) { return !is_spent() && start_accepts(kind, job, state.context.now); });
+  is_spent() ? count.cut_short(rest) : count.drop_if_met();
+}
+
+int64_t amount_on(const SlotState& slot, ResourceId id, bool now) {
+  const int32_t column = slot.kind->column(id);
+  if (column < 0) return 0;
+  if (now) return slot.free[column];
+  return id == ResourceId::disk ? slot.disk : slot.kind->capacity[column];
+}
+
+}  // namespace
+
+std::vector<MachineCondition> machine_conditions(SchedulerState& state, const Candidate& candidate) {
+  const Request& request = candidate.group->shape->request;
+  const JobFacts& facts = candidate.terms->facts;
+  ConditionCount count(state.hosts);
+  if (!facts.partition.empty()) {
+    count.add_by_class("partition " + facts.partition,
+                       [&](const SlotClass& kind) { return in_partition(kind, facts.partition); });
+  }
+  if (!facts.reservation.empty()) {
+    count.add_by_class("reservation " + facts.reservation,
+                       [&](const SlotClass& kind) { return in_reservation(kind, facts.reservation); });
+  }
+  if (!request.features.empty()) count.add_by_request("features " + request.features, {.features = request.features});
+  if (!request.required_nodes.empty()) {
+    count.add_by_request("named " + compress_host_list(request.required_nodes),
+                         {.machines = request.machines, .required_nodes = request.required_nodes});
+  }
+  if (!request.excluded_nodes.empty()) {
+    count.add_by_request("not " + compress_host_list(request.excluded_nodes),
+                         {.excluded_nodes = request.excluded_nodes});
+  }
+  if (!request.allowed_nodes.empty())
+    count.add_by_request("allowed by its template", {.allowed_nodes = request.allowed_nodes});
+
+  add_expressions(state, parse_ad(request.ad), count);
+  for (const Want& want : candidate.wants()) {
+    count.add(
+        describe_amount(state.hosts.resource_name(want.id), Amount{want.amount}),
+        [&](const SlotState& slot) { return want.amount <= amount_on(slot, want.id, false); },
+        [&](const SlotState& slot) { return want.amount <= amount_on(slot, want.id, true); });
+  }
+  const SlotTest any = [](const SlotState&) { return true; };
+  if (candidate.terms->exclusive)
+    count.add("no other job on the machine", any, [](const SlotState& slot) { return slot.tenants.empty(); });
+  const auto& hosts = state.hosts.all();
+  if (std::any_of(hosts.begin(), hosts.end(), [](const auto& entry) { return !entry.second.open; })) {
+    count.add("up and not drained", any, [](const SlotState& slot) { return slot.indexed; });
+  }
+  return count.take();
+}
+
+std::vector<std::string> size_remedies(const SchedulerState& state, const Candidate& candidate, bool now) {
+  const Wants& wants = candidate.wants();
+  std::vector<std::string> remedies;
+  if (candidate.group->shape->machines() > 1 || candidate.terms->exclusive) return remedies;
+  const WallTime end = end_of(state.context.now, candidate.terms->span.length);
+  const auto offered = [&](const SlotState& slot, ResourceId id) {
+    int64_t amount = amount_on(slot, id, now);
+    for (const Fence& fence : slot.fences) {
+      if (now && amount > 0 && outlasts(end, fence.start))
+        amount = std::min(amount, fence.spare[slot.kind->column(id)]);
+    }
+    return amount;
+  };
+  for (const Want& lowered : wants) {
+    int64_t most = 0;
+    for (const Fit& fit : candidate.terms->match->fits) {
+      if (now && time_barrier(*fit.kind, candidate.terms->span, state.context.now)) continue;
+      for (const SlotState* slot : fit.kind->members) {
+        const auto has_enough = [&](const Want& want) {
+          return &want == &lowered || want.amount <= offered(*slot, want.id);
+        };
+        if ((!now || slot->indexed) && std::all_of(wants.begin(), wants.end(), has_enough)) {
+          most = std::max(most, offered(*slot, lowered.id));
+        }
+      }
+    }
+    if (most <= 0 || most >= lowered.amount) continue;
+    remedies.push_back(fmt::format("ask for {} or less, which is the most that a suitable machine has{}",
+                                   describe_amount(state.hosts.resource_name(lowered.id), Amount{most}),
+                                   now ? " free now" : ""));
+  }
+  return remedies;
+}
+
+}  // namespace allot::negotiator::scheduling

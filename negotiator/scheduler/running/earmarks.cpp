@@ -1,0 +1,57 @@
+#include "negotiator/scheduler/running/earmarks.h"
+
+#include <algorithm>
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+bool is_no_looser(const Fence& now, const Fence& before) {
+  if (now.start > before.start) return false;
+  for (size_t i = 0; i < now.spare.size(); ++i) {
+    if (now.spare[i] > std::max<int64_t>(before.spare[i], 0)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool Earmarks::has_one_for(const Group& group) const {
+  return std::any_of(earmarks_.begin(), earmarks_.end(),
+                     [&](const Earmark& earmark) { return earmark.group == group.serial; });
+}
+
+std::vector<Earmark> Earmarks::lift() {
+  std::vector<Earmark> lifted = std::exchange(earmarks_, {});
+  for (auto earmark = lifted.rbegin(); earmark != lifted.rend(); ++earmark) {
+    for (auto part = earmark->parts.rbegin(); part != earmark->parts.rend(); ++part) {
+      part->fence = std::move(part->fences().back());
+      part->fences().pop_back();
+    }
+  }
+  return lifted;
+}
+
+void Earmarks::restore(std::vector<Earmark> earmarks) {
+  for (const Earmark& earmark : earmarks) {
+    for (const EarmarkPart& part : earmark.parts) part.fences().push_back(part.fence);
+  }
+  earmarks_ = std::move(earmarks);
+}
+
+void Earmarks::note_freed(const std::vector<Earmark>& lifted, bool only_if_looser) {
+  bool gave_way = false;
+  for (const Earmark& earmark : lifted) {
+    for (const EarmarkPart& part : earmark.parts) {
+      const Fences& fences = part.fences();
+      const auto still_binds = [&](const Fence& fence) { return is_no_looser(fence, part.fence); };
+      if (only_if_looser && std::any_of(fences.begin(), fences.end(), still_binds)) continue;
+      gave_way = true;
+      if (part.slot != nullptr) wait_lists_.note_freed(*part.slot);
+      if (part.token != nullptr) wait_lists_.note_freed(*part.token);
+      if (part.reserved != nullptr && part.reserved->binding) wait_lists_.note_freed(*part.reserved);
+    }
+  }
+  if (gave_way && only_if_looser) wait_lists_.wake_fenced();
+}
+
+}  // namespace allot::negotiator::scheduling

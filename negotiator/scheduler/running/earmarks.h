@@ -1,0 +1,78 @@
+// An earmark fences the slots and tokens that a blocked job will need at its planned start. Each pass lifts the
+// earmarks and makes them again in order, so one binds only the jobs behind it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "negotiator/scheduler/waiting/wait_lists.h"
+
+namespace allot::negotiator::scheduling {
+
+// What an earmark holds on one slot, token or reserved amount.
+struct EarmarkPart {
+  SlotState* slot = nullptr;
+  Counter* token = nullptr;
+  ReservedAmount* reserved = nullptr;
+  Fence fence;
+
+  Fences& fences() const { return slot ? slot->fences : token ? token->occupancy.fences : reserved->outsiders.fences; }
+};
+
+struct Earmark {
+  int64_t group = 0;  // its serial
+  JobId job;
+  std::string user;
+  Rank rank;
+  WallTime start;
+  std::vector<EarmarkPart> parts;
+};
+
+// How good a slot is for an earmark. Where no start can be foreseen, it is the one that lacks least.
+struct Prospect {
+  WallTime start = kForever;
+  int64_t shortfall = 0;
+  int64_t order = 0;
+  auto operator<=>(const Prospect&) const = default;
+};
+
+// The last search for the first earmark, which only the slots freed since can improve on.
+struct LastPlan {
+  uint64_t pass = 0;
+  int64_t candidate = 0;
+  WallTime from;
+  Prospect prospect;
+  Allocation allocation;
+};
+
+class Earmarks {
+ public:
+  explicit Earmarks(WaitLists& wait_lists) : wait_lists_(wait_lists) {}
+
+  // Its fences must be in place.
+  const Earmark& add(Earmark earmark) { return earmarks_.emplace_back(std::move(earmark)); }
+  const std::vector<Earmark>& all() const { return earmarks_; }
+  bool has_one_for(const Group& group) const;
+
+  // Takes down every fence, and gives the earmarks as they stood.
+  std::vector<Earmark> lift();
+  void restore(std::vector<Earmark> earmarks);
+  // Tells whatever a lifted earmark held back, or only what the new ones do not.
+  void note_freed(const std::vector<Earmark>& lifted, bool only_if_looser);
+
+  const LastPlan& last_plan() const { return last_plan_; }
+  void set_last_plan(LastPlan plan) { last_plan_ = std::move(plan); }
+  void forget_last_plan() { last_plan_ = {}; }
+
+  // When the best blocked job will have waited long enough for one.
+  WallTime due() const { return due_; }
+  void set_due(WallTime due) { due_ = due; }
+
+ private:
+  WaitLists& wait_lists_;
+  std::vector<Earmark> earmarks_;
+  LastPlan last_plan_;
+  WallTime due_ = kForever;
+};
+
+}  // namespace allot::negotiator::scheduling

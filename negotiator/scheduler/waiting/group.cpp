@@ -1,0 +1,56 @@
+#include "negotiator/scheduler/waiting/group.h"
+
+namespace allot::negotiator::scheduling {
+
+Candidate::Rare& Candidate::rare() {
+  if (!rare_) rare_ = std::make_unique<Rare>();
+  return *rare_;
+}
+
+void Candidate::set_block(const Block& block) {
+  cause = block.cause;
+  earmarkable = block.earmarkable;
+  if (!rare_ && block.gate == Gate{} && block.barrier == Barrier{} && block.refused == nullptr) return;
+  rare().gate = block.gate;
+  rare().barrier = block.barrier;
+  rare().refused = block.refused;
+}
+
+void Candidate::set_obstacle(std::unique_ptr<const Blocker> obstacle) {
+  if (rare_ || obstacle) rare().obstacle = std::move(obstacle);
+}
+
+bool Candidate::depends_on_open_machines() const {
+  return group->shape->machines() > 1 ||
+         (obstacle() != nullptr && obstacle()->kind == BlockKind::no_machine && !obstacle()->never);
+}
+
+void Candidate::watch(Watchers& watchers) {
+  if (watchers.insert(this).second) rare().watching.push_back(&watchers);
+}
+
+void Candidate::stop_watching() {
+  if (!rare_) return;
+  for (Watchers* watchers : rare_->watching) watchers->erase(this);
+  rare_->watching.clear();
+}
+
+Candidate::OptionsByClass& Candidate::options() {
+  if (has_plain_options()) rare().options = std::make_unique<OptionsByClass>();
+  return *rare_->options;
+}
+
+void Candidate::forget_charges() {
+  charges = nullptr;
+  if (rare_) rare_->options = nullptr;
+  set_block({});
+}
+
+Demand demand_of(const Group& group, const Hosts& hosts) {
+  Demand demand{group.name->group, group.count,    group.cluster, group.first_proc,    group.submitted,
+                group.eligible,    group.priority, group.nice,    group.shape->request};
+  for (const Want& want : group.wants) demand.request.per_machine[hosts.resource_name(want.id)] = {want.amount};
+  return demand;
+}
+
+}  // namespace allot::negotiator::scheduling

@@ -1,0 +1,191 @@
+// A group of like waiting jobs, and its candidate in each partition that it may run in.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "negotiator/scheduler/index/wait_list.h"
+#include "negotiator/scheduler/limits/preemption_rules.h"
+#include "negotiator/scheduler/limits/usage.h"
+#include "negotiator/scheduler/machines/match.h"
+#include "negotiator/scheduler/machines/reservations.h"
+#include "negotiator/scheduler/model/decisions.h"
+
+namespace allot::negotiator::scheduling {
+
+// What a request comes to in one partition.
+struct PartitionRequest {
+  JobFacts facts;
+  bool exclusive = false;
+  Wants wants;  // empty where they are the group's
+  JobSpan span;
+  // It has no fits until the `matching` of each of its shape's partitions is complete.
+  std::shared_ptr<const Match> match;
+  std::shared_ptr<Match> matching;
+  UsageLine* line = nullptr;
+  Preemptor preemptor;
+  std::vector<config::Rule> accrual_rules;
+  mutable ChargesPtr usual_charges;  // the last that a candidate had, to share where sizes make no difference
+};
+
+// A request without its size, so that groups which differ only in size share all the rest. One that lists several
+// partitions keeps its size, since its terms in each depend on that.
+struct Shape {
+  Request request;
+  Distinctions distinctions;
+  std::vector<PartitionRequest> terms;  // empty until a group needs them, and after every rebuild
+
+  int64_t machines() const { return std::max(request.machines, 1); }
+};
+
+// One way to place a job on a class of slot: all that it would be given there, and what it would be charged.
+struct SlotOption {
+  Amounts want;
+  ChargesPtr charges;  // null where it is the candidate's own, or depends on the job's other machines
+};
+
+enum class Cause : uint8_t {
+  untried,
+  obstacle,        // only a change of policy or machines can clear it
+  gate,            // a cap or a token
+  option_gate,     // the same, but only as it would be charged on the machines that have room
+  option_rule,     // it would break a rule alone on the machines that have room
+  token_fenced,    // the token is free, and earmarked
+  token_reserved,  // the token is free, and reserved
+  machines,
+  fenced,
+  barrier,
+};
+
+struct Block {
+  Cause cause = Cause::untried;
+  bool earmarkable = false;
+  Gate gate;
+  Barrier barrier;
+  ChargesPtr refused;  // the charges that break a rule
+
+  bool reads_as(const Block& other) const {
+    return cause == other.cause && gate == other.gate && barrier == other.barrier && refused == other.refused;
+  }
+};
+
+// What trying one job of a candidate came to.
+struct Attempt {
+  Allocations allocations;  // empty if it is blocked
+  ChargesPtr charges;
+  Block block;
+  std::vector<Gate> watch;  // caps that shut some options, or keep it from an earmark
+  bool capped = false;      // its own reservation does the same
+  bool restless = false;    // it failed on the machines that it chose, and any change may make it choose others
+};
+
+struct Candidate;
+struct Group;
+struct Owner;
+
+// Candidates that are all tried again when something happens.
+using Watchers = std::unordered_set<Candidate*>;
+
+// While its group's count is above zero, a candidate is ready, parked, watching, or behind an obstacle. A queue may
+// have a million, so what few of them need is kept apart.
+struct Candidate : Waiter {
+  using OptionsByClass = std::unordered_map<const SlotClass*, std::vector<SlotOption>>;
+
+  Group* group = nullptr;
+  const PartitionRequest* terms = nullptr;
+  ChargesPtr charges;  // of the least that it is given; null until its obstacles are checked
+  Entry parked;
+  Entry contending;
+  std::shared_ptr<Owner> owner;
+  MachineWaits* home = nullptr;
+  Cause cause = Cause::untried;  // these two are of its block()
+  bool earmarkable = false;
+
+  // On each machine.
+  const Wants& wants() const;
+  int64_t wanted(ResourceId id) const;
+  Block block() const {
+    return rare_ ? Block{cause, earmarkable, rare_->gate, rare_->barrier, rare_->refused} : Block{cause, earmarkable};
+  }
+  void set_block(const Block& block);
+  const Blocker* obstacle() const { return rare_ ? rare_->obstacle.get() : nullptr; }
+  void set_obstacle(std::unique_ptr<const Blocker> obstacle);
+  // Whether a machine that opens or closes can add or clear its obstacle.
+  bool depends_on_open_machines() const;
+  bool is_watching() const { return rare_ && !rare_->watching.empty(); }
+  void watch(Watchers& watchers);
+  void stop_watching();
+  bool has_plain_options() const { return !rare_ || !rare_->options; }
+  // Those that are not plain.
+  OptionsByClass& options();
+  void forget_charges();
+
+ private:
+  struct Rare {
+    Gate gate;
+    Barrier barrier;
+    ChargesPtr refused;
+    std::unique_ptr<const Blocker> obstacle;
+    std::vector<Watchers*> watching;
+    std::unique_ptr<OptionsByClass> options;
+  };
+
+  Rare& rare();
+
+  std::unique_ptr<Rare> rare_;
+};
+
+// A GroupKey whose submitter's name is kept once.
+struct GroupName {
+  const std::pair<const std::string, int32_t>* submitter = nullptr;
+  GroupId group{};
+
+  bool operator==(const GroupName&) const = default;
+  struct Hash {
+    size_t operator()(const GroupName& name) const noexcept {
+      return static_cast<size_t>(name.group) + (static_cast<size_t>(name.submitter->second) << 40);
+    }
+  };
+};
+
+struct Group {
+  const GroupName* name = nullptr;
+  std::shared_ptr<Shape> shape;
+  Wants wants;                                              // on each machine, in its first partition
+  boost::container::small_vector<Candidate, 1> candidates;  // empty while the slots are not classified
+  int64_t count = 0;
+  int64_t cluster = 0;
+  int64_t first_proc = 0;
+  WallTime submitted;
+  WallTime eligible;
+  int64_t priority = 0;
+  int64_t nice = 0;
+
+  int64_t serial = 0;
+  int64_t promised = 0;     // jobs that have room coming from a preemption
+  int64_t promoted = 0;     // above 0, its place among those whose earmarks fair share no longer undoes
+  WallTime ages_from;       // kForever while a cap on accrual stops it ageing
+  size_t reported = 0;      // a digest of the last reason sent, or 0
+  bool reason_due = false;  // it is to be worded once every candidate has been tried
+
+  const std::string& submitter() const { return name->submitter->first; }
+  GroupKey key() const { return {submitter(), name->group}; }
+};
+
+// As its submit daemon sent it, with its count as it now is.
+Demand demand_of(const Group& group, const Hosts& hosts);
+
+inline const Wants& Candidate::wants() const {
+  return terms->wants.empty() ? group->wants : terms->wants;
+}
+
+inline int64_t Candidate::wanted(ResourceId id) const {
+  for (const Want& want : wants()) {
+    if (want.id == id) return want.amount;
+  }
+  return 0;
+}
+
+}  // namespace allot::negotiator::scheduling

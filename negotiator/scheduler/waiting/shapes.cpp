@@ -1,0 +1,51 @@
+#include "negotiator/scheduler/waiting/shapes.h"
+
+#include "config/rules/terms.h"
+
+namespace allot::negotiator::scheduling {
+
+PartitionRequest Shapes::make_terms(const Request& request, const std::string& partition) {
+  const Request filled = config::terms_in(*context_.rules, request, partition, context_.now);
+  PartitionRequest terms{.facts = filled.facts, .exclusive = filled.exclusive};
+  if (partition != request.facts.partition) terms.wants = hosts_.wants_of(filled.per_machine);
+  terms.span = {context_.layout->reservation(terms.facts.reservation), length_of(terms.facts.time_limit)};
+  terms.matching = matches_.get(match_key(request, partition), [&] { return new_match(hosts_); });
+  terms.line = &usage_.line_for(terms.facts);
+  terms.preemptor = preemption_.preemptor_for(terms.facts);
+  if (weighs_age(context_.settings())) terms.accrual_rules = context_.rules->accrual_rules_for(terms.facts);
+  return terms;
+}
+
+const std::shared_ptr<Shape>& Shapes::of(const Request& request) {
+  Request sizeless = request;
+  if (sizeless.other_partitions.empty()) sizeless.per_machine.clear();
+  return shapes_.get(wire::encode(sizeless), [&] {
+    return std::make_shared<Shape>(Shape{.request = sizeless, .distinctions = distinctions_of(sizeless)});
+  });
+}
+
+void Shapes::work_out(Shape& shape, size_t groups) {
+  shape.terms.push_back(make_terms(shape.request, shape.request.facts.partition));
+  for (const std::string& partition : shape.request.other_partitions) {
+    shape.terms.push_back(make_terms(shape.request, partition));
+  }
+  if (unmatched_.advance(shape, context_.now)) return use_matches(shape, groups);
+  for (PartitionRequest& terms : shape.terms) terms.match = new_match(hosts_);
+}
+
+void Shapes::use_matches(Shape& shape, size_t groups) {
+  for (PartitionRequest& terms : shape.terms) {
+    terms.match = terms.matching;
+    // Every match is made again, so a larger queue looks at the clock less often.
+    if (terms.match->reads_time) rematch_at_ = std::min(rematch_at_, context_.now + Seconds(1) + Millis(groups));
+  }
+}
+
+void Shapes::clear_derived() {
+  for (const auto& entry : shapes_) entry.second->terms.clear();
+  matches_.clear();
+  unmatched_.clear();
+  rematch_at_ = kForever;
+}
+
+}  // namespace allot::negotiator::scheduling

@@ -1,0 +1,165 @@
+#include "negotiator/scheduler/waiting/slot_options.h"
+
+#include <cmath>
+
+#include "config/rules/terms.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/gres.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+// Ways to split a request among types grow quickly with the number of types. The least mixed are kept.
+constexpr size_t kMostOptions = 64;
+
+bool asked_amounts(const Candidate& candidate, const SlotClass& kind, Amounts& row) {
+  row.assign(kind.capacity.size(), 0);
+  for (const Want& want : candidate.wants()) {
+    const int32_t column = kind.column(want.id);
+    if (column < 0 || want.amount > kind.capacity[column]) return false;
+    row[column] = want.amount;
+  }
+  return true;
+}
+
+int64_t of_any_type(const Amounts& row, const TypedResource& resource) {
+  int64_t amount = row[resource.total];
+  for (const size_t type : resource.types) amount -= row[type];
+  return amount;
+}
+
+bool is_plain(const Candidate& candidate, const Fit& fit, const Amounts& asked) {
+  const SlotClass& kind = *fit.kind;
+  if (!kind.partitionable || candidate.terms->exclusive || candidate.group->shape->request.all_memory ||
+      fit.tokens != nullptr)
+    return false;
+  return std::none_of(kind.typed.begin(), kind.typed.end(),
+                      [&](const TypedResource& resource) { return of_any_type(asked, resource) > 0; });
+}
+
+// Deals `left` among the types from `first` on, in whole units.
+void split_among(const SlotClass& kind, std::span<const size_t> types, int64_t left, Amounts& row,
+                 std::vector<Amounts>& rows) {
+  if (left <= 0) return rows.push_back(row);
+  if (types.empty()) return;
+  const size_t column = types.front();
+  const int64_t asked = row[column];
+  for (int64_t taken = std::min(left, kind.capacity[column] - asked); rows.size() < kMostOptions * kMostOptions;
+       taken = std::max<int64_t>(taken - Amount::kScale, 0)) {
+    row[column] = asked + taken;
+    const size_t found = rows.size();
+    split_among(kind, types.subspan(1), left - taken, row, rows);
+    // If the other types cannot make up the rest, they cannot make up more.
+    if (taken <= 0 || rows.size() == found) break;
+  }
+  row[column] = asked;
+}
+
+// Those of the smallest machine that could hold the job, or 0.
+int64_t fewest_cpus_if_exclusive(const Candidate& candidate) {
+  if (!candidate.terms->exclusive) return 0;
+  int64_t fewest = 0;
+  Amounts asked;
+  for (const Fit& fit : candidate.terms->match->fits) {
+    const int64_t cpus = fit.kind->capacity[kCpuColumn];
+    if ((fewest == 0 || cpus < fewest) && asked_amounts(candidate, *fit.kind, asked)) fewest = cpus;
+  }
+  return fewest;
+}
+
+}  // namespace
+
+std::vector<Amounts> SlotOptions::given_amounts(const Candidate& candidate, const SlotClass& kind,
+                                                Amounts asked) const {
+  const bool all_memory = candidate.group->shape->request.all_memory;
+  for (size_t i = 0; i + 1 < asked.size(); ++i) {
+    const bool whole = i == kMemoryColumn ? all_memory : candidate.terms->exclusive;
+    if (whole || !kind.partitionable) asked[i] = kind.capacity[i];
+  }
+  if (all_memory && kind.partitionable) {
+    const auto most = config::most_memory(*context_.rules, candidate.terms->facts.partition, Amount{asked[kCpuColumn]});
+    if (most) asked[kMemoryColumn] = std::min(asked[kMemoryColumn], most->ticks);
+  }
+  std::vector<Amounts> rows{asked};
+  for (const TypedResource& resource : kind.typed) {
+    std::vector<Amounts> split;
+    for (Amounts& row : rows) split_among(kind, resource.types, of_any_type(row, resource), row, split);
+    const auto mixed = [](const Amounts& row) {
+      return std::count_if(row.begin(), row.end(), [](int64_t n) { return n > 0; });
+    };
+    std::stable_sort(split.begin(), split.end(),
+                     [&](const Amounts& a, const Amounts& b) { return mixed(a) < mixed(b); });
+    split.resize(std::min(split.size(), kMostOptions));
+    rows = std::move(split);
+  }
+  return rows;
+}
+
+Tres SlotOptions::with_tokens_and_billing(const Candidate& candidate, Tres charged, const Fit* first) const {
+  const Shape& shape = *candidate.group->shape;
+  add_to(charged, first != nullptr && first->tokens != nullptr ? first->tokens->tokens : shape.request.tokens);
+  charged["node"] = Amount::whole(shape.machines());
+  const double billing = std::floor(context_.rules->billing(candidate.terms->facts.partition, charged));
+  charged["billing"] = amount_from(billing).value_or(kLargestAmount);
+  return charged;
+}
+
+std::span<const SlotOption> SlotOptions::on(Candidate& candidate, const Fit& fit, SlotOption& scratch) const {
+  const Shape& shape = *candidate.group->shape;
+  if (!asked_amounts(candidate, *fit.kind, scratch.want)) return {};
+  if (is_plain(candidate, fit, scratch.want)) return {&scratch, 1};
+  const auto [at, is_new] = candidate.options().try_emplace(fit.kind);
+  if (!is_new) return at->second;
+  for (Amounts& row : given_amounts(candidate, *fit.kind, scratch.want)) {
+    ChargesPtr charges;
+    if (shape.machines() == 1) {
+      charges = ledger_.charges_for(candidate.terms->facts,
+                                    with_tokens_and_billing(candidate, fit.kind->tres_of(row), &fit), context_.now);
+    }
+    at->second.push_back({std::move(row), std::move(charges)});
+  }
+  return at->second;
+}
+
+Tres SlotOptions::charged_on(const Candidate& candidate, const Allocations& allocations) const {
+  Tres charged;
+  if (allocations.empty()) {
+    const int64_t machines = candidate.group->shape->machines();
+    for (const Want& want : candidate.wants()) {
+      const std::string name(hosts_.resource_name(want.id));
+      charged[name] = amount_on_machines(name, Amount{want.amount}, machines);
+    }
+    if (const int64_t cpus = fewest_cpus_if_exclusive(candidate); cpus > 0)
+      charged["cpu"] = amount_on_machines("cpu", Amount{cpus}, machines);
+    return with_tokens_and_billing(candidate, std::move(charged), nullptr);
+  }
+  charged = allocations.front().slot->kind->tres_of(allocations.front().want);
+  for (size_t i = 1; i < allocations.size(); ++i)
+    add_to(charged, allocations[i].slot->kind->tres_of(allocations[i].want));
+  return with_tokens_and_billing(candidate, std::move(charged),
+                                 candidate.terms->match->fit_of(*allocations.front().slot->kind));
+}
+
+ChargesPtr SlotOptions::charges_on(const Candidate& candidate, const Allocations& allocations) const {
+  return ledger_.charges_for(candidate.terms->facts, charged_on(candidate, allocations), context_.now);
+}
+
+Allocations take_machines(const Candidate& candidate, const std::vector<Allocation>& ordered) {
+  const Shape& shape = *candidate.group->shape;
+  const auto count = static_cast<size_t>(shape.machines());
+  const std::set<std::string_view> required(shape.request.required_nodes.begin(), shape.request.required_nodes.end());
+  std::unordered_set<const Host*> used;
+  Allocations allocations;
+  for (const Allocation& allocation : ordered) {
+    const Host* host = allocation.slot->host;
+    if (allocations.size() < count && required.contains(host->machine.name) && used.insert(host).second)
+      allocations.push_back(allocation);
+  }
+  if (allocations.size() < std::min(count, required.size())) return {};
+  for (const Allocation& allocation : ordered) {
+    if (allocations.size() < count && used.insert(allocation.slot->host).second) allocations.push_back(allocation);
+  }
+  return allocations.size() == count ? allocations : Allocations{};
+}
+
+}  // namespace allot::negotiator::scheduling
