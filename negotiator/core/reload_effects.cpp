@@ -43,7 +43,7 @@ Trial try_policy(const PoolState& pool, const Policy& policy) {
   Scheduler scheduler(std::make_shared<config::Rulebook>(policy, machines), ClaimId{pool.first_id + (1ULL << 32)}, now);
   for (const Machine& machine : machines) scheduler.set_machine(machine, pool.fleet.is_open(machine.name));
   for (const UsageTotal& total : pool.scheduler.usage_totals()) scheduler.restore_usage(total);
-  for (const auto& [token, seats] : pool.probes.answers()) scheduler.set_outside_use(token, seats);
+  for (const auto& [token, seats] : pool.probes.answers()) scheduler.set_supply(token, {seats});
   for (const Claim& claim : pool.claims.running()) scheduler.hold(claim, now);
 
   Trial trial;

@@ -118,9 +118,9 @@ std::vector<UsageTotal> Scheduler::usage_totals() const {
   return totals;
 }
 
-void Scheduler::set_outside_use(const std::string& token, Amount seats) {
+void Scheduler::set_supply(const std::string& token, TokenSupply supply) {
   // Whether the end of a job could let its waiters start has changed too, so each is looked at and worded again.
-  if (Counter* counter = state_->ledger.set_outside_use(token, seats)) state_->wait_lists.wake_all_on(*counter);
+  if (Counter* counter = state_->ledger.set_supply(token, std::move(supply))) state_->wait_lists.wake_all_on(*counter);
 }
 
 Amount Scheduler::counter_total(const std::string& counter, WallTime /*now*/) const {

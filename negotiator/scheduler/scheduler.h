@@ -11,6 +11,7 @@
 
 #include "config/rulebook.h"
 #include "negotiator/scheduler/model/decisions.h"
+#include "negotiator/scheduler/model/token_supply.h"
 #include "schema/proto/report.h"
 #include "schema/proto/usage.h"
 
@@ -62,8 +63,9 @@ class Scheduler {
   // The totals that an admin or the calendar has reset since the last call, for the store.
   std::vector<UsageTotal> take_reset_totals();
 
-  // Seats of a probed token (its bare name) that are in use outside the pool. None is granted before the first call.
-  void set_outside_use(const std::string& token, Amount seats);
+  // For a token (its bare name) that a licence server or a probe reports on. None is granted before the first call.
+  // It costs the jobs that wait for the token, and nothing if the supply is as before.
+  void set_supply(const std::string& token, TokenSupply supply);
   // The total of one of the rules' counters, over running jobs and past use.
   Amount counter_total(const std::string& counter, WallTime now) const;
 

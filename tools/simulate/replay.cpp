@@ -55,7 +55,7 @@ class Replayer {
       machines_.push_back(&machine);
       for (const Slot& slot : machine.slots) result_.cpus += amount_of(slot.capacity, "cpu").real();
     }
-    for (const auto& [token, command] : pool.policy.settings.tokens.probes) scheduler_.set_outside_use(token, {});
+    for (const auto& [token, command] : pool.policy.settings.tokens.probes) scheduler_.set_supply(token, {});
   }
 
   Replay run(const std::vector<size_t>& arrivals, const std::function<void(size_t)>& progress) {

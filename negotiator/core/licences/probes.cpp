@@ -45,7 +45,7 @@ void Probes::on_finished(const RunProbe& run, const Result<std::string>& output)
   }
   if (!outside) return;
   probe.outside = *outside;
-  scheduler_.set_outside_use(run.token, *outside);
+  scheduler_.set_supply(run.token, {*outside});
 }
 
 std::optional<BootTime> Probes::next_deadline() const {

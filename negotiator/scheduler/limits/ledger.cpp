@@ -13,14 +13,33 @@ const config::Rule& kept_copy(Counter& counter, config::Rule&& rule) {
   return counter.rules.emplace_front(std::move(rule));
 }
 
+std::optional<Amount> lower_maximum(std::optional<Amount> configured, const TokenSupply* supply) {
+  if (!configured || supply == nullptr || !supply->issued) return configured;
+  return std::min(*configured, *supply->issued);
+}
+
 }  // namespace
+
+std::optional<Amount> Counter::maximum() const {
+  return own_rule == nullptr ? std::nullopt : lower_maximum(own_rule->maximum, supply);
+}
+
+Total Counter::withheld_by_server() const {
+  const Amount configured = own_rule->maximum.value_or(kLargestAmount);
+  if (supply->closed) return std::max<Total>(configured.ticks, elsewhere);
+  return elsewhere + (configured - maximum().value_or(configured)).ticks;
+}
 
 Blocker Gate::blocker() const {
   config::Rule applied = *rule;
   applied.wanted = Amount{wanted};
+  applied.maximum = lower_maximum(applied.maximum, counter->supply);
   const Amount used{counter->used()};
   Blocker blocker = config::check(applied, used).value_or(config::as_blocker(applied, used));
-  if (counter->unprobed) blocker.detail = "its probe has not yet said how many seats are in use outside the pool";
+  if (counter->is_closed()) {
+    blocker.detail = counter->supply->trouble;
+    blocker.never = false;
+  }
   return blocker;
 }
 
@@ -80,12 +99,9 @@ Counter& Ledger::counter_for(const config::Rule& rule) {
   counter.token = true;
   counter.planned = rule.maximum.has_value();
   counter.preempts = contains(settings.preempting, rule.limit);
-  counter.rules.push_front(rule);
-  if (settings.probes.contains(rule.limit)) {
-    const auto seats = outside_use(rule.limit);
-    counter.unprobed = !seats;
-    counter.elsewhere = seats.value_or(Amount{}).ticks;
-  }
+  counter.own_rule = &counter.rules.emplace_front(rule);
+  counter.supply = supply_of(rule.limit);
+  if (counter.supply != nullptr) counter.elsewhere = counter.supply->outside.ticks;
   return counter;
 }
 
@@ -94,20 +110,27 @@ Counter* Ledger::find(const std::string& name) {
   return found == counters_.end() ? nullptr : &found->second;
 }
 
-Counter* Ledger::set_outside_use(const std::string& token, Amount seats) {
-  if (outside_use(token) == seats) return nullptr;
-  outside_[token] = seats;
+Counter* Ledger::set_supply(const std::string& token, TokenSupply supply) {
+  const auto known = supplies_.find(token);
+  if (known != supplies_.end() && known->second == supply) return nullptr;
+  supplies_[token] = std::move(supply);
   Counter* counter = find(std::string(kTokenPrefix) + token);
-  if (counter == nullptr || !outside_use(token)) return nullptr;
-  counter->unprobed = false;
-  counter->elsewhere = seats.ticks;
+  if (counter == nullptr || counter->supply == nullptr) return nullptr;
+  counter->elsewhere = counter->supply->outside.ticks;
   return counter;
 }
 
-std::optional<Amount> Ledger::outside_use(const std::string& token) const {
-  const auto found = outside_.find(token);
-  if (found == outside_.end() || !rules_->policy().settings.tokens.probes.contains(token)) return std::nullopt;
-  return found->second;
+const TokenSupply* Ledger::supply_of(const std::string& token) {
+  if (!rules_->policy().settings.tokens.probes.contains(token)) return nullptr;
+  const auto [at, is_new] = supplies_.try_emplace(token);
+  if (is_new)
+    at->second = {.closed = true, .trouble = "its probe has not yet said how many seats are in use outside the pool"};
+  return &at->second;
+}
+
+config::Rule Ledger::in_force(config::Rule rule) {
+  if (rule.token) rule.maximum = lower_maximum(rule.maximum, supply_of(rule.limit));
+  return rule;
 }
 
 }  // namespace allot::negotiator::scheduling

@@ -9,6 +9,7 @@
 
 #include "config/rulebook.h"
 #include "negotiator/scheduler/index/timeline.h"
+#include "negotiator/scheduler/model/token_supply.h"
 
 namespace allot::negotiator::scheduling {
 
@@ -22,18 +23,27 @@ struct Counter {
   CounterWaits* waits = nullptr;  // null until a job has waited on it
   bool token = false;
   bool planned = false;   // a token with a maximum, whose tenants are listed
-  bool unprobed = false;  // its probe has not answered yet
   bool preempts = false;  // NAME_LIMIT_PREEMPTS
   Occupancy occupancy;
-  std::forward_list<config::Rule> rules;  // each that has gated it, to word a wait with
+  std::forward_list<config::Rule> rules;   // each that has gated it, to word a wait with
+  const config::Rule* own_rule = nullptr;  // a token's, which has its NAME_LIMIT
+  const TokenSupply* supply = nullptr;     // null unless a licence server or a probe reports on it
 
   int64_t used() const { return narrowed(occupancy.held + elsewhere); }
-  // `excess` is what a job wants, less the maximum.
-  bool has_room_for(int64_t excess) const { return !unprobed && used() + excess <= 0; }
-  // Once claims that hold `freed` have ended.
-  int64_t room(int64_t maximum, Total freed = 0) const {
-    return narrowed((unprobed ? 0 : maximum - occupancy.held - elsewhere) + freed);
+  // A token's: the lower of its NAME_LIMIT and what its server issues. It can change between two cycles.
+  std::optional<Amount> maximum() const;
+  bool is_closed() const { return supply != nullptr && supply->closed; }
+  // How much of the configured maximum the pool's running jobs cannot have: what is used elsewhere or is not issued.
+  Total unavailable() const { return supply == nullptr ? elsewhere : withheld_by_server(); }
+  // `excess` is what a job wants, less the configured maximum.
+  bool has_room_for(int64_t excess) const { return occupancy.held + unavailable() + excess <= 0; }
+  // Under a configured maximum, once claims that hold `freed` have ended.
+  int64_t room(int64_t configured, Total freed = 0) const {
+    return narrowed(configured - occupancy.held - unavailable() + freed);
   }
+
+ private:
+  Total withheld_by_server() const;
 };
 
 struct Charge {
@@ -45,7 +55,7 @@ struct Charge {
 struct Gate {
   Counter* counter = nullptr;
   int64_t wanted = 0;
-  int64_t maximum = 0;
+  int64_t maximum = 0;  // as configured; the counter takes off what a licence server does not issue
   const config::Rule* rule = nullptr;
 
   bool is_shut() const { return wanted > counter->room(maximum); }
@@ -84,14 +94,17 @@ class Ledger {
   Counter* find(const std::string& name);
   std::unordered_map<std::string, Counter>& counters() { return counters_; }
 
-  // Returns the token's counter, or null if it has none yet.
-  Counter* set_outside_use(const std::string& token, Amount seats);
-  std::optional<Amount> outside_use(const std::string& token) const;
+  // Returns the token's counter, or null if it has none yet or nothing has changed.
+  Counter* set_supply(const std::string& token, TokenSupply supply);
+  // Null unless a licence server or a probe reports on the token. It is closed until set_supply().
+  const TokenSupply* supply_of(const std::string& token);
+  // The token's rule, with the maximum that holds now.
+  config::Rule in_force(config::Rule rule);
 
  private:
   const config::Rulebook* rules_ = nullptr;
   std::unordered_map<std::string, Counter> counters_;
-  std::map<std::string, Amount> outside_;
+  std::map<std::string, TokenSupply> supplies_;  // none is ever erased, since counters point to them
 };
 
 }  // namespace allot::negotiator::scheduling

@@ -139,7 +139,7 @@ Blocker ReservedAmount::blocker(const JobSpan& span, int64_t wanted, WallTime no
   blocker.wanted = Amount{wanted};
   blocker.used = Amount{narrowed(inside ? insiders_hold : outsiders.held)};
   blocker.maximum =
-      Amount{std::max<int64_t>(inside ? maximum : narrowed(capacity - (token ? token->elsewhere : 0) - size()), 0)};
+      Amount{std::max<int64_t>(inside ? maximum : narrowed(capacity - (token ? token->unavailable() : 0) - size()), 0)};
   blocker.origin = origin;
   return blocker;
 }

@@ -34,7 +34,7 @@ struct ReservedAmount {
     return std::clamp(narrowed(insiders_hold + insiders_wait), minimum, std::max(minimum, maximum));
   }
   int64_t outsiders_room() const {
-    return narrowed(capacity - (token ? token->elsewhere : 0) - size() - outsiders.held);
+    return narrowed(capacity - (token ? token->unavailable() : 0) - size() - outsiders.held);
   }
   Role role_of(const JobSpan& span, WallTime start) const;
   // How much more a job that starts now may take. Absent if this does not limit it.

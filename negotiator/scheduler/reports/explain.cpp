@@ -109,9 +109,9 @@ class Explainer {
   void add_gate(const Gate& gate) {
     Blocker blocker = gate.blocker();
     blocker.holders = holders_of(state_, {gate.counter})[gate.counter];
-    if (blocker.kind == BlockKind::token && gate.counter->elsewhere > 0) {
+    if (blocker.kind == BlockKind::token && gate.counter->elsewhere > 0 && !gate.counter->is_closed()) {
       blocker.detail = fmt::format("needs {}, with {} of {} in use, {} of them outside the pool",
-                                   to_string(blocker.wanted), to_string(blocker.used), to_string(Amount{gate.maximum}),
+                                   to_string(blocker.wanted), to_string(blocker.used), to_string(*blocker.maximum),
                                    to_string(Amount{narrowed(gate.counter->elsewhere)}));
     }
     if (!gate.counter->token) {

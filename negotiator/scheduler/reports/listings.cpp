@@ -130,14 +130,15 @@ LimitList list_limits(SchedulerState& state, const ListLimits& query) {
   auto holders = holders_of(state, query.with_holders ? counters : std::vector<const Counter*>{});
   LimitList list;
   for (size_t i = 0; i < rules.size(); ++i) {
-    config::Rule& rule = rules[i];
+    config::Rule rule = state.ledger.in_force(std::move(rules[i]));
     const Counter* counter = counters[i];
     rule.wanted = Amount{};
     LimitUse& use = list.limits.emplace_back();
     use.limit = config::as_blocker(rule, Amount{counter == nullptr ? 0
                                                 : rule.token       ? narrowed(counter->occupancy.held)
                                                                    : counter->used()});
-    if (rule.token) use.outside = state.ledger.outside_use(rule.limit);
+    const TokenSupply* supply = rule.token ? state.ledger.supply_of(rule.limit) : nullptr;
+    if (supply != nullptr && !supply->closed) use.outside = supply->outside;
     if (counter == nullptr) continue;
     use.waiting = waiting[counter];
     use.limit.holders = holders[counter];

@@ -104,13 +104,44 @@ TEST_CASE("a probed token is not granted until its probe answers, and leaves out
   const auto group = site.submit({.count = 5, .tokens = "a"});
   CHECK(site.running(group) == 0);
   CHECK(describe(site.reasons.at(group)).find("probe") != std::string::npos);
-  site.scheduler->set_outside_use("a", Amount::whole(4));
+  site.scheduler->set_supply("a", {.outside = Amount::whole(4)});
   site.cycle();
   CHECK(describe(site.reasons.at(group)) == "limit a: needs 1, with 4 of 4 in use");
-  site.scheduler->set_outside_use("a", Amount::whole(1));
+  site.scheduler->set_supply("a", {.outside = Amount::whole(1)});
   site.cycle();
   CHECK(site.running(group) == 3);
   CHECK(site.scheduler->counter_total("license/a", site.now) == Amount::whole(3));
+}
+
+TEST_CASE("a probed token's maximum is the lower of what its server issues and its limit") {
+  Site site("NodeName=n1 CPUs=16 RealMemory=16G\nA_LIMIT = 6\nA_LIMIT_PROBE = true");
+  const auto group = site.submit({.count = 9, .tokens = "a"});
+  const auto supply = [&](int64_t issued, bool closed = false) {
+    site.scheduler->set_supply("a", {Amount::whole(1), Amount::whole(issued), closed, closed ? "it is down" : ""});
+    site.cycle();
+    return site.scheduler->limits({}, site.now).limits.at(0).limit.maximum;
+  };
+  CHECK(supply(3) == Amount::whole(3));
+  CHECK(site.running(group) == 2);
+  CHECK(describe(site.reasons.at(group)) == "limit a: needs 1, with 3 of 3 in use");
+  supply(50, true);
+  site.end(group);
+  CHECK(site.running(group) == 1);
+  CHECK(describe(site.reasons.at(group)) == "limit a: it is down");
+  CHECK(supply(50) == Amount::whole(6));
+  CHECK(site.running(group) == 5);
+}
+
+TEST_CASE("a reserve keeps its seats out of those that the server issues") {
+  Site site(
+      "NodeName=n1 CPUs=16 RealMemory=16G\nA_LIMIT = 100\nA_LIMIT_PROBE = true\n"
+      "ReserveName=short JobsUnder=1:00:00 Min=license/a:2");
+  const auto group = site.submit({.count = 9, .tokens = "a"});
+  for (const int64_t issued : {5, 7}) {
+    site.scheduler->set_supply("a", {.issued = Amount::whole(issued)});
+    site.cycle();
+    CHECK(site.running(group) == issued - 2);
+  }
 }
 
 TEST_CASE("a budget holds a running job's whole limit, and keeps only what was used") {
