@@ -37,9 +37,10 @@ std::vector<std::string> names_in(const Map& map) {
 
 // The same as find_named(), with an error that calls it a `noun` and offers the nearest name.
 template <class Map>
-auto require_named(Map& map, std::string_view noun, std::string_view name) -> Result<decltype(find_named(map, name))> {
+auto require_named(Map& map, std::string_view noun, std::string_view name, RefusalCause cause = {})
+    -> Result<decltype(find_named(map, name))> {
   if (auto* found = find_named(map, name)) return found;
-  return fail("there is no {} '{}'{}", noun, name, suggestion(name, names_in(map)));
+  return fail(cause, "there is no {} '{}'{}", noun, name, suggestion(name, names_in(map)));
 }
 
 // Adds whichever of root, normal and Default are missing.

@@ -5,6 +5,7 @@
 #include "config/accounts/tree.h"
 #include "config/settings.h"
 #include "schema/base/units.h"
+#include "schema/proto/call.h"
 #include "schema/resources/features.h"
 
 namespace allot::config {
@@ -51,7 +52,7 @@ Result<std::string> configured_partition(const Settings& settings, const std::st
     if (iequals(partition.name, name)) return partition.name;
     names.push_back(partition.name);
   }
-  return fail("there is no partition '{}'; the pool has {}", name, choices(names));
+  return fail(RefusalCause::unknown_partition, "there is no partition '{}'; the pool has {}", name, choices(names));
 }
 
 Result<std::string> partition_by_default(const Rulebook& rules, JobFacts facts) {
@@ -70,7 +71,7 @@ Result<std::string> partition_by_default(const Rulebook& rules, JobFacts facts) 
   if (usual != nullptr && contains(usable, usual->name)) return usual->name;
   if (usable.empty()) return fail("user {} of account {} may use no partition", facts.user, facts.account);
   if (usual != nullptr || usable.size() == 1) return usable.front();
-  return fail("the pool has no default partition; name one of {}", choices(usable));
+  return fail(RefusalCause::no_default_partition, "the pool has no default partition; name one of {}", choices(usable));
 }
 
 // A list may name who is let in, or after '-' who is kept out.
@@ -122,23 +123,26 @@ Result<std::string> choose_account(const Rulebook& rules, const Application& app
   const User* user = member_of_accounts(rules, facts.user);
   const bool enforced = rules.policy().settings.accounting.enforce_associations;
   if (user == nullptr && enforced && !application.owner_is_admin)
-    return fail("user {0} is in no account; an admin can run `allot add user {0} Account=NAME`", facts.user);
+    return fail(RefusalCause::invalid_account,
+                "user {0} is in no account; an admin can run `allot add user {0} Account=NAME`", facts.user);
 
   const Account* account = account_of_group(store, facts.accounting_group);
   if (!facts.account.empty()) {
     // A pool that keeps no accounts takes the name as a label, as Slurm does.
     if (store.accounts.size() == 1 && !enforced && !iequals(facts.account, kRootAccount)) return facts.account;
-    ALLOT_ASSIGN(account, require_named(store.accounts, "account", facts.account));
+    ALLOT_ASSIGN(account, require_named(store.accounts, "account", facts.account, RefusalCause::invalid_account));
   }
   if (account == nullptr) return user == nullptr ? std::string(kRootAccount) : user->default_account;
   if (user == nullptr && account->name == kRootAccount) return account->name;
-  if (user == nullptr) return fail("user {} is not in account {}", facts.user, account->name);
+  if (user == nullptr)
+    return fail(RefusalCause::invalid_account, "user {} is not in account {}", facts.user, account->name);
   std::vector<std::string> own;
   for (const Association& association : user->associations) {
     if (!contains(own, association.account)) own.push_back(association.account);
   }
   if (contains(own, account->name)) return account->name;
-  return fail("user {} is not in account {}, but in {}", facts.user, account->name, choices(own));
+  return fail(RefusalCause::invalid_account, "user {} is not in account {}, but in {}", facts.user, account->name,
+              choices(own));
 }
 
 bool group_names_account(std::string_view group, std::string_view account) {
@@ -161,7 +165,7 @@ Result<std::vector<std::string>> choose_partitions(const Rulebook& rules, const 
 
 Result<std::string> choose_qos(const Rulebook& rules, const JobFacts& facts) {
   if (facts.qos.empty()) return default_qos(rules.lineage(facts));
-  ALLOT_ASSIGN(const Qos* qos, require_named(rules.policy().accounts.qos, "QoS", facts.qos));
+  ALLOT_ASSIGN(const Qos* qos, require_named(rules.policy().accounts.qos, "QoS", facts.qos, RefusalCause::invalid_qos));
   return qos->name;
 }
 
@@ -194,7 +198,7 @@ Status check_partition_access(const Rulebook& rules, const JobFacts& facts, cons
     return fail("{} has no association for partition {}", who, facts.partition);
   if (const auto allowed = allowed_qos(lineage); !contains(allowed, facts.qos)) {
     if (allowed.empty()) return fail("{} may use no QoS", who);
-    return fail("{} may not use QoS {}, only {}", who, facts.qos, choices(allowed));
+    return fail(RefusalCause::invalid_qos, "{} may not use QoS {}, only {}", who, facts.qos, choices(allowed));
   }
   const PartitionSpec* partition = rules.partition(facts.partition);
   if (partition == nullptr) return {};
@@ -206,14 +210,15 @@ Status check_partition_access(const Rulebook& rules, const JobFacts& facts, cons
   if (const auto closed = closed_partition(rules, *partition, facts))
     return fail("partition {} {}", name, closed->words);
   if (!partition->allow_groups.empty() && !share_a_name(partition->allow_groups, groups))
-    return fail("partition {} is only for the groups {}", name, choices(partition->allow_groups));
+    return fail(RefusalCause::group_not_allowed, "partition {} is only for the groups {}", name,
+                choices(partition->allow_groups));
   return {};
 }
 
 Status enter_reservation(const Rulebook& rules, const Application& application, WallTime now, JobFacts& facts) {
   if (facts.reservation.empty()) return {};
-  ALLOT_ASSIGN(const Reservation* reservation,
-               require_named(rules.policy().accounts.reservations, "reservation", facts.reservation));
+  ALLOT_ASSIGN(const Reservation* reservation, require_named(rules.policy().accounts.reservations, "reservation",
+                                                             facts.reservation, RefusalCause::unknown_reservation));
   facts.reservation = reservation->name;
   if (reservation->floats_ahead)
     return fail("reservation {} floats in time, so no job can run in it", reservation->name);

@@ -8,13 +8,10 @@
 #include "config/rules/terms.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
+#include "schema/wire/answer.h"
 
 namespace allot::config {
 namespace {
-
-Refusal plain_refusal(const Error& error) {
-  return {error.message, error.retry_may_help};
-}
 
 struct Verdict {
   std::optional<Refusal> refusal;
@@ -26,11 +23,15 @@ Verdict judge_in_partition(const Rulebook& rules, const Request& request, const 
                            WallTime now) {
   Verdict verdict;
   const Status allowed = check_partition_access(rules, request.facts, application.groups);
-  if (!allowed) return {plain_refusal(allowed.error())};
+  if (!allowed) return {to_refusal(allowed.error())};
   if (const auto broken = broken_memory_caps(rules, request.facts, size_of(request)); !broken.empty())
     return {Refusal{broken.front().detail}};
   for (const Blocker& bound : broken_partition_bounds(rules, request.facts, size_of(request))) {
-    if (rules.policy().settings.accounting.enforce_part_limits != PartLimits::no) return {Refusal{bound.detail}};
+    if (rules.policy().settings.accounting.enforce_part_limits != PartLimits::no) {
+      const bool too_long = bound.limit == "MaxTime";
+      return {Refusal{.message = bound.detail,
+                      .cause = too_long ? RefusalCause::above_partition_time : RefusalCause::unspecified}};
+    }
     verdict.obstacles.push_back(bound.detail);
   }
   for (const Rule& rule : rules.rules_for(request.facts, rules.least_charge(request, request.facts.partition), now)) {
@@ -86,7 +87,7 @@ Result<std::vector<std::string>> fill_in_facts(const Rulebook& rules, const Appl
 Admission admit(const Rulebook& rules, const Application& application, WallTime now) {
   Admission admission{.request = application.request};
   const auto partitions = fill_in_facts(rules, application, now, admission);
-  if (!partitions) return {plain_refusal(partitions.error())};
+  if (!partitions) return {to_refusal(partitions.error())};
 
   // Of a list of partitions the job keeps those that take it, unless all must.
   const bool all_must = rules.policy().settings.accounting.enforce_part_limits == PartLimits::all;

@@ -380,14 +380,16 @@ std::vector<Machine> Fleet::machines() const {
 
 MachineKinds Fleet::kinds() const {
   MachineKinds kinds;
-  std::set<std::string> seen;
+  std::map<std::string, int32_t> seen;
   for (const auto& [name, node] : nodes_) {
     if (!has_description(node.stored)) continue;
     const Machine& machine = node.stored.record.machine;
     kinds.names.push_back(name);
     Machine shape{.features = machine.features};
     for (const Slot& slot : machine.slots) shape.slots.push_back({slot.id, slot.partitionable, slot.capacity});
-    if (seen.insert(wire::encode(shape)).second) kinds.machines.push_back(machine);
+    const auto [kind, is_new] = seen.try_emplace(wire::encode(shape), static_cast<int32_t>(kinds.machines.size()));
+    if (is_new) kinds.machines.push_back(machine);
+    kinds.kind_of.push_back(kind->second);
   }
   return kinds;
 }

@@ -6,23 +6,12 @@
 #include "schema/classad/meter.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_state.h"
 
 namespace allot::web {
 namespace {
 
 constexpr size_t kMostSearchWords = 16;
-constexpr std::array kSearchedAttributes = {attr::kOwner,
-                                            attr::kJobBatchName,
-                                            attr::kCmd,
-                                            attr::kArguments,
-                                            attr::kArgs,
-                                            attr::kPartition,
-                                            attr::kQos,
-                                            attr::kAccount,
-                                            attr::kAllocNodes,
-                                            attr::kPendingReason,
-                                            attr::kLastRejMatchReason,
-                                            attr::kConcurrencyLimits};
 
 std::string mentions_word(std::string_view word) {
   std::string pattern;
@@ -31,8 +20,8 @@ std::string mentions_word(std::string_view word) {
     pattern += c;
   }
   std::vector<std::string> texts;
-  texts.reserve(kSearchedAttributes.size());
-  for (const std::string_view name : kSearchedAttributes)
+  texts.reserve(attr::names_with(attr::kSearched).size());
+  for (const std::string_view name : attr::names_with(attr::kSearched))
     texts.push_back(fmt::format("(isString({0}) ? {0} : \"\")", name));
   return fmt::format("regexp({}, strcat({}), \"i\")", classad::quote(pattern), join(texts, ", \" \", "));
 }

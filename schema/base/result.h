@@ -1,6 +1,7 @@
 // How a failure travels: bad input is a returned Error, a broken invariant aborts.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,10 +11,13 @@
 
 namespace allot {
 
+enum class RefusalCause : int32_t;  // in call.proto, whose messages are built on this file
+
 // A sentence for the user that names the place, the value and what would be right.
 struct ErrorFields {
   std::string message;
   bool retry_may_help = false;  // "not now" rather than "never": a tool exits 75
+  RefusalCause cause{};
 };
 
 // The base keeps Error(text) from compiling, while Error{text} does. Otherwise a Result<std::string> could not tell its
@@ -27,6 +31,12 @@ using Status = Result<void>;
 template <class... Args>
 Error fail(fmt::format_string<Args...> format, Args&&... args) {
   return Error{fmt::format(format, std::forward<Args>(args)...)};
+}
+
+// For a failure that some dialect has words of its own for.
+template <class... Args>
+Error fail(RefusalCause cause, fmt::format_string<Args...> format, Args&&... args) {
+  return Error{fmt::format(format, std::forward<Args>(args)...), false, cause};
 }
 
 // "WHAT: the text of errno".

@@ -1,171 +1,279 @@
-// The attributes of a job's ad that Allot reads or sets. Names compare in any letter case.
+// The attributes of a job's ad that Allot reads or sets, as one table. Names compare in any letter case. An attribute
+// with no row is the user's own: it may hold anything, and be edited at any time.
 #pragma once
 
+#include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
-namespace allot {
-
-enum class JobStatus { idle = 1, running = 2, removed = 3, completed = 4, held = 5 };
-
-namespace attr {
+namespace allot::attr {
 
 using Name = std::string_view;
 
-// Set by the submit daemon, and not editable.
-inline constexpr Name kClusterId = "ClusterId";
-inline constexpr Name kProcId = "ProcId";
-inline constexpr Name kGlobalJobId = "GlobalJobId";  // SUBMITTER#CLUSTER.PROC
-inline constexpr Name kOwner = "Owner";
-inline constexpr Name kOwnerUid = "OwnerUid";
-inline constexpr Name kOwnerGid = "OwnerGid";
-inline constexpr Name kQDate = "QDate";          // Unix seconds, as all dates are
-inline constexpr Name kJobStatus = "JobStatus";  // see JobStatus above; a tool may submit a job as held
-inline constexpr Name kEnteredCurrentStatus = "EnteredCurrentStatus";
-inline constexpr Name kEligibleDate = "EligibleDate";
-inline constexpr Name kJobStartDate = "JobStartDate";
-inline constexpr Name kJobCurrentStartDate = "JobCurrentStartDate";
-inline constexpr Name kCompletionDate = "CompletionDate";
-inline constexpr Name kNumJobStarts = "NumJobStarts";
-inline constexpr Name kNumRestarts = "NumRestarts";  // SLURM_RESTART_COUNT
-inline constexpr Name kNumJobCompletions = "NumJobCompletions";
-inline constexpr Name kNumHolds = "NumHolds";
-inline constexpr Name kRemoteHost = "RemoteHost";  // slot1@MACHINE, while it runs
-inline constexpr Name kLastRemoteHost = "LastRemoteHost";
-inline constexpr Name kFailedNodes = "FailedNodes";  // those that could not launch it, since its last attempt
-inline constexpr Name kLastLaunchFailure = "LastLaunchFailure";
-inline constexpr Name kFinalLaunch = "FinalLaunch";    // no other machine suits it, so the next failure is its own
-inline constexpr Name kAvoidedNodes = "AvoidedNodes";  // FailedNodes, and those that its submission keeps off
-inline constexpr Name kAllocNodes = "AllocNodes";      // machine names, joined by commas
-inline constexpr Name kReqTres = "ReqTRES";            // as Slurm spells it: cpu=2,mem=1G
-inline constexpr Name kAllocTres = "AllocTRES";
-inline constexpr Name kRemoteWallClockTime = "RemoteWallClockTime";  // seconds, over all ended attempts
-inline constexpr Name kRemoteUserCpu = "RemoteUserCpu";
-inline constexpr Name kRemoteSysCpu = "RemoteSysCpu";
-inline constexpr Name kMemoryUsage = "MemoryUsage";  // peak, MiB
-inline constexpr Name kTresUsageIn = "TRESUsageIn";  // name=number,... in the units of Measured
-inline constexpr Name kTresUsageOut = "TRESUsageOut";
-inline constexpr Name kExitCode = "ExitCode";
-inline constexpr Name kExitBySignal = "ExitBySignal";
-inline constexpr Name kExitSignal = "ExitSignal";
-inline constexpr Name kEndState =
-    "EndState";  // COMPLETED, FAILED, CANCELLED, TIMEOUT, OUT_OF_MEMORY, PREEMPTED, NODE_FAIL or REQUEUED
-inline constexpr Name kEndReason = "EndReason";  // a sentence, where there is more to say than the exit code
-inline constexpr Name kRemoveReason = "RemoveReason";
-inline constexpr Name kRemovedByUid = "RemovedByUid";
-inline constexpr Name kHoldReason = "HoldReason";
-inline constexpr Name kHoldReasonCode = "HoldReasonCode";
-inline constexpr Name kHoldReasonSubCode = "HoldReasonSubCode";
-inline constexpr Name kHeldByAdmin = "HeldByAdmin";
-inline constexpr Name kLastRejMatchReason = "LastRejMatchReason";  // a sentence
-inline constexpr Name kPendingReason = "PendingReason";            // CraneSched's name
-inline constexpr Name kUnmetDependency = "UnmetDependency";        // afterok:3(unfulfilled),afterok:4_1(failed)
-inline constexpr Name kSlurmReason = "SlurmReason";                // Slurm's name; also set while held
-inline constexpr Name kDefaulted = "DefaultedAttributes";          // those that the policy chose, joined by commas
-inline constexpr Name kPartitionChoices = "PartitionChoices";      // the list, while Partition is the one chosen
-inline constexpr Name kAllowedNodes = "AllowedNodes";              // these two are its template's restrictions
-inline constexpr Name kAllowedFeatures = "AllowedFeatures";
-inline constexpr Name kFairShareGroup = "FairShareGroup";  // the accounting group that shares in place of its owner
+// What it evaluates to.
+enum class Type : uint8_t { any, boolean, integer, real, string };
 
-// What to run.
-inline constexpr Name kDialect = "Dialect";  // "native", "condor" or "slurm": decides the job's variables and defaults
-inline constexpr Name kCmd = "Cmd";
-inline constexpr Name kArguments = "Arguments";      // HTCondor's new syntax, without the outer double quotes
-inline constexpr Name kArgs = "Args";                // HTCondor's old syntax
-inline constexpr Name kEnvironment = "Environment";  // as Arguments; only its owner and admins are shown it
-inline constexpr Name kBatchScript = "BatchScript";  // run in place of Cmd; only its owner and admins are shown it
-inline constexpr Name kIwd = "Iwd";
-inline constexpr Name kIn = "In";
-inline constexpr Name kOut = "Out";
-inline constexpr Name kErr = "Err";
-inline constexpr Name kFilePatterns = "FilePatterns";  // In, Out and Err hold Slurm's % patterns; %i is CLUSTER.PROC
-inline constexpr Name kMatchValues = "MatchValues";    // as Arguments: each $$() macro, then its value; also secret
-inline constexpr Name kAppendOutput = "AppendOutput";
-inline constexpr Name kUmask = "Umask";
-inline constexpr Name kResourceLimits = "ResourceLimits";  // its submitter's soft ones: CORE=0,STACK=unlimited
-inline constexpr Name kResourceLimitsChosen = "ResourceLimitsChosen";  // by --propagate, so all of them apply
-inline constexpr Name kUserLog = "UserLog";
-inline constexpr Name kAttached =
-    "Attached";  // its streams go to the submitting tool, and it is removed if that goes away
-inline constexpr Name kTerminal = "Terminal";
-inline constexpr Name kKillSig = "KillSig";
-inline constexpr Name kWarningSignal = "WarningSignal";  // [B:]NUMBER@SECONDS
-inline constexpr Name kSubmitDir = "SubmitDir";
-inline constexpr Name kSubmitHost = "SubmitHost";
-inline constexpr Name kShouldTransferFiles = "ShouldTransferFiles";
-inline constexpr Name kWhenToTransferOutput = "WhenToTransferOutput";
-inline constexpr Name kTransferExecutable = "TransferExecutable";
-inline constexpr Name kTransferInput = "TransferInput";
-inline constexpr Name kTransferOutput = "TransferOutput";
-inline constexpr Name kTransferOutputRemaps = "TransferOutputRemaps";
+enum class Setter : uint8_t {
+  user,
+  daemon,  // what a submission says of it is dropped
+};
 
-// What it needs. Any other RequestNAME asks for the machine resource gres/name.
-inline constexpr Name kRequestCpus = "RequestCpus";      // on each machine, as are the next four
-inline constexpr Name kRequestMemory = "RequestMemory";  // MiB; 0 with the Slurm dialect is all of it
-inline constexpr Name kRequestDisk = "RequestDisk";      // KiB
-inline constexpr Name kRequestGpus = "RequestGpus";
-inline constexpr Name kGres = "Gres";  // NAME[:TYPE]:COUNT,... for typed requests; it replaces RequestNAME
-inline constexpr Name kMemoryPerCpu = "MemoryPerCpu";  // MiB, in place of RequestMemory
-inline constexpr Name kNumNodes = "NumNodes";
-inline constexpr Name kNumTasks = "NumTasks";
-inline constexpr Name kTasksPerNode = "TasksPerNode";
-inline constexpr Name kCpusPerTask = "CpusPerTask";
-// What sbatch worked the sizes out from, for scontrol update to do so again. The first two are written as Gres is.
-inline constexpr Name kGpusPerJob = "GpusPerJob";
-inline constexpr Name kGpusPerTask = "GpusPerTask";
-inline constexpr Name kCpusPerGpu = "CpusPerGpu";
-inline constexpr Name kMemoryPerGpu = "MemoryPerGpu";  // MiB
-inline constexpr Name kExclusive = "Exclusive";
-inline constexpr Name kFeatures = "Features";
-inline constexpr Name kRequiredNodes = "RequiredNodes";  // names joined by commas
-inline constexpr Name kExcludedNodes = "ExcludedNodes";
-inline constexpr Name kConcurrencyLimits = "ConcurrencyLimits";  // a string, or an expression over the slot
-inline constexpr Name kStrictLimits =
-    "StrictLimits";  // refuse, as sbatch does, a licence or hardware that the pool lacks
-inline constexpr Name kRequirements = "Requirements";
-inline constexpr Name kRank = "Rank";
-inline constexpr Name kTimeLimit = "TimeLimit";  // seconds
+// When an edit may change it.
+enum class Editable : uint8_t {
+  never,
+  until_started,  // it says whose the job is, so the policy chooses the job's defaults anew when it changes
+  always,
+};
 
-// Whose it is, and when it may go.
-inline constexpr Name kPartition = "Partition";  // a list while it waits, the one chosen once it runs
-inline constexpr Name kQos = "QOS";
-inline constexpr Name kAccount = "Account";
-inline constexpr Name kAcctGroup = "AcctGroup";
-inline constexpr Name kAcctGroupUser = "AcctGroupUser";
-inline constexpr Name kAccountingGroup = "AccountingGroup";
-inline constexpr Name kResourcePool = "ResourcePool";
-inline constexpr Name kJobTemplate = "JobTemplate";
-inline constexpr Name kReservation = "Reservation";
-inline constexpr Name kJobPrio = "JobPrio";
-inline constexpr Name kPriorityLevel = "PriorityLevel";  // Lowest to Highest, within its template's bounds
-inline constexpr Name kNice = "Nice";
-inline constexpr Name kJobBatchName = "JobBatchName";  // also Slurm's job name
-inline constexpr Name kComment = "Comment";
-inline constexpr Name kWcKey = "WCKey";
-inline constexpr Name kDeferralTime = "DeferralTime";  // not before this date
-inline constexpr Name kDependency = "Dependency";      // Slurm's syntax; a job is CLUSTER, CLUSTER_PROC or CLUSTER.PROC
-inline constexpr Name kKillOnInvalidDependency = "KillOnInvalidDependency";
-inline constexpr Name kMaxRunning = "MaxRunning";        // of its cluster at once
-inline constexpr Name kThrottleGroup = "ThrottleGroup";  // its owner's clusters with this name share MaxRunning
-inline constexpr Name kArrayTasks = "ArrayTasks";        // as typed, without %N; set only on a Slurm array
-inline constexpr Name kRequeue = "Requeue";              // false: a lost machine or a preemption ends it
-inline constexpr Name kMailUser = "MailUser";
-inline constexpr Name kMailEvents =
-    "MailEvents";  // BEGIN, END, FAIL, REQUEUE, TIME_LIMIT or ARRAY_TASKS, joined by commas
+enum Trait : uint32_t {
+  kPlain = 0,
+  kPrivate = 1U << 0,      // only the job's owner and admins may read it
+  kTyped = 1U << 1,        // a job is refused if it has another type
+  kPinned = 1U << 2,       // admission puts its value in place of an expression, so an edit of it is always admitted
+  kPeriodic = 1U << 3,     // it may act on a job at any time while that is in the queue
+  kReadAlone = 1U << 4,    // read only at a launch or an exit, when a job is alone in its block
+  kNotAdmitted = 1U << 5,  // admission does not read it, unless an expression does
+  kMacros = 1U << 6,       // $$() macros in it are filled in at each start
+  kBareWord = 1U << 7,     // `allot qedit` takes its value without quotes
+  kSearched = 1U << 8,     // by the web page
+  // A listing asks only for the attributes that its reader needs.
+  kSummary = 1U << 9,     // summarise_job()
+  kSlurmRow = 1U << 10,   // squeue, sacct and scontrol
+  kCondorRow = 1U << 11,  // the tables of condor_q and condor_history
+  kReplayed = 1U << 12,   // `allot simulate`
+};
 
-// Its own policy.
-inline constexpr Name kJobMaxRetries = "JobMaxRetries";
-inline constexpr Name kJobSuccessExitCode = "JobSuccessExitCode";
-inline constexpr Name kRetryUntil = "RetryUntil";
-inline constexpr Name kOnExitRemove = "OnExitRemove";
-inline constexpr Name kOnExitHold = "OnExitHold";
-inline constexpr Name kOnExitHoldReason = "OnExitHoldReason";
-inline constexpr Name kOnExitHoldSubCode = "OnExitHoldSubCode";
-inline constexpr Name kPeriodicHold = "PeriodicHold";
-inline constexpr Name kPeriodicHoldReason = "PeriodicHoldReason";
-inline constexpr Name kPeriodicHoldSubCode = "PeriodicHoldSubCode";
-inline constexpr Name kPeriodicRelease = "PeriodicRelease";
-inline constexpr Name kPeriodicRemove = "PeriodicRemove";
-inline constexpr Name kLeaveJobInQueue = "LeaveJobInQueue";
+// ROW(constant, name, Type, Setter, Editable, traits)
+// clang-format off
+#define ALLOT_JOB_ATTRIBUTES(ROW) \
+  /* What the submit daemon knows of it. */ \
+  ROW(kClusterId, "ClusterId", integer, daemon, never, kPlain) \
+  ROW(kProcId, "ProcId", integer, daemon, never, kNotAdmitted) \
+  ROW(kGlobalJobId, "GlobalJobId", string, daemon, never, kReadAlone | kNotAdmitted) /* SUBMITTER#CLUSTER.PROC */ \
+  ROW(kOwner, "Owner", string, daemon, never, kSearched | kSummary | kSlurmRow | kCondorRow | kReplayed) \
+  ROW(kOwnerUid, "OwnerUid", integer, daemon, never, kSlurmRow) \
+  ROW(kOwnerGid, "OwnerGid", integer, daemon, never, kSlurmRow) \
+  ROW(kQDate, "QDate", integer, daemon, never, kSummary | kSlurmRow | kCondorRow | kReplayed) \
+      /* Unix seconds, as all dates are */ \
+  ROW(kJobStatus, "JobStatus", integer, user, never, kSummary | kSlurmRow | kCondorRow) \
+      /* see job_state.h; a tool may submit a job as held */ \
+  ROW(kEnteredCurrentStatus, "EnteredCurrentStatus", integer, daemon, never, kSlurmRow | kCondorRow) \
+  ROW(kEligibleDate, "EligibleDate", integer, daemon, never, kSlurmRow | kReplayed) \
+  ROW(kJobStartDate, "JobStartDate", integer, daemon, never, kPlain) \
+  ROW(kJobCurrentStartDate, "JobCurrentStartDate", integer, daemon, never, \
+      kSummary | kSlurmRow | kCondorRow | kReplayed) \
+  ROW(kCompletionDate, "CompletionDate", integer, daemon, never, kSummary | kSlurmRow | kCondorRow | kReplayed) \
+  ROW(kNumJobStarts, "NumJobStarts", integer, daemon, never, kSlurmRow) \
+  ROW(kNumRestarts, "NumRestarts", integer, daemon, never, kSlurmRow) /* SLURM_RESTART_COUNT */ \
+  ROW(kNumJobCompletions, "NumJobCompletions", integer, daemon, never, kPlain) \
+  ROW(kNumHolds, "NumHolds", integer, daemon, never, kPlain) \
+  ROW(kRemoteHost, "RemoteHost", string, daemon, never, kSlurmRow | kCondorRow) /* slot1@MACHINE, while it runs */ \
+  ROW(kLastRemoteHost, "LastRemoteHost", string, daemon, never, kPlain) \
+  ROW(kFailedNodes, "FailedNodes", string, daemon, never, kPlain) \
+      /* those that could not launch it, since its last attempt */ \
+  ROW(kLastLaunchFailure, "LastLaunchFailure", string, daemon, never, kPlain) \
+  ROW(kFinalLaunch, "FinalLaunch", boolean, daemon, never, kPlain) \
+      /* no other machine suits it, so the next failure is its own */ \
+  ROW(kAvoidedNodes, "AvoidedNodes", string, daemon, never, kPlain) \
+      /* FailedNodes, and those that its submission keeps off */ \
+  ROW(kAllocNodes, "AllocNodes", string, daemon, never, kSearched | kSummary | kSlurmRow) \
+      /* machine names, joined by commas */ \
+  ROW(kReqTres, "ReqTRES", string, daemon, never, kSlurmRow) /* as Slurm spells it: cpu=2,mem=1G */ \
+  ROW(kAllocTres, "AllocTRES", string, daemon, never, kSlurmRow | kReplayed) \
+  ROW(kRemoteWallClockTime, "RemoteWallClockTime", integer, daemon, never, kSummary | kCondorRow) \
+      /* seconds, over all ended attempts */ \
+  ROW(kRemoteUserCpu, "RemoteUserCpu", real, daemon, never, kSlurmRow) \
+  ROW(kRemoteSysCpu, "RemoteSysCpu", real, daemon, never, kSlurmRow) \
+  ROW(kMemoryUsage, "MemoryUsage", integer, daemon, never, kCondorRow) /* peak, MiB */ \
+  ROW(kTresUsageIn, "TRESUsageIn", string, daemon, never, kSlurmRow) /* name=number,... in the units of Measured */ \
+  ROW(kTresUsageOut, "TRESUsageOut", string, daemon, never, kSlurmRow) \
+  ROW(kExitCode, "ExitCode", integer, daemon, never, kSummary | kSlurmRow) \
+  ROW(kExitBySignal, "ExitBySignal", boolean, daemon, never, kSummary | kSlurmRow) \
+  ROW(kExitSignal, "ExitSignal", integer, daemon, never, kSummary | kSlurmRow) \
+  ROW(kEndState, "EndState", string, daemon, never, kSummary | kSlurmRow) /* a name from job_state.h */ \
+  ROW(kEndReason, "EndReason", string, daemon, never, kSummary | kSlurmRow) \
+      /* a sentence, where there is more to say than the exit code */ \
+  ROW(kRemoveReason, "RemoveReason", string, daemon, never, kSummary) \
+  ROW(kRemovedByUid, "RemovedByUid", integer, daemon, never, kSlurmRow) \
+  ROW(kHoldReason, "HoldReason", string, user, never, kSummary | kSlurmRow | kCondorRow) \
+  ROW(kHoldReasonCode, "HoldReasonCode", integer, daemon, never, kCondorRow) /* see job_state.h */ \
+  ROW(kHoldReasonSubCode, "HoldReasonSubCode", integer, daemon, never, kCondorRow) \
+  ROW(kHeldByAdmin, "HeldByAdmin", boolean, daemon, never, kPlain) \
+  ROW(kCostlyAttribute, "CostlyAttribute", string, daemon, never, kPlain) \
+      /* the one whose expression needed too much work, on a job held for that */ \
+  ROW(kLastRejMatchReason, "LastRejMatchReason", string, daemon, never, kSearched | kSummary) /* a sentence */ \
+  ROW(kPendingReason, "PendingReason", string, daemon, never, kSearched | kSummary) /* CraneSched's name */ \
+  ROW(kUnmetDependency, "UnmetDependency", string, daemon, never, kSlurmRow) \
+      /* afterok:3(unfulfilled),afterok:4_1(failed) */ \
+  ROW(kSlurmReason, "SlurmReason", string, daemon, never, kSlurmRow) /* Slurm's name; also set while held */ \
+  ROW(kDefaulted, "DefaultedAttributes", string, daemon, never, kPlain) \
+      /* those that the policy chose, joined by commas */ \
+  ROW(kPartitionChoices, "PartitionChoices", string, daemon, never, kPlain) \
+      /* the list, while Partition is the one chosen */ \
+  ROW(kAllowedNodes, "AllowedNodes", string, daemon, never, kPlain) /* these two are its template's restrictions */ \
+  ROW(kAllowedFeatures, "AllowedFeatures", string, daemon, never, kPlain) \
+  ROW(kFairShareGroup, "FairShareGroup", string, daemon, never, kPlain) \
+      /* the accounting group that shares in place of its owner */ \
+ \
+  /* The submit daemon sets these too, but does not keep users from doing so. */ \
+  ROW(kLastHoldReason, "LastHoldReason", string, user, always, kPlain) \
+  ROW(kReleaseReason, "ReleaseReason", string, user, always, kPlain) \
+  ROW(kFinalLaunchDate, "FinalLaunchDate", integer, user, always, kPlain) \
+      /* when it stops waiting for a machine that is drained or away */ \
+ \
+  /* What to run. */ \
+  ROW(kDialect, "Dialect", string, user, never, kSlurmRow) \
+      /* "native", "condor" or "slurm": decides the job's variables and defaults */ \
+  ROW(kCmd, "Cmd", string, user, always, \
+      kTyped | kReadAlone | kNotAdmitted | kMacros | kSearched | kSummary | kSlurmRow | kCondorRow) \
+  ROW(kArguments, "Arguments", string, user, always, \
+      kReadAlone | kNotAdmitted | kMacros | kSearched | kSummary | kCondorRow) \
+      /* HTCondor's new syntax, without the outer double quotes */ \
+  ROW(kArgs, "Args", string, user, always, kReadAlone | kNotAdmitted | kMacros | kSearched | kSummary | kCondorRow) \
+      /* HTCondor's old syntax */ \
+  ROW(kEnvironment, "Environment", string, user, always, kPrivate | kReadAlone | kNotAdmitted | kMacros) \
+      /* as Arguments */ \
+  ROW(kOldEnvironment, "Env", string, user, always, kPrivate) /* HTCondor's old syntax, which is kept and not read */ \
+  ROW(kBatchScript, "BatchScript", string, user, always, kPrivate) /* run in place of Cmd */ \
+  ROW(kIwd, "Iwd", string, user, always, kTyped | kNotAdmitted | kSlurmRow) \
+  ROW(kIn, "In", string, user, always, kTyped | kReadAlone | kNotAdmitted | kMacros | kSlurmRow) \
+  ROW(kOut, "Out", string, user, always, kTyped | kReadAlone | kNotAdmitted | kMacros | kSlurmRow) \
+  ROW(kErr, "Err", string, user, always, kTyped | kReadAlone | kNotAdmitted | kMacros | kSlurmRow) \
+  ROW(kFilePatterns, "FilePatterns", boolean, user, always, kSlurmRow) \
+      /* In, Out and Err hold Slurm's % patterns; %i is CLUSTER.PROC */ \
+  ROW(kMatchValues, "MatchValues", string, daemon, never, kPrivate) \
+      /* as Arguments: each $$() macro, then its value */ \
+  ROW(kAppendOutput, "AppendOutput", boolean, user, always, kPlain) \
+  ROW(kUmask, "Umask", integer, user, always, kPlain) \
+  ROW(kResourceLimits, "ResourceLimits", string, user, always, kPlain) \
+      /* its submitter's soft ones: CORE=0,STACK=unlimited */ \
+  ROW(kResourceLimitsChosen, "ResourceLimitsChosen", boolean, user, always, kPlain) \
+      /* by --propagate, so all of them apply */ \
+  ROW(kUserLog, "UserLog", string, user, always, kTyped | kNotAdmitted) \
+  ROW(kAttached, "Attached", boolean, user, never, kPlain) \
+      /* its streams go to the submitting tool, and it is removed if that goes away */ \
+  ROW(kTerminal, "Terminal", boolean, user, always, kPlain) \
+  ROW(kKillSig, "KillSig", any, user, always, kPlain) \
+  ROW(kWarningSignal, "WarningSignal", string, user, always, kPlain) /* [B:]NUMBER@SECONDS */ \
+  ROW(kSubmitDir, "SubmitDir", string, user, always, kPlain) \
+  ROW(kSubmitHost, "SubmitHost", string, user, always, kSlurmRow) \
+  ROW(kShouldTransferFiles, "ShouldTransferFiles", string, user, always, kPlain) \
+  ROW(kWhenToTransferOutput, "WhenToTransferOutput", string, user, always, kPlain) \
+  ROW(kTransferExecutable, "TransferExecutable", boolean, user, always, kPlain) \
+  ROW(kTransferInput, "TransferInput", string, user, always, kReadAlone | kNotAdmitted | kMacros) \
+  ROW(kTransferOutput, "TransferOutput", string, user, always, kReadAlone | kNotAdmitted | kMacros) \
+  ROW(kTransferOutputRemaps, "TransferOutputRemaps", string, user, always, kNotAdmitted | kMacros) \
+ \
+  /* What it needs. Any other RequestNAME asks for the machine resource gres/name. */ \
+  ROW(kRequestCpus, "RequestCpus", real, user, always, kSummary | kSlurmRow) \
+      /* on each machine, as are the next four */ \
+  ROW(kRequestMemory, "RequestMemory", real, user, always, kSummary | kSlurmRow) \
+      /* MiB; 0 with the Slurm dialect is all of it */ \
+  ROW(kRequestDisk, "RequestDisk", real, user, always, kSlurmRow) /* KiB */ \
+  ROW(kRequestGpus, "RequestGpus", real, user, always, kSummary | kSlurmRow) \
+  ROW(kGres, "Gres", string, user, always, kTyped | kSummary | kSlurmRow) \
+      /* NAME[:TYPE]:COUNT,... for typed requests; it replaces RequestNAME */ \
+  ROW(kMemoryPerCpu, "MemoryPerCpu", real, user, always, kSlurmRow) /* MiB, in place of RequestMemory */ \
+  ROW(kNumNodes, "NumNodes", integer, user, always, kSummary | kSlurmRow) \
+  ROW(kNumTasks, "NumTasks", integer, user, always, kSlurmRow) \
+  ROW(kTasksPerNode, "TasksPerNode", integer, user, always, kSlurmRow) \
+  ROW(kCpusPerTask, "CpusPerTask", integer, user, always, kSlurmRow) \
+  /* What sbatch worked the sizes out from, for scontrol update to do so again. The first two are as Gres. */ \
+  ROW(kGpusPerJob, "GpusPerJob", string, user, always, kSlurmRow) \
+  ROW(kGpusPerTask, "GpusPerTask", string, user, always, kSlurmRow) \
+  ROW(kCpusPerGpu, "CpusPerGpu", integer, user, always, kSlurmRow) \
+  ROW(kMemoryPerGpu, "MemoryPerGpu", integer, user, always, kSlurmRow) /* MiB */ \
+  ROW(kOvercommit, "Overcommit", boolean, user, always, kSlurmRow) /* the tasks on a machine share one task's CPUs */ \
+  ROW(kExclusive, "Exclusive", boolean, user, always, kPinned | kSlurmRow) \
+  ROW(kFeatures, "Features", string, user, always, kTyped | kPinned | kSlurmRow | kReplayed) \
+  ROW(kRequiredNodes, "RequiredNodes", string, user, always, kSlurmRow | kReplayed) /* names joined by commas */ \
+  ROW(kExcludedNodes, "ExcludedNodes", string, user, always, kSlurmRow) \
+  ROW(kConcurrencyLimits, "ConcurrencyLimits", string, user, always, kBareWord | kSearched | kSummary | kSlurmRow) \
+      /* a string, or an expression over the slot */ \
+  ROW(kStrictLimits, "StrictLimits", boolean, user, always, kPlain) \
+      /* refuse, as sbatch does, a licence or hardware that the pool lacks */ \
+  ROW(kRequirements, "Requirements", boolean, user, always, kPlain) \
+  ROW(kRank, "Rank", real, user, always, kPlain) \
+  ROW(kTimeLimit, "TimeLimit", integer, user, always, kSlurmRow | kReplayed) /* seconds */ \
+ \
+  /* Whose it is, and when it may go. */ \
+  ROW(kPartition, "Partition", string, user, until_started, \
+      kTyped | kBareWord | kSearched | kSummary | kSlurmRow | kReplayed) \
+      /* a list while it waits, the one chosen once it runs */ \
+  ROW(kQos, "QOS", string, user, until_started, kTyped | kBareWord | kSearched | kSummary | kSlurmRow | kReplayed) \
+  ROW(kAccount, "Account", string, user, until_started, \
+      kTyped | kBareWord | kSearched | kSummary | kSlurmRow | kReplayed) \
+  ROW(kAcctGroup, "AcctGroup", string, user, until_started, kReplayed) \
+  ROW(kAcctGroupUser, "AcctGroupUser", string, user, always, kPlain) \
+  ROW(kAccountingGroup, "AccountingGroup", string, user, until_started, kPlain) \
+  ROW(kResourcePool, "ResourcePool", string, user, until_started, kTyped | kBareWord) \
+  ROW(kJobTemplate, "JobTemplate", string, user, until_started, kTyped | kBareWord) \
+  ROW(kReservation, "Reservation", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
+  ROW(kJobPrio, "JobPrio", integer, user, always, kTyped | kCondorRow | kReplayed) \
+  ROW(kPriorityLevel, "PriorityLevel", string, user, always, kTyped | kPinned | kBareWord) \
+      /* Lowest to Highest, within its template's bounds */ \
+  ROW(kNice, "Nice", integer, user, always, kTyped | kSlurmRow) \
+  ROW(kJobBatchName, "JobBatchName", string, user, always, \
+      kNotAdmitted | kBareWord | kSearched | kSummary | kSlurmRow | kCondorRow) /* also Slurm's job name */ \
+  ROW(kComment, "Comment", string, user, always, kBareWord | kSlurmRow) \
+  ROW(kWcKey, "WCKey", string, user, always, kSlurmRow) \
+  ROW(kDeferralTime, "DeferralTime", integer, user, always, kTyped | kSlurmRow) /* not before this date */ \
+  ROW(kDependency, "Dependency", string, user, always, kTyped | kBareWord) \
+      /* Slurm's syntax; a job is CLUSTER, CLUSTER_PROC or CLUSTER.PROC */ \
+  ROW(kKillOnInvalidDependency, "KillOnInvalidDependency", boolean, user, always, kPlain) \
+  ROW(kMaxRunning, "MaxRunning", integer, user, always, kTyped | kSlurmRow) /* of its cluster at once */ \
+  ROW(kThrottleGroup, "ThrottleGroup", string, user, never, kPlain) \
+      /* its owner's clusters with this name share MaxRunning */ \
+  ROW(kArrayTasks, "ArrayTasks", string, user, never, kSlurmRow) \
+      /* as typed, without %N; set only on a Slurm array */ \
+  ROW(kRequeue, "Requeue", boolean, user, always, kSlurmRow) /* false: a lost machine or a preemption ends it */ \
+  ROW(kMailUser, "MailUser", string, user, always, kSlurmRow) \
+  ROW(kMailEvents, "MailEvents", string, user, always, kSlurmRow) \
+      /* BEGIN, END, FAIL, REQUEUE, TIME_LIMIT or ARRAY_TASKS, joined by commas */ \
+ \
+  /* Its own policy. */ \
+  ROW(kJobMaxRetries, "JobMaxRetries", integer, user, always, kTyped) \
+  ROW(kJobSuccessExitCode, "JobSuccessExitCode", integer, user, always, kTyped) \
+  ROW(kRetryUntil, "RetryUntil", any, user, always, kReadAlone) \
+  ROW(kOnExitRemove, "OnExitRemove", boolean, user, always, kReadAlone) \
+  ROW(kOnExitHold, "OnExitHold", boolean, user, always, kReadAlone) \
+  ROW(kOnExitHoldReason, "OnExitHoldReason", string, user, always, kPlain) \
+  ROW(kOnExitHoldSubCode, "OnExitHoldSubCode", integer, user, always, kPlain) \
+  ROW(kPeriodicHold, "PeriodicHold", boolean, user, always, kPeriodic) \
+  ROW(kPeriodicHoldReason, "PeriodicHoldReason", string, user, always, kPlain) \
+  ROW(kPeriodicHoldSubCode, "PeriodicHoldSubCode", integer, user, always, kPlain) \
+  ROW(kPeriodicRelease, "PeriodicRelease", boolean, user, always, kPeriodic) \
+  ROW(kPeriodicRemove, "PeriodicRemove", boolean, user, always, kPeriodic) \
+  ROW(kLeaveJobInQueue, "LeaveJobInQueue", boolean, user, always, kPeriodic)
+// clang-format on
 
-}  // namespace attr
-}  // namespace allot
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name to declare
+#define ALLOT_ATTRIBUTE_NAME(constant, name, ...) inline constexpr Name constant = name;
+ALLOT_JOB_ATTRIBUTES(ALLOT_ATTRIBUTE_NAME)
+#undef ALLOT_ATTRIBUTE_NAME
+
+struct Description {
+  Name name;
+  Type type = Type::any;
+  Setter setter = Setter::user;
+  Editable editable = Editable::always;
+  uint32_t traits = kPlain;
+
+  bool has(Trait trait) const { return (traits & trait) != 0; }
+};
+
+std::span<const Description> all();
+// That of the user's own attributes, which has no name, if the table has no row.
+const Description& description_of(std::string_view name);
+
+// These take one trait, and keep the table's order.
+std::span<const Name> names_with(Trait trait);
+std::vector<std::string> list_of(Trait trait);
+bool has_trait(std::string_view name, Trait trait);
+
+// It reads the whole table, so keep the result.
+std::vector<Name> names_where(bool (*is_wanted)(const Description&));
+
+}  // namespace allot::attr

@@ -7,6 +7,7 @@
 #include "schema/base/units.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_state.h"
 
 namespace allot {
 namespace {
@@ -90,37 +91,7 @@ JobSummary summarise_job(const classad::Ad& job, WallTime now) {
 }
 
 std::vector<std::string> summary_attributes() {
-  using namespace attr;
-  const std::vector<Name> names = {kOwner,
-                                   kJobStatus,
-                                   kEndState,
-                                   kJobBatchName,
-                                   kCmd,
-                                   kArguments,
-                                   kArgs,
-                                   kRequestCpus,
-                                   kRequestMemory,
-                                   kRequestGpus,
-                                   kGres,
-                                   kNumNodes,
-                                   kPartition,
-                                   kQos,
-                                   kAccount,
-                                   kAllocNodes,
-                                   kPendingReason,
-                                   kLastRejMatchReason,
-                                   kHoldReason,
-                                   kEndReason,
-                                   kRemoveReason,
-                                   kExitBySignal,
-                                   kExitSignal,
-                                   kExitCode,
-                                   kQDate,
-                                   kCompletionDate,
-                                   kConcurrencyLimits,
-                                   kJobCurrentStartDate,
-                                   kRemoteWallClockTime};
-  return {names.begin(), names.end()};
+  return attr::list_of(attr::kSummary);
 }
 
 std::string describe_jobs(int64_t cluster, const ProcRange& procs) {

@@ -6,6 +6,7 @@
 
 #include "config/settings.h"
 #include "schema/classad/value.h"
+#include "schema/jobs/job_variables.h"
 #include "schema/resources/amount.h"
 
 namespace allot::agent {
@@ -107,6 +108,7 @@ AdText describe_machine(const std::string& name, const Inventory& inventory, con
       {"DetectedNumaNodes", std::to_string(std::max<size_t>(hardware.cpus_by_numa_node.size(), 1))},
       {"DetectedMemory", std::to_string(hardware.memory_mib)},
       {"HasFileTransfer", "true"},
+      {"CondorScratchDir", classad::quote(kScratchFolderMark)},
       {"FileSystemDomain",
        classad::quote(shape.filesystem_domain.empty() ? hardware.host_name : shape.filesystem_domain)},
   });

@@ -6,6 +6,7 @@
 
 #include "schema/base/units.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_variables.h"
 #include "schema/transfer/file_names.h"
 
 namespace allot::agent {
@@ -49,6 +50,11 @@ void plan_stream_files(ProcessPlan& plan, const Launch& launch) {
   add(2, launch.error, launch.error == launch.output ? transfer::kOutputName : transfer::kErrorName);
 }
 
+std::vector<std::string> with_scratch_folder(std::vector<std::string> texts, const Scratch& scratch) {
+  for (std::string& text : texts) text = with_all_replaced(std::move(text), kScratchFolderMark, scratch.path());
+  return texts;
+}
+
 }  // namespace
 
 bool runs_command(const Order& order) {
@@ -59,7 +65,7 @@ Result<ProcessPlan> plan_command(const Order& order, const Surroundings& surroun
                                  TaskStreams* attached) {
   const Launch& launch = order.launch;
   ProcessPlan plan{.words = {launch.program},
-                   .variables = Variables(launch.environment),
+                   .variables = Variables(with_scratch_folder(launch.environment, scratch)),
                    .folder = launch.transfer ? scratch.path() : launch.folder,
                    .umask = launch.umask.value_or(022),
                    .limits = launch.limits,
@@ -69,7 +75,7 @@ Result<ProcessPlan> plan_command(const Order& order, const Surroundings& surroun
   } else if (launch.transfer && launch.transfer->executable) {
     plan.words[0] = scratch.path() + "/" + transfer::last_name(launch.program);
   }
-  plan.words.insert(plan.words.end(), launch.arguments.begin(), launch.arguments.end());
+  for (std::string& word : with_scratch_folder(launch.arguments, scratch)) plan.words.push_back(std::move(word));
   add_machine_variables(plan.variables, order, surroundings);
   if (plan.variables.get("PWD")) plan.variables.set("PWD", plan.folder);
   if (attached != nullptr) {

@@ -18,6 +18,7 @@
 
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/process.h"
 #include "schema/posix/resource_limits.h"
 #include "startd_agent/shepherd/labelled_files.h"
@@ -212,22 +213,22 @@ LaunchFailure describe_mishap(Mishap mishap, const ProcessPlan& plan, const Orde
   const bool wrapper_is_gone = order.hooks.wrapper.starts_with('/') && mishap.number == ENOENT;
   switch (mishap.stage) {
     case Stage::user:
-      return failed(Blame::either, kCannotRun, "become the user", order.user.name);
+      return failed(Blame::either, kHeldAtLaunch, "become the user", order.user.name);
     case Stage::folder:
-      return failed(path, kCannotEnterFolder, "enter the folder", plan.folder);
+      return failed(path, kHeldByWorkingFolder, "enter the folder", plan.folder);
     case Stage::input:
-      return failed(path, kCannotOpenInput, "open the input file", plan.streams[0].path);
+      return failed(path, kHeldByInputFile, "open the input file", plan.streams[0].path);
     case Stage::output:
-      return failed(path, kCannotOpenOutput, "open the output file", plan.streams[1].path);
+      return failed(path, kHeldByOutputFile, "open the output file", plan.streams[1].path);
     case Stage::error:
-      return failed(path, kCannotOpenOutput, "open the error file", plan.streams[2].path);
+      return failed(path, kHeldByOutputFile, "open the error file", plan.streams[2].path);
     case Stage::wrapper:
-      return failed(wrapper_is_gone ? Blame::machine : Blame::either, kCannotRun, "run the job wrapper",
+      return failed(wrapper_is_gone ? Blame::machine : Blame::either, kHeldAtLaunch, "run the job wrapper",
                     wrapper_program(order.hooks.wrapper));
     case Stage::program:
-      return failed(path, kCannotRun, "run", plan.words[0]);
+      return failed(path, kHeldAtLaunch, "run", plan.words[0]);
     default:
-      return failed(mishap.stage == Stage::lease ? Blame::nobody : Blame::shortage, kCannotRun, "make", "a process");
+      return failed(mishap.stage == Stage::lease ? Blame::nobody : Blame::shortage, kHeldAtLaunch, "make", "a process");
   }
 }
 

@@ -7,6 +7,7 @@
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
 #include "schema/base/units.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "startd_agent/shepherd/command_plan.h"
@@ -18,9 +19,6 @@
 namespace allot::agent {
 namespace {
 
-// HTCondor's HoldReasonCode for each.
-constexpr int kOutputTransferFailed = 12;
-constexpr int kInputTransferFailed = 13;
 // How long a job that is over keeps its resources for a line to be added to its error file, or for its scratch folder
 // to be cleared. The clearing goes on without it.
 constexpr Seconds kFilePatience{3};
@@ -140,7 +138,7 @@ void Run::on_chore_done(Chore chore, const SubprocessResult& report) {
     }
     cut_short({.cause = EndCause::transfer_failed,
                .detail = std::move(detail),
-               .hold_code = input ? kInputTransferFailed : kOutputTransferFailed,
+               .hold_code = input ? kHeldByInputTransfer : kHeldByOutputTransfer,
                .hold_subcode = report.error_number});
   }
 }

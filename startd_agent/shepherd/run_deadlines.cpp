@@ -1,6 +1,7 @@
 // What a Run does as time passes: the lease, the time limit, the grace time, and measuring.
 #include <csignal>
 
+#include "schema/jobs/job_state.h"
 #include "schema/resources/amount.h"
 #include "startd_agent/shepherd/run.h"
 
@@ -13,7 +14,6 @@ constexpr Seconds kSecondProgress{4};
 constexpr Millis kBetweenProgressReports{200};
 // A warning that is asked for before the job's very start comes this late, by when it can have set its handler.
 constexpr Seconds kEarliestWarning{30};
-constexpr int kOutOfResources = 34;  // HTCondor's HoldReasonCode
 
 }  // namespace
 
@@ -109,7 +109,7 @@ Outcome Run::out_of_memory() const {
           .detail = order_.confinement.memory_bytes
                         ? fmt::format("it was killed for using more memory than the {} MiB that it asked for", asked)
                         : fmt::format("it was killed when {} ran out of memory", machine()),
-          .hold_code = kOutOfResources};
+          .hold_code = kHeldOutOfMemory};
 }
 
 std::optional<ClaimProgress> Run::take_progress(Now now) {

@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 #include <sys/statvfs.h>
 
+#include "schema/jobs/job_state.h"
+
 namespace allot::agent {
 
 Blame blame_for(int error_number) {
@@ -33,7 +35,7 @@ std::optional<LaunchFailure> check_fit(size_t bytes, const std::string& folder, 
   return LaunchFailure{Blame::either,
                        fmt::format("the job's {} KiB do not fit in {} on {}, which has {} KiB free",
                                    (bytes + kOrdinaryJobBytes) >> 10, folder, machine, room >> 10),
-                       kCannotRun, ENOSPC};
+                       kHeldAtLaunch, ENOSPC};
 }
 
 EndCause cause_before_launch(EndCause stop) {

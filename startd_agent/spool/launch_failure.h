@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "schema/jobs/job_state.h"
 #include "schema/proto/launch.h"
 
 namespace allot::agent {
@@ -16,16 +17,10 @@ enum class Blame {
   nobody,
 };
 
-// HTCondor's HoldReasonCode for each.
-inline constexpr int kCannotRun = 6;
-inline constexpr int kCannotOpenOutput = 7;
-inline constexpr int kCannotOpenInput = 8;
-inline constexpr int kCannotEnterFolder = 14;
-
 struct LaunchFailure {
   Blame blame = Blame::job;
   std::string detail;
-  int hold_code = kCannotRun;
+  int hold_code = kHeldAtLaunch;
   int error_number = 0;
 };
 

@@ -8,15 +8,9 @@
 #include "schema/net/connection.h"
 #include "schema/net/event_loop.h"
 #include "schema/proto/call.h"
-#include "schema/proto/launch.h"
+#include "submit/channel/live_attempt.h"
 
 namespace allot::submit {
-
-// An attempt whose claim is committed and whose end is not.
-struct LiveAttempt {
-  Claim claim;
-  Launch launch;
-};
 
 // An agent reaches only the claims that it holds, with the rights of their users, and never an admin's.
 class AgentChannel {

@@ -6,7 +6,7 @@
 #include "schema/posix/users.h"
 #include "schema/transfer/piece_reader.h"
 #include "schema/transfer/piece_writer.h"
-#include "submit/channel/agent_channel.h"
+#include "submit/channel/live_attempt.h"
 
 namespace allot::submit {
 

@@ -3,8 +3,11 @@
 
 #include <functional>
 
+#include "schema/net/connection.h"
+#include "schema/net/event_loop.h"
 #include "schema/net/user_work.h"
-#include "submit/channel/agent_channel.h"
+#include "schema/proto/call.h"
+#include "submit/channel/live_attempt.h"
 
 namespace allot::submit {
 

@@ -1,14 +1,13 @@
 #include "submit/core/submit_core.h"
 
-#include "submit/core/attempts.h"
-#include "submit/core/avoided_machines.h"
-#include "submit/core/calls.h"
-#include "submit/core/claim_inbox.h"
-#include "submit/core/job_launch.h"
-#include "submit/core/lifecycle.h"
-#include "submit/core/reviewer.h"
-#include "submit/core/session.h"
-#include "submit/core/wait_reason.h"
+#include "submit/core/calls/calls.h"
+#include "submit/core/calls/wait_reason.h"
+#include "submit/core/launch/job_launch.h"
+#include "submit/core/lifecycle/attempts.h"
+#include "submit/core/lifecycle/claim_inbox.h"
+#include "submit/core/lifecycle/lifecycle.h"
+#include "submit/core/lifecycle/reviewer.h"
+#include "submit/core/lifecycle/session.h"
 
 namespace allot::submit {
 namespace {
@@ -31,7 +30,7 @@ struct SubmitCore::Parts {
   int64_t usage_stored = 0;              // the last serial that the negotiator has
   std::map<CallId, CallId> inner_calls;  // the negotiator's ids
   uint64_t next_inner_call = kFirstInnerCall;
-  bool has_loose_tethers = false;
+  bool has_detached = false;
 
   void on(std::monostate) {}
   void on(const Policy& policy) { on_policy(context, policy); }
@@ -46,14 +45,14 @@ struct SubmitCore::Parts {
   void on(const GroupBlocked& blocked) {
     if (Group* group = context.queue.groups().find(blocked.group)) {
       group->reason = {context.queue.texts(), wire::encode(BlockAd{reason_attributes(blocked.blocker)})};
-      note_blocker(context, *group, blocked.blocker);
+      context.avoided.note_blocker(*group, blocked.blocker);
     }
   }
   void on(const Admitted& admitted) {
-    calls.deliver(admitted.id, [&](Task& task) { return task.on_admitted(admitted); });
+    calls.deliver(admitted.id, [&](CallHandler& handler) { return handler.on_admitted(admitted); });
   }
   void on(const ForwardedAnswer& forwarded) {
-    calls.deliver(forwarded.id, [&](Task& task) { return task.on_answer(forwarded.answer); });
+    calls.deliver(forwarded.id, [&](CallHandler& handler) { return handler.on_answer(forwarded.answer); });
   }
   void on(const ForwardedCall& forwarded) {
     const CallId id{next_inner_call++};
@@ -75,13 +74,13 @@ struct SubmitCore::Parts {
     }
   }
 
-  std::optional<std::pair<WallTime, int64_t>> first_loose_tether() {
+  std::optional<std::pair<WallTime, int64_t>> first_detached() {
     std::optional<std::pair<WallTime, int64_t>> first;
-    if (!has_loose_tethers) return first;
-    for (const auto& [cluster, tether] : context.tethers) {
-      if (!tether.holder && (!first || tether.deadline < first->first)) first = {tether.deadline, cluster};
+    if (!has_detached) return first;
+    for (const auto& [cluster, attachment] : context.attachments) {
+      if (!attachment.holder && (!first || attachment.deadline < first->first)) first = {attachment.deadline, cluster};
     }
-    has_loose_tethers = first.has_value();
+    has_detached = first.has_value();
     return first;
   }
 
@@ -89,7 +88,7 @@ struct SubmitCore::Parts {
   void set_time(Now now) {
     const Millis back = std::exchange(context.now, now).wall - now.wall;
     if (back < kLeastClockStep) return;
-    for (auto& entry : context.tethers) entry.second.deadline -= back;
+    for (auto& entry : context.attachments) entry.second.deadline -= back;
     context.queue.on_clock_put_back();
     follow_up();
   }
@@ -97,9 +96,10 @@ struct SubmitCore::Parts {
   // What follows from any event.
   void follow_up() {
     if (!context.disk_problem) {
-      for (auto loose = first_loose_tether(); loose && loose->first <= context.now.wall; loose = first_loose_tether()) {
-        context.tethers.erase(loose->second);
-        remove_cluster(loose->second);
+      for (auto detached = first_detached(); detached && detached->first <= context.now.wall;
+           detached = first_detached()) {
+        context.attachments.erase(detached->second);
+        remove_cluster(detached->second);
       }
     }
     do {
@@ -147,7 +147,7 @@ SubmitCore::SubmitCore(Identity identity, QueueImage image, Now now)
     : parts_(std::make_unique<Parts>(std::move(identity), now)) {
   parts_->stored_counters = image.counters;
   restore(parts_->context, std::move(image));
-  parts_->has_loose_tethers = true;
+  parts_->has_detached = true;
 }
 
 SubmitCore::~SubmitCore() = default;
@@ -165,10 +165,10 @@ void SubmitCore::on_reply_taken(CallId id, Now now) {
 
 void SubmitCore::on_caller_gone(CallId id) {
   parts_->calls.drop(id);
-  for (auto& [cluster, tether] : parts_->context.tethers) {
-    if (tether.holder != id) continue;
-    tether = {{}, parts_->context.now.wall};
-    parts_->has_loose_tethers = true;
+  for (auto& [cluster, attachment] : parts_->context.attachments) {
+    if (attachment.holder != id) continue;
+    attachment = {{}, parts_->context.now.wall};
+    parts_->has_detached = true;
   }
 }
 
@@ -204,7 +204,7 @@ void SubmitCore::on_link_backlog(size_t bytes) {
 
 void SubmitCore::on_history(const HistoryPage& page, Now now) {
   parts_->set_time(now);
-  parts_->calls.deliver(page.call, [&](Task& task) { return task.on_history(page); });
+  parts_->calls.deliver(page.call, [&](CallHandler& handler) { return handler.on_history(page); });
   parts_->follow_up();
 }
 
@@ -231,7 +231,7 @@ std::optional<WallTime> SubmitCore::next_deadline() const {
   const auto consider = [&](WallTime time) { deadline = std::min(deadline.value_or(time), time); };
   if (context.disk_problem) return deadline;
   if (const auto review = parts_->reviewer.next_deadline()) consider(*review);
-  if (const auto loose = parts_->first_loose_tether()) consider(loose->first);
+  if (const auto detached = parts_->first_detached()) consider(detached->first);
   return deadline;
 }
 

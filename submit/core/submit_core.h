@@ -5,15 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "submit/core/effects.h"
+#include "submit/core/base/effects.h"
+#include "submit/core/base/identity.h"
 
 namespace allot::submit {
-
-struct Identity {
-  std::string name;     // in the pool, and in every GlobalJobId
-  std::string address;  // where agents reach it
-  bool spans_machines = false;
-};
 
 // An attempt that has not been seen to end.
 struct RunningAttempt {

@@ -9,7 +9,7 @@
 
 #include "schema/posix/descriptor.h"
 #include "schema/posix/users.h"
-#include "submit/core/event_log.h"
+#include "submit/core/lifecycle/event_log.h"
 
 namespace allot::submit {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "schema/net/user_work.h"
-#include "submit/core/effects.h"
+#include "submit/core/base/effects.h"
 
 namespace allot::submit {
 

@@ -6,7 +6,7 @@
 
 #include "schema/base/clock.h"
 #include "schema/daemon/log.h"
-#include "submit/core/link_room.h"
+#include "submit/core/base/link_room.h"
 
 namespace allot::submit {
 namespace {

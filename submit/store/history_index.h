@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "submit/core/effects.h"
+#include "submit/core/base/effects.h"
 
 namespace allot::submit {
 

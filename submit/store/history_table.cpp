@@ -124,10 +124,10 @@ Status read_cluster(store::Database& database, int64_t number, std::vector<Clust
                         });
 }
 
-Status take_from_history(store::Database& database, const RevivedJobs& revived) {
-  ALLOT_TRY(database.run("UPDATE history SET earlier_attempt = 1 WHERE position = ?", {revived.position}));
-  ALLOT_TRY(database.run("DELETE FROM failures WHERE id = ?", {row_id(revived.last)}));
-  return database.run("DELETE FROM closed_clusters WHERE number = ?", {revived.last.cluster});
+Status take_from_history(store::Database& database, const RequeuedJobs& requeued) {
+  ALLOT_TRY(database.run("UPDATE history SET earlier_attempt = 1 WHERE position = ?", {requeued.position}));
+  ALLOT_TRY(database.run("DELETE FROM failures WHERE id = ?", {row_id(requeued.last)}));
+  return database.run("DELETE FROM closed_clusters WHERE number = ?", {requeued.last.cluster});
 }
 
 Status update_history_index(store::Database& database, HistoryIndex& index) {

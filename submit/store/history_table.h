@@ -3,7 +3,7 @@
 
 #include "schema/jobs/job_id.h"
 #include "schema/store/database.h"
-#include "submit/core/effects.h"
+#include "submit/core/base/effects.h"
 #include "submit/store/history_index.h"
 
 namespace allot::submit {
@@ -12,7 +12,7 @@ namespace allot::submit {
 Status read_cluster(store::Database& database, int64_t number, std::vector<ClusterRecord>& clusters,
                     std::vector<FailedJobs>* failures);
 
-Status take_from_history(store::Database& database, const RevivedJobs& revived);
+Status take_from_history(store::Database& database, const RequeuedJobs& requeued);
 
 // Tells the index of the entries after its end.
 Status update_history_index(store::Database& database, HistoryIndex& index);

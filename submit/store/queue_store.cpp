@@ -83,7 +83,7 @@ Status write_queue(Database& database, const Changes& changes) {
   for (const ClusterRecord& cluster : changes.opened) {
     ALLOT_TRY(put_record(database, "INSERT OR REPLACE INTO clusters VALUES (?, ?)", cluster.number, cluster));
   }
-  for (const RevivedJobs& revived : changes.revived) ALLOT_TRY(take_from_history(database, revived));
+  for (const RequeuedJobs& requeued : changes.requeued) ALLOT_TRY(take_from_history(database, requeued));
   for (const BlockChange& block : changes.blocks) {
     ALLOT_TRY(block.record.empty() ? database.run("DELETE FROM blocks WHERE id = ?", {row_id(block.last)})
                                    : database.run("INSERT OR REPLACE INTO blocks VALUES (?, ?)",

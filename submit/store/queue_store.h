@@ -5,7 +5,7 @@
 #include <string>
 
 #include "schema/base/result.h"
-#include "submit/core/effects.h"
+#include "submit/core/base/effects.h"
 
 namespace allot::submit {
 

@@ -4,6 +4,7 @@
 
 #include "schema/base/text.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_state.h"
 #include "schema/resources/amount.h"
 
 namespace allot::faults {

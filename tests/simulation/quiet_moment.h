@@ -1,6 +1,7 @@
 // Judges what the queues say while nothing is under way, by the checker's table of live processes and the policy.
 #pragma once
 
+#include "schema/jobs/job_state.h"
 #include "tests/simulation/checker.h"
 
 namespace allot::faults {

@@ -5,6 +5,7 @@
 
 #include "schema/base/text.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_state.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/wire/answer.h"
 

@@ -197,10 +197,21 @@ def an_old_submit_daemon_is_not_cut_off_by_what_it_accepted() -> None:
         sh.expect("grep -c 'lost the negotiator' $POOL/log/submitd.log", "1")
 
 
+def an_old_submit_daemon_refuses_what_a_new_sbatch_leaves_to_it() -> None:
+    with workplace("NodeName=n[1-2] CPUs=2 RealMemory=4G\nPartitionName=p Nodes=ALL Default=YES DefaultTime=5\n") as sh:
+        old = shutil.copytree(RELEASE, sh.work.parent / "release")
+        sh(f"chmod -R 755 {old} && chmod 777 . && {old}/allot up --config $CONFIG")
+        for options, words in (("-t 0", 'TimeLimit = "unlimited"'), ("-n 4", "node configuration is not available")):
+            sh(f"as alice {ALLOT} sbatch -H {options} --wrap true 2>refusal || grep -F '{words}' refusal")
+        sh(f"as alice {ALLOT} sbatch -H -N 2 -n 4 -t 9 --wrap true")
+        sh.expect(f"{ALLOT} squeue -h -o '%D %C %l'", "2 4 9:00")
+
+
 if __name__ == "__main__":
     if not RELEASE.is_dir():
         print("skipped: these tests need release 0.1.0, which tests/system/build-release makes from the git history")
         print("0 passed, 0 failed")
         sys.exit(0)
     sys.exit(main([the_submit_daemon_goes_before_the_agents, the_agents_go_before_the_submit_daemon_and_each_is_killed,
-                   an_old_submit_daemon_is_not_cut_off_by_what_it_accepted], needs=["ps"]))
+                   an_old_submit_daemon_is_not_cut_off_by_what_it_accepted,
+                   an_old_submit_daemon_refuses_what_a_new_sbatch_leaves_to_it], needs=["ps"]))

@@ -7,6 +7,7 @@
 #include "schema/base/clock.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/process.h"
 #include "schema/proto/queue_calls.h"
 #include "tools/client/foreground.h"
@@ -21,13 +22,13 @@ constexpr Millis kBetweenCallsToAgent{100};
 constexpr Seconds kAbsentAgentPatience{40 * 60};  // the default lease
 
 struct EndStateCause {
-  std::string_view state;
+  EndState state;
   EndCause cause;
 };
 constexpr EndStateCause kEndStateCauses[] = {
-    {"CANCELLED", EndCause::stopped},           {"TIMEOUT", EndCause::time_limit},
-    {"OUT_OF_MEMORY", EndCause::out_of_memory}, {"PREEMPTED", EndCause::preempted_for_good},
-    {"NODE_FAIL", EndCause::machine_lost},
+    {EndState::cancelled, EndCause::stopped},           {EndState::timeout, EndCause::time_limit},
+    {EndState::out_of_memory, EndCause::out_of_memory}, {EndState::preempted, EndCause::preempted_for_good},
+    {EndState::node_fail, EndCause::machine_lost},
 };
 
 // For a job that ended with no stream to say how.
@@ -36,8 +37,9 @@ Outcome recorded_outcome(const classad::Ad& ad) {
                   .exit_code = static_cast<int>(ad.get_integer(attr::kExitCode).value_or(0)),
                   .signal = static_cast<int>(ad.get_integer(attr::kExitSignal).value_or(0)),
                   .detail = ad.get_string(attr::kEndReason).value_or("")};
-  const std::string state = ad.get_string(attr::kEndState).value_or("");
-  if (state == "COMPLETED" || (state == "FAILED" && outcome.detail.empty())) outcome.cause = EndCause::exited;
+  const std::optional<EndState> state = end_state_of(ad);
+  if (state == EndState::completed || (state == EndState::failed && outcome.detail.empty()))
+    outcome.cause = EndCause::exited;
   for (const EndStateCause& row : kEndStateCauses) {
     if (row.state == state) outcome.cause = row.cause;
   }

@@ -10,6 +10,7 @@
 #include "schema/base/clock.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_state.h"
 #include "tools/client/foreground.h"
 #include "tools/client/job_listing.h"
 
@@ -19,9 +20,6 @@ namespace {
 constexpr Millis kFirstLookAtJob{500};
 constexpr Seconds kBetweenLooksAtJob{2};
 constexpr Millis kBetweenReconnections{100};
-// HTCondor's HoldReasonCode for a hold that someone asked for, and may release.
-constexpr int kHeldOnRequest = 1;
-constexpr int kSubmittedOnHold = 15;
 
 JobSelector only_job(JobId job) {
   return {job.cluster, {{job.proc, 1, 1}}};
@@ -42,7 +40,8 @@ std::optional<Error> look_at_job(JobId job, Until until) {
   const classad::Ad& ad = *rows->front().ad;
   const auto status = static_cast<JobStatus>(ad.get_integer(attr::kJobStatus).value_or(0));
   const int64_t code = ad.get_integer(attr::kHoldReasonCode).value_or(0);
-  const bool may_go_on = until == Until::started && (code == kHeldOnRequest || code == kSubmittedOnHold);
+  // Someone asked for such a hold, and may release it.
+  const bool may_go_on = until == Until::started && (code == kHeldByRequest || code == kHeldAtSubmission);
   if (status == JobStatus::held && !may_go_on) {
     return fail("the job was held: {}", printable(ad.get_string(attr::kHoldReason).value_or("")));
   }

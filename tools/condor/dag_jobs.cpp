@@ -6,6 +6,7 @@
 #include "config/language/source.h"
 #include "schema/jobs/argument_list.h"
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_variables.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
 
@@ -21,7 +22,7 @@ classad::Ad bookkeeping_job(const DagRun& run, std::string_view command) {
   ad.set(attr::kDialect, "condor");
   ad.set(attr::kCmd, posix::program_folder() + "/allot");
   ad.set(attr::kArguments, command);
-  ad.set(attr::kEnvironment, join_arguments(current_environment()));
+  ad.set(attr::kEnvironment, without_match_macros(join_arguments(current_environment())));
   ad.set(attr::kIwd, posix::absolute_path("."));
   ad.set(attr::kOut, run.file + ".dagman.out");
   ad.set(attr::kErr, run.file + ".dagman.out");

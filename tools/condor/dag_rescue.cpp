@@ -9,6 +9,7 @@
 #include "config/language/source.h"
 #include "schema/base/clock.h"
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
 #include "tools/client/job_listing.h"
@@ -59,7 +60,7 @@ Result<std::vector<std::string>> mark_from_history(Client& client, const std::st
     Seen& node = seen[found->second];
     node.any = true;
     node.started |= jobs.ad->get_integer(attr::kNumJobStarts) > 0;
-    node.all_succeeded &= jobs.ad->get_string(attr::kEndState) == "COMPLETED";
+    node.all_succeeded &= end_state_of(*jobs.ad) == EndState::completed;
   }
   std::vector<std::string> failed;
   for (size_t place = dag.order.size(); place-- > 0;) {

@@ -8,6 +8,7 @@
 #include "schema/base/clock.h"
 #include "schema/base/units.h"
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "tools/client/job_listing.h"
@@ -130,7 +131,7 @@ class NodeStep {
     for (const ListedJobs& jobs : listing) {
       const auto status = static_cast<JobStatus>(jobs.ad->get_integer(attr::kJobStatus).value_or(0));
       if (status != JobStatus::completed && status != JobStatus::removed) return std::optional<int64_t>();
-      if (returned != 0 || jobs.ad->get_string(attr::kEndState) == "COMPLETED") continue;
+      if (returned != 0 || end_state_of(*jobs.ad) == EndState::completed) continue;
       returned = jobs.ad->get_integer(attr::kExitCode).value_or(-jobs.ad->get_integer(attr::kExitSignal).value_or(0));
       if (status == JobStatus::removed || returned == 0) returned = kJobRemoved;
     }

@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <ctime>
 
+#include "schema/jobs/job_state.h"
 #include "tools/client/value_format.h"
 
 namespace allot::tools::condor {
 
 std::vector<std::string> table_attributes() {
-  return split_list(
-      "Owner QDate JobStatus JobPrio Cmd Args Arguments JobDescription JobBatchName MemoryUsage RemoteHost "
-      "CompletionDate "
-      "RemoteWallClockTime JobCurrentStartDate EnteredCurrentStatus HoldReason HoldReasonCode HoldReasonSubCode "
-      "DAGManJobId DAGNodeName TotalSubmitProcs");
+  std::vector<std::string> names = attr::list_of(attr::kCondorRow);
+  names.insert(names.end(), {"JobDescription", "DAGManJobId", "DAGNodeName", "TotalSubmitProcs"});
+  return names;
 }
 
 JobStatus status_of(const classad::Ad& job) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "tools/cli/command.h"
 #include "tools/client/job_listing.h"
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_state.h"
 #include "tools/condor/job_cells.h"
 
 namespace allot::tools::condor {

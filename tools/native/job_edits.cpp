@@ -1,8 +1,5 @@
 #include "tools/native/job_edits.h"
 
-#include <algorithm>
-#include <array>
-
 #include "schema/base/text.h"
 #include "schema/classad/old_syntax.h"
 #include "schema/jobs/job_attributes.h"
@@ -12,13 +9,8 @@ namespace {
 
 // The shell has taken the quotes off "short", and as an expression it would be undefined.
 bool is_unquoted_name(std::string_view attribute, std::string_view value) {
-  constexpr std::array kNameAttributes = {
-      attr::kPartition,    attr::kQos,           attr::kAccount,          attr::kJobBatchName,
-      attr::kResourcePool, attr::kJobTemplate,   attr::kReservation,      attr::kComment,
-      attr::kDependency,   attr::kPriorityLevel, attr::kConcurrencyLimits};
   return value.find_first_of("\"(") == std::string_view::npos && !iequals(value, "undefined") &&
-         std::any_of(kNameAttributes.begin(), kNameAttributes.end(),
-                     [&](auto name) { return iequals(name, attribute); });
+         attr::has_trait(attribute, attr::kBareWord);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "schema/jobs/argument_list.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
 #include "schema/posix/resource_limits.h"

@@ -23,14 +23,7 @@ void set_amounts(Request& request, const Tres& amounts) {
 }
 
 ListJobs history_query() {
-  ListJobs query{.ended = true};
-  for (const attr::Name name :
-       {attr::kOwner, attr::kAccount, attr::kQos, attr::kPartition, attr::kAcctGroup, attr::kQDate, attr::kEligibleDate,
-        attr::kJobCurrentStartDate, attr::kCompletionDate, attr::kTimeLimit, attr::kAllocTres, attr::kFeatures,
-        attr::kRequiredNodes, attr::kJobPrio}) {
-    query.attributes.emplace_back(name);
-  }
-  return query;
+  return {.ended = true, .attributes = attr::list_of(attr::kReplayed)};
 }
 
 Workload read_history(const std::vector<ListedJobs>& listing) {

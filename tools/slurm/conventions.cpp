@@ -16,13 +16,13 @@ Result<int> run_as_slurm(CommandBody body, const Arguments& arguments) {
   const Status cluster = check_cluster_names(arguments.value("clusters").value_or(""));
   Result<int> code = cluster ? body(arguments) : Result<int>(cluster.error());
   if (code) return code;
-  if (code.error().message != unknown_job().message) return located("error", code.error());
+  if (code.error().cause != RefusalCause::unknown_job) return located("error", code.error());
   fmt::print(stderr, "{}\n", code.error().message);
   return 1;
 }
 
 Error unknown_job() {
-  return fail("slurm_load_jobs error: Invalid job id specified");
+  return fail(RefusalCause::unknown_job, "slurm_load_jobs error: Invalid job id specified");
 }
 
 // Workflow tools take the second word for Slurm's release, and choose their options by it.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/rulebook.h"
+#include "schema/jobs/job_shape.h"
 #include "schema/proto/policy.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/client/client.h"
@@ -44,9 +45,6 @@ struct MachineView {
   const Node* node(std::string_view name) const;
   std::vector<const Node*> nodes_of(const PartitionSpec& partition) const;
 };
-
-// What the Slurm commands call the partition of a pool that has none configured.
-inline constexpr std::string_view kImplicitPartition = "main";
 
 // Of all that a machine has, in one partition. With no weights, it is the number of CPUs.
 int64_t billing_of(const Node& node, const PartitionSpec& partition, const config::Rulebook& rules);

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/users.h"
 #include "schema/resources/limit_list.h"
 #include "tools/submit_file/conversions.h"
@@ -54,12 +55,11 @@ Status accounting(const Keyword& /*keyword*/, const std::string& value, JobDraft
 }
 
 Status hold(const Keyword& /*keyword*/, const std::string& value, JobDraft& job) {
-  constexpr int kSubmittedOnHold = 15;
   ALLOT_ASSIGN(const bool held, read_boolean(value));
   if (!held) return {};
   job.ad.set(attr::kJobStatus, static_cast<int>(JobStatus::held));
   job.ad.set(attr::kHoldReason, "submitted on hold at user's request");
-  job.ad.set(attr::kHoldReasonCode, kSubmittedOnHold);
+  job.ad.set(attr::kHoldReasonCode, static_cast<int>(kHeldAtSubmission));
   return {};
 }
 

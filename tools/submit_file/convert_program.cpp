@@ -9,6 +9,7 @@
 
 #include "schema/jobs/argument_list.h"
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_variables.h"
 #include "schema/posix/files.h"
 #include "tools/submit_file/conversions.h"
 
@@ -89,7 +90,7 @@ Status environment(const Keyword& keyword, const std::string& /*value*/, JobDraf
     const std::vector<std::string> patterns = split_list(all ? "*" : unquoted(inherited), ", \t;");
     for (const std::string& entry : current_environment()) {
       const std::string name = entry.substr(0, entry.find('='));
-      if (is_passed_on(name, patterns)) by_name[name] = entry;
+      if (is_passed_on(name, patterns)) by_name[name] = without_match_macros(entry);
     }
   }
   ALLOT_ASSIGN(std::vector<std::string> entries, parse_submit_environment(own));

@@ -6,6 +6,7 @@
 
 #include "config/language/source.h"
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
 #include "schema/posix/users.h"

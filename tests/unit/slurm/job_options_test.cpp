@@ -4,6 +4,7 @@
 #include "tools/slurm/control/job_changes.h"
 #include "tools/slurm/submit/batch_script.h"
 #include "tools/slurm/submit/exported_variables.h"
+#include "tools/slurm/submit/submission.h"
 
 namespace allot::tools::slurm {
 namespace {
@@ -125,6 +126,33 @@ TEST_CASE("scontrol update edits what sbatch sets") {
   CHECK_EQ(edits("CPUsPerTask=3").at("RequestCpus"), "6");
   CHECK_EQ(edits("MinMemoryNode=2G").at("MemoryPerCpu"), "undefined");
   CHECK(mentions(job_edits(job, {{"TimeLimt", "5"}}).error().message, "did you mean TimeLimit"));
+}
+
+TEST_CASE("scontrol update lets a job that overcommits have fewer CPUs than tasks") {
+  const auto cpus_after = [](const classad::Ad& ad, const char* word) {
+    const JobRow job{.ad = std::make_shared<classad::Ad>(ad), .procs = {{0, 1, 1}}};
+    const Result<AdText> edits = job_edits(job, {parse_assignment(word).value()});
+    return edits ? edits->at("RequestCpus") : edits.error().message;
+  };
+  classad::Ad job = request_from("#SBATCH -n 8 --mincpus 8 --overcommit").value().ad;
+  CHECK_EQ(cpus_after(job, "NumCPUs=2"), "2");
+  CHECK_EQ(cpus_after(job, "NumTasks=16"), "1");
+  job.erase(attr::kOvercommit);
+  CHECK(mentions(cpus_after(job, "NumCPUs=2"), "lower NumTasks first"));
+  // As release 0.1.0 stored it.
+  job.set(attr::kRequestCpus, 1);
+  CHECK_EQ(cpus_after(job, "NumCPUs=2"), "2");
+}
+
+TEST_CASE("Slurm's phrase follows from a refusal's cause, and never from its words") {
+  CHECK_EQ(refusal_in_slurm_words({.message = "no", .cause = RefusalCause::invalid_qos}),
+           "Invalid qos specification: no");
+  CHECK_EQ(refusal_in_slurm_words({.message = "there is no QoS"}), "there is no QoS");
+  CHECK_EQ(refusal_in_slurm_words({.message = "no", .code = "ERR_INVALID_ARRAY"}),
+           "Invalid job array specification: no");
+  CHECK_EQ(
+      refusal_in_slurm_words({.message = "no", .code = "ERR_NO_SUITABLE_NODE", .cause = RefusalCause::unknown_machine}),
+      "Invalid node name specified: no");
 }
 
 }  // namespace

@@ -13,7 +13,6 @@
 #include "schema/base/clock.h"
 #include "schema/resources/tres_text.h"
 #include "tools/slurm/cluster/usage_reports.h"
-#include "tools/slurm/submit/submission.h"
 
 namespace allot::tools::slurm {
 namespace {
@@ -93,18 +92,6 @@ TEST_CASE("use by account adds up the tree, and users are ranked") {
   };
   CHECK_EQ(lines("AccountUtilizationByUser"), "root/=380 science/=380 science/bob=240 physics/=140 physics/alice=140");
   CHECK_EQ(lines("TopUsage"), "science/bob=240 physics/alice=140");
-}
-
-TEST_CASE("tasks that no one machine holds spread over the fewest that do") {
-  const auto machines = [](JobShape shape) {
-    return machines_that_fit({.shape = std::move(shape)}, two_machines()).value_or(0);
-  };
-  CHECK_EQ(machines({.tasks = 8}), 0);
-  CHECK_EQ(machines({.tasks = 2, .memory_per_cpu = 40000}), 0);
-  MachineView alike = two_machines();
-  alike.nodes[1].status.capacity = alike.nodes[0].status.capacity;
-  CHECK(machines_that_fit({.shape = {.tasks = 7}}, alike) == 2);
-  CHECK_FALSE(machines_that_fit({.shape = {.min_nodes = 1, .max_nodes = 1, .tasks = 7}}, alike));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include "schema/classad/value.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/proto/report.h"
-#include "submit/core/link_room.h"
+#include "submit/core/base/link_room.h"
 #include "tests/unit/submit/queue_rig.h"
 
 namespace allot::submit {

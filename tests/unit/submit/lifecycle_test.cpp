@@ -1,6 +1,6 @@
 #include "schema/base/text.h"
 #include "schema/proto/report.h"
-#include "submit/core/event_log.h"
+#include "submit/core/lifecycle/event_log.h"
 #include "tests/unit/submit/queue_rig.h"
 
 namespace allot::submit {

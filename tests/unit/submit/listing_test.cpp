@@ -2,7 +2,7 @@
 #include <random>
 #include <set>
 
-#include "submit/core/proc_ranges.h"
+#include "submit/core/base/proc_ranges.h"
 #include "tests/unit/submit/queue_rig.h"
 
 namespace allot::submit {

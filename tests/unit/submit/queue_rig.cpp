@@ -3,7 +3,7 @@
 #include "config/accounts/edit.h"
 #include "config/settings.h"
 #include "schema/jobs/job_id.h"
-#include "submit/core/job_ad.h"
+#include "submit/core/job/job_ad.h"
 
 namespace allot::submit {
 

@@ -10,39 +10,39 @@
 namespace allot::tools::slurm {
 namespace {
 
-using Group = const NodeGroup&;
+using Nodes = const NodeGroup&;
 using OneNode = const Node&;
 
-std::string of_nodes(Group group, std::string (*text)(OneNode)) {
+std::string of_nodes(Nodes group, std::string (*text)(OneNode)) {
   return group.nodes.empty() ? "n/a" : text(*group.nodes.front());
 }
 
-std::string of_partition(Group group, std::string (*text)(const PartitionSpec&)) {
+std::string of_partition(Nodes group, std::string (*text)(const PartitionSpec&)) {
   return group.partition == nullptr ? "n/a" : text(*group.partition);
 }
 
 // The least, with a '+' if some have more.
-std::string least_of(Group group, int64_t (*figure)(OneNode)) {
+std::string least_of(Nodes group, int64_t (*figure)(OneNode)) {
   if (group.nodes.empty()) return "0";
   const auto [least, most] = std::minmax_element(group.nodes.begin(), group.nodes.end(),
                                                  [&](const Node* a, const Node* b) { return figure(*a) < figure(*b); });
   return fmt::format("{}{}", figure(**least), figure(**most) > figure(**least) ? "+" : "");
 }
 
-std::string socket_count(Group group) {
+std::string socket_count(Nodes group) {
   return least_of(group, [](OneNode n) -> int64_t { return n.spec.sockets; });
 }
 
-std::string core_count(Group group) {
+std::string core_count(Nodes group) {
   return least_of(group, [](OneNode n) -> int64_t { return n.spec.cores_per_socket; });
 }
 
-std::string thread_count(Group group) {
+std::string thread_count(Nodes group) {
   return least_of(group, [](OneNode n) -> int64_t { return n.spec.threads_per_core; });
 }
 
 // Allocated, idle, other and total.
-std::string cpu_states(Group group) {
+std::string cpu_states(Nodes group) {
   int64_t allocated = 0;
   int64_t idle = 0;
   int64_t total = 0;
@@ -55,7 +55,7 @@ std::string cpu_states(Group group) {
 }
 
 template <bool WithOthers>
-std::string node_states(Group group) {
+std::string node_states(Nodes group) {
   size_t allocated = 0;
   size_t idle = 0;
   for (const Node* node : group.nodes) {
@@ -67,24 +67,24 @@ std::string node_states(Group group) {
 }
 
 template <bool Brief>
-std::string node_state(Group group) {
+std::string node_state(Nodes group) {
   return of_nodes(group, [](OneNode n) {
     return fmt::format("{}{}", Brief ? n.state().brief : n.state().name, n.status.responding ? "" : "*");
   });
 }
 
-std::string node_names(Group group) {
+std::string node_names(Nodes group) {
   std::vector<std::string> names;
   names.reserve(group.nodes.size());
   for (const Node* node : group.nodes) names.push_back(node->name());
   return compress_host_list(names);
 }
 
-std::string node_features(Group group) {
+std::string node_features(Nodes group) {
   return of_nodes(group, [](OneNode n) { return or_null(join(n.spec.features)); });
 }
 
-std::string drained_by(Group group) {
+std::string drained_by(Nodes group) {
   return of_nodes(group, [](OneNode n) {
     return n.status.record.drain_reason && !n.status.record.drained_by.empty() ? n.status.record.drained_by : "Unknown";
   });
@@ -106,7 +106,7 @@ std::string gres_in_use(OneNode node) {
   return or_null(join(items));
 }
 
-std::string partition_preempt_mode(Group group) {
+std::string partition_preempt_mode(Nodes group) {
   const PreemptMode of_pool = group.view->policy.settings.preemption.mode;
   return std::string(preempt_mode_name(group.partition ? group.partition->preempt_mode.value_or(of_pool) : of_pool));
 }
@@ -118,64 +118,64 @@ const std::vector<Field<NodeGroup>>& node_fields() {
   using Spec = const PartitionSpec&;
   // clang-format off
   static const std::vector<Field<NodeGroup>> fields = {
-    {{"Available", 'a', "AVAIL"}, [](Group g) { return of_partition(g, [](Spec p) {
+    {{"Available", 'a', "AVAIL"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return p.state == PartitionState::inactive ? "inact" : to_lower(partition_state_name(p.state)); }); }},
     {{"features_act", 'b', "ACTIVE_FEATURES"}, node_features},
-    {{"CPUs", 'c', "CPUS"}, [](Group g) { return least_of(g, [](OneNode n) { return n.total("cpu"); }); }},
-    {{"Disk", 'd', "TMP_DISK"}, [](Group g) { return least_of(g, [](OneNode n) { return n.total("disk") / 1024; }); }},
-    {{"FreeMem", 'e', "FREE_MEM"}, [](Group) { return string("N/A"); }},
+    {{"CPUs", 'c', "CPUS"}, [](Nodes g) { return least_of(g, [](OneNode n) { return n.total("cpu"); }); }},
+    {{"Disk", 'd', "TMP_DISK"}, [](Nodes g) { return least_of(g, [](OneNode n) { return n.total("disk") / 1024; }); }},
+    {{"FreeMem", 'e', "FREE_MEM"}, [](Nodes) { return string("N/A"); }},
     {{"Features", 'f', "AVAIL_FEATURES"}, node_features},
-    {{"Groups", 'g', "GROUPS"}, [](Group g) { return of_partition(g, [](Spec p) {
+    {{"Groups", 'g', "GROUPS"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return p.allow_groups.empty() ? "all" : join(p.allow_groups); }); }},
-    {{"OverSubscribe", 'h', "OVERSUBSCRIBE"}, [](Group g) { return of_partition(g, [](Spec p) {
+    {{"OverSubscribe", 'h', "OVERSUBSCRIBE"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return string(p.exclusive ? "EXCLUSIV" : "NO"); }); }},
-    {{"Time", 'l', "TIMELIMIT"}, [](Group g) { return of_partition(g, [](Spec p) {
+    {{"Time", 'l', "TIMELIMIT"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return p.max_time ? short_duration(p.max_time->count()) : "infinite"; }); }},
-    {{"Memory", 'm', "MEMORY"}, [](Group g) { return least_of(g, [](OneNode n) { return n.total("mem"); }); }},
-    {{"NodeHost", 'n', "HOSTNAMES"}, [](Group g) { return of_nodes(g, [](OneNode n) { return n.name(); }); }},
-    {{"NodeAddr", 'o', "NODE_ADDR"}, [](Group g) { return of_nodes(g, [](OneNode n) {
+    {{"Memory", 'm', "MEMORY"}, [](Nodes g) { return least_of(g, [](OneNode n) { return n.total("mem"); }); }},
+    {{"NodeHost", 'n', "HOSTNAMES"}, [](Nodes g) { return of_nodes(g, [](OneNode n) { return n.name(); }); }},
+    {{"NodeAddr", 'o', "NODE_ADDR"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {
        return n.spec.address.empty() ? n.name() : n.spec.address; }); }},
-    {{"PriorityTier", 'p', "PRIO_TIER"}, [](Group g) { return of_partition(g, [](Spec p) {
+    {{"PriorityTier", 'p', "PRIO_TIER"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return std::to_string(p.priority_tier); }); }},
-    {{"Root", 'r', "ROOT"}, [](Group) { return string("no"); }},
-    {{"Size", 's', "JOB_SIZE"}, [](Group g) { return of_partition(g, [](Spec p) {
+    {{"Root", 'r', "ROOT"}, [](Nodes) { return string("no"); }},
+    {{"Size", 's', "JOB_SIZE"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return fmt::format("{}-{}", std::max<int64_t>(p.min_nodes, 1),
                           p.max_nodes ? std::to_string(*p.max_nodes) : "infinite"); }); }},
     {{"StateCompact|State", 't', "STATE"}, node_state<true>},
     {{"User", 'u', "USER"}, drained_by},
-    {{"Weight", 'w', "WEIGHT"}, [](Group g) { return least_of(g, [](OneNode n) { return n.spec.weight; }); }},
+    {{"Weight", 'w', "WEIGHT"}, [](Nodes g) { return least_of(g, [](OneNode n) { return n.spec.weight; }); }},
     {{"SocketCoreThread", 'z', "S:C:T"},
-     [](Group g) { return fmt::format("{}:{}:{}", socket_count(g), core_count(g), thread_count(g)); }},
+     [](Nodes g) { return fmt::format("{}:{}:{}", socket_count(g), core_count(g), thread_count(g)); }},
     {{"NodeAI", 'A', "NODES(A/I)"}, node_states<false>},
-    {{"MaxCPUsPerNode", 'B', "MAX_CPUS_PER_NODE"}, [](Group) { return string("UNLIMITED"); }},
+    {{"MaxCPUsPerNode", 'B', "MAX_CPUS_PER_NODE"}, [](Nodes) { return string("UNLIMITED"); }},
     {{"CPUsState", 'C', "CPUS(A/I/O/T)"}, cpu_states},
-    {{"Nodes", 'D', "NODES"}, [](Group g) { return std::to_string(g.nodes.size()); }},
-    {{"Reason", 'E', "REASON"}, [](Group g) { return of_nodes(g, [](OneNode n) {
+    {{"Nodes", 'D', "NODES"}, [](Nodes g) { return std::to_string(g.nodes.size()); }},
+    {{"Reason", 'E', "REASON"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {
        return n.reason().empty() ? "none" : n.reason(); }); }},
     {{"NodeAIOT", 'F', "NODES(A/I/O/T)"}, node_states<true>},
-    {{"Gres", 'G', "GRES"}, [](Group g) { return of_nodes(g, [](OneNode n) {
+    {{"Gres", 'G', "GRES"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {
        return or_null(gres_text(n.status.capacity)); }); }},
-    {{"TimeStamp", 'H', "TIMESTAMP"}, [](Group g) { return of_nodes(g, drained_at); }},
-    {{"PriorityJobFactor", 'I', "PRIO_JOB_FACTOR"}, [](Group g) { return of_partition(g, [](Spec p) {
+    {{"TimeStamp", 'H', "TIMESTAMP"}, [](Nodes g) { return of_nodes(g, drained_at); }},
+    {{"PriorityJobFactor", 'I', "PRIO_JOB_FACTOR"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return std::to_string(p.priority_job_factor); }); }},
-    {{"DefaultTime", 'L', "DEFAULTTIME"}, [](Group g) { return of_partition(g, [](Spec p) {
+    {{"DefaultTime", 'L', "DEFAULTTIME"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return p.default_time ? short_duration(p.default_time->count()) : "n/a"; }); }},
     {{"PreemptMode", 'M', "PREEMPT_MODE"}, partition_preempt_mode},
     {{"NodeList", 'N', "NODELIST"}, node_names},
-    {{"CPUsLoad", 'O', "CPU_LOAD"}, [](Group) { return string("N/A"); }},
-    {{"Partition", 'P', "PARTITION"}, [](Group g) { return of_partition(g, [](Spec p) {
+    {{"CPUsLoad", 'O', "CPU_LOAD"}, [](Nodes) { return string("N/A"); }},
+    {{"Partition", 'P', "PARTITION"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return p.is_default ? p.name + "*" : p.name; }); }},
-    {{"PartitionName", 'R', "PARTITION"}, [](Group g) { return of_partition(g, [](Spec p) { return p.name; }); }},
-    {{"AllocNodes", 'S', "ALLOCNODES"}, [](Group) { return string("all"); }},
+    {{"PartitionName", 'R', "PARTITION"}, [](Nodes g) { return of_partition(g, [](Spec p) { return p.name; }); }},
+    {{"AllocNodes", 'S', "ALLOCNODES"}, [](Nodes) { return string("all"); }},
     {{"StateLong", 'T', "STATE"}, node_state<false>},
     {{"UserLong", 'U', "USER"}, drained_by},
-    {{"Cluster", 'V', "CLUSTER"}, [](Group g) { return g.view->policy.settings.cluster_name; }},
+    {{"Cluster", 'V', "CLUSTER"}, [](Nodes g) { return g.view->policy.settings.cluster_name; }},
     {{"Sockets", 'X', "SOCKETS"}, socket_count},
     {{"Cores", 'Y', "CORES"}, core_count},
     {{"Threads", 'Z', "THREADS"}, thread_count},
-    {{"AllocMem", 0, "ALLOCMEM"}, [](Group g) { return of_nodes(g, [](OneNode n) {
+    {{"AllocMem", 0, "ALLOCMEM"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {
        return std::to_string(n.allocated("mem")); }); }},
-    {{"GresUsed", 0, "GRES_USED"}, [](Group g) { return of_nodes(g, gres_in_use); }},
+    {{"GresUsed", 0, "GRES_USED"}, [](Nodes g) { return of_nodes(g, gres_in_use); }},
   };
   // clang-format on
   return fields;

@@ -6,6 +6,7 @@
 #include "schema/base/units.h"
 #include "schema/posix/users.h"
 #include "tools/slurm/jobs/job_choice.h"
+#include "tools/slurm/submit/gres_options.h"
 #include "tools/slurm/submit/job_options.h"
 #include "tools/slurm/submit/option_values.h"
 
@@ -90,6 +91,13 @@ Result<Assignment> with_absolute_time(const JobRow& job, Assignment word) {
   return Assignment{word.key, format_duration(changed)};
 }
 
+// A job that release 0.1.0 submitted has no such attribute.
+bool overcommits(const JobRow& job) {
+  const std::optional<int64_t> cpus = job.number(attr::kRequestCpus);
+  return job.ad->get(attr::kOvercommit).is_true() ||
+         (cpus && *cpus < job.tasks() / std::max<int64_t>(job.number(attr::kNumNodes).value_or(1), 1));
+}
+
 Status read_job_word(JobRequest& request, const JobRow& job, const JobKey& key, const std::string& value) {
   if (value.empty() && !key.cleared.empty()) return {};
   if (value.empty()) return fail("it needs a value");
@@ -101,7 +109,10 @@ Status read_job_word(JobRequest& request, const JobRow& job, const JobKey& key, 
   } else if (key.names == "NumCPUs") {
     ALLOT_ASSIGN(const int64_t cpus, parse_count(value));
     const int64_t machines = request.shape.min_nodes.value_or(job.number(attr::kNumNodes).value_or(1));
-    const int64_t tasks = request.shape.tasks.value_or(job.tasks());
+    // With --overcommit, each machine has the CPUs of one task.
+    const int64_t tasks = overcommits(job) ? machines : request.shape.tasks.value_or(job.tasks());
+    if (cpus < tasks && overcommits(job))
+      return fail("the job has {} nodes, so it needs at least that many CPUs; lower NumNodes first", machines);
     if (cpus < tasks)
       return fail("the job has {} tasks, so it needs at least that many CPUs; lower NumTasks first", tasks);
     if (!request.shape.cpus_per_task && tasks * job.number(attr::kCpusPerTask).value_or(1) > cpus)
@@ -230,6 +241,7 @@ Result<AdText> job_edits(const JobRow& job, const std::vector<Assignment>& words
   for (const std::string& warning : request.warnings) warn(warning);
   if (request.unlimited_time) cleared.push_back(attr::kTimeLimit);
   if (std::ranges::count(cleared, attr::kGres) > 0) request.ad.set(attr::kGres, classad::Value{});
+  request.shape.overcommit = overcommits(job);
   ALLOT_TRY(add_shape_edits(request.ad, job, request.shape));
   AdText edits = request.ad.to_text();
   for (const attr::Name name : cleared) edits.emplace(name, "undefined");

@@ -5,6 +5,7 @@
 
 #include "schema/base/clock.h"
 #include "schema/base/host_list.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/users.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/tres_text.h"
@@ -128,17 +129,19 @@ std::string entry_end(Entry entry) {
   return date_text(own ? unix_seconds(entry.step->ended.value_or(WallTime{})) : entry.job->end(), "Unknown");
 }
 
+std::string_view step_state(const StepRecord& step, const JobRow& job) {
+  if (!step.ended) return job.running() ? "RUNNING" : end_state_name(EndState::cancelled);
+  if (step.cancelled && job.state->code == "OOM") return end_state_name(EndState::out_of_memory);
+  if (step.cancelled || step.signal != 0) return end_state_name(EndState::cancelled);
+  return end_state_name(step.exit_code == 0 ? EndState::completed : EndState::failed);
+}
+
 std::string entry_state(Entry entry) {
   const JobRow& job = *entry.job;
-  if (const StepRecord* step = entry.step) {
-    if (!step->ended) return job.running() ? "RUNNING" : "CANCELLED";
-    if (step->cancelled && job.state->code == "OOM") return "OUT_OF_MEMORY";
-    if (step->cancelled || step->signal != 0) return "CANCELLED";
-    return step->exit_code == 0 ? "COMPLETED" : "FAILED";
-  }
+  if (entry.step != nullptr) return std::string(step_state(*entry.step, job));
   if (job.state->code != "CA" && job.state->code != "CG") return std::string(job.state->name);
   const std::optional<int64_t> by = job.number(attr::kRemovedByUid);
-  return by ? fmt::format("CANCELLED by {}", *by) : "CANCELLED";
+  return fmt::format("{}{}", end_state_name(EndState::cancelled), by ? fmt::format(" by {}", *by) : "");
 }
 
 std::string step_exit_code(const StepRecord& step) {

@@ -6,6 +6,7 @@
 #include "schema/base/clock.h"
 #include "schema/base/host_list.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_state.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/tres_text.h"
 #include "tools/slurm/job_names.h"
@@ -14,49 +15,56 @@
 namespace allot::tools::slurm {
 namespace {
 
-constexpr JobState kJobStates[] = {
-    {"COMPLETING", "CG", "JobStatus == 3 && RemoteHost =!= undefined"},
-    {"PENDING", "PD", "(JobStatus == 1 || JobStatus == 5) && EndState =!= \"REQUEUED\""},
-    {"RUNNING", "R", "JobStatus == 2"},
-    {"COMPLETED", "CD", "EndState =?= \"COMPLETED\"", true},
-    {"CANCELLED", "CA", "EndState =?= \"CANCELLED\" && RemoteHost =?= undefined", true},
-    {"FAILED", "F", "EndState =?= \"FAILED\"", true},
-    {"TIMEOUT", "TO", "EndState =?= \"TIMEOUT\"", true},
-    {"NODE_FAIL", "NF", "EndState =?= \"NODE_FAIL\"", true},
-    {"PREEMPTED", "PR", "EndState =?= \"PREEMPTED\"", true},
-    {"OUT_OF_MEMORY", "OOM", "EndState =?= \"OUT_OF_MEMORY\"", true},
-    {"REQUEUED", "RQ", "EndState =?= \"REQUEUED\"", true},
-    // Tools ask for these, which no job here is ever in.
-    {"SUSPENDED", "S", "false"},
-    {"CONFIGURING", "CF", "false"},
-    {"BOOT_FAIL", "BF", "false"},
-    {"DEADLINE", "DL", "false"},
-    {"RESIZING", "RS", "false"},
-    {"RESV_DEL_HOLD", "RD", "false"},
-    {"REQUEUE_FED", "RF", "false"},
-    {"REQUEUE_HOLD", "RH", "false"},
-    {"REVOKED", "RV", "false"},
-    {"SIGNALING", "SI", "false"},
-    {"SPECIAL_EXIT", "SE", "false"},
-    {"STAGE_OUT", "SO", "false"},
-    {"STOPPED", "ST", "false"},
-};
+JobState ended_as(EndState state, std::string_view code, std::string_view condition = "") {
+  const std::string_view name = end_state_name(state);
+  return {name, code, fmt::format("{} =?= \"{}\"{}", attr::kEndState, name, condition), true};
+}
 
-// A way to end that only a newer daemon knows is a failure.
-const JobState* state_named(std::string_view name) {
-  const auto* found =
-      std::find_if(std::begin(kJobStates), std::end(kJobStates), [&](const JobState& s) { return s.name == name; });
-  return found == std::end(kJobStates) ? state_named("FAILED") : found;
+std::vector<JobState> all_job_states() {
+  return {
+      {"COMPLETING", "CG", "JobStatus == 3 && RemoteHost =!= undefined"},
+      {"PENDING", "PD",
+       fmt::format("(JobStatus == 1 || JobStatus == 5) && EndState =!= \"{}\"", end_state_name(EndState::requeued))},
+      {"RUNNING", "R", "JobStatus == 2"},
+      ended_as(EndState::completed, "CD"),
+      ended_as(EndState::cancelled, "CA", " && RemoteHost =?= undefined"),
+      ended_as(EndState::failed, "F"),
+      ended_as(EndState::timeout, "TO"),
+      ended_as(EndState::node_fail, "NF"),
+      ended_as(EndState::preempted, "PR"),
+      ended_as(EndState::out_of_memory, "OOM"),
+      ended_as(EndState::requeued, "RQ"),
+      // Tools ask for these, which no job here is ever in.
+      {"SUSPENDED", "S", "false"},
+      {"CONFIGURING", "CF", "false"},
+      {"BOOT_FAIL", "BF", "false"},
+      {"DEADLINE", "DL", "false"},
+      {"RESIZING", "RS", "false"},
+      {"RESV_DEL_HOLD", "RD", "false"},
+      {"REQUEUE_FED", "RF", "false"},
+      {"REQUEUE_HOLD", "RH", "false"},
+      {"REVOKED", "RV", "false"},
+      {"SIGNALING", "SI", "false"},
+      {"SPECIAL_EXIT", "SE", "false"},
+      {"STAGE_OUT", "SO", "false"},
+      {"STOPPED", "ST", "false"},
+  };
+}
+
+std::string_view state_name_of(const classad::Ad& ad) {
+  const auto status = static_cast<JobStatus>(ad.get_integer(attr::kJobStatus).value_or(1));
+  if (status == JobStatus::running) return "RUNNING";
+  if (status == JobStatus::removed && ad.get_string(attr::kRemoteHost)) return "COMPLETING";
+  if (const std::optional<EndState> ended = end_state_of(ad)) return end_state_name(*ended);
+  if (status == JobStatus::removed) return end_state_name(EndState::cancelled);
+  return status == JobStatus::completed ? end_state_name(EndState::completed) : "PENDING";
 }
 
 const JobState* state_of(const classad::Ad& ad) {
-  const auto status = static_cast<JobStatus>(ad.get_integer(attr::kJobStatus).value_or(1));
-  std::string name = ad.get_string(attr::kEndState).value_or("");
-  if (status == JobStatus::running) name = "RUNNING";
-  if (status == JobStatus::removed && ad.get_string(attr::kRemoteHost)) name = "COMPLETING";
-  if (name.empty())
-    name = status == JobStatus::removed ? "CANCELLED" : status == JobStatus::completed ? "COMPLETED" : "PENDING";
-  return state_named(name);
+  const std::span<const JobState> states = job_states();
+  const auto found = std::ranges::find(states, state_name_of(ad), &JobState::name);
+  ALLOT_INVARIANT(found != states.end());
+  return &*found;
 }
 
 Tres tres_attribute(const JobRow& job, attr::Name name) {
@@ -127,7 +135,8 @@ std::optional<std::string> pattern_value(const JobRow& job, char letter) {
 }  // namespace
 
 std::span<const JobState> job_states() {
-  return kJobStates;
+  static const std::vector<JobState> states = all_job_states();
+  return states;
 }
 
 std::string JobRow::id() const {
@@ -271,81 +280,7 @@ std::string JobRow::stream_path(attr::Name name) const {
 }
 
 std::vector<std::string> row_attributes() {
-  using namespace attr;
-  std::vector<std::string> names;
-  for (const Name name : {kAccount,
-                          kAllocNodes,
-                          kAllocTres,
-                          kArrayTasks,
-                          kCmd,
-                          kComment,
-                          kCompletionDate,
-                          kConcurrencyLimits,
-                          kCpusPerGpu,
-                          kCpusPerTask,
-                          kDeferralTime,
-                          kUnmetDependency,
-                          kDialect,
-                          kEligibleDate,
-                          kEndReason,
-                          kEndState,
-                          kEnteredCurrentStatus,
-                          kErr,
-                          kExcludedNodes,
-                          kExclusive,
-                          kExitBySignal,
-                          kExitCode,
-                          kExitSignal,
-                          kFeatures,
-                          kFilePatterns,
-                          kGpusPerJob,
-                          kGpusPerTask,
-                          kGres,
-                          kHoldReason,
-                          kIn,
-                          kIwd,
-                          kJobBatchName,
-                          kJobCurrentStartDate,
-                          kJobStatus,
-                          kMailEvents,
-                          kMailUser,
-                          kMaxRunning,
-                          kMemoryPerCpu,
-                          kMemoryPerGpu,
-                          kNice,
-                          kNumJobStarts,
-                          kNumNodes,
-                          kNumRestarts,
-                          kNumTasks,
-                          kOut,
-                          kOwner,
-                          kOwnerGid,
-                          kOwnerUid,
-                          kPartition,
-                          kQDate,
-                          kQos,
-                          kRemoteHost,
-                          kRemoteSysCpu,
-                          kRemoteUserCpu,
-                          kRemovedByUid,
-                          kReqTres,
-                          kRequestCpus,
-                          kRequestDisk,
-                          kRequestGpus,
-                          kRequestMemory,
-                          kRequeue,
-                          kRequiredNodes,
-                          kReservation,
-                          kSlurmReason,
-                          kSubmitHost,
-                          kTasksPerNode,
-                          kTimeLimit,
-                          kTresUsageIn,
-                          kTresUsageOut,
-                          kWcKey}) {
-    names.emplace_back(name);
-  }
-  return names;
+  return attr::list_of(attr::kSlurmRow);
 }
 
 std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now) {

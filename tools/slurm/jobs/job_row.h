@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "tools/client/job_listing.h"
 
 namespace allot::tools::slurm {
@@ -16,7 +17,7 @@ namespace allot::tools::slurm {
 struct JobState {
   std::string_view name;
   std::string_view code;
-  std::string_view constraint;  // chooses the jobs in this state
+  std::string constraint;  // chooses the jobs in this state
   bool ended = false;
 };
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "schema/base/result.h"
-#include "tools/slurm/submit/job_shape.h"
+#include "schema/jobs/job_shape.h"
 
 namespace allot::tools::slurm {
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/process.h"
+#include "tools/slurm/submit/gres_options.h"
 #include "tools/slurm/submit/option_values.h"
 
 namespace allot::tools::slurm {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "schema/classad/ad.h"
+#include "schema/jobs/job_shape.h"
 #include "schema/posix/resource_limits.h"
 #include "schema/proto/job_id.h"
-#include "tools/slurm/submit/job_shape.h"
 
 namespace allot::tools::slurm {
 

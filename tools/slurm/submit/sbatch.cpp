@@ -5,6 +5,7 @@
 
 #include "schema/jobs/argument_list.h"
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/descriptor.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
@@ -104,7 +105,7 @@ Result<int> await_exit_code(Client& client, const Submitted& submitted) {
     ALLOT_ASSIGN(const std::vector<ListedJobs> ended, read_job_list(list));
     unknown -= count_jobs(ended);
     for (const ListedJobs& jobs : ended) {
-      const int64_t least = jobs.ad->get_string(attr::kEndState) == "COMPLETED" ? 0 : 1;
+      const int64_t least = end_state_of(*jobs.ad) == EndState::completed ? 0 : 1;
       worst = std::max({worst, least, jobs.ad->get_integer(attr::kExitCode).value_or(0)});
     }
     if (!answer->more) break;

@@ -11,6 +11,7 @@
 #include "tools/slurm/job_names.h"
 #include "tools/slurm/submit/allocation.h"
 #include "tools/slurm/submit/exported_variables.h"
+#include "tools/slurm/submit/gres_options.h"
 #include "tools/slurm/submit/job_options.h"
 #include "tools/slurm/submit/submission.h"
 

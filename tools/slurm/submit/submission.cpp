@@ -15,88 +15,32 @@
 namespace allot::tools::slurm {
 namespace {
 
-constexpr Seconds kYear{365 * 86400};
-
 // Scripts and workflow tools look for these phrases. Each stands before the daemon's own sentence.
 struct RefusalPhrase {
-  std::string_view cue;  // in the refusal's code or message
+  RefusalCause cause;
   std::string_view phrase;
+  std::string_view code;  // all that a daemon of release 0.1.0 gives
 };
 
 constexpr RefusalPhrase kRefusalPhrases[] = {
-    {"ERR_INVALID_ARRAY", "Invalid job array specification"},
-    {"ERR_INVALID_DEPENDENCY", "Job dependency problem"},
-    {"ERR_INVALID_LICENSE", "Invalid license specification"},
-    {"has no machine named", "Invalid node name specified"},
-    {"no machine has the feature ", "Invalid feature specification"},
-    {"ERR_NO_SUITABLE_NODE", "Requested node configuration is not available"},
-    {"there is no partition", "Invalid partition name specified"},
-    {"has no default partition", "No partition specified or system default partition"},
-    {"is above the MaxTime", "Requested time limit is invalid (missing or exceeds some limit)"},
-    {"is only for the groups", "User's group not permitted to use this partition"},
-    {"a nice value below 0", "Invalid --nice value"},
-    {"there is no QoS", "Invalid qos specification"},
-    {"may not use QoS", "Invalid qos specification"},
-    {"there is no account", "Invalid account or account/partition combination specified"},
-    {"is not in account", "Invalid account or account/partition combination specified"},
-    {"is in no account", "Invalid account or account/partition combination specified"},
-    {"there is no reservation", "Requested reservation is invalid"},
+    {RefusalCause::invalid_array, "Invalid job array specification", "ERR_INVALID_ARRAY"},
+    {RefusalCause::invalid_dependency, "Job dependency problem", "ERR_INVALID_DEPENDENCY"},
+    {RefusalCause::invalid_licence, "Invalid license specification", "ERR_INVALID_LICENSE"},
+    {RefusalCause::unknown_machine, "Invalid node name specified"},
+    {RefusalCause::unknown_feature, "Invalid feature specification"},
+    {RefusalCause::no_suitable_machine, "Requested node configuration is not available", "ERR_NO_SUITABLE_NODE"},
+    {RefusalCause::unknown_partition, "Invalid partition name specified"},
+    {RefusalCause::no_default_partition, "No partition specified or system default partition"},
+    {RefusalCause::above_partition_time, "Requested time limit is invalid (missing or exceeds some limit)"},
+    {RefusalCause::group_not_allowed, "User's group not permitted to use this partition"},
+    {RefusalCause::negative_nice, "Invalid --nice value"},
+    {RefusalCause::invalid_qos, "Invalid qos specification"},
+    {RefusalCause::invalid_account, "Invalid account or account/partition combination specified"},
+    {RefusalCause::unknown_reservation, "Requested reservation is invalid"},
 };
 
-std::string refusal_in_slurm_words(const Refusal& refusal) {
-  if (refusal.blocker && refusal.blocker->kind == BlockKind::rule)
-    return "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits): " + refusal.message;
-  for (const auto& [cue, phrase] : kRefusalPhrases) {
-    if (refusal.code == cue || refusal.message.find(cue) != std::string::npos)
-      return fmt::format("{}: {}", phrase, refusal.message);
-  }
-  return refusal.message;
-}
-
-std::vector<const PartitionSpec*> partitions_asked(const JobRequest& request, const std::vector<PartitionSpec>& all) {
-  const std::vector<std::string> names = split_list(request.ad.get_string(attr::kPartition).value_or(""));
-  std::vector<const PartitionSpec*> asked;
-  for (const PartitionSpec& partition : all) {
-    if (names.empty() ? partition.is_default || all.size() == 1 : contains(names, partition.name))
-      asked.push_back(&partition);
-  }
-  return asked;
-}
-
-bool holds_share(const Node& node, const JobShape& shape, const MachineShare& share) {
-  const auto has = [&](const GresCount& gres) { return node.total("gres/" + gres.name) >= gres.count; };
-  const int64_t memory = node.total("mem");
-  return node.total("cpu") >= share.cpus && memory >= share.memory.value_or(0) &&
-         memory / share.cpus >= shape.memory_per_cpu.value_or(0) &&
-         std::all_of(share.gres.begin(), share.gres.end(), has);
-}
-
-// A job with no limit would get its partition's default, which is not what --time=0 asks for.
-Status ask_for_longest_time(Client& client, JobRequest& request) {
-  ALLOT_ASSIGN(const Policy policy, fetch_policy(client));
-  for (const PartitionSpec* partition : partitions_asked(request, policy.settings.partitions)) {
-    if (partition->default_time) request.ad.set(attr::kTimeLimit, partition->max_time.value_or(kYear).count());
-  }
-  return {};
-}
-
-// Tools read the default partition's name from sinfo and give it back, also where no partition is configured. And as in
-// Slurm, a pool that keeps no QoS and enforces none does not mind a script that names one.
-bool drop_unconfigured_names(Client& client, JobRequest& request) {
-  const std::optional<std::string> qos = request.ad.get_string(attr::kQos);
-  const bool implicit = request.ad.get_string(attr::kPartition) == kImplicitPartition;
-  if (!qos && !implicit) return false;
-  const Result<Policy> policy = fetch_policy(client);
-  if (!policy) return false;
-  const bool drops_partition = implicit && policy->settings.partitions.empty();
-  const bool drops_qos = qos && policy->accounts.qos.size() == 1 && !policy->accounts.qos.contains(to_lower(*qos)) &&
-                         !policy->settings.accounting.enforce_associations;
-  if (drops_partition) request.ad.erase(attr::kPartition);
-  if (drops_qos) {
-    request.ad.erase(attr::kQos);
-    warn(fmt::format("--qos={} has no effect, as this pool has no QoS but normal", *qos));
-  }
-  return drops_partition || drops_qos;
+Error features_cannot_match() {
+  return fail("--constraint: [...] cannot be honoured on several machines: name one feature");
 }
 
 void warn_of_overruled_options(JobRequest& request, int64_t machines) {
@@ -124,19 +68,44 @@ void add_submitter_facts(JobRequest& request) {
   ad.set(attr::kUmask, current_umask());
 }
 
-Result<Answer> submit_on(Client& client, JobRequest& request, int64_t machines) {
-  if (machines > 1 && request.has("matching-features"))
-    return fail("--constraint: [...] cannot be honoured on several machines: name one feature");
-  ALLOT_ASSIGN(const MachineShare share, share_among(request.shape, machines));
+Result<Submit> submission_of(JobRequest& request) {
+  const int64_t fewest = fewest_machines(request.shape);
+  warn_of_overruled_options(request, fewest);
+  add_submitter_facts(request);
+  if (request.unlimited_time) request.ad.set(attr::kTimeLimit, kUnlimitedTime);
+  const bool features_must_match = request.has("matching-features");
+  if (fewest > 1 && features_must_match) return features_cannot_match();
+  ALLOT_ASSIGN(const MachineShare share, share_among(request.shape, fewest));
   write_share(request.ad, request.shape, share);
   const std::vector<ProcRange> procs = request.array.empty() ? std::vector{ProcRange{0, 1, 1}} : request.array;
-  return send_submission(client, {.jobs = like_jobs(request.ad, procs), .test_only = request.has("test-only")});
+  return Submit{.jobs = like_jobs(request.ad, procs),
+                .test_only = request.has("test-only"),
+                .slurm = SlurmOptions{request.shape, features_must_match}};
+}
+
+Error refused_request(const JobRequest& request, const Refusal& refusal) {
+  if (refusal.cause == RefusalCause::features_must_match) return features_cannot_match();
+  if (refusal.blocker && refusal.blocker->kind == BlockKind::rule)
+    fmt::print(stderr, "{}: error: {}\n", name_of(request.submitter), refusal.blocker->slurm_reason);
+  return located(
+      request.submitter == Submitter::sbatch ? "Batch job submission failed" : "Unable to allocate resources",
+      Error{refusal_in_slurm_words(refusal), refusal.retry_may_help});
+}
+
+Status take_daemons_choices(classad::Ad& ad, const AdText& chosen) {
+  if (chosen.contains(attr::kQos))
+    warn(fmt::format("--qos={} has no effect, as this pool has no QoS but normal", ad.get(attr::kQos).display()));
+  for (const auto& [name, text] : chosen) {
+    ad.erase(name);
+    if (text != "undefined") ALLOT_TRY(ad.set_text(name, text));
+  }
+  return {};
 }
 
 void describe_submission(const JobRequest& request) {
   if (request.has("verbose")) {
     for (const auto& [name, text] : request.ad.to_text()) {
-      if (name != attr::kEnvironment && name != attr::kBatchScript) tell(request, fmt::format("{} = {}", name, text));
+      if (!attr::has_trait(name, attr::kPrivate)) tell(request, fmt::format("{} = {}", name, text));
     }
   }
   if (!request.has("test-only")) return;
@@ -172,50 +141,29 @@ uint32_t current_umask() {
   return mask;
 }
 
-std::optional<int64_t> machines_that_fit(const JobRequest& request, const MachineView& view) {
-  std::optional<int64_t> fewest;
-  for (const PartitionSpec* partition : partitions_asked(request, view.partitions)) {
-    const std::vector<const Node*> nodes = view.nodes_of(*partition);
-    const int64_t most = std::min(fewest.value_or(most_machines(request.shape)), static_cast<int64_t>(nodes.size()));
-    for (int64_t machines = fewest_machines(request.shape); machines <= most; ++machines) {
-      const Result<MachineShare> share = share_among(request.shape, machines);
-      const auto fits = [&](const Node* node) { return holds_share(*node, request.shape, *share); };
-      if (!share || std::count_if(nodes.begin(), nodes.end(), fits) < machines) continue;
-      fewest = machines;
-      break;
-    }
+std::string refusal_in_slurm_words(const Refusal& refusal) {
+  if (refusal.blocker && refusal.blocker->kind == BlockKind::rule)
+    return "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits): " + refusal.message;
+  const bool has_only_code = refusal.cause == RefusalCause::unspecified && !refusal.code.empty();
+  for (const auto& [cause, phrase, code] : kRefusalPhrases) {
+    if (has_only_code ? refusal.code == code : refusal.cause == cause)
+      return fmt::format("{}: {}", phrase, refusal.message);
   }
-  return fewest == fewest_machines(request.shape) ? std::nullopt : fewest;
+  return refusal.message;
 }
 
 Result<Submitted> submit_request(Client& client, JobRequest& request) {
   ALLOT_TRY(check_cluster_names(request.cluster));
-  const int64_t fewest = fewest_machines(request.shape);
-  warn_of_overruled_options(request, fewest);
-  add_submitter_facts(request);
-  if (request.unlimited_time) ALLOT_TRY(ask_for_longest_time(client, request));
-  ALLOT_ASSIGN(Answer answer, submit_on(client, request, fewest));
-  if (answer.refusal && drop_unconfigured_names(client, request)) {
-    ALLOT_ASSIGN(answer, submit_on(client, request, fewest));
-  }
-  if (answer.refusal && most_machines(request.shape) > fewest) {
-    const Result<MachineView> view = MachineView::fetch(client);
-    if (const auto machines = view ? machines_that_fit(request, *view) : std::nullopt) {
-      ALLOT_ASSIGN(answer, submit_on(client, request, *machines));
-    }
-  }
-  if (const std::optional<Refusal>& refusal = answer.refusal) {
-    if (refusal->blocker && refusal->blocker->kind == BlockKind::rule)
-      fmt::print(stderr, "{}: error: {}\n", name_of(request.submitter), refusal->blocker->slurm_reason);
-    return located(
-        request.submitter == Submitter::sbatch ? "Batch job submission failed" : "Unable to allocate resources",
-        Error{refusal_in_slurm_words(*refusal), refusal->retry_may_help});
-  }
+  ALLOT_ASSIGN(Submit submission, submission_of(request));
+  ALLOT_ASSIGN(const Answer answer, send_submission(client, std::move(submission)));
+  if (answer.refusal) return refused_request(request, *answer.refusal);
+  ALLOT_ASSIGN(Submitted submitted, read_answer<Submitted>(answer));
+  ALLOT_TRY(take_daemons_choices(request.ad, submitted.chosen));
   // Slurm queues a job that a cap holds back in silence, and programs that call sbatch parse all that it prints.
   if (request.submitter != Submitter::sbatch || request.has("test-only") || isatty(STDERR_FILENO) != 0)
     Client::print_warnings(answer);
   describe_submission(request);
-  return read_answer<Submitted>(answer);
+  return submitted;
 }
 
 }  // namespace allot::tools::slurm

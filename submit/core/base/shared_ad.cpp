@@ -1,0 +1,39 @@
+#include "submit/core/base/shared_ad.h"
+
+#include "schema/classad/meter.h"
+
+namespace allot::submit {
+
+SharedText::SharedText(TextPool& pool, std::string text)
+    : entry_(&*pool.texts_.try_emplace(std::move(text), TextPool::Use{&pool}).first) {
+  ++entry_->second.holders;
+}
+
+SharedText& SharedText::operator=(SharedText&& other) noexcept {
+  std::swap(entry_, other.entry_);
+  return *this;
+}
+
+SharedText::~SharedText() {
+  if (entry_ == nullptr || --entry_->second.holders > 0) return;
+  TextPool::Texts& texts = entry_->second.pool->texts_;
+  texts.erase(texts.find(entry_->first));
+}
+
+SharedAd::SharedAd(TextPool& pool, const AdText& text) {
+  attributes_.reserve(text.size());
+  for (const auto& [name, expression] : text) attributes_.emplace_back(pool, name + '=' + expression);
+}
+
+AdText SharedAd::text() const {
+  AdText text;
+  for (const SharedText& attribute : attributes_) {
+    const std::string_view both = attribute.view();
+    classad::Meter::charge(both.size());
+    const size_t equals = both.find('=');
+    text.emplace_hint(text.end(), both.substr(0, equals), both.substr(equals + 1));
+  }
+  return text;
+}
+
+}  // namespace allot::submit

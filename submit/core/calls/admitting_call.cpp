@@ -1,0 +1,41 @@
+#include "submit/core/calls/admitting_call.h"
+
+namespace allot::submit {
+
+Progress AdmittingCall::step() {
+  const Result<Progress> progress = advance();
+  if (progress) return *progress;
+  return refuse(refusal_.value_or(to_refusal(progress.error())));
+}
+
+Progress AdmittingCall::on_history(const HistoryPage& page) {
+  const Status learnt = targets_.learn(page);
+  return learnt ? step() : refuse(learnt.error());
+}
+
+Progress AdmittingCall::on_admitted(const Admitted& admitted) {
+  if (admitted.refusal) return refuse(*admitted.refusal);
+  counts_.on_granted();
+  return step();
+}
+
+Error AdmittingCall::refused(Refusal refusal) {
+  return Error{refusal_.emplace(std::move(refusal)).message};
+}
+
+Status AdmittingCall::within_allowance(const std::function<Status()>& check) {
+  Turns::spend(kChangeWork);
+  const classad::Meter meter(classad::kJobAllowance);
+  Status outcome = check();
+  if (!meter.overrun()) return outcome;
+  return refused({meter.complaint()});
+}
+
+void AdmittingCall::warn(std::vector<std::string> warnings) {
+  constexpr size_t kMostWarnings = 10;
+  for (std::string& warning : warnings) {
+    if (warnings_.size() < kMostWarnings && !contains(warnings_, warning)) warnings_.push_back(std::move(warning));
+  }
+}
+
+}  // namespace allot::submit

@@ -1,0 +1,168 @@
+#include "submit/core/calls/calls.h"
+
+#include "schema/posix/frames.h"
+#include "schema/proto/pool_calls.h"
+#include "submit/core/calls/actions.h"
+#include "submit/core/calls/edit.h"
+#include "submit/core/calls/explanation.h"
+#include "submit/core/calls/listing.h"
+#include "submit/core/calls/submission.h"
+
+namespace allot::submit {
+namespace {
+
+// The link must carry a forwarded call with its caller.
+constexpr size_t kLongestForwardedCall = posix::kMaxFrameBytes / 2;
+
+class Forwarding : public CallHandler {
+ public:
+  Forwarding(Context& context, CallId id, const Caller& caller, Call call)
+      : CallHandler(context, id, caller), call_(std::move(call)) {}
+
+  Progress step() override {
+    if (!context_.connected) return on_disconnected();
+    if (std::exchange(sent_, true)) return Progress::waiting;
+    context_.flush_demand();
+    context_.send({ForwardedCall{id_, caller_, std::move(call_)}});
+    return Progress::waiting;
+  }
+
+  // It keeps its place in line for as long as the negotiator works on it.
+  bool outlives_caller() const override { return sent_; }
+  Progress on_answer(const Answer& theirs) override { return answer(theirs); }
+  Progress on_disconnected() override {
+    return refuse(negotiator_away(sent_ ? "it is not known whether it did this" : "this cannot be done now"));
+  }
+
+ private:
+  Call call_;
+  bool sent_ = false;
+};
+
+template <class Request>
+Result<Request> body_of(const Call& call) {
+  if (auto request = wire::decode<Request>(call.body)) return *std::move(request);
+  return fail("the tool sent a malformed {}", call.method);
+}
+
+}  // namespace
+
+Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_negotiator) {
+  Entry entry{.uid = caller.uid};
+  if (call.method == ListJobs::kMessageName) {
+    ALLOT_ASSIGN(ListJobs request, body_of<ListJobs>(call));
+    // What the negotiator asks for ends up on the web page, so it is shown as to a stranger.
+    const Caller reader = from_negotiator ? Caller{.uid = UINT32_MAX} : caller;
+    ALLOT_ASSIGN(entry.handler, make_listing(context_, id, reader, std::move(request),
+                                             !from_negotiator && context_.pool.is_admin(caller)));
+  } else if (call.method == ExplainJob::kMessageName) {
+    ALLOT_ASSIGN(const ExplainJob request, body_of<ExplainJob>(call));
+    entry.handler = make_explanation(context_, id, caller, request.job);
+  } else if (from_negotiator) {
+    return fail("a submit daemon does not answer {} for the negotiator", call.method);
+  } else if (call.method == Submit::kMessageName) {
+    ALLOT_ASSIGN(Submit request, body_of<Submit>(call));
+    entry.handler = make_submission(context_, id, caller, std::move(request));
+  } else if (call.method == ActOnJobs::kMessageName) {
+    ALLOT_ASSIGN(ActOnJobs request, body_of<ActOnJobs>(call));
+    const bool is_edit = request.action == JobAction::edit;
+    if (is_edit) entry.line = {LineKind::edits, caller.uid};
+    if (is_requeue(request.action) && !request.filter.ids.empty()) entry.line = {LineKind::requeues, 0};
+    ALLOT_ASSIGN(entry.handler, (is_edit ? make_edit : make_action)(context_, id, caller, std::move(request)));
+  } else if (call.method == WaitForJobs::kMessageName) {
+    ALLOT_ASSIGN(const WaitForJobs request, body_of<WaitForJobs>(call));
+    ALLOT_ASSIGN(entry.handler, make_wait(context_, id, caller, request));
+    entry.awaited_cluster = request.jobs.cluster;
+    waits_.emplace(request.jobs.cluster, id);
+  } else if (call.method == ReserveCluster::kMessageName) {
+    context_.effects.replies.push_back({id, reserve_cluster(context_, caller)});
+  } else if (call.method == GetPolicy::kMessageName && context_.pool.rules() != nullptr) {
+    context_.effects.replies.push_back({id, make_answer(context_.pool.rules()->policy())});
+  } else if (call.method.size() + call.body.size() > kLongestForwardedCall) {
+    return fail("a request to the negotiator may be {} MiB at most", kLongestForwardedCall >> 20);
+  } else {
+    entry.handler = std::make_unique<Forwarding>(context_, id, caller, call);
+    if (call.method.starts_with("List")) entry.line = {LineKind::listings, caller.uid};
+  }
+  if (entry.line) lines_[*entry.line].push_back(id);
+  if (entry.handler) entries_.emplace(id, std::move(entry));
+  return {};
+}
+
+void Calls::begin(CallId id, const Caller& caller, const Call& call, bool from_negotiator) {
+  Status opened;
+  context_.turns.run(caller.uid, [&] {
+    const classad::Meter meter(classad::kJobAllowance);
+    opened = open(id, caller, call, from_negotiator);
+  });
+  if (!opened) {
+    context_.effects.replies.push_back({id, refuse(opened.error())});
+    return;
+  }
+  const auto found = entries_.find(id);
+  if (found == entries_.end() || (found->second.line && lines_.at(*found->second.line).front() != id)) return;
+  context_.turns.is_over() ? resume(id) : deliver(id, &CallHandler::step);
+}
+
+void Calls::deliver(CallId id, const std::function<Progress(CallHandler&)>& event) {
+  const auto found = entries_.find(id);
+  if (found != entries_.end()) context_.turns.run(found->second.uid, [&] { advance(id, event); });
+}
+
+void Calls::advance(CallId id, const std::function<Progress(CallHandler&)>& event) {
+  const auto found = entries_.find(id);
+  const Progress progress = event(*found->second.handler);
+  if (progress == Progress::done) end(id);
+  if (progress == Progress::handed_over) found->second.handler = found->second.handler->successor();
+  if (progress == Progress::again || progress == Progress::handed_over) resume(id);
+  if (progress == Progress::after_commit) after_commit_.push_back(id);
+}
+
+void Calls::resume(CallId id) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end() || std::exchange(found->second.scheduled, true)) return;
+  context_.turns.post(found->second.uid, [this, id] { take_turn(id); });
+}
+
+void Calls::end(CallId id) {
+  const auto ended = entries_.extract(id);
+  if (const auto cluster = ended.mapped().awaited_cluster) waits_.erase({*cluster, id});
+  const std::optional<Line> key = ended.mapped().line;
+  if (!key) return;
+  std::deque<CallId>& line = lines_.at(*key);
+  const bool was_under_way = line.front() == id;
+  std::erase(line, id);
+  if (was_under_way && !line.empty()) resume(line.front());
+  if (line.empty()) lines_.erase(*key);
+}
+
+void Calls::drop(CallId id) {
+  const auto found = entries_.find(id);
+  if (found != entries_.end() && !found->second.handler->outlives_caller()) end(id);
+}
+
+void Calls::on_disconnected() {
+  std::vector<CallId> ids;
+  ids.reserve(entries_.size());
+  for (const auto& entry : entries_) ids.push_back(entry.first);
+  for (const CallId id : ids) deliver(id, &CallHandler::on_disconnected);
+}
+
+void Calls::on_cluster_moved(int64_t cluster) {
+  for (auto at = waits_.lower_bound({cluster, CallId{}}); at != waits_.end() && at->first == cluster; ++at) {
+    resume(at->second);
+  }
+}
+
+void Calls::on_effects_taken() {
+  for (const CallId id : std::exchange(after_commit_, {})) resume(id);
+}
+
+void Calls::take_turn(CallId id) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  found->second.scheduled = false;
+  advance(id, &CallHandler::step);
+}
+
+}  // namespace allot::submit

@@ -1,0 +1,163 @@
+#include "submit/core/calls/explanation.h"
+
+#include <algorithm>
+
+#include "schema/base/units.h"
+#include "schema/proto/report.h"
+#include "schema/resources/blocker_text.h"
+#include "submit/core/calls/wait_reason.h"
+
+namespace allot::submit {
+namespace {
+
+std::string how_it_exited(const Ad& ad) {
+  if (flag_of(ad, attr::kExitBySignal)) {
+    return "was killed by signal " + signal_name(static_cast<int>(number_of(ad, attr::kExitSignal)));
+  }
+  return fmt::format("exited with code {}", number_of(ad, attr::kExitCode));
+}
+
+Explanation explain_end(const Ad& ad) {
+  const std::optional<EndState> state = end_state_of(ad);
+  const std::string reason = text_of(ad, attr::kEndReason);
+  const auto because = [&](const std::string& what) { return reason.empty() ? what : what + ": " + reason; };
+  if (status_of(ad) == JobStatus::removed) return {"removed", "it was removed: " + text_of(ad, attr::kRemoveReason)};
+  if (state == EndState::completed) return {"completed", "it " + how_it_exited(ad)};
+  if (state == EndState::preempted) return {"preempted", because("it was preempted, and not requeued")};
+  if (state == EndState::node_fail) return {"failed", because("it lost its machine, and was not requeued")};
+  if (state == EndState::timeout) {
+    return {.state = "failed",
+            .summary = "it reached its time limit of " + format_duration(Seconds(number_of(ad, attr::kTimeLimit))),
+            .remedies = {"submit it again with a longer time limit"}};
+  }
+  if (state == EndState::out_of_memory) {
+    return {.state = "failed",
+            .summary = because("it ran out of memory"),
+            .remedies = {fmt::format("submit it again with more than {} MiB", number_of(ad, attr::kRequestMemory))}};
+  }
+  return {"failed", because("it " + how_it_exited(ad))};
+}
+
+std::optional<std::string> remedy_for(const Blocker& blocker, const Jobs& job) {
+  const std::string id = to_string(job.first());
+  if (blocker.limit == "Hold") {
+    return fmt::format("{}release it: allot release {}", flag_of(job.ad, attr::kHeldByAdmin) ? "have an admin " : "",
+                       id);
+  }
+  if (blocker.limit == "MaxRunning") {
+    return fmt::format("raise its cap: allot qedit {} MaxRunning {}", job.cluster->number,
+                       job.cluster->running_under_cap() + 1);
+  }
+  if (blocker.limit.empty()) return std::nullopt;
+  return fmt::format("stop waiting: allot qedit {} {} undefined", id, blocker.limit);
+}
+
+class ExplainCall : public CallHandler {
+ public:
+  ExplainCall(Context& context, CallId id, const Caller& caller, JobId job)
+      : CallHandler(context, id, caller), job_(job) {}
+
+  Progress step() override {
+    const classad::Meter meter(classad::kJobAllowance);
+    const Block* block = context_.queue.find(job_);
+    if (block == nullptr) return read_history(context_.counters.history_end);
+    Jobs job = context_.queue.view(*block);
+    job.procs = one_proc(job_.proc);
+    add_id(job.ad, context_.identity.name, job_);
+    if (block->status == JobStatus::running) {
+      return answer(make_answer(Explanation{
+          "running", fmt::format("it has been running on {} since {}", text_of(job.ad, attr::kAllocNodes),
+                                 format_timestamp(date_of(job.ad, attr::kJobCurrentStartDate).value_or(WallTime{})))}));
+    }
+    if (block->status == JobStatus::removed || block->status == JobStatus::completed) {
+      return answer(make_answer(explain_end(job.ad)));
+    }
+
+    own_ = {.state = block->status == JobStatus::held ? "held" : "waiting", .blockers = own_blockers(context_, *block)};
+    for (const Blocker& blocker : own_.blockers) {
+      own_.never = own_.never || blocker.never;
+      if (auto remedy = remedy_for(blocker, job)) own_.remedies.push_back(*std::move(remedy));
+    }
+    if (!own_.blockers.empty()) own_.summary = describe(own_.blockers.front());
+    if (block->status == JobStatus::idle) last_attempt_ = text_of(job.ad, attr::kEndReason);
+    if (block->is_due(WallTime::max())) not_before_ = block->not_before;
+
+    auto request = request_of(job.ad, context_.pool.match_names());
+    if (!request || !context_.connected) return conclude({});
+    context_.flush_demand();
+    context_.send({ForwardedCall{id_, caller_, make_call(question(*block, job, *std::move(request)))}});
+    asked_ = true;
+    return Progress::waiting;
+  }
+
+  Progress on_answer(const Answer& answer) override {
+    auto theirs = read_answer<Explanation>(answer);
+    return theirs ? conclude(*std::move(theirs)) : refuse(theirs.error());
+  }
+
+  Progress on_disconnected() override { return std::exchange(asked_, false) ? step() : Progress::waiting; }
+
+  Progress on_history(const HistoryPage& page) override {
+    if (!page.error.empty()) return refuse(Error{page.error, true});
+    for (const BlockRecord& row : page.rows) {
+      if (!contains(row.procs, job_.proc) || page.clusters.empty()) continue;
+      const auto parent = std::make_shared<const Ad>(stored_ad(page.clusters.front().ad));
+      return answer(make_answer(explain_end(stored_ad(row.ad, parent))));
+    }
+    if (page.next) return read_history(*page.next);
+    return refuse(fail("there is no job {} in the queue or the history", to_string(job_)));
+  }
+
+ private:
+  Progress read_history(int64_t up_to) {
+    context_.effects.queries.push_back(
+        {.call = id_, .clusters = {job_.cluster}, .proc = job_.proc, .up_to = up_to, .rows = kBlocksInACommit});
+    return Progress::waiting;
+  }
+
+  ExplainDemand question(const Block& block, const Jobs& job, Request request) const {
+    const Group* group = block.group;
+    if (group == nullptr || group->told == 0) {
+      Demand demand = demand_of(job.ad, std::move(request));
+      demand.count = 1;
+      demand.cluster = job_.cluster;
+      demand.first_proc = job_.proc;
+      demand.eligible = context_.now.wall;
+      return {std::move(demand)};
+    }
+    int64_t ahead = (job_.proc - block.procs.first) / block.procs.step;
+    for (const int64_t last : group->blocks.last_procs_below(job_.proc))
+      ahead += context_.queue.find(JobId{job_.cluster, last})->procs.count;
+    return {group->demand(), ahead};
+  }
+
+  Progress conclude(Explanation whole) {
+    whole.state = own_.state;
+    if (!own_.blockers.empty()) {
+      whole.summary = own_.summary;
+      whole.never = whole.never || own_.never;
+      whole.blockers.insert(whole.blockers.begin(), own_.blockers.begin(), own_.blockers.end());
+      whole.remedies.insert(whole.remedies.begin(), own_.remedies.begin(), own_.remedies.end());
+      whole.place_in_line.reset();
+      const auto pool_estimate = std::exchange(whole.estimated_start, std::nullopt);
+      if (not_before_ && !whole.never)
+        whole.estimated_start = std::max(*not_before_, pool_estimate.value_or(*not_before_));
+    }
+    if (!last_attempt_.empty()) whole.summary += fmt::format(" (its last attempt ended: {})", last_attempt_);
+    return answer(make_answer(whole));
+  }
+
+  JobId job_;
+  Explanation own_;
+  std::string last_attempt_;
+  std::optional<WallTime> not_before_;
+  bool asked_ = false;
+};
+
+}  // namespace
+
+CallHandlerPtr make_explanation(Context& context, CallId id, const Caller& caller, JobId job) {
+  return std::make_unique<ExplainCall>(context, id, caller, job);
+}
+
+}  // namespace allot::submit

@@ -1,0 +1,190 @@
+#include "submit/core/calls/listing.h"
+
+#include <algorithm>
+
+#include "submit/core/calls/projection.h"
+#include "submit/core/calls/selection.h"
+#include "submit/core/calls/wait_reason.h"
+
+namespace allot::submit {
+namespace {
+
+constexpr size_t kReplyBytes = size_t{128} << 10;
+// A wait is answered in one piece, unless that would not fit a frame.
+constexpr size_t kWaitReplyBytes = size_t{24} << 20;
+
+class Listing : public CallHandler {
+ public:
+  Listing(Context& context, CallId id, const Caller& caller, ListJobs request, Selection selection, bool sees_private,
+          size_t reply_bytes)
+      : CallHandler(context, id, caller),
+        request_(std::move(request)),
+        selection_(std::move(selection)),
+        projection_(request_.attributes),
+        sees_private_(sees_private),
+        reply_bytes_(reply_bytes),
+        room_(request_.limit.value_or(INT64_MAX)),
+        in_queue_(request_.queued) {}
+
+  Progress step() override {
+    if (reading_) return Progress::waiting;
+    if (projection_.bytes() >= reply_bytes_) return reply(true);
+    if (room_ <= 0) return reply(false);
+    if (in_queue_) {
+      passed_.emplace_back(context_.counters.history_end, selection_.cursor());
+      in_queue_ = !selection_.walk([this](Block& block, const ProcRange& procs) { return add_queued(block, procs); });
+      if (in_queue_) return Progress::again;
+    }
+    if (!request_.ended) return reply(false);
+    if (next_row_ < page_.rows.size()) return add_ended();
+    if (read_once_ && !page_.next) return reply(false);
+    HistoryQuery query{.call = id_,
+                       .since = request_.ended_since,
+                       .earlier_attempts = request_.earlier_attempts,
+                       .up_to = page_.next.value_or(context_.counters.history_end),
+                       .rows = kBlocksInACommit};
+    selection_.narrow(query);
+    context_.effects.queries.push_back(std::move(query));
+    reading_ = read_once_ = true;
+    return Progress::waiting;
+  }
+
+  Progress on_history(const HistoryPage& page) override {
+    if (!page.error.empty()) return refuse(Error{page.error, true});
+    page_ = page;
+    next_row_ = 0;
+    parsed_.clear();
+    reading_ = false;
+    return context_.turns.is_over() ? Progress::again : step();
+  }
+
+ protected:
+  void list_queue_only() {
+    in_queue_ = true;
+    request_.ended = false;
+  }
+
+ private:
+  Progress reply(bool more) {
+    Answer list = make_answer(JobList{context_.identity.name, projection_.take()});
+    list.more = more;
+    if (!more) list.warnings = selection_.warnings();
+    return answer(std::move(list), reply_bytes_ == kWaitReplyBytes ? std::optional(caller_.uid) : std::nullopt);
+  }
+
+  void add(int64_t cluster, const Caller& owner, const std::function<AdText()>& cluster_ad, JobBlock block) {
+    block.procs.count = std::min(block.procs.count, room_);
+    room_ -= block.procs.count;
+    if (request_.block_limit && --*request_.block_limit <= 0) room_ = 0;
+    if (!request_.with_steps) block.steps.clear();
+    projection_.add(cluster, cluster_ad, std::move(block), sees_private_ || owner.uid == caller_.uid);
+  }
+
+  bool add_queued(const Block& block, const ProcRange& procs) {
+    const Cluster& cluster = *block.cluster;
+    add(cluster.number, *cluster.owner, [&] { return cluster.ad.text(); },
+        {procs, listed_text(context_, block), block.extras ? block.extras->steps : std::vector<StepRecord>()});
+    return room_ > 0 && projection_.bytes() < reply_bytes_;
+  }
+
+  // A job that left the queue after the walk had passed it has been listed already.
+  bool was_listed(const BlockRecord& row, int64_t position) const {
+    const auto later =
+        std::partition_point(passed_.begin(), passed_.end(), [&](const auto& turn) { return turn.first < position; });
+    return later != passed_.end() && JobId{row.cluster, last_proc(row.procs)} < later->second;
+  }
+
+  Progress add_ended() {
+    while (next_row_ < page_.rows.size()) {
+      Turns::spend(kReadWork);
+      BlockRecord& row = page_.rows[next_row_];
+      const auto record = std::lower_bound(page_.clusters.begin(), page_.clusters.end(), row.cluster,
+                                           [](const ClusterRecord& a, int64_t number) { return a.number < number; });
+      const bool skipped = record == page_.clusters.end() || record->number != row.cluster ||
+                           (!request_.earlier_attempts && was_listed(row, page_.positions.at(next_row_)));
+      if (!skipped) {
+        const ProcRange run = selection_.take_run(row.cluster, record->owner, row.procs, [&] {
+          AdPtr& parent = parsed_[row.cluster];
+          if (!parent) parent = std::make_shared<const Ad>(stored_ad(record->ad));
+          return stored_ad(row.ad, parent);
+        });
+        if (run.count > 0) add(row.cluster, record->owner, [&] { return record->ad; }, {run, row.ad, row.steps});
+      }
+      if (skipped || row.procs.count == 0) ++next_row_;
+      if (room_ <= 0 || projection_.bytes() >= reply_bytes_ || context_.turns.is_over()) break;
+    }
+    return next_row_ == page_.rows.size() && !page_.next ? reply(false) : Progress::again;
+  }
+
+  ListJobs request_;
+  Selection selection_;
+  Projection projection_;
+  bool sees_private_;
+  size_t reply_bytes_;
+  int64_t room_;
+  bool in_queue_;
+  std::vector<std::pair<int64_t, JobId>> passed_;  // at each turn in the queue: the history's end, and the cursor
+
+  bool reading_ = false;
+  bool read_once_ = false;
+  HistoryPage page_;
+  size_t next_row_ = 0;
+  std::map<int64_t, AdPtr> parsed_;
+};
+
+class WaitCall : public Listing {
+ public:
+  WaitCall(Context& context, CallId id, const Caller& caller, const WaitForJobs& request, const Selection& selection)
+      : Listing(context, id, caller, {.ended = true, .with_steps = true}, selection, context.pool.is_admin(caller),
+                kWaitReplyBytes),
+        wanted_(request),
+        probe_(selection) {}
+
+  Progress step() override {
+    if (!is_over_) is_over_ = has_come();
+    return is_over_ ? Listing::step() : Progress::waiting;
+  }
+
+ private:
+  bool has_come() {
+    const Cluster* cluster = context_.queue.find_cluster(wanted_.jobs.cluster);
+    if (cluster == nullptr || cluster->queued == 0) return true;
+    const bool seeks_start = wanted_.until_started && cluster->running > 0;
+    bool queued = false;
+    bool runs = false;
+    Selection walk = probe_;
+    const auto visit = [&](const Block& block, const ProcRange&) {
+      queued = true;
+      runs = seeks_start && block.status == JobStatus::running;
+      return seeks_start && !runs;
+    };
+    while (!walk.walk(visit) && !runs && (seeks_start || !queued)) continue;
+    if (runs) list_queue_only();
+    return runs || !queued;
+  }
+
+  WaitForJobs wanted_;
+  Selection probe_;
+  bool is_over_ = false;
+};
+
+}  // namespace
+
+Result<CallHandlerPtr> make_listing(Context& context, CallId id, const Caller& caller, ListJobs request,
+                                    bool sees_private) {
+  ALLOT_ASSIGN(Selection selection, Selection::of(context, std::move(request.filter), caller.uid, sees_private));
+  return CallHandlerPtr(std::make_unique<Listing>(context, id, caller, std::move(request), std::move(selection),
+                                                  sees_private, kReplyBytes));
+}
+
+Result<CallHandlerPtr> make_wait(Context& context, CallId id, const Caller& caller, const WaitForJobs& request) {
+  ALLOT_ASSIGN(const Selection selection, Selection::of(context, {.ids = {request.jobs}}, caller.uid, false));
+  const auto attachment = context.attachments.find(request.jobs.cluster);
+  if (attachment != context.attachments.end() && !attachment->second.holder &&
+      context.queue.find_cluster(request.jobs.cluster)->owner->uid == caller.uid) {
+    attachment->second.holder = id;
+  }
+  return CallHandlerPtr(std::make_unique<WaitCall>(context, id, caller, request, selection));
+}
+
+}  // namespace allot::submit

@@ -1,0 +1,409 @@
+#include "submit/core/calls/submission.h"
+
+#include <algorithm>
+
+#include "schema/base/clock.h"
+#include "submit/core/admission/job_admission.h"
+#include "submit/core/admission/slurm_options.h"
+#include "submit/core/calls/admitting_call.h"
+#include "submit/core/lifecycle/event_log.h"
+#include "submit/core/lifecycle/lifecycle.h"
+
+namespace allot::submit {
+namespace {
+
+constexpr size_t kLongestKey = 256;
+// The negotiator reads, and may keep, each request that differs in full.
+constexpr size_t kMostDifferingBytes = size_t{1} << 30;
+
+void issue_receipt(Context& context, const Receipt& receipt) {
+  context.counters.last_cluster = std::max(context.counters.last_cluster, receipt.cluster);
+  context.receipts.add(receipt);
+  context.effects.changes.receipts.push_back(receipt);
+}
+
+Error too_many_blocks() {
+  return fail("one submission may have at most {} jobs that differ from one another", kMostBlocks);
+}
+
+// Procs of one of the request's blocks.
+struct Span {
+  ProcRange procs;
+  size_t block = 0;
+};
+
+// In order, with ranges that interleave taken apart.
+Result<std::vector<Span>> ordered_spans(const std::vector<JobBlock>& blocks) {
+  std::vector<Span> spans;
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    ProcRange procs = blocks[i].procs;
+    if (procs.count == 0) continue;
+    if (procs.count == 1) procs.step = 1;
+    const auto is_sane = [](int64_t number, int64_t least) { return number >= least && number <= kProcLimit; };
+    if (!is_sane(procs.first, 0) || !is_sane(procs.count, 1) || !is_sane(procs.step, 1) ||
+        last_proc(procs) >= kProcLimit) {
+      return fail("procs and array indexes must be from 0 to {}", kProcLimit - 1);
+    }
+    spans.push_back({procs, i});
+  }
+  const auto by_first = [](const Span& a, const Span& b) { return a.procs.first < b.procs.first; };
+  const auto interleave = [](const Span& a, const Span& b) { return last_proc(a.procs) >= b.procs.first; };
+  if (std::ssize(spans) > kMostBlocks) return too_many_blocks();
+  if (!std::is_sorted(spans.begin(), spans.end(), by_first)) std::sort(spans.begin(), spans.end(), by_first);
+  if (std::adjacent_find(spans.begin(), spans.end(), interleave) == spans.end()) return spans;
+
+  std::vector<Span> singles;
+  for (const Span& span : spans) {
+    if (std::ssize(singles) + span.procs.count > kMostBlocks) return too_many_blocks();
+    for (int64_t i = 0; i < span.procs.count; ++i) {
+      singles.push_back({one_proc(span.procs.first + i * span.procs.step), span.block});
+    }
+  }
+  std::sort(singles.begin(), singles.end(), by_first);
+  spans.clear();
+  for (const Span& single : singles) {
+    const bool alike = !spans.empty() && blocks[spans.back().block].ad == blocks[single.block].ad;
+    const int64_t gap = spans.empty() ? 1 : single.procs.first - last_proc(spans.back().procs);
+    if (gap == 0 && !alike) return fail("proc {} is given twice", single.procs.first);
+    if (alike && gap == 1) ++spans.back().procs.count;
+    if (!alike || gap > 1) spans.push_back(single);
+  }
+  return spans;
+}
+
+// Drops what only the submit daemon sets.
+Status drop_daemons_attributes(AdText& text, const Caller& caller) {
+  for (auto at = text.begin(); at != text.end();) {
+    const auto& [name, expression] = *at;
+    if (iequals(name, attr::kOwner) && expression != classad::quote(caller.user)) {
+      return fail("{} = {} cannot be set: a job belongs to the user who submits it, {}", name, expression, caller.user);
+    }
+    const bool kept = attr::description_of(name).setter == attr::Setter::user;
+    at = kept ? std::next(at) : text.erase(at);
+  }
+  return {};
+}
+
+class Submission : public AdmittingCall {
+ public:
+  Submission(Context& context, CallId id, const Caller& caller, Submit request)
+      : AdmittingCall(context, id, caller), request_(std::move(request)) {}
+
+  Progress step() override {
+    const Receipt* earlier = earlier_receipt();
+    return earlier != nullptr ? acknowledge(earlier->cluster, earlier->count) : AdmittingCall::step();
+  }
+
+  Progress on_admitted(const Admitted& admitted) override {
+    // The same submission, sent again, may have been queued meanwhile and be what fills the cap.
+    return AdmittingCall::on_admitted(earlier_receipt() != nullptr ? Admitted{admitted.id} : admitted);
+  }
+
+ private:
+  // A block that has passed admission.
+  struct Prepared {
+    ProcRange procs;
+    std::string ad;
+    std::shared_ptr<const IndexKeys> keys;
+    const Dependencies* dependencies = nullptr;
+    const std::string* log = nullptr;
+    bool periodic = false;
+    bool reads_cluster_id = false;
+  };
+
+  const Receipt* earlier_receipt() const { return context_.receipts.find(caller_.uid, request_.idempotency_key); }
+  Error coded(const char* code, RefusalCause cause, const Error& error) {
+    return refused({.message = error.message, .code = code, .cause = cause});
+  }
+
+  Result<Progress> advance() override {
+    if (context_.disk_problem) return Error{*context_.disk_problem, true};
+    if (!submitted_ad_) ALLOT_TRY(within_allowance([this] { return begin(); }));
+    while (next_span_ < spans_.size()) {
+      ALLOT_TRY(within_allowance([this] { return prepare_next(); }));
+      if (next_span_ < spans_.size() && context_.turns.is_over()) return Progress::again;
+    }
+    if (targets_.look_up(id_)) return Progress::waiting;
+
+    ALLOT_ASSIGN(record_.number, choose_number());
+    const Dependencies* checked = nullptr;
+    for (const Prepared& block : prepared_) {
+      if (block.dependencies == nullptr || std::exchange(checked, block.dependencies) == block.dependencies) continue;
+      const Status known = targets_.check(*block.dependencies, {record_.number, block.procs.first}, own_procs());
+      if (!known) return coded("ERR_INVALID_DEPENDENCY", RefusalCause::invalid_dependency, known.error());
+    }
+    if (const auto most = context_.pool.settings().jobs.max_queued; most && context_.queue.size() + count_ > *most) {
+      return Error{fmt::format("the queue has {} jobs and may have {} (MaxJobCount), so it cannot take {} more",
+                               context_.queue.size(), *most, count_),
+                   count_ <= *most};
+    }
+    ALLOT_ASSIGN(const bool asked, counts_.ask());
+    if (asked) return Progress::waiting;
+    if (!request_.test_only && count_ > 0) enqueue();
+    return acknowledge(record_.number, count_);
+  }
+
+  // Only a submission that knows its number can name its own jobs.
+  const std::vector<ProcRange>& own_procs() const {
+    static const std::vector<ProcRange> none;
+    return request_.jobs.cluster != 0 ? record_.procs : none;
+  }
+
+  Result<int64_t> choose_number() const {
+    const int64_t wanted = request_.jobs.cluster;
+    if (wanted == 0) return context_.counters.last_cluster + 1;
+    const Receipt* receipt = context_.receipts.find(wanted);
+    if (receipt == nullptr || receipt->uid != caller_.uid || receipt->count != 0) {
+      return fail("cluster {} is not reserved for this submission; submit it again", wanted);
+    }
+    return wanted;
+  }
+
+  Status check_caller() const {
+    if (context_.pool.rules() == nullptr) return negotiator_away("this submit daemon has no policy yet");
+    const Identity& identity = context_.identity;
+    if (caller_.uid == 0 && !context_.pool.settings().jobs.allow_root.value_or(!identity.spans_machines)) {
+      return fail("this pool does not run root's jobs: submit as another user, or set ALLOW_ROOT_JOBS = true");
+    }
+    if (request_.idempotency_key.size() > kLongestKey) return fail("the idempotency key is over {} bytes", kLongestKey);
+    return {};
+  }
+
+  void take_choices(Ad& ad, const Ad& choices) {
+    for (const auto& [name, expr] : choices.own()) {
+      chosen_.insert_or_assign(name, expr.unparse());
+      ad.erase(name);
+      if (given(choices, name) != nullptr) ad.set(name, expr);
+    }
+  }
+
+  Status begin() {
+    ALLOT_TRY(check_caller());
+    ALLOT_ASSIGN(spans_, ordered_spans(request_.jobs.blocks));
+    for (const Span& span : spans_) {
+      append_procs(record_.procs, span.procs);
+      count_ += span.procs.count;
+    }
+    const JobSettings& limits = context_.pool.settings().jobs;
+    if (count_ > limits.max_per_submission) {
+      return fail("the submission has {} jobs, and MAX_JOBS_PER_SUBMISSION is {}", count_, limits.max_per_submission);
+    }
+    ALLOT_TRY(drop_daemons_attributes(request_.jobs.ad, caller_));
+    ALLOT_ASSIGN(Ad ad, checked_ad(request_.jobs.ad, nullptr));
+    if (count_ > 0 && given(ad, attr::kArrayTasks) != nullptr && limits.max_array_size &&
+        last_proc(record_.procs.back()) >= *limits.max_array_size) {
+      return coded("ERR_INVALID_ARRAY", RefusalCause::invalid_array,
+                   fail("array index {} is not below MaxArraySize, {}", last_proc(record_.procs.back()),
+                        *limits.max_array_size));
+    }
+    if (request_.slurm) take_choices(ad, slurm_adjustments(context_.pool, ad));
+    ad.set(attr::kOwner, caller_.user);
+    ad.set(attr::kOwnerUid, caller_.uid);
+    ad.set(attr::kOwnerGid, caller_.gid);
+    for (const attr::Name name : {attr::kQDate, attr::kEnteredCurrentStatus})
+      ad.set(name, unix_seconds(context_.now.wall));
+    for (const attr::Name name :
+         {attr::kNumJobStarts, attr::kNumRestarts, attr::kNumJobCompletions, attr::kNumHolds,
+          attr::kRemoteWallClockTime, attr::kRemoteUserCpu, attr::kRemoteSysCpu, attr::kJobPrio}) {
+      if (given(ad, name) == nullptr) ad.set(name, 0);
+    }
+    submitted_ad_ = std::make_shared<const Ad>(std::move(ad));
+    record_.owner = caller_;
+    ALLOT_ASSIGN(draft_.number, choose_number());
+    draft_.owner = std::make_shared<const Caller>(caller_);
+    draft_.procs = record_.procs;
+    match_names_ = context_.pool.match_names();
+    return {};
+  }
+
+  void fill_in_state(const Ad& ad, const Dependencies* dependencies, Ad& filled) const {
+    const bool held = status_of(ad) == JobStatus::held;
+    filled.set(attr::kJobStatus, static_cast<int>(held ? JobStatus::held : JobStatus::idle));
+    if (held) {
+      filled.set(attr::kHoldReason, ad.get_string(attr::kHoldReason).value_or("submitted on hold at user's request"));
+      filled.set(attr::kHoldReasonCode, static_cast<int>(kHeldAtSubmission));
+      filled.set(attr::kHoldReasonSubCode, 0);
+    } else if (dependencies == nullptr && number_of(ad, attr::kDeferralTime) <= number_of(ad, attr::kQDate)) {
+      filled.set(attr::kEligibleDate, ad.get(attr::kQDate));
+    }
+    const auto is_singleton = [](const DependencyTerm& term) { return term.kind == DependencyKind::singleton; };
+    if (dependencies != nullptr && count_ > 1 && std::ranges::any_of(dependencies->terms, is_singleton)) {
+      filled.set(attr::kMaxRunning, 1);
+    }
+  }
+
+  // What admission fills in for the first block becomes part of the cluster's ad. A later block keeps what differs.
+  std::string own_part(const Ad& job, const Ad& filled) {
+    if (prepared_.empty()) {
+      first_filled_ = filled;
+      Ad whole = *submitted_ad_;
+      whole.update(filled);
+      record_.ad = whole.own_text();
+      std::erase_if(record_.ad, [](const auto& entry) { return entry.second == "undefined"; });
+    }
+    Ad own = job;
+    for (const auto& [name, expr] : first_filled_.own()) {
+      const classad::Expr* mine = job.find(name);
+      own.set(name, mine != nullptr ? *mine : classad::Expr());
+    }
+    BlockAd differing{own.own_text()};
+    drop_id(differing.ad);
+    std::erase_if(differing.ad, [&](const auto& entry) {
+      const classad::Expr* shared = first_filled_.find(entry.first);
+      if (shared == nullptr) shared = submitted_ad_->find(entry.first);
+      return entry.second == (shared != nullptr ? shared->unparse() : "undefined");
+    });
+    std::string packed = wire::encode(differing);
+    packed.shrink_to_fit();
+    return packed;
+  }
+
+  Status check_block(const Jobs& jobs) const {
+    if (prepared_.empty()) return check_job(context_.pool, jobs);
+    // These are long, and were checked with the first block.
+    Jobs brief = jobs;
+    const bool env_checked = !jobs.ad.own().contains(attr::kEnvironment) && !first_had_environment_;
+    if (env_checked) brief.ad.erase(attr::kEnvironment);
+    if (given(brief.ad, attr::kBatchScript) != nullptr) brief.ad.set(attr::kBatchScript, "#");
+    return check_job(context_.pool, brief);
+  }
+
+  // Single jobs that differ only in what they run, as a `queue from` list makes them, are admitted once.
+  Decision decide(const Jobs& jobs, const AdText& own) {
+    const bool plain =
+        jobs.procs.count == 1 && std::ranges::all_of(own, [&](const auto& entry) {
+          return attr::has_trait(entry.first, attr::kNotAdmitted) && jobs.ad.find(entry.first)->literal() != nullptr;
+        });
+    if (plain && plain_decision_) return *plain_decision_;
+    Decision decision = admit_jobs(context_.pool, context_.now.wall, caller_, jobs.ad, jobs.procs.count);
+    if (plain && spans_.size() > 1 &&
+        !indexing_reads(context_.pool, *submitted_ad_, attr::names_with(attr::kNotAdmitted)))
+      plain_decision_ = decision;
+    return decision;
+  }
+
+  // A job whose tasks or GPUs may spread is tried on the fewest machines that its options allow, and only if that is
+  // refused on as many as it needs.
+  Decision decide_or_spread(Jobs& jobs, const AdText& own) {
+    Decision decision = decide(jobs, own);
+    if (!decision.refusal || !request_.slurm || !prepared_.empty()) return decision;
+    const std::optional<MachineShare> share = spread_that_fits(context_.pool, jobs.ad, request_.slurm->shape);
+    if (!share) return decision;
+    if (request_.slurm->features_must_match) {
+      return {to_refusal(fail(RefusalCause::features_must_match,
+                              "the job needs {} machines, which may not share a feature", share->machines))};
+    }
+    Ad sizes;
+    write_share(sizes, request_.slurm->shape, *share);
+    Ad spread = *submitted_ad_;
+    take_choices(spread, sizes);
+    submitted_ad_ = std::make_shared<const Ad>(std::move(spread));
+    jobs.ad.set_parent(submitted_ad_);
+    plain_decision_.reset();
+    return decide(jobs, own);
+  }
+
+  Status prepare_next() {
+    if (std::ssize(prepared_) >= kMostBlocks) return too_many_blocks();
+    Span& span = spans_[next_span_];
+    AdText& text = request_.jobs.blocks[span.block].ad;
+    ALLOT_TRY(drop_daemons_attributes(text, caller_));
+    Jobs jobs{{}, &draft_, span.procs};
+    ALLOT_ASSIGN(jobs.ad, checked_ad(text, submitted_ad_));
+    if (prepared_.empty()) first_had_environment_ = jobs.ad.own().contains(attr::kEnvironment);
+    add_id(jobs.ad, context_.identity.name, jobs.first());
+    fix_begin_time(context_.now.wall, jobs);
+    ALLOT_TRY(check_block(jobs));
+    ALLOT_TRY(check_nice(context_.pool, caller_, jobs.ad));
+    const auto dependencies = targets_.read(text_of(jobs.ad, attr::kDependency));
+    if (!dependencies) return coded("ERR_INVALID_DEPENDENCY", RefusalCause::invalid_dependency, dependencies.error());
+
+    const bool by_task = *dependencies != nullptr && DependencyTargets::is_by_task(**dependencies);
+    if (span.procs.count > 1 && (by_task || indexing_reads(context_.pool, jobs.ad, kProcAttributes))) {
+      if (span.procs.count > kMostBlocks) return too_many_blocks();
+      jobs.procs = one_proc(span.procs.first);
+      span.procs = clip(span.procs, span.procs.first + 1);
+    } else {
+      ++next_span_;
+    }
+
+    Decision decision = decide_or_spread(jobs, text);
+    if (decision.refusal) return refused(*decision.refusal);
+    if (decision.needs_pool_counts) counts_.add(decision.request, jobs.procs.count);
+    warn(std::move(decision.warnings));
+    fill_in_state(jobs.ad, *dependencies, decision.filled);
+    jobs.ad.update(decision.filled);
+    ALLOT_ASSIGN(IndexKeys keys, index_keys_of(jobs.ad, match_names_));
+    if (!prepared_.empty()) keys.demand.share_with(prepared_.back().keys->demand);
+    const bool as_before = !prepared_.empty() && *prepared_.back().keys == keys;
+    if (!as_before) request_bytes_ += keys.demand.bulk_text().size() + keys.demand.sizeless.size();
+    if (request_bytes_ > kMostDifferingBytes) {
+      return fail("the requirements of the jobs that differ come to over {} MiB; shorten them, or submit fewer at once",
+                  kMostDifferingBytes >> 20);
+    }
+    prepared_.push_back({jobs.procs, own_part(jobs.ad, decision.filled),
+                         as_before ? prepared_.back().keys : std::make_shared<const IndexKeys>(std::move(keys)),
+                         *dependencies, &*logs_.insert(path_from(jobs.ad, text_of(jobs.ad, attr::kUserLog))).first,
+                         has_periodic_policy(jobs.ad), indexing_reads(context_.pool, jobs.ad, kClusterAttributes)});
+    return {};
+  }
+
+  void enqueue() {
+    Queue& queue = context_.queue;
+    issue_receipt(context_, {record_.number, caller_.uid, request_.idempotency_key, count_});
+    Cluster& cluster = queue.add_cluster(record_);
+    for (Prepared& block : prepared_) {
+      if (!block.log->empty()) log_submission(context_, cluster, block.procs, *block.log);
+      Extras extras;
+      if (block.dependencies != nullptr) {
+        extras.dependencies = targets_.bind(*block.dependencies, cluster, block.procs.first, block.keys->name);
+      }
+      const bool decided = extras.dependencies && verdict_of(*extras.dependencies).state != DependencyState::open;
+      Block& added = queue.add(cluster, block.procs, std::move(block.ad), std::move(extras), *block.keys);
+      added.stale = decided || (block.reads_cluster_id && record_.number != draft_.number) ||
+                    match_names_ != context_.pool.match_names();
+      if (added.stale || block.periodic) queue.review_at(added, context_.now.wall);
+    }
+    if (flag_of(*submitted_ad_, attr::kAttached)) context_.attachments[cluster.number] = {};
+  }
+
+  Progress acknowledge(int64_t cluster, int64_t count) {
+    if (const auto attachment = context_.attachments.find(cluster); attachment != context_.attachments.end())
+      attachment->second.holder = id_;
+    Answer reply = make_answer(Submitted{cluster, count, context_.identity.name, std::move(chosen_)});
+    reply.warnings = std::move(warnings_);
+    return answer(std::move(reply), caller_.uid);
+  }
+
+  Submit request_;
+
+  AdPtr submitted_ad_;
+  AdText chosen_;
+  Cluster draft_;  // with the number that it would have had when it came
+  MatchNames match_names_;
+  std::vector<Span> spans_;
+  size_t next_span_ = 0;
+  int64_t count_ = 0;
+  size_t request_bytes_ = 0;
+
+  ClusterRecord record_;
+  Ad first_filled_;
+  std::optional<Decision> plain_decision_;
+  bool first_had_environment_ = false;
+  std::set<std::string> logs_;
+  std::vector<Prepared> prepared_;
+};
+
+}  // namespace
+
+Answer reserve_cluster(Context& context, const Caller& caller) {
+  if (context.disk_problem) return refuse({*context.disk_problem, true});
+  issue_receipt(context, {context.counters.last_cluster + 1, caller.uid});
+  return make_answer(Submitted{context.counters.last_cluster, 0, context.identity.name});
+}
+
+CallHandlerPtr make_submission(Context& context, CallId id, const Caller& caller, Submit request) {
+  return std::make_unique<Submission>(context, id, caller, std::move(request));
+}
+
+}  // namespace allot::submit

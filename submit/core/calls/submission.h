@@ -1,0 +1,15 @@
+// Taking jobs into the queue, all or nothing.
+#pragma once
+
+#include "schema/proto/queue_calls.h"
+#include "submit/core/calls/call_handler.h"
+
+namespace allot::submit {
+
+// Jobs that differ from one another, in one submission.
+inline constexpr int64_t kMostBlocks = 1'000'000;
+
+Answer reserve_cluster(Context& context, const Caller& caller);
+CallHandlerPtr make_submission(Context& context, CallId id, const Caller& caller, Submit request);
+
+}  // namespace allot::submit

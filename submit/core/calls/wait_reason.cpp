@@ -1,0 +1,110 @@
+#include "submit/core/calls/wait_reason.h"
+
+#include <algorithm>
+
+#include "schema/base/units.h"
+#include "schema/resources/blocker_text.h"
+
+namespace allot::submit {
+namespace {
+
+Blocker queue_blocker(std::string limit, std::string reason, std::string slurm_reason, std::string detail) {
+  return {.kind = BlockKind::queue,
+          .limit = std::move(limit),
+          .reason = std::move(reason),
+          .slurm_reason = std::move(slurm_reason),
+          .detail = std::move(detail)};
+}
+
+Blocker dependency_blocker(const Block& block, const Dependencies& dependencies, DependencyState state) {
+  constexpr size_t kMostNamed = 8;
+  std::vector<std::string> terms;
+  for (const DependencyTerm& term : dependencies.terms) {
+    if (term.state == state && terms.size() <= kMostNamed)
+      terms.push_back(terms.size() < kMostNamed ? to_string(term) : "...");
+  }
+  if (state == DependencyState::failed) {
+    Blocker blocker = queue_blocker("Dependency", "DependencyNeverSatisfied", "DependencyNeverSatisfied",
+                                    fmt::format("its dependency {} can never be met", join(terms, ", ")));
+    blocker.never = true;
+    return blocker;
+  }
+  return queue_blocker("Dependency", "Dependency", "Dependency",
+                       state == DependencyState::met
+                           ? "its dependency's delay lasts until " + format_timestamp(block.not_before)
+                           : "it waits for its dependency " + join(terms, dependencies.any ? " or " : ", "));
+}
+
+Blocker cap_blocker(const Block& block) {
+  Blocker blocker = queue_blocker("MaxRunning", "JobArrayTaskLimit", "JobArrayTaskLimit",
+                                  fmt::format("its submission may run {} at once, and {} are running",
+                                              block.group->max_running, block.cluster->running_under_cap()));
+  blocker.key = fmt::format("cluster {}", block.cluster->number);
+  blocker.resource = "jobs";
+  blocker.wanted = Amount::whole(1);
+  blocker.used = Amount::whole(block.cluster->running_under_cap());
+  blocker.maximum = Amount::whole(std::min(block.group->max_running, kProcLimit));
+  return blocker;
+}
+
+}  // namespace
+
+std::vector<Blocker> own_blockers(Context& context, const Block& block) {
+  std::vector<Blocker> blockers;
+  if (block.status != JobStatus::idle && block.status != JobStatus::held) return blockers;
+  if (block.status == JobStatus::held) {
+    const Jobs jobs = context.queue.view(block);
+    blockers.push_back(queue_blocker("Hold", "Held",
+                                     flag_of(jobs.ad, attr::kHeldByAdmin) ? "JobHeldAdmin" : "JobHeldUser",
+                                     "it is held: " + text_of(jobs.ad, attr::kHoldReason)));
+  }
+  if (block.attempt() != nullptr) {
+    blockers.push_back(queue_blocker("", "Cleaning", "Cleaning", "its last attempt has not ended yet"));
+  }
+  if (const Dependencies* dependencies = block.dependencies()) {
+    const DependencyState state = verdict_of(*dependencies).state;
+    if (state != DependencyState::met || block.wait == Wait::dependency_delay) {
+      blockers.push_back(dependency_blocker(block, *dependencies, state));
+    }
+  }
+  if (block.wait != Wait::dependency_delay && block.not_before > context.now.wall) {
+    blockers.push_back(queue_blocker("DeferralTime", "BeginTime", "BeginTime",
+                                     "it may not start before " + format_timestamp(block.not_before)));
+  }
+  if (block.group == nullptr) return blockers;
+  if (block.group->startable(block.cluster->running_under_cap()) == 0) blockers.push_back(cap_blocker(block));
+  if (context.disk_problem || !context.connected) {
+    const std::string reason = context.disk_problem ? "QueueUnwritable" : "NegotiatorAway";
+    blockers.push_back({.kind = BlockKind::pool,
+                        .reason = reason,
+                        .slurm_reason = reason,
+                        .detail = context.disk_problem.value_or("the submit daemon cannot reach the negotiator")});
+  }
+  return blockers;
+}
+
+AdText reason_attributes(const Blocker& blocker) {
+  return {{std::string(attr::kLastRejMatchReason), classad::quote(rejection_reason(blocker))},
+          {std::string(attr::kPendingReason), classad::quote(blocker.reason)},
+          {std::string(attr::kSlurmReason), classad::quote(blocker.slurm_reason)}};
+}
+
+AdText listed_text(Context& context, const Block& block) {
+  AdText text = block.own_text();
+  const std::vector<Blocker> blockers = own_blockers(context, block);
+  if (std::ranges::any_of(blockers, [](const Blocker& blocker) { return blocker.limit == "Dependency"; }))
+    text.emplace(attr::kUnmetDependency, classad::quote(unmet_terms(*block.dependencies(), context.now.wall)));
+  if (block.status == JobStatus::held) {
+    text.emplace(attr::kSlurmReason, classad::quote(blockers.front().slurm_reason));
+  } else if (!blockers.empty()) {
+    text.merge(reason_attributes(blockers.front()));
+  } else if (block.group != nullptr) {
+    AdText reason = wire::decode<BlockAd>(block.group->reason.view()).value_or(BlockAd{}).ad;
+    // A link that is cut looks connected for a while, and a job must have a reason then too.
+    if (reason.empty()) reason = reason_attributes(pool_blocker("the negotiator has not yet answered for it"));
+    text.merge(reason);
+  }
+  return text;
+}
+
+}  // namespace allot::submit

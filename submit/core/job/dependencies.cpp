@@ -1,0 +1,130 @@
+#include "submit/core/job/dependencies.h"
+
+#include <algorithm>
+#include <array>
+
+#include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
+
+namespace allot::submit {
+namespace {
+
+// In the order of DependencyKind.
+constexpr std::array<std::string_view, 6> kKindWords{"after",      "afterany",  "afterok",
+                                                     "afternotok", "aftercorr", "singleton"};
+constexpr int64_t kLongestDelayMinutes = int64_t{10} * 366 * 24 * 60;
+
+Result<DependencyTerm> parse_target(DependencyKind kind, std::string_view text) {
+  DependencyTerm term{.kind = kind};
+  std::string_view id = text.substr(0, text.find('+'));
+  if (id.size() < text.size()) {
+    const auto minutes = parse_integer(text.substr(id.size() + 1));
+    if (kind != DependencyKind::after || !minutes || *minutes < 0 || *minutes > kLongestDelayMinutes) {
+      return fail("'{}': only `after` takes a delay, as in after:12+30 for 30 minutes", text);
+    }
+    term.delay = Seconds(*minutes * 60);
+  }
+  if (id.ends_with("_*")) id.remove_suffix(2);
+  const auto name = parse_job_name(id);
+  if (!name) return fail("'{}' is not a job id", text);
+  term.cluster = name->cluster;
+  term.proc = name->proc;
+  return term;
+}
+
+Status parse_clause(std::string_view clause, std::vector<DependencyTerm>& terms) {
+  const auto words = split_exact(clause, ':');
+  const auto* const known = std::find(kKindWords.begin(), kKindWords.end(), to_lower(words.front()));
+  if (known == kKindWords.end()) {
+    if (!parse_job_name(words.front())) {
+      return fail("'{}' is not after, afterany, afterok, afternotok, aftercorr or singleton", words.front());
+    }
+    return parse_clause(fmt::format("afterany:{}", clause), terms);
+  }
+  const auto kind = static_cast<DependencyKind>(known - kKindWords.begin());
+  if (kind == DependencyKind::singleton) {
+    if (words.size() > 1) return fail("'{}': singleton takes no job id", clause);
+    terms.push_back({.kind = kind});
+    return {};
+  }
+  if (words.size() == 1) return fail("'{0}' needs a job id, as in {0}:12", clause);
+  for (size_t i = 1; i < words.size(); ++i) {
+    ALLOT_ASSIGN(const DependencyTerm term, parse_target(kind, words[i]));
+    terms.push_back(term);
+  }
+  return {};
+}
+
+DependencyState state_after(DependencyKind kind, const TargetState& target) {
+  using enum DependencyState;
+  switch (kind) {
+    case DependencyKind::after:
+      return target.started ? met : open;
+    case DependencyKind::after_ok:
+    case DependencyKind::after_corresponding:
+      if (target.failed) return failed;
+      return target.left ? met : open;
+    case DependencyKind::after_not_ok:
+      if (!target.left) return open;
+      return target.failed ? met : failed;
+    default:
+      return target.left ? met : open;
+  }
+}
+
+}  // namespace
+
+Result<Dependencies> parse_dependencies(std::string_view text) {
+  Dependencies dependencies{.any = text.find('?') != std::string_view::npos};
+  if (dependencies.any && text.find(',') != std::string_view::npos) {
+    return fail("dependency '{}' mixes ',' (all of them) with '?' (any of them)", text);
+  }
+  for (const std::string& clause : split_list(text, ",?")) {
+    if (auto read = parse_clause(clause, dependencies.terms); !read) return located("dependency", read.error());
+  }
+  return dependencies;
+}
+
+std::string to_string(const DependencyTerm& term) {
+  const std::string_view word = kKindWords.at(static_cast<size_t>(term.kind));
+  if (term.kind == DependencyKind::singleton) return std::string(word);
+  return fmt::format("{}:{}{}", word, term.cluster, term.proc ? fmt::format(".{}", *term.proc) : "");
+}
+
+std::string unmet_terms(const Dependencies& dependencies, WallTime now) {
+  std::vector<std::string> unmet;
+  for (const DependencyTerm& term : dependencies.terms) {
+    if (term.state == DependencyState::met && term.met_from <= now) continue;
+    std::string text = to_string(term);
+    std::replace(text.begin(), text.end(), '.', '_');
+    if (term.delay > Seconds{}) text += fmt::format("+{}", term.delay.count() / 60);
+    unmet.push_back(text + (term.state == DependencyState::failed ? "(failed)" : "(unfulfilled)"));
+  }
+  return join(unmet, dependencies.any ? "?" : ",");
+}
+
+bool judge(DependencyTerm& term, const TargetState& target) {
+  if (term.state != DependencyState::open) return false;
+  term.state = state_after(term.kind, target);
+  if (term.delay > Seconds{} && target.started) term.met_from = *target.started + term.delay;
+  return term.state != DependencyState::open;
+}
+
+DependencyVerdict verdict_of(const Dependencies& dependencies) {
+  size_t met = 0;
+  size_t failed = 0;
+  WallTime earliest = WallTime::max();
+  WallTime latest{};
+  for (const DependencyTerm& term : dependencies.terms) {
+    failed += term.state == DependencyState::failed ? 1 : 0;
+    if (term.state != DependencyState::met) continue;
+    ++met;
+    earliest = std::min(earliest, term.met_from);
+    latest = std::max(latest, term.met_from);
+  }
+  const size_t all = dependencies.terms.size();
+  if (dependencies.any ? met > 0 : met == all) return {DependencyState::met, dependencies.any ? earliest : latest};
+  return {(dependencies.any ? failed == all : failed > 0) ? DependencyState::failed : DependencyState::open};
+}
+
+}  // namespace allot::submit
