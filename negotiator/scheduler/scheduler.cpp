@@ -1,7 +1,9 @@
 #include "negotiator/scheduler/scheduler.h"
 
+#include "config/rules/held_tokens.h"
 #include "negotiator/scheduler/cycle/pass.h"
 #include "negotiator/scheduler/cycle/token_reload.h"
+#include "negotiator/scheduler/cycle/token_turn.h"
 #include "negotiator/scheduler/reports/explain.h"
 #include "negotiator/scheduler/reports/listings.h"
 #include "negotiator/scheduler/reports/recount.h"
@@ -84,6 +86,22 @@ const Claim* Scheduler::find_claim(ClaimId claim) const {
   return state_->claims.find(claim);
 }
 
+void Scheduler::want_tokens(WantTokens request) {
+  state_->token_requests.add(std::move(request));
+}
+
+void Scheduler::withdraw_want(ClaimId claim, uint64_t id) {
+  state_->token_requests.remove(claim, id);
+}
+
+Claim Scheduler::with_more_tokens(const Claim& claim, const Tres& more) const {
+  return config::with_more_tokens(*state_->context.rules, claim, more);
+}
+
+std::vector<Blocker> Scheduler::token_blockers(ClaimId claim, WallTime now) const {
+  return list_token_blockers(state_->advance_to(now), claim);
+}
+
 void Scheduler::follow_clock(Now now) {
   state_->follow_clock(now);
 }
@@ -120,7 +138,10 @@ std::vector<UsageTotal> Scheduler::usage_totals() const {
 
 void Scheduler::set_supply(const std::string& token, TokenSupply supply) {
   // Whether the end of a job could let its waiters start has changed too, so each is looked at and worded again.
-  if (Counter* counter = state_->ledger.set_supply(token, std::move(supply))) state_->wait_lists.wake_all_on(*counter);
+  Counter* counter = state_->ledger.set_supply(token, std::move(supply));
+  if (counter == nullptr) return;
+  state_->wait_lists.wake_all_on(*counter);
+  state_->token_requests.outdate();
 }
 
 Amount Scheduler::counter_total(const std::string& counter, WallTime /*now*/) const {
@@ -131,11 +152,15 @@ Amount Scheduler::counter_total(const std::string& counter, WallTime /*now*/) co
 Decisions Scheduler::cycle(WallTime now) {
   state_->advance_to(now);
   state_->groups.match_more();
-  return state_->wait_lists.has_news() ? run_pass(*state_) : Decisions{};
+  std::vector<TokenVerdict> tokens = serve_token_requests(*state_);
+  Decisions decisions = state_->wait_lists.has_news() ? run_pass(*state_) : Decisions{};
+  decisions.tokens = std::move(tokens);
+  return decisions;
 }
 
 std::optional<WallTime> Scheduler::next_deadline() const {
-  const WallTime next = state_->groups.all().empty() ? kForever : state_->next_deadline();
+  const WallTime next =
+      state_->groups.all().empty() && state_->token_requests.is_idle() ? kForever : state_->next_deadline();
   return next == kForever ? std::nullopt : std::optional(next);
 }
 

@@ -13,6 +13,7 @@
 #include "negotiator/scheduler/model/decisions.h"
 #include "negotiator/scheduler/model/token_supply.h"
 #include "schema/proto/report.h"
+#include "schema/proto/tokens.h"
 #include "schema/proto/usage.h"
 
 namespace allot::negotiator {
@@ -50,6 +51,14 @@ class Scheduler {
   // Its time so far goes on counting as use until add_usage() or drop_usage() names the claim.
   void release(ClaimId claim, WallTime now);
   const Claim* find_claim(ClaimId claim) const;
+
+  // A cycle gives its verdict, unless it is withdrawn first. What it is granted stays until hold() replaces the claim.
+  void want_tokens(WantTokens request);
+  void withdraw_want(ClaimId claim, uint64_t id);
+  // The claim as hold() is to be given it, while it has been granted `more` that its queue has not yet added.
+  Claim with_more_tokens(const Claim& claim, const Tres& more) const;
+  // What is in the way of its requests, with the jobs that hold that.
+  std::vector<Blocker> token_blockers(ClaimId claim, WallTime now) const;
 
   // To be told both clocks before each event. When the time of day has been stepped, usage neither decays nor accrues
   // for the step, and all that depends on the time is worked out again.

@@ -25,6 +25,7 @@ SchedulerState::SchedulerState(std::shared_ptr<const config::Rulebook> rules, Cl
 
 void SchedulerState::outdate() {
   wait_lists.note_news();
+  token_requests.clear_derived();
   if (!hosts.is_classified()) return;
   earmarks.lift();
   earmarks.forget_last_plan();
@@ -100,6 +101,7 @@ void SchedulerState::set_rules(std::shared_ptr<const config::Rulebook> rules) {
 void SchedulerState::swap_rules(std::shared_ptr<const config::Rulebook> rules) {
   context_.rules = std::move(rules);
   ledger.charge_by(*context.rules);
+  token_requests.outdate();
 }
 
 void SchedulerState::share_out_cores() {

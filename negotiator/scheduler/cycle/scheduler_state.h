@@ -9,6 +9,7 @@
 #include "negotiator/scheduler/running/claims.h"
 #include "negotiator/scheduler/running/earmarks.h"
 #include "negotiator/scheduler/running/promises.h"
+#include "negotiator/scheduler/running/token_requests.h"
 #include "negotiator/scheduler/waiting/groups.h"
 
 namespace allot::negotiator::scheduling {
@@ -41,6 +42,7 @@ class SchedulerState {
   Claims claims;
   Promises promises;
   Earmarks earmarks{wait_lists};
+  TokenRequests token_requests{wait_lists};
 
   Obstacles obstacles{context, hosts, options};
   Placement placement{context, reserved_amounts, options, obstacles};

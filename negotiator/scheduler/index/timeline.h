@@ -87,6 +87,7 @@ inline void take_beside(Fences& fences, const Amounts& want, WallTime end) {
 // A pool-wide amount whose future can be planned.
 struct Occupancy {
   Total held = 0;
+  Total kept = 0;  // of what is free, for running jobs that wait for more
   std::multiset<Tenant> tenants;
   Fences fences;
 };

@@ -36,6 +36,8 @@ Blocker Gate::blocker() const {
   applied.maximum = lower_maximum(applied.maximum, counter->supply);
   const Amount used{counter->used()};
   Blocker blocker = config::check(applied, used).value_or(config::as_blocker(applied, used));
+  if (is_shut() && wanted <= counter->room(maximum, counter->occupancy.kept))
+    blocker.detail = "what is free of it is kept for a running job that has asked for more";
   if (counter->is_closed()) {
     blocker.detail = counter->supply->trouble;
     blocker.never = false;

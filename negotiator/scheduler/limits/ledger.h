@@ -36,10 +36,10 @@ struct Counter {
   // How much of the configured maximum the pool's running jobs cannot have: what is used elsewhere or is not issued.
   Total unavailable() const { return supply == nullptr ? elsewhere : withheld_by_server(); }
   // `excess` is what a job wants, less the configured maximum.
-  bool has_room_for(int64_t excess) const { return occupancy.held + unavailable() + excess <= 0; }
+  bool has_room_for(int64_t excess) const { return occupancy.held + occupancy.kept + unavailable() + excess <= 0; }
   // Under a configured maximum, once claims that hold `freed` have ended.
   int64_t room(int64_t configured, Total freed = 0) const {
-    return narrowed(configured - occupancy.held - unavailable() + freed);
+    return narrowed(configured - occupancy.held - occupancy.kept - unavailable() + freed);
   }
 
  private:
@@ -60,7 +60,7 @@ struct Gate {
 
   bool is_shut() const { return wanted > counter->room(maximum); }
   // No job's end will open it.
-  bool is_stuck() const { return wanted > counter->room(maximum, counter->occupancy.held); }
+  bool is_stuck() const { return wanted > counter->room(maximum, counter->occupancy.held + counter->occupancy.kept); }
   bool opens_by_preempting() const { return wanted <= counter->room(maximum, counter->reclaimable); }
   Blocker blocker() const;
   bool operator==(const Gate&) const = default;

@@ -88,7 +88,7 @@ ReservedAmount::Role ReservedAmount::role_of(const JobSpan& span, WallTime start
 std::optional<int64_t> ReservedAmount::room_for(const JobSpan& span, WallTime now) const {
   const Role role = role_of(span, now);
   if (role == Role::outsider) return outsiders_room();
-  if (role == Role::insider && reservation != nullptr) return narrowed(maximum - insiders_hold);
+  if (role == Role::insider && reservation != nullptr) return insiders_room();
   return std::nullopt;
 }
 

@@ -28,14 +28,16 @@ struct ReservedAmount {
   Occupancy outsiders;
   Total insiders_hold = 0;
   Total insiders_wait = 0;
-  bool binding = false;  // it has stopped a job since its waiters were last woken
+  Total insiders_kept = 0;  // for those that run, and wait for more
+  bool binding = false;     // it has stopped a job since its waiters were last woken
 
   int64_t size() const {
     return std::clamp(narrowed(insiders_hold + insiders_wait), minimum, std::max(minimum, maximum));
   }
   int64_t outsiders_room() const {
-    return narrowed(capacity - (token ? token->unavailable() : 0) - size() - outsiders.held);
+    return narrowed(capacity - (token ? token->unavailable() : 0) - size() - outsiders.held - outsiders.kept);
   }
+  int64_t insiders_room() const { return narrowed(maximum - insiders_hold - insiders_kept); }
   Role role_of(const JobSpan& span, WallTime start) const;
   // How much more a job that starts now may take. Absent if this does not limit it.
   std::optional<int64_t> room_for(const JobSpan& span, WallTime now) const;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "schema/proto/blocker.h"
+#include "schema/proto/call.h"
 #include "schema/proto/claim.h"
 
 namespace allot::negotiator {
@@ -26,10 +27,19 @@ struct ChangedReason {
   Blocker blocker;
 };
 
+// The answer to a running job's request for tokens. Unless it is refused, the claim is charged them already.
+struct TokenVerdict {
+  ClaimId claim{};
+  uint64_t id = 0;
+  Tres tokens;
+  std::optional<Refusal> refusal;
+};
+
 struct Decisions {
   std::vector<Grant> grants;
   std::vector<StopClaim> victims;  // each is named once, and stays charged until it is released
   std::vector<ChangedReason> reasons;
+  std::vector<TokenVerdict> tokens;
   bool unfinished = false;  // the turn ran out: cycle again soon
 };
 

@@ -1,6 +1,7 @@
 #include "negotiator/scheduler/reports/listings.h"
 
 #include "negotiator/scheduler/machines/slot_ad.h"
+#include "negotiator/scheduler/reports/token_waits.h"
 #include "schema/base/host_list.h"
 #include "schema/resources/amount.h"
 
@@ -108,6 +109,8 @@ LimitList list_limits(SchedulerState& state, const ListLimits& query) {
     if (group.count == 0) continue;
     for (const Counter* counter : counters_in_the_way(state, group)) waiting[counter] += group.count;
   }
+  auto asking = running_jobs_that_wait(state);
+  for (const auto& [counter, jobs] : asking) waiting[counter] += std::ssize(jobs);
   std::vector<config::Rule> rules = state.context.rules->standing_rules(query.user, state.context.now);
   std::erase_if(rules, [](const config::Rule& rule) { return rule.stage != config::Stage::running; });
   std::set<std::string_view> standing;
@@ -141,10 +144,22 @@ LimitList list_limits(SchedulerState& state, const ListLimits& query) {
     if (supply != nullptr && !supply->closed) use.outside = supply->outside;
     if (counter == nullptr) continue;
     use.waiting = waiting[counter];
+    use.asking = asking[counter];
+    use.asking.resize(std::min(use.asking.size(), kMostListedHolders));
     use.limit.holders = holders[counter];
     use.limit.holders.resize(std::min(use.limit.holders.size(), kMostListedHolders));
   }
   return list;
+}
+
+std::vector<Blocker> list_token_blockers(SchedulerState& state, ClaimId claim) {
+  std::vector<Blocker> blockers;
+  for (auto& [blocker, counter] : token_blockers_of(state, claim)) {
+    blocker.holders = holders_of(state, {counter})[counter];
+    blocker.holders.resize(std::min(blocker.holders.size(), kMostListedHolders));
+    blockers.push_back(std::move(blocker));
+  }
+  return blockers;
 }
 
 PriorityList list_priorities(SchedulerState& state) {

@@ -7,6 +7,7 @@ namespace allot::negotiator::scheduling {
 
 SlotList list_slots(SchedulerState& state);
 LimitList list_limits(SchedulerState& state, const ListLimits& query);
+std::vector<Blocker> list_token_blockers(SchedulerState& state, ClaimId claim);
 PriorityList list_priorities(SchedulerState& state);
 ShareList list_shares(SchedulerState& state);
 

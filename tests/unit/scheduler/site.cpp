@@ -98,6 +98,10 @@ void Site::cycle() {
   for (int turn = 0;; ++turn) {
     REQUIRE(turn < 1000);
     Decisions decisions = scheduler->cycle(now);
+    for (const TokenVerdict& verdict : decisions.tokens) {
+      verdicts[verdict.id] = verdict.refusal;
+      if (!verdict.refusal) claims.at(verdict.claim) = *scheduler->find_claim(verdict.claim);
+    }
     for (Grant& grant : decisions.grants) {
       const int64_t group = grant.claim.job.cluster;
       if (--demands.at(group).count == 0) reasons.erase(group);

@@ -80,6 +80,7 @@ class Site {
   std::map<ClaimId, Claim> claims;
   std::map<int64_t, Blocker> reasons;
   std::map<ClaimId, StopClaim> victims;
+  std::map<uint64_t, std::optional<Refusal>> verdicts;  // on requests for tokens
   std::set<std::string> closed;
   std::vector<Claim> granted;  // all, in order
   bool recounts = true;
