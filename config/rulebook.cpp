@@ -48,8 +48,8 @@ std::set<std::pair<std::string, std::string>> accounts_and_qos(const Accounts& s
 }  // namespace
 
 struct Rulebook::Index {
-  Index(Policy given, const std::vector<Machine>& machines)
-      : policy(with_initial_accounts(std::move(given))), caps(policy, machines) {
+  Index(Policy given, const std::vector<Machine>& machines, const Tres& issued)
+      : policy(with_initial_accounts(std::move(given))), caps(policy, machines, issued) {
     for (const PartitionSpec& partition : policy.settings.partitions) partitions[partition.name] = &partition;
   }
 
@@ -58,8 +58,8 @@ struct Rulebook::Index {
   std::map<std::string_view, const PartitionSpec*> partitions;
 };
 
-Rulebook::Rulebook(Policy policy, const std::vector<Machine>& machines)
-    : index_(std::make_unique<Index>(std::move(policy), machines)) {}
+Rulebook::Rulebook(Policy policy, const std::vector<Machine>& machines, const Tres& issued)
+    : index_(std::make_unique<Index>(std::move(policy), machines, issued)) {}
 
 Rulebook::~Rulebook() = default;
 

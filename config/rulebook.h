@@ -62,8 +62,9 @@ struct UsageReset {
 
 class Rulebook {
  public:
-  // A cap that is a share of a partition is measured against the NodeName= records and `machines`.
-  explicit Rulebook(Policy policy, const std::vector<Machine>& machines = {});
+  // A cap that is a share of a partition is measured against the NodeName= records and `machines`, and one that is a
+  // share of a licence against no more than its server has `issued`.
+  explicit Rulebook(Policy policy, const std::vector<Machine>& machines = {}, const Tres& issued = {});
   ~Rulebook();
 
   const Policy& policy() const;

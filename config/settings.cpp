@@ -12,7 +12,7 @@ Result<LoadedSettings> settings_of(Configuration configuration, std::string sour
   loading.settings().source = std::move(source);
   if (loading.has_faults()) return std::move(loading).finish();
   for (const auto step : {read_pool_keys, read_hook_keys, read_token_keys, read_machine_keys, read_node_records,
-                          read_partition_records, read_limit_records, report_unused_keys})
+                          read_partition_records, read_limit_records, report_unknown_licences, report_unused_keys})
     step(loading);
   return std::move(loading).finish();
 }
@@ -59,6 +59,26 @@ const TokenLimit* token_limit(const Settings& settings, std::string_view name) {
     if (group != tokens.group_defaults.end()) return &group->second;
   }
   return tokens.fallback ? &*tokens.fallback : nullptr;
+}
+
+std::optional<std::string> unknown_licence(const Settings& settings, std::string_view resource) {
+  if (!resource.starts_with(kTokenPrefix)) return std::nullopt;
+  const TokenSettings& tokens = settings.tokens;
+  const std::string_view name = resource.substr(kTokenPrefix.size());
+  const TokenLimit* limit = token_limit(settings, name);
+  if (limit != nullptr && (!tokens.fallback || limit != &*tokens.fallback)) return std::nullopt;
+  std::vector<std::string> known;
+  known.reserve(tokens.limits.size());
+  for (const auto& entry : tokens.limits) known.push_back(entry.first);
+  std::string hint = suggestion(name, known);
+  for (const LicenceServer& server : tokens.servers) {
+    for (const auto& [token, feature] : server.features) {
+      if (iequals(feature, name)) hint = fmt::format("; did you mean {}?", token);
+    }
+  }
+  // Under CONCURRENCY_LIMIT_DEFAULT every name is a token, so only a near miss is in doubt.
+  if (limit != nullptr && hint.empty()) return std::nullopt;
+  return fmt::format("the licence {}, which no limit or licence server defines{}", name, hint);
 }
 
 const NodeSpec* find_node(const Settings& settings, std::string_view name) {

@@ -29,6 +29,9 @@ Result<LoadedSettings> parse_settings(std::string_view text);
 // there is none.
 const TokenLimit* token_limit(const Settings& settings, std::string_view name);
 
+// For license/NAME where nothing defines NAME: "the licence vsc, which ...; did you mean vcs?".
+std::optional<std::string> unknown_licence(const Settings& settings, std::string_view resource);
+
 // Null if there is no such thing.
 const NodeSpec* find_node(const Settings& settings, std::string_view name);
 const PartitionSpec* find_partition(const Settings& settings, std::string_view name);

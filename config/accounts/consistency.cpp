@@ -3,6 +3,7 @@
 
 #include "config/accounts/editor.h"
 #include "config/rules/caps.h"
+#include "config/settings.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
 
@@ -37,6 +38,22 @@ void warn_of_unknown(const Map& known, std::string_view noun, const std::vector<
     if (find_named(known, name) == nullptr)
       warnings.push_back(fmt::format("{} names {} '{}', which does not exist yet{}", place, noun, name,
                                      suggestion(name, names_in(known))));
+  }
+}
+
+void warn_of_unknown_licences(const Settings& settings, const Accounts& accounts, std::vector<std::string>& warnings) {
+  const auto check = [&](const std::string& owner, std::string_view resource) {
+    if (const auto doubt = unknown_licence(settings, resource)) warnings.push_back(owner + " names " + *doubt);
+  };
+  for (const auto& [name, qos] : accounts.qos) {
+    for (const StoredLimit& limit : qos.limits) check(fmt::format("{} of QoS {}", limit.name, name), limit.resource);
+  }
+  for (const Association* association : all_associations(accounts)) {
+    for (const StoredLimit& limit : association->limits)
+      check(fmt::format("{} of {}", limit.name, describe_association(*association)), limit.resource);
+  }
+  for (const auto& [name, reservation] : accounts.reservations) {
+    for (const auto& [resource, amount] : reservation.resources) check("reservation " + name, resource);
   }
 }
 
@@ -125,6 +142,7 @@ Result<std::vector<std::string>> check_settings(const Settings& settings, const 
       warn_of_unknown(partitions, "partition", association->partitions->names, describe_association(*association),
                       warnings);
   }
+  warn_of_unknown_licences(settings, accounts, warnings);
   return warnings;
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "config/accounts/editor.h"
+#include "config/settings.h"
 #include "schema/base/units.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/tres_text.h"
@@ -105,6 +106,8 @@ Status change_limit(Editor& editor, const LimitTarget& target, const LimitField&
              old.partition == partition;
     });
     if (const std::optional<Amount>& maximum = change.second) {
+      if (const auto doubt = unknown_licence(editor.settings(), change.first))
+        editor.warnings.push_back(fmt::format("{} names {}", word.field, *doubt));
       target.limits->push_back(
           {std::string(field.name), change.first, *maximum, partition, dialect, editor.caller.user, editor.now});
     }

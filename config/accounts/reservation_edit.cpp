@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "config/accounts/reservation_room.h"
+#include "config/settings.h"
 #include "schema/base/host_list.h"
 #include "schema/base/units.h"
 #include "schema/resources/amount.h"
@@ -214,6 +215,10 @@ Status change_reservation(Editor& editor, Reservation old, const Order& order) {
   ALLOT_TRY(settle_period(draft, order.verb == EditVerb::add, editor.now));
   ALLOT_TRY(settle_nodes(editor, draft));
   editor.touched.push_back(reservation.name);
+  for (const auto& [resource, amount] : reservation.resources) {
+    if (const auto doubt = unknown_licence(editor.settings(), resource))
+      editor.warnings.push_back(fmt::format("reservation {} names {}", reservation.name, *doubt));
+  }
   return check_room(editor, editor.store.reservations[reservation.name] = reservation);
 }
 

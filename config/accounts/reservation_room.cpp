@@ -51,7 +51,9 @@ Status check_own_room(const Editor& editor, const std::vector<KnownMachine>& mac
   for (const auto& [resource, amount] : wanted) {
     if (resource.starts_with(kTokenPrefix)) {
       const TokenLimit* limit = token_limit(editor.settings(), resource.substr(kTokenPrefix.size()));
-      if (limit == nullptr) return fail("{} has no limit, so there is nothing to reserve", resource);
+      if (limit == nullptr)
+        return fail("there is nothing to reserve of {}",
+                    unknown_licence(editor.settings(), resource).value_or(resource));
       room[resource] = limit->maximum;
     }
     if (amount <= room[resource]) continue;

@@ -19,6 +19,10 @@ void read_node_records(Loading& loading);
 void read_partition_records(Loading& loading);
 // LimitName and ReserveName.
 void read_limit_records(Loading& loading);
+// LicenseServer, as a part of read_token_keys().
+void read_licence_servers(Loading& loading);
+// Warns of each cap or reserve on a licence that nothing defines.
+void report_unknown_licences(Loading& loading);
 // Lists what no step has read, and warns of what looks like a typing error.
 void report_unused_keys(Loading& loading);
 

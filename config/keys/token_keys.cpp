@@ -79,28 +79,32 @@ void read_limit_key(Loading& loading, const Assignment& assignment) {
   }
 }
 
+void read_probe_key(Loading& loading, const Assignment& assignment) {
+  const Macro& macro = *assignment.macro;
+  const auto name = token_before(assignment.key, "_LIMIT_PROBE");
+  const auto command = name ? loading.value_of(macro) : std::nullopt;
+  if (!command) return;
+  loading.settings().tokens.probes[*name] = *command;
+  if (token_limit(loading.settings(), *name) != nullptr) return;
+  // Its report gives the maximum.
+  const Status added = add_token_limit(loading, *name, {kLargestAmount, macro.origin, to_upper(assignment.key)});
+  if (!added) loading.fault(macro.origin, macro.name + ": " + added.error().message);
+}
+
 void read_limit_option(Loading& loading, const Assignment& assignment) {
   TokenSettings& tokens = loading.settings().tokens;
   const Macro& macro = *assignment.macro;
-  const auto preempting = token_before(assignment.key, "_LIMIT_PREEMPTS");
-  const auto probed = token_before(assignment.key, "_LIMIT_PROBE");
-  if (!preempting && !probed) return;
-  const std::string name = preempting.value_or(probed.value_or(""));
-  if (preempting) {
-    loading.apply(macro, [&](std::string_view text) -> Status {
-      ALLOT_ASSIGN(const bool preempts, read_flag(text));
-      if (preempts) tokens.preempting.push_back(name);
-      return {};
-    });
-  } else if (const auto command = loading.value_of(macro)) {
-    tokens.probes[name] = *command;
-  }
-  const bool in_effect = preempting ? contains(tokens.preempting, name) : tokens.probes.contains(name);
-  if (!in_effect) return;
-  if (token_limit(loading.settings(), name) == nullptr) {
-    loading.warn(macro.origin, fmt::format("{} has no effect without {}_LIMIT", macro.name, to_upper(name)));
-    tokens.probes.erase(name);
-  } else if (preempting && loading.settings().preemption.type == PreemptType::none) {
+  const auto name = token_before(assignment.key, "_LIMIT_PREEMPTS");
+  if (!name) return;
+  loading.apply(macro, [&](std::string_view text) -> Status {
+    ALLOT_ASSIGN(const bool preempts, read_flag(text));
+    if (preempts) tokens.preempting.push_back(*name);
+    return {};
+  });
+  if (!contains(tokens.preempting, *name)) return;
+  if (token_limit(loading.settings(), *name) == nullptr) {
+    loading.warn(macro.origin, fmt::format("{} has no effect without {}_LIMIT", macro.name, to_upper(*name)));
+  } else if (loading.settings().preemption.type == PreemptType::none) {
     loading.warn(macro.origin, macro.name + " has no effect without a PreemptType");
   }
 }
@@ -113,6 +117,8 @@ void read_token_keys(Loading& loading) {
   std::vector<Assignment> assignments = loading.assignments("NEGOTIATOR");
   std::erase_if(assignments, [](const Assignment& assignment) { return is_not_about_tokens(assignment.key); });
   for (const Assignment& assignment : assignments) read_limit_key(loading, assignment);
+  for (const Assignment& assignment : assignments) read_probe_key(loading, assignment);
+  read_licence_servers(loading);
   for (const Assignment& assignment : assignments) read_limit_option(loading, assignment);
 }
 

@@ -43,8 +43,8 @@ Result<std::string> take_field_value(std::string_view& text) {
 }  // namespace
 
 const std::vector<std::string>& record_kinds() {
-  static const std::vector<std::string> kinds = {"NodeName", "PartitionName", "LimitName",   "ReserveName",
-                                                 "NodeSet",  "DownNodes",     "FrontendName"};
+  static const std::vector<std::string> kinds = {"NodeName", "PartitionName", "LimitName",    "ReserveName",
+                                                 "NodeSet",  "DownNodes",     "FrontendName", "LicenseServer"};
   return kinds;
 }
 

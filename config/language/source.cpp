@@ -35,7 +35,12 @@ size_t leading_name_length(std::string_view text) {
   const auto in_name = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-' || c == '+' || c == '/';
   };
-  return std::find_if_not(text.begin(), text.end(), in_name) - text.begin();
+  // A token's name may have an @, as in matlab@flex_LIMIT. Anywhere else, one starts a value of several lines.
+  const std::string_view key = text.substr(0, text.find_first_of("= \t"));
+  const bool of_token = key.find('@') != std::string_view::npos && to_upper(key).find("_LIMIT") != std::string::npos &&
+                        !key.starts_with('@') && !key.ends_with('@');
+  return std::find_if_not(text.begin(), text.end(), [&](char c) { return in_name(c) || (of_token && c == '@'); }) -
+         text.begin();
 }
 
 struct OpenCondition {

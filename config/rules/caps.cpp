@@ -34,10 +34,15 @@ std::vector<Cap> prepare_caps(const std::vector<StoredLimit>& limits, Home home,
   return caps;
 }
 
-NamedCap prepare_named(const NamedLimit& record, const Settings& settings, const std::vector<Machine>& machines) {
+NamedCap prepare_named(const NamedLimit& record, const Settings& settings, const std::vector<Machine>& machines,
+                       const Tres& issued) {
   NamedCap cap{&record, record.maximum};
   if (record.percent.empty()) return cap;
-  const Tres capacity = capacity_within(settings, machines, record.partitions);
+  Tres capacity = capacity_within(settings, machines, record.partitions);
+  for (const auto& [licence, seats] : issued) {
+    if (const auto limit = capacity.find(licence); limit != capacity.end())
+      limit->second = std::min(limit->second, seats);
+  }
   for (const auto& [resource, percent] : record.percent) {
     // The nudge keeps 29% of 100 from rounding down to 28.
     const double share = amount_of(capacity, resource).real() * percent / 100 + 1e-9;
@@ -48,7 +53,7 @@ NamedCap prepare_named(const NamedLimit& record, const Settings& settings, const
 
 }  // namespace
 
-Caps::Caps(const Policy& policy, const std::vector<Machine>& machines) {
+Caps::Caps(const Policy& policy, const std::vector<Machine>& machines, const Tres& issued) {
   const auto add = [&](const auto& owner, Home home, Home partition_home) {
     if (!owner.limits.empty()) stored_[&owner] = prepare_caps(owner.limits, home, partition_home);
   };
@@ -68,7 +73,7 @@ Caps::Caps(const Policy& policy, const std::vector<Machine>& machines) {
     for (const Association& association : user.associations) add_association(association, Home::user_partition);
   }
   for (const NamedLimit& record : policy.settings.limits)
-    named_.push_back(prepare_named(record, policy.settings, machines));
+    named_.push_back(prepare_named(record, policy.settings, machines, issued));
 }
 
 const std::vector<Cap>& Caps::set_on(const void* home) const {

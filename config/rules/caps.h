@@ -28,7 +28,7 @@ struct NamedCap {
 // Points into the policy, which must outlive it and stay where it is.
 class Caps {
  public:
-  Caps(const Policy& policy, const std::vector<Machine>& machines);
+  Caps(const Policy& policy, const std::vector<Machine>& machines, const Tres& issued);
 
   // In the order in which they are tested.
   const std::vector<Cap>& of(const Qos& qos) const { return set_on(&qos); }

@@ -104,8 +104,9 @@ void NegotiatorCore::on_stored(uint64_t serial, const Status& status, Now now) {
   pool.outbox.on_stored(serial, status);
 }
 
-void NegotiatorCore::on_probe(const RunProbe& run, const Result<std::string>& output, Now now) {
-  at(now).pool.probes.on_finished(run, output);
+void NegotiatorCore::on_probe(const RunProbe& run, const ProbeAnswers& answers, Now now) {
+  PoolState& pool = at(now).pool;
+  pool.probes.on_finished(run.serial, answers, pool.policy().settings);
 }
 
 void NegotiatorCore::on_local_call(CallId id, const std::string& submitter, const Caller& caller, const Call& call,
@@ -145,7 +146,7 @@ Effects NegotiatorCore::turn(Now now) {
   parts.agents.on_timer();
   parts.submitter_sessions.on_timer();
   parts.unfinished = pool.decide();
-  // Until then the pool's own holding, which is taken off a licence server's count, is not known.
+  // Until then the pool's own checkouts could not be told from the others.
   if (pool.resynchronised) pool.probes.start_due();
   pool.submitters.store_resets();
   parts.policy_changes.take_turn();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/settings.h"
+#include "negotiator/core/licences/probe_report.h"
 #include "negotiator/core/outbox.h"
 
 namespace allot::negotiator {
@@ -34,7 +35,7 @@ class NegotiatorCore {
   void on_agent_closed(const std::string& name, Now now);
 
   void on_stored(uint64_t serial, const Status& status, Now now);
-  void on_probe(const RunProbe& run, const Result<std::string>& output, Now now);
+  void on_probe(const RunProbe& run, const ProbeAnswers& answers, Now now);
   // The service's own call, to the pool or to a named submit daemon. It is answered in `local_answers`.
   void on_local_call(CallId id, const std::string& submitter, const Caller& caller, const Call& call, Now now);
   void on_service_answer(const ReplyTo& reply_to, Answer answer, Now now);

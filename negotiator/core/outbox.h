@@ -40,10 +40,11 @@ struct ServiceCall {
   Call call;
 };
 
-// A command for /bin/sh -c. The service reports its output to on_probe().
+// The service runs the server's command, and gives what read_probe() makes of it to on_probe().
 struct RunProbe {
-  std::string token;
-  std::string command;
+  uint64_t serial = 0;
+  LicenceServer server;
+  Seconds timeout{};
 };
 
 // Messages go out at once, in order, and then the named sessions close. None waits for a write: the core holds back

@@ -70,6 +70,7 @@ void handle(const Asked& asked, const ListLimits& query) {
     });
     list.limits.push_back(std::move(use));
   }
+  asked.pool.probes.describe(list, query.with_holders);
   Answer answer = make_answer(list);
   answer.warnings = asked.pool.probes.problems();
   asked.pool.reply(asked.reply_to, std::move(answer));

@@ -24,8 +24,8 @@ PoolState::PoolState(Policy policy, uint64_t incarnation, Now start)
 
 void PoolState::set_policy(Policy policy) {
   const bool measured = config::depends_on_machines(policy.settings);
-  put_in_force(
-      std::make_shared<config::Rulebook>(std::move(policy), measured ? fleet.machines() : std::vector<Machine>{}));
+  put_in_force(std::make_shared<config::Rulebook>(
+      std::move(policy), measured ? fleet.machines() : std::vector<Machine>{}, probes.issued()));
 }
 
 void PoolState::measure_policy() {
@@ -75,6 +75,7 @@ bool PoolState::decide() {
     measure_policy();
     kinds_untold = true;
   }
+  if (probes.take_reissued()) measure_policy();
   if (kinds_untold && now.boot >= kinds_due) tell_kinds();
   // Either side alone knows of every process that may be alive: the queues, or the machines.
   if (!resynchronised) resynchronised = submitters.awaited().empty() || fleet.all_accounted_for();

@@ -20,7 +20,7 @@ struct PoolState {
 
   void set_policy(Policy policy);
   void put_in_force(std::shared_ptr<const config::Rulebook> next);
-  // Works out again the caps that are shares of the machines.
+  // Works out again the caps that are shares of the machines, or of what a licence server issues.
   void measure_policy();
   const Policy& policy() const { return rules->policy(); }
 

@@ -40,10 +40,11 @@ Trial try_policy(const PoolState& pool, const Policy& policy) {
   const WallTime now = pool.now.wall;
   std::vector<Machine> machines;
   for (Machine& machine : pool.fleet.machines()) machines.push_back(reshaped(std::move(machine), policy.settings));
-  Scheduler scheduler(std::make_shared<config::Rulebook>(policy, machines), ClaimId{pool.first_id + (1ULL << 32)}, now);
+  Scheduler scheduler(std::make_shared<config::Rulebook>(policy, machines, pool.probes.issued()),
+                      ClaimId{pool.first_id + (1ULL << 32)}, now);
   for (const Machine& machine : machines) scheduler.set_machine(machine, pool.fleet.is_open(machine.name));
   for (const UsageTotal& total : pool.scheduler.usage_totals()) scheduler.restore_usage(total);
-  for (const auto& [token, seats] : pool.probes.answers()) scheduler.set_supply(token, {seats});
+  for (const auto& [token, supply] : pool.probes.supplies()) scheduler.set_supply(token, supply);
   for (const Claim& claim : pool.claims.running()) scheduler.hold(claim, now);
 
   Trial trial;

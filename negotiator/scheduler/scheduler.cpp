@@ -64,7 +64,16 @@ void Scheduler::for_each_demand(const std::function<void(const GroupKey&, const 
   for (const Group* group : groups) visit(group->key(), demand_of(*group, state_->hosts));
 }
 
+void Scheduler::for_each_machine(const std::function<void(const Machine&)>& visit) const {
+  for (const auto& entry : state_->hosts.all()) visit(entry.second.machine);
+}
+
+void Scheduler::for_each_claim(const std::function<void(const Claim&)>& visit) const {
+  for (const auto& entry : state_->claims.all()) visit(entry.second.claim);
+}
+
 void Scheduler::hold(const Claim& claim, WallTime now) {
+  if (const Claim* before = watcher_ ? find_claim(claim.id) : nullptr) watcher_(*before, claim.charged);
   state_->set_time(now);
   state_->claims.hold(claim);
 }
@@ -78,6 +87,7 @@ void Scheduler::mark_stopping(ClaimId claim) {
 }
 
 void Scheduler::release(ClaimId claim, WallTime now) {
+  if (const Claim* before = watcher_ ? find_claim(claim) : nullptr) watcher_(*before, {});
   state_->set_time(now);
   state_->claims.release(claim);
 }
@@ -137,9 +147,14 @@ std::vector<UsageTotal> Scheduler::usage_totals() const {
 }
 
 void Scheduler::set_supply(const std::string& token, TokenSupply supply) {
-  // Whether the end of a job could let its waiters start has changed too, so each is looked at and worded again.
+  const TokenSupply* before = state_->ledger.supply_of(token);
+  const bool has_other_words = before != nullptr && before->trouble != supply.trouble;
   Counter* counter = state_->ledger.set_supply(token, std::move(supply));
   if (counter == nullptr) return;
+  if (has_other_words && counter->waits != nullptr) {
+    for (Waiter* waiter : counter->waits->all()) static_cast<Candidate*>(waiter)->group->reported = 0;
+  }
+  // Whether the end of a job could let its waiters start has changed too, so each is looked at and worded again.
   state_->wait_lists.wake_all_on(*counter);
   state_->token_requests.outdate();
 }

@@ -51,6 +51,9 @@ class Scheduler {
   // Its time so far goes on counting as use until add_usage() or drop_usage() names the claim.
   void release(ClaimId claim, WallTime now);
   const Claim* find_claim(ClaimId claim) const;
+  // Told of each claim just before it is released or replaced, with what it will go on being charged.
+  using ClaimWatcher = std::function<void(const Claim& claim, const Tres& kept)>;
+  void watch_claims(ClaimWatcher watcher) { watcher_ = std::move(watcher); }
 
   // A cycle gives its verdict, unless it is withdrawn first. What it is granted stays until hold() replaces the claim.
   void want_tokens(WantTokens request);
@@ -85,6 +88,9 @@ class Scheduler {
 
   // Each with its count as it now is.
   void for_each_demand(const std::function<void(const GroupKey&, const Demand&)>& visit) const;
+  void for_each_machine(const std::function<void(const Machine&)>& visit) const;
+  // Offers too, and in no order.
+  void for_each_claim(const std::function<void(const Claim&)>& visit) const;
   std::vector<UsageTotal> usage_totals() const;
 
   SlotList slots(WallTime now) const;
@@ -100,6 +106,7 @@ class Scheduler {
  private:
   // The reports are const to their caller, but each first brings what is derived up to date.
   std::unique_ptr<scheduling::SchedulerState> state_;
+  ClaimWatcher watcher_;
 };
 
 }  // namespace allot::negotiator

@@ -11,7 +11,6 @@
 namespace allot::negotiator {
 namespace {
 
-constexpr Seconds kProbeTimeout{30};
 constexpr std::string_view kWebTokenFile = "web-token";
 constexpr uint32_t kNoUser = UINT32_MAX;
 // Time for the last leases to leave, and the longest wait for a disk that will not take them.
@@ -173,20 +172,13 @@ void Service::carry_out(Effects effects) {
 }
 
 void Service::run_probe(const RunProbe& run) {
-  auto output = std::make_shared<Result<std::string>>();
+  auto answers = std::make_shared<ProbeAnswers>();
   daemon_.loop().in_background(
-      [output, command = run.command] {
-        const Result<posix::Finished> finished = posix::run_program({{"/bin/sh", "-c", command}}, kProbeTimeout);
-        if (!finished) {
-          *output = finished.error();
-        } else if (!finished->succeeded()) {
-          *output = fail("it {}", finished->failure());
-        } else {
-          *output = finished->output;
-        }
+      [answers, run] {
+        *answers = read_probe(run.server, posix::run_program({{"/bin/sh", "-c", run.server.command}}, run.timeout));
       },
-      [this, output, run] {
-        core_.on_probe(run, *output, read_clocks());
+      [this, answers, run] {
+        core_.on_probe(run, *answers, read_clocks());
         wake();
       });
 }

@@ -85,6 +85,10 @@ void add_limits(Gauges& gauges, const LimitList& list) {
   for (const LimitUse& use : list.limits) {
     if (use.outside) gauges.add(use.outside->real(), labels(use));
   }
+  gauges.begin("limit_server_up", "Whether the last call to a limit's licence server or probe gave its seats.");
+  for (const LimitUse& use : list.limits) {
+    if (use.report) gauges.count(use.report->trouble.empty() ? 1 : 0, labels(use));
+  }
   gauges.begin("limit_waiting_jobs", "Jobs that a limit does not let start.");
   for (const LimitUse& use : list.limits) gauges.count(use.waiting, labels(use));
 }

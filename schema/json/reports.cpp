@@ -34,6 +34,16 @@ Json amounts_of(const Tres& tres) {
   return amounts;
 }
 
+Json holder_fields(const Holder& holder) {
+  Json row;
+  row["job"] = to_string(holder.job);
+  row["submitter"] = holder.submitter;
+  row["user"] = holder.user;
+  row["amount"] = number_of(holder.amount);
+  row["ends"] = date_of(holder.ends);
+  return row;
+}
+
 Json limit_fields(const Blocker& blocker) {
   constexpr std::array kKinds = {"rule",     "token",     "resources", "no_machine", "priority",
                                  "reserved", "partition", "queue",     "pool"};
@@ -49,13 +59,31 @@ Json limit_fields(const Blocker& blocker) {
   fields["holders"] = fields["held_by"] = Json::array();
   for (const Holder& holder : blocker.holders) {
     fields["holders"].push_back(to_string(holder.job));
-    Json& row = fields["held_by"].emplace_back();
-    row["job"] = to_string(holder.job);
-    row["submitter"] = holder.submitter;
-    row["user"] = holder.user;
-    row["amount"] = number_of(holder.amount);
-    row["ends"] = date_of(holder.ends);
+    fields["held_by"].push_back(holder_fields(holder));
   }
+  return fields;
+}
+
+Json licence_fields(const LicenceReport& report) {
+  constexpr std::array kUses = {"checked_out", "reserved", "queued", "unlisted"};
+  Json fields;
+  fields["source"] = report.source;
+  fields["feature"] = report.feature;
+  fields["read_at"] = date_of(report.read_at);
+  fields["issued"] = number_of(report.issued);
+  fields["granting"] = !report.closed;
+  fields["problem"] = report.trouble;
+  fields["outside"] = fields["not_checked_out"] = Json::array();
+  for (const OutsideSeats& seats : report.outside) {
+    Json& row = fields["outside"].emplace_back();
+    row["state"] = kUses.at(std::min(static_cast<size_t>(seats.use), kUses.size() - 1));
+    row["user"] = seats.user;
+    row["host"] = seats.host;
+    row["seats"] = number_of(seats.seats);
+    row["jobs"] = Json::array();
+    for (const JobId job : seats.jobs) row["jobs"].push_back(to_string(job));
+  }
+  for (const Holder& holder : report.unused) fields["not_checked_out"].push_back(holder_fields(holder));
   return fields;
 }
 
@@ -84,6 +112,7 @@ std::string to_json(const LimitList& list) {
     Json& row = rows.emplace_back(limit_fields(use.limit));
     row["waiting"] = use.waiting;
     row["outside"] = number_of(use.outside);
+    row["report"] = use.report ? licence_fields(*use.report) : Json();
   }
   return dumped(rows);
 }
@@ -148,6 +177,12 @@ std::string to_json(const ResourcePoolList& list) {
     row["allocated"] = number_of(pool.allocated);
   }
   return dumped(rows);
+}
+
+Amount free_under(const LimitUse& use) {
+  if (use.report && use.report->closed) return {};
+  const Amount taken = use.limit.used + use.outside.value_or(Amount{}) + (use.report ? use.report->queued : Amount{});
+  return std::max(use.limit.maximum.value_or(kLargestAmount) - taken, Amount{});
 }
 
 std::string_view machine_state(const MachineStatus& status) {

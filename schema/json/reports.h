@@ -18,4 +18,7 @@ std::string to_json(const ResourcePoolList& list);
 // idle, busy, full, draining, drained or silent.
 std::string_view machine_state(const MachineStatus& status);
 
+// What a job could still be granted under a limit.
+Amount free_under(const LimitUse& use);
+
 }  // namespace allot

@@ -23,8 +23,6 @@
 namespace allot::posix {
 namespace {
 
-constexpr size_t kMaxCapturedBytes = size_t{16} << 20;
-
 std::vector<char*> c_strings(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);

@@ -23,10 +23,12 @@ struct Program {
 // that cannot be started is an error. The caller reaps it.
 Result<int> spawn(const Program& program, const std::vector<int>& descriptors = {});
 
+inline constexpr size_t kMaxCapturedBytes = 16 << 20;
+
 struct Finished {
   int exit_code = 0;  // 128 + N if signal N ended it
   bool timed_out = false;
-  std::string output;  // the first 16 MiB of each
+  std::string output;  // the first kMaxCapturedBytes of each
   std::string errors;
 
   bool succeeded() const { return exit_code == 0 && !timed_out; }

@@ -155,6 +155,7 @@ Machine shape_machine(const std::string& name, const Settings& settings, const H
   Machine machine{.name = name,
                   .ad = describe_machine(name, inventory, settings.shape, hardware),
                   .slots = cut_slots(inventory, node != nullptr ? std::nullopt : settings.shape.slots, settings.shape)};
+  machine.host_name = hardware.host_name;
   if (node != nullptr) {
     machine.features = node->features;
     machine.address = node->address;

@@ -207,6 +207,24 @@ def an_old_submit_daemon_refuses_what_a_new_sbatch_leaves_to_it() -> None:
         sh.expect(f"{ALLOT} squeue -h -o '%D %C %l'", "2 4 9:00")
 
 
+def an_old_submit_daemon_knows_the_licences_of_a_server() -> None:
+    with workplace("NodeName=n1 CPUs=8 RealMemory=16G\n") as sh:
+        old = shutil.copytree(RELEASE, sh.work.parent / "release")
+        sh(f"chmod -R 755 {old} && chmod 777 . && {old}/allot up --config $CONFIG")
+        sh.kill("negotiator")
+        sh(f"{ALLOT} up")
+        heading = "Users of Sim:  (Total of 3 licenses issued;  Total of {} licenses in use)"
+        sh(f"echo '{heading.format(1)}' >report && "
+           f"echo 'LicenseServer=chips Command=\"cat {sh.work}/report\" Interval=1 Features=sim:Sim' >>$CONFIG")
+        sh(f"{ALLOT} reconfig && as alice {old}/allot sbatch -a 1-4 -L sim -o /dev/null --wrap 'sleep 600'")
+        states = f"{old}/allot squeue -hr -o '%T %r' | sort | uniq -c | xargs"
+        sh.until(states, "2 PENDING Licenses 2 RUNNING None")
+        # The old agent's jobs check out under its host name, and the desk checks in.
+        checkout = "alice $(hostname) tty (v1) (lic/27000 1), start Tue 3/2 9:00, 2 licenses"
+        sh(f"printf '%s\\n' '{heading.format(2)}' \"{checkout}\" >next && mv next report")
+        sh.until(states, "1 PENDING Licenses 3 RUNNING None")
+
+
 if __name__ == "__main__":
     if not RELEASE.is_dir():
         print("skipped: these tests need release 0.1.0, which tests/system/build-release makes from the git history")
@@ -214,4 +232,5 @@ if __name__ == "__main__":
         sys.exit(0)
     sys.exit(main([the_submit_daemon_goes_before_the_agents, the_agents_go_before_the_submit_daemon_and_each_is_killed,
                    an_old_submit_daemon_is_not_cut_off_by_what_it_accepted,
-                   an_old_submit_daemon_refuses_what_a_new_sbatch_leaves_to_it], needs=["ps"]))
+                   an_old_submit_daemon_refuses_what_a_new_sbatch_leaves_to_it,
+                   an_old_submit_daemon_knows_the_licences_of_a_server], needs=["ps"]))

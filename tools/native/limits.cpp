@@ -1,10 +1,12 @@
 #include <algorithm>
 
+#include "schema/base/clock.h"
 #include "schema/base/text.h"
 #include "schema/json/reports.h"
 #include "schema/posix/users.h"
 #include "tools/client/client.h"
 #include "tools/native/commands.h"
+#include "tools/native/licence_details.h"
 #include "tools/native/pool_tables.h"
 
 namespace allot::tools::native {
@@ -37,6 +39,9 @@ Result<int> limits_main(const Arguments& arguments) {
     return 0;
   }
   fmt::print("{}", list.limits.empty() ? "No limits are set or in use.\n" : limit_table(list));
+  for (const LimitUse& use : list.limits) {
+    if (request.with_holders) fmt::print("{}", licence_details(use, read_clocks().wall));
+  }
   ALLOT_ASSIGN(const PoolHealth health, client.call<PoolHealth>(GetHealth{}));
   std::fflush(stdout);
   for (const std::string& problem : pool_problems(health)) warn(printable(problem));
@@ -58,7 +63,8 @@ Command limits_command() {
               {"json", 0, Takes::nothing, "", "as JSON"},
           },
       .notes =
-          "WAITING counts the jobs that a limit does not let start. OUTSIDE is what its probe finds in use elsewhere.",
+          "WAITING counts the jobs that a limit does not let start. OUTSIDE is what its licence server or probe finds\n"
+          "in use elsewhere. Name a licence to see who holds those seats.",
       .examples = "allot limits\nallot limits --me\nallot limits matlab",
       .run = limits_main,
   };

@@ -41,7 +41,7 @@ std::string limit_table(const LimitList& list) {
     const Amount maximum = limit.maximum.value_or(kLargestAmount);
     const Amount taken = limit.used + use.outside.value_or(Amount{});
     rows.push_back({limit.limit, figure(limit.used), use.outside ? figure(*use.outside) : "", figure(maximum),
-                    capped ? figure(std::max(maximum - taken, Amount{})) : "", capped ? gauge_bar(taken, maximum) : "",
+                    capped ? figure(free_under(use)) : "", capped ? gauge_bar(taken, maximum) : "",
                     std::to_string(use.waiting), limit.kind == BlockKind::token ? "" : limit.resource, limit.key,
                     limit.origin, holders_in_words(limit.holders)});
   }

@@ -127,6 +127,11 @@ Result<int> run_simulate(const Arguments& arguments) {
   ALLOT_ASSIGN(const Workload workload, chosen_workload(arguments, client));
   const std::string source = arguments.value("swf").value_or(arguments.value("sacct").value_or("the pool's history"));
   if (workload.jobs.empty() && workload.dropped.empty()) return fail("{} has no job to replay", source);
+  for (const auto& [token, command] : proposed.policy.settings.tokens.probes) {
+    warn(fmt::format(
+        "the replay asks no licence server or probe, so set {}_LIMIT to the seats that are left to the pool",
+        to_upper(token)));
+  }
 
   const StudyProgress progress = progress_bar();
   const bool compares = proposes && (uses_pool || names_present);

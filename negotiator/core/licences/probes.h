@@ -1,45 +1,68 @@
-// When each licence probe runs, and what its answers mean for the pool.
+// When each licence server or probe is asked, and what its answers leave the pool.
 #pragma once
 
 #include <map>
 #include <string>
 #include <vector>
 
+#include "negotiator/core/licences/checkouts.h"
 #include "negotiator/core/outbox.h"
-#include "negotiator/scheduler/scheduler.h"
 
 namespace allot::negotiator {
 
-// One run of a probe is under way at a time. When it fails, its last answer stands.
+// One run of a command is under way at a time. When it fails, its last answer stands. Nothing is kept on disk: a new
+// negotiator grants a token only once it has had an answer of its own.
 class Probes {
  public:
-  Probes(Outbox& outbox, Scheduler& scheduler, const Now& now) : outbox_(outbox), scheduler_(scheduler), now_(now) {}
+  Probes(Outbox& outbox, Scheduler& scheduler, const Now& now);
+  Probes(const Probes&) = delete;
+  Probes& operator=(const Probes&) = delete;
 
+  // A token keeps its answer for as long as it stands for the same feature.
   void configure(const TokenSettings& settings);
   void start_due();
-  void on_finished(const RunProbe& run, const Result<std::string>& output);
+  // The answer to a command that a reload has since changed is dropped.
+  void on_finished(uint64_t serial, const ProbeAnswers& answers, const Settings& settings);
 
   std::optional<BootTime> next_deadline() const;
   std::vector<std::string> problems() const;
-  // The last answer of each probe that has given one.
-  std::map<std::string, Amount> answers() const;
+  // Adds what the last reports said to each token's row, with the names of who holds the seats if `with_holders`.
+  void describe(LimitList& list, bool with_holders) const;
+  std::map<std::string, TokenSupply> supplies() const;
+  // What the servers issue, by resource.
+  Tres issued() const;
+  // Whether that has changed since the last call.
+  bool take_reissued() { return std::exchange(reissued_, false); }
 
  private:
-  struct Probe {
-    std::string command;
+  struct Source {
+    LicenceServer server;
     std::optional<BootTime> due;  // absent while it runs
-    Amount held_at_start;
-    std::optional<Amount> outside;
-    std::string failure;
+    uint64_t serial = 0;          // of the run under way
   };
 
-  Amount held(const std::string& token) const;
+  struct Token {
+    std::string source;
+    std::string feature;
+    TokenSupply supply;
+    std::string fault;  // of the last run, as a clause about the source
+    bool running = false;
+    std::vector<Holding> ended;  // during the run under way
+    std::optional<WallTime> read_at;
+    MatchedSeats seats;
+    bool is_unbounded = false;  // its probe prints a number, and it has no NAME_LIMIT to take that from
+  };
+
+  void on_given_back(const Claim& claim, const Tres& kept);
+  void take_answer(const std::string& name, Token& token, const TokenAnswer& answer, const CheckoutMatcher* matcher);
 
   Outbox& outbox_;
   Scheduler& scheduler_;
   const Now& now_;
-  Seconds interval_{};
-  std::map<std::string, Probe> probes_;
+  std::map<std::string, Source> sources_;  // by what messages call them
+  std::map<std::string, Token, std::less<>> tokens_;
+  uint64_t last_serial_ = 0;
+  bool reissued_ = false;
 };
 
 }  // namespace allot::negotiator

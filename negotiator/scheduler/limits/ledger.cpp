@@ -14,7 +14,9 @@ const config::Rule& kept_copy(Counter& counter, config::Rule&& rule) {
 }
 
 std::optional<Amount> lower_maximum(std::optional<Amount> configured, const TokenSupply* supply) {
-  if (!configured || supply == nullptr || !supply->issued) return configured;
+  if (!configured || supply == nullptr) return configured;
+  // Where only a server can give the maximum, there is none to hand out until it has.
+  if (!supply->issued) return supply->closed && *configured == kLargestAmount ? Amount{} : *configured;
   return std::min(*configured, *supply->issued);
 }
 
@@ -27,7 +29,7 @@ std::optional<Amount> Counter::maximum() const {
 Total Counter::withheld_by_server() const {
   const Amount configured = own_rule->maximum.value_or(kLargestAmount);
   if (supply->closed) return std::max<Total>(configured.ticks, elsewhere);
-  return elsewhere + (configured - maximum().value_or(configured)).ticks;
+  return elsewhere + (configured - maximum().value_or(configured) + supply->queued).ticks;
 }
 
 Blocker Gate::blocker() const {
@@ -38,6 +40,9 @@ Blocker Gate::blocker() const {
   Blocker blocker = config::check(applied, used).value_or(config::as_blocker(applied, used));
   if (is_shut() && wanted <= counter->room(maximum, counter->occupancy.kept))
     blocker.detail = "what is free of it is kept for a running job that has asked for more";
+  if (counter->supply != nullptr && counter->supply->queued > Amount{} && blocker.detail.empty() && is_shut() &&
+      !blocker.never)
+    blocker.detail = "requests that are queued at its licence server get the next seats";
   if (counter->is_closed()) {
     blocker.detail = counter->supply->trouble;
     blocker.never = false;

@@ -13,6 +13,7 @@ struct TokenSupply {
   std::optional<Amount> issued;  // absent: only NAME_LIMIT bounds it
   bool closed = false;           // nothing may be granted, whatever the figures
   std::string trouble;           // why it is closed, or why the figures are old, as a clause
+  Amount queued;                 // not in use, but owed to requests that wait at the server
 
   bool operator==(const TokenSupply&) const = default;
 };

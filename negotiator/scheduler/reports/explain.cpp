@@ -44,6 +44,32 @@ std::string remedy_for_limit(const Blocker& blocker) {
   return remedy;
 }
 
+// A higher limit is no use where the licence server has no more seats.
+std::string remedy_for_licence(const Blocker& blocker, const TokenSupply& supply) {
+  if (supply.closed) return "";
+  if (!supply.issued || blocker.used + blocker.wanted <= *supply.issued) return remedy_for_limit(blocker);
+  const Amount left = blocker.maximum.value_or(Amount{}) - blocker.used - supply.queued;
+  return left > Amount{} ? fmt::format("ask for {} or less", describe_amount(blocker.resource, left)) : "";
+}
+
+void add_supply_to(Blocker& blocker, const TokenSupply& supply) {
+  std::vector<std::string> clauses;
+  if (supply.outside > Amount{} && !blocker.never) {
+    clauses.push_back(fmt::format("needs {}, with {} of {} in use, {} of them outside the pool",
+                                  to_string(blocker.wanted), to_string(blocker.used), to_string(*blocker.maximum),
+                                  to_string(supply.outside)));
+  } else if (blocker.never && blocker.maximum == supply.issued) {
+    clauses.push_back(fmt::format("needs {}, and its licence server issues {}", to_string(blocker.wanted),
+                                  to_string(*supply.issued)));
+  } else if (!supply.trouble.empty() && blocker.detail.empty()) {
+    clauses.push_back(fmt::format("needs {}, with {} of {} in use", to_string(blocker.wanted), to_string(blocker.used),
+                                  to_string(*blocker.maximum)));
+  }
+  if (!blocker.detail.empty()) clauses.push_back(blocker.detail);
+  if (!supply.trouble.empty()) clauses.push_back("these figures are old, since " + supply.trouble);
+  blocker.detail = join(clauses, "; ");
+}
+
 // Explains one candidate, with only the earmarks that are ahead of it in place.
 class Explainer {
  public:
@@ -109,11 +135,8 @@ class Explainer {
   void add_gate(const Gate& gate) {
     Blocker blocker = gate.blocker();
     blocker.holders = holders_of(state_, {gate.counter})[gate.counter];
-    if (blocker.kind == BlockKind::token && gate.counter->elsewhere > 0 && !gate.counter->is_closed()) {
-      blocker.detail = fmt::format("needs {}, with {} of {} in use, {} of them outside the pool",
-                                   to_string(blocker.wanted), to_string(blocker.used), to_string(*blocker.maximum),
-                                   to_string(Amount{narrowed(gate.counter->elsewhere)}));
-    }
+    const TokenSupply* supply = gate.counter->supply;
+    if (supply != nullptr && !supply->closed) add_supply_to(blocker, *supply);
     if (!gate.counter->token) {
       caps_free_at_ = std::max(caps_free_at_, when_open(gate, blocker.holders));
     } else if (gate.is_stuck()) {
@@ -122,7 +145,7 @@ class Explainer {
     // No job's end gives back what it spent of a budget.
     blocker.never =
         blocker.never || (!gate.counter->token && gate.is_stuck() && !state_.budgets.is_renewed(*gate.rule));
-    add_remedy(remedy_for_limit(blocker));
+    add_remedy(supply != nullptr ? remedy_for_licence(blocker, *supply) : remedy_for_limit(blocker));
     answer_.blockers.push_back(std::move(blocker));
   }
 

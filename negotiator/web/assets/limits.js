@@ -3,8 +3,9 @@ import { fetchJson } from "./api.js?token=TOKEN";
 import { bar, byId, counted, duration, element, figure, jobLink, matches, update } from "./elements.js?token=TOKEN";
 
 /** @typedef {{job: string, submitter: string, user: string, amount: number}} Holder */
+/** @typedef {{outside: {state: string, user: string, host: string}[]}} Report */
 /** @typedef {{limit: string, kind: string, key: string, resource: string, used: number, max: number | null,
- *             outside: number | null, waiting: number, origin: string, held_by: Holder[]}} Limit */
+ *             outside: number | null, waiting: number, origin: string, held_by: Holder[], report: Report | null}} Limit */
 /** @typedef {{time: number, used: number, max: number | null, waiting: number}} Sample */
 
 const MOST_CARDS = 48;
@@ -58,6 +59,16 @@ function plot(samples, from, now) {
   return [svg, axis];
 }
 
+/**
+ * The first few who have checked its seats out beyond the pool's tokens.
+ * @param {Limit} limit
+ */
+function outsideHolders(limit) {
+  const names = (limit.report?.outside ?? []).filter((row) => row.state === "checked_out").map((row) => `${row.user} on ${row.host}`);
+  const more = names.length > MOST_HOLDERS ? " and others" : "";
+  return names.length > 0 && element("p", {}, `Outside: ${names.slice(0, MOST_HOLDERS).join(", ")}${more}`);
+}
+
 /** @param {Limit} limit @param {Node[]} history */
 function card(limit, history) {
   const amount = (/** @type {number} */ value) => figure(limit.resource, value);
@@ -71,6 +82,7 @@ function card(limit, history) {
       : element("button", { class: "link", "data-waiting-on": `${limit.limit} ${limit.key}`.trim() }, `${counted(limit.waiting, "job")} waiting`),
       limit.outside !== null && `, ${amount(limit.outside)} in use outside the pool`),
     element("p", {}, ...(limit.held_by.length > 0 ? ["Held by ", ...holderLinks(limit.held_by)] : ["No job holds it"])),
+    outsideHolders(limit),
     ...history);
 }
 

@@ -90,7 +90,7 @@ TEST_CASE("what is accepted and does nothing is told") {
   const std::vector<std::pair<const char*, const char*>> cases = {
       {"MATLAB_LIMT = 2", "did you mean MATLAB_LIMIT?"},
       {"NUM_CPU = 2", "did you mean NUM_CPUS?"},
-      {"A_LIMIT_PROBE = true", "no effect without A_LIMIT"},
+      {"A_LIMIT_PREEMPTS = true", "no effect without A_LIMIT"},
       {"A_LIMIT = 1\nA_LIMIT_PREEMPTS = true", "without a PreemptType"},
       {"PriorityWeightAge=5", "without PriorityType=priority/multifactor"},
       {"PreemptType=preempt/qos\nPreemptMode=SUSPEND,GANG", "does not suspend"},

@@ -346,10 +346,10 @@ TEST_CASE("a probed token is granted only after the probe's first answer, which 
   SmallPool pool("DB_LIMIT = 4\nDB_LIMIT_PROBE = seats");
   pool.want_db(5);
   CHECK(pool.offers().empty());
-  pool.core.on_probe(pool.probes.at(0), std::string("3"), pool.now);
+  pool.core.on_probe(pool.probes.at(0), {{"db", Amount::whole(3)}}, pool.now);
   pool.settle();
   CHECK(pool.offers().size() == 1);
-  pool.core.on_probe(pool.probes.at(0), fail("it timed out"), pool.now);
+  pool.core.on_probe(pool.probes.at(0), {{"db", fail("failed: it timed out")}}, pool.now);
   pool.call(ListLimits{});
   CHECK(pool.offers().empty());
   CHECK(pool.answers.at(0).warnings.at(0).find("timed out") != std::string::npos);

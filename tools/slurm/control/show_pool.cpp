@@ -6,6 +6,8 @@
 #include "schema/base/clock.h"
 #include "schema/base/host_list.h"
 #include "schema/base/text.h"
+#include "schema/base/units.h"
+#include "schema/json/reports.h"
 #include "schema/proto/report.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/limit_list.h"
@@ -207,12 +209,15 @@ Status show_licences(const ShowRequest& request) {
       if (reservation_state(reservation, now) == "ACTIVE")
         reserved += amount_of(reservation.resources, std::string(kTokenPrefix) + limit.limit);
     }
-    const Amount free = std::max(*limit.maximum - limit.used - use.outside.value_or(Amount{}), Amount{});
-    print_record(request,
-                 {"LicenseName=" + limit.limit,
-                  fmt::format("Total={} Used={} Free={} Reserved={} Remote={}", to_string(*limit.maximum),
-                              to_string(limit.used), to_string(free), to_string(reserved), use.outside ? "yes" : "no")},
-                 {.indent = 4, .blank_line = false});
+    std::vector<std::string> lines = {
+        "LicenseName=" + limit.limit,
+        fmt::format("Total={} Used={} Free={} Reserved={} Remote={}", to_string(*limit.maximum), to_string(limit.used),
+                    to_string(free_under(use)), to_string(reserved), use.report || use.outside ? "yes" : "no")};
+    if (use.outside && use.report && use.report->read_at) {
+      lines.push_back(fmt::format("LastConsumed={} LastDeficit={} LastUpdate={}", to_string(limit.used + *use.outside),
+                                  to_string(*use.outside), format_timestamp(*use.report->read_at)));
+    }
+    print_record(request, lines, {.indent = 4, .blank_line = false});
   }
   if (!any && !names.empty()) return fail("License {} not found", join(names));
   if (!any) fmt::print("No licenses configured in Slurm.\n");
