@@ -19,16 +19,16 @@ std::pair<std::string, std::string> split_host_name(std::string_view host) {
 
 // The jobs of one user on the same machines, whose checkouts cannot be told apart.
 struct Allowance {
-  std::vector<const Holding*> holdings;
+  std::vector<const HeldSeats*> holdings;
   Amount left;
   Amount matched;
 };
 
 // A job that ended and the job that took its place were never both in one report.
-Amount most_held_at_once(const std::vector<const Holding*>& holdings) {
+Amount most_held_at_once(const std::vector<const HeldSeats*>& holdings) {
   std::vector<std::pair<WallTime, Amount>> changes;
   changes.reserve(2 * holdings.size());
-  for (const Holding* holding : holdings) {
+  for (const HeldSeats* holding : holdings) {
     changes.emplace_back(holding->from, holding->holder.amount);
     changes.emplace_back(std::max(holding->until, holding->from), Amount{} - holding->holder.amount);
   }
@@ -45,8 +45,9 @@ Amount most_held_at_once(const std::vector<const Holding*>& holdings) {
 
 class Allowances {
  public:
-  explicit Allowances(const std::vector<Holding>& holdings) {
-    for (const Holding& holding : holdings) all_[{holding.holder.user, holding.machines}].holdings.push_back(&holding);
+  explicit Allowances(const std::vector<HeldSeats>& holdings) {
+    for (const HeldSeats& holding : holdings)
+      all_[{holding.holder.user, holding.machines}].holdings.push_back(&holding);
     for (auto& [key, allowance] : all_) {
       allowance.left = most_held_at_once(allowance.holdings);
       for (const std::string& machine : key.second) by_machine_.emplace(Place{key.first, machine}, &allowance);
@@ -70,20 +71,20 @@ class Allowances {
   }
 
   // Of jobs that cannot be told apart, the oldest are taken to have checked out.
-  std::vector<Holding> unused() {
-    std::vector<Holding> unused;
+  std::vector<HeldSeats> unused() {
+    std::vector<HeldSeats> unused;
     for (auto& [key, allowance] : all_) {
       std::sort(allowance.holdings.begin(), allowance.holdings.end(),
-                [](const Holding* a, const Holding* b) { return a->claim < b->claim; });
+                [](const HeldSeats* a, const HeldSeats* b) { return a->claim < b->claim; });
       Amount matched = allowance.matched;
-      for (const Holding* holding : allowance.holdings) {
+      for (const HeldSeats* holding : allowance.holdings) {
         if (holding->until != WallTime::max()) continue;
         const Amount own = std::min(matched, holding->holder.amount);
         matched -= own;
         if (own < holding->holder.amount) unused.emplace_back(*holding).holder.amount -= own;
       }
     }
-    std::sort(unused.begin(), unused.end(), [](const Holding& a, const Holding& b) { return a.claim < b.claim; });
+    std::sort(unused.begin(), unused.end(), [](const HeldSeats& a, const HeldSeats& b) { return a.claim < b.claim; });
     return unused;
   }
 
@@ -96,8 +97,8 @@ class Allowances {
 
 }  // namespace
 
-Holding holding_of(const Claim& claim, Amount amount) {
-  Holding holding{
+HeldSeats holding_of(const Claim& claim, Amount amount) {
+  HeldSeats holding{
       .holder = {claim.job, claim.submitter, claim.facts.user, amount}, .claim = claim.id, .from = claim.started};
   holding.machines.reserve(claim.parts.size());
   for (const ClaimPart& part : claim.parts) holding.machines.push_back(part.machine);
@@ -160,9 +161,10 @@ std::vector<JobId> CheckoutMatcher::suspects(const std::string& resource, const 
   return jobs;
 }
 
-MatchedSeats CheckoutMatcher::match(const std::string& token, const FeatureUse& use, std::vector<Holding> ended) const {
+MatchedSeats CheckoutMatcher::match(const std::string& token, const FeatureUse& use,
+                                    std::vector<HeldSeats> ended) const {
   const std::string resource = std::string(kTokenPrefix) + token;
-  std::vector<Holding> holdings = std::move(ended);
+  std::vector<HeldSeats> holdings = std::move(ended);
   if (const auto found = by_token_.find(resource); found != by_token_.end()) {
     for (const Claim* claim : found->second)
       holdings.push_back(holding_of(*claim, amount_of(claim->charged, resource)));

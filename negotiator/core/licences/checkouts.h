@@ -12,7 +12,7 @@
 namespace allot::negotiator {
 
 // So much of a token, which one job held for a time.
-struct Holding {
+struct HeldSeats {
   Holder holder;
   ClaimId claim{};
   std::vector<std::string> machines;
@@ -20,13 +20,13 @@ struct Holding {
   WallTime until = WallTime::max();
 };
 
-Holding holding_of(const Claim& claim, Amount amount);
+HeldSeats holding_of(const Claim& claim, Amount amount);
 
 struct MatchedSeats {
   Amount outside;
   Amount queued;  // what requests outside will take as soon as the pool's jobs check in
   std::vector<OutsideSeats> holders;
-  std::vector<Holding> unused;  // what running jobs hold, and the report does not show them to have checked out
+  std::vector<HeldSeats> unused;  // what running jobs hold, and the report does not show them to have checked out
 };
 
 // The machines and running jobs of one moment. It refers to the scheduler's, so it must not outlive a change of them.
@@ -35,7 +35,7 @@ class CheckoutMatcher {
   CheckoutMatcher(const Scheduler& scheduler, const Settings& settings);
 
   // A report shows some unknown moment of its command's run, so `ended` has what jobs gave back during that run.
-  MatchedSeats match(const std::string& token, const FeatureUse& use, std::vector<Holding> ended) const;
+  MatchedSeats match(const std::string& token, const FeatureUse& use, std::vector<HeldSeats> ended) const;
 
  private:
   struct HostName {

@@ -122,7 +122,7 @@ void Probes::take_answer(const std::string& name, Token& token, const TokenAnswe
                          const CheckoutMatcher* matcher) {
   TokenSupply& supply = token.supply;
   const std::optional<Amount> issued_before = supply.issued;
-  std::vector<Holding> ended = std::exchange(token.ended, {});
+  std::vector<HeldSeats> ended = std::exchange(token.ended, {});
   token.running = false;
   token.fault.clear();
   if (const auto* error = std::get_if<Error>(&answer)) {
@@ -185,7 +185,7 @@ void Probes::describe(LimitList& list, bool with_holders) const {
     if (!with_holders) continue;
     const std::vector<OutsideSeats>& holders = token.seats.holders;
     report.outside.assign(holders.begin(), holders.begin() + std::min(holders.size(), kMostListedSeats));
-    for (const Holding& holding : token.seats.unused) {
+    for (const HeldSeats& holding : token.seats.unused) {
       const Claim* claim = scheduler_.find_claim(holding.claim);
       const bool still_holds = claim != nullptr && amount_of(claim->charged, use.limit.resource) > Amount{};
       if (still_holds && report.unused.size() < kMostListedSeats) report.unused.push_back(holding.holder);

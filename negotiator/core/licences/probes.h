@@ -47,7 +47,7 @@ class Probes {
     TokenSupply supply;
     std::string fault;  // of the last run, as a clause about the source
     bool running = false;
-    std::vector<Holding> ended;  // during the run under way
+    std::vector<HeldSeats> ended;  // during the run under way
     std::optional<WallTime> read_at;
     MatchedSeats seats;
     bool is_unbounded = false;  // its probe prints a number, and it has no NAME_LIMIT to take that from
