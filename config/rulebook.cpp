@@ -7,6 +7,7 @@
 #include "config/accounts/tree.h"
 #include "config/calendar.h"
 #include "config/rules/job_rules.h"
+#include "config/rules/slot_weight.h"
 #include "config/settings.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/gres.h"
@@ -18,6 +19,11 @@ namespace {
 Policy with_initial_accounts(Policy policy) {
   add_initial_accounts(policy.accounts);
   return policy;
+}
+
+// Weights such as 0.1 are inexact, and a sum just under a whole number would lose a unit when it is rounded down.
+double without_rounding_error(double billing) {
+  return std::round(billing * 1e8) / 1e8;
 }
 
 template <class Map>
@@ -51,11 +57,15 @@ struct Rulebook::Index {
   Index(Policy given, const std::vector<Machine>& machines, const Tres& issued)
       : policy(with_initial_accounts(std::move(given))), caps(policy, machines, issued) {
     for (const PartitionSpec& partition : policy.settings.partitions) partitions[partition.name] = &partition;
+    if (policy.settings.priority.slot_weight.empty()) return;
+    if (auto weight = SlotWeight::parse(policy.settings.priority.slot_weight, policy.settings))
+      slot_weight = *std::move(weight);
   }
 
   const Policy policy;
   const Caps caps;
   std::map<std::string_view, const PartitionSpec*> partitions;
+  std::optional<SlotWeight> slot_weight;
 };
 
 Rulebook::Rulebook(Policy policy, const std::vector<Machine>& machines, const Tres& issued)
@@ -139,20 +149,27 @@ std::optional<WallTime> Rulebook::next_change(WallTime now) const {
 
 double Rulebook::billing(std::string_view partition_name, const Tres& charged) const {
   const PartitionSpec* spec = partition(partition_name);
-  if (spec == nullptr || spec->billing_weights.empty()) return amount_of(charged, "cpu").real();
+  if (spec == nullptr || spec->billing_weights.empty()) {
+    const std::optional<double> weight = index_->slot_weight ? index_->slot_weight->of(charged) : std::nullopt;
+    return weight ? without_rounding_error(*weight) : amount_of(charged, "cpu").real();
+  }
   double summed = 0;
   double largest = 0;
   for (const auto& [resource, weight] : spec->billing_weights) {
     const double term = resource == "billing" ? 0 : amount_of(charged, resource).real() * weight;
-    const bool pool_wide = resource.starts_with(kTokenPrefix) || resource.starts_with("bb/");
+    const bool pool_wide = resource.starts_with(kTokenPrefix) || resource.starts_with(kBurstBufferPrefix);
     if (policy().settings.priority.max_tres && !pool_wide) {
       largest = std::max(largest, term);
     } else {
       summed += term;
     }
   }
-  // Weights such as 0.1 are inexact, and a sum just under a whole number would lose a unit when it is rounded down.
-  return std::round((summed + largest) * 1e8) / 1e8;
+  return without_rounding_error(summed + largest);
+}
+
+void Rulebook::add_burst_buffer(const Request& request, Tres& charge) const {
+  const std::string& name = policy().settings.accounting.burst_buffer;
+  if (request.burst_buffer > Amount{} && !name.empty()) charge[name] = request.burst_buffer;
 }
 
 Tres Rulebook::least_charge(const Request& request, std::string_view partition_name) const {
@@ -160,6 +177,7 @@ Tres Rulebook::least_charge(const Request& request, std::string_view partition_n
   Tres charge = request.tokens;
   for (const auto& [resource, amount] : request.per_machine)
     charge[resource] = amount_on_machines(resource, amount, machines);
+  add_burst_buffer(request, charge);
   charge["node"] = Amount::whole(machines);
   charge["billing"] = Amount::whole(saturated_amount(std::floor(billing(partition_name, charge))).floor());
   return charge;
@@ -199,6 +217,13 @@ int64_t Rulebook::association_priority(const JobFacts& facts) const {
 std::optional<Amount> Rulebook::token_maximum(std::string_view name) const {
   const TokenLimit* limit = token_limit(policy().settings, name);
   return limit == nullptr ? std::nullopt : std::optional(limit->maximum);
+}
+
+std::optional<Amount> Rulebook::pool_wide_total(std::string_view resource) const {
+  if (resource.starts_with(kTokenPrefix)) return token_maximum(resource.substr(kTokenPrefix.size()));
+  const AccountingSettings& accounting = policy().settings.accounting;
+  if (resource != accounting.burst_buffer || !accounting.burst_buffer_size) return std::nullopt;
+  return accounting.burst_buffer_size->maximum;
 }
 
 bool depends_on_machines(const Settings& settings) {

@@ -92,6 +92,9 @@ class Rulebook {
   // Billing before it is rounded down.
   double billing(std::string_view partition, const Tres& charged) const;
 
+  // Under the name that the pool gives it.
+  void add_burst_buffer(const Request& request, Tres& charge) const;
+
   // The least that a request is charged in a partition, before a machine is chosen: resources, tokens, node, billing.
   Tres least_charge(const Request& request, std::string_view partition) const;
 
@@ -106,6 +109,8 @@ class Rulebook {
   int64_t association_priority(const JobFacts& facts) const;
   // Of a token, by its bare name.
   std::optional<Amount> token_maximum(std::string_view name) const;
+  // Of a resource that is on no machine: a token, or the burst buffer.
+  std::optional<Amount> pool_wide_total(std::string_view resource) const;
 
   bool is_admin(const Caller& caller) const;
   // Admins and operators.

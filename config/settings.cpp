@@ -1,5 +1,7 @@
 #include "config/settings.h"
 
+#include <algorithm>
+
 #include "config/keys/sections.h"
 #include "schema/posix/files.h"
 #include "schema/resources/amount.h"
@@ -12,7 +14,8 @@ Result<LoadedSettings> settings_of(Configuration configuration, std::string sour
   loading.settings().source = std::move(source);
   if (loading.has_faults()) return std::move(loading).finish();
   for (const auto step : {read_pool_keys, read_hook_keys, read_token_keys, read_machine_keys, read_node_records,
-                          read_partition_records, read_limit_records, report_unknown_licences, report_unused_keys})
+                          read_resource_keys, read_partition_records, read_limit_records, report_uncounted_resources,
+                          report_unknown_licences, report_unused_keys})
     step(loading);
   return std::move(loading).finish();
 }
@@ -100,6 +103,10 @@ const PartitionSpec* default_partition(const Settings& settings) {
     if (partition.is_default) return &partition;
   }
   return nullptr;
+}
+
+int64_t cpus_in_a_core(const NodeSpec& node) {
+  return node.cpus == int64_t{node.sockets} * node.cores_per_socket ? 1 : std::max(node.threads_per_core, 1);
 }
 
 Tres capacity_of(const NodeSpec& node) {

@@ -37,6 +37,11 @@ const NodeSpec* find_node(const Settings& settings, std::string_view name);
 const PartitionSpec* find_partition(const Settings& settings, std::string_view name);
 const PartitionSpec* default_partition(const Settings& settings);
 
+// Sets those of a partition's fields, each Key=Value, that may change while the pool runs. It may fail half done.
+Status change_partition(PartitionSpec& partition, const std::vector<std::string>& fields, const JobSettings& pool);
+
+// 1 where the line counts each core as one CPU.
+int64_t cpus_in_a_core(const NodeSpec& node);
 // What a NodeName= line gives a machine, with typed amounts also under their untyped names.
 Tres capacity_of(const NodeSpec& node);
 

@@ -3,6 +3,7 @@
 
 #include "config/accounts/editor.h"
 #include "config/rules/caps.h"
+#include "config/rules/resource_kinds.h"
 #include "config/settings.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
@@ -24,7 +25,9 @@ bool has_association(const Accounts& store, const JobFacts& job) {
 std::string lost_by(const JobFacts& job, const Accounts& before, const Accounts& after) {
   if (was_deleted(before.qos, after.qos, job.qos)) return "QoS " + job.qos;
   if (was_deleted(before.accounts, after.accounts, job.account)) return "account " + job.account;
-  if (was_deleted(before.pools, after.pools, job.resource_pool)) return "resource pool " + job.resource_pool;
+  if (was_deleted(before.pools, after.pools, job.resource_pool))
+    return "resource pool " + pool_name(before, job.resource_pool);
+  if (was_deleted(before.templates, after.templates, job.job_template)) return "template " + job.job_template;
   if (was_deleted(before.reservations, after.reservations, job.reservation)) return "reservation " + job.reservation;
   if (has_association(before, job) && !has_association(after, job))
     return describe_association({.account = job.account, .user = job.user});
@@ -54,6 +57,21 @@ void warn_of_unknown_licences(const Settings& settings, const Accounts& accounts
   }
   for (const auto& [name, reservation] : accounts.reservations) {
     for (const auto& [resource, amount] : reservation.resources) check("reservation " + name, resource);
+  }
+}
+
+// Once for each field and resource, however many have set it.
+void warn_of_uncounted_limits(const Settings& settings, const Accounts& accounts, std::vector<std::string>& warnings) {
+  std::set<std::pair<std::string_view, std::string_view>> set;
+  const auto note = [&](const std::vector<StoredLimit>& limits) {
+    for (const StoredLimit& limit : limits) set.emplace(limit.name, limit.resource);
+  };
+  for (const auto& [name, qos] : accounts.qos) note(qos.limits);
+  for (const Association* association : all_associations(accounts)) note(association->limits);
+  for (const auto& [name, resource] : set) {
+    const LimitField* field = find_limit_field(Home::qos, name);
+    if (const auto why = why_uncounted(settings, resource, field != nullptr && field->kind == RuleKind::budget))
+      warnings.push_back(fmt::format("the accounts' {} on {} has no effect: {}", name, resource, *why));
   }
 }
 
@@ -143,6 +161,7 @@ Result<std::vector<std::string>> check_settings(const Settings& settings, const 
                       warnings);
   }
   warn_of_unknown_licences(settings, accounts, warnings);
+  warn_of_uncounted_limits(settings, accounts, warnings);
   return warnings;
 }
 

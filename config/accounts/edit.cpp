@@ -83,7 +83,7 @@ Result<Order> read_order(const Editor& editor, const EntityRow& row, const Accou
     if (edit.verb != EditVerb::modify || row.entity == Entity::reservation) {
       ALLOT_ASSIGN(const bool selects, select_by(editor, row, word, false, order));
       if (selects) continue;
-    } else if (is_spelling("Name|NewName", word.field)) {
+    } else if (row.entity != Entity::pool && is_spelling("Name|NewName", word.field)) {
       return fail("names cannot be changed; add a new {} and delete the old one", row.noun);
     }
     order.words.push_back(std::move(word));

@@ -68,7 +68,6 @@ Result<bool> set_limit(Editor& editor, const LimitTarget& target, const Word& wo
 // Adds the names of the limits to `fields`, and says which of them was probably meant.
 Error unknown_field(const Editor& editor, const LimitTarget& target, std::string_view noun, const Word& word,
                     std::vector<std::string> fields);
-bool is_tracked(const Settings& settings, std::string_view resource);
 
 // `other_fields` are those that the caller has dealt with, for the error that a mistyping gets.
 template <class T>

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "config/accounts/editor.h"
+#include "config/rules/resource_kinds.h"
 #include "config/settings.h"
 #include "schema/base/units.h"
 #include "schema/resources/amount.h"
@@ -66,7 +67,7 @@ Result<TresChanges> parse_tres_maxima(Editor& editor, const Tres& present, const
   bool clears_some = false;
   for (const auto& [name, maximum] : changes) {
     clears_some = clears_some || !maximum;
-    if (maximum && !is_tracked(editor.settings(), name))
+    if (maximum && !is_tracked(editor.settings().accounting, name))
       return fail("{} is not tracked; add it to AccountingStorageTRES first", name);
   }
   // Slurm changes only the resources that are named. To CraneSched the list is the whole value.
@@ -78,6 +79,26 @@ Result<TresChanges> parse_tres_maxima(Editor& editor, const Tres& present, const
       editor.warnings.push_back(fmt::format("{} no longer limits {}; += would have kept it", word.field, name));
   }
   return changes;
+}
+
+// In a pool that has no machines yet, any may come.
+bool is_on_no_machine(const Editor& editor, const std::string& resource) {
+  const std::vector<NodeSpec>& nodes = editor.settings().nodes;
+  const std::vector<Machine>& machines = editor.in_use.machines;
+  if (!resource.starts_with(kGresPrefix) || (nodes.empty() && machines.empty())) return false;
+  const auto in_node = [&](const NodeSpec& node) { return !node.gres.empty() && capacity_of(node).contains(resource); };
+  const auto in_machine = [&](const Machine& machine) {
+    return std::ranges::any_of(machine.slots, [&](const Slot& slot) { return slot.capacity.contains(resource); });
+  };
+  return std::ranges::none_of(nodes, in_node) && std::ranges::none_of(machines, in_machine);
+}
+
+void warn_if_uncounted(Editor& editor, const LimitField& field, const std::string& resource) {
+  std::optional<std::string> why = why_uncounted(editor.settings(), resource, field.kind == RuleKind::budget);
+  if (!why && field.kind != RuleKind::minimum && is_on_no_machine(editor, resource)) why = "no machine has any yet";
+  if (!why) return;
+  std::string warning = fmt::format("{} on {} has no effect: {}", spelling(field, editor.dialect), resource, *why);
+  if (!contains(editor.warnings, warning)) editor.warnings.push_back(std::move(warning));
 }
 
 Status change_limit(Editor& editor, const LimitTarget& target, const LimitField& field, const Word& word) {
@@ -108,6 +129,7 @@ Status change_limit(Editor& editor, const LimitTarget& target, const LimitField&
     if (const std::optional<Amount>& maximum = change.second) {
       if (const auto doubt = unknown_licence(editor.settings(), change.first))
         editor.warnings.push_back(fmt::format("{} names {}", word.field, *doubt));
+      warn_if_uncounted(editor, field, change.first);
       target.limits->push_back(
           {std::string(field.name), change.first, *maximum, partition, dialect, editor.caller.user, editor.now});
     }
@@ -116,11 +138,6 @@ Status change_limit(Editor& editor, const LimitTarget& target, const LimitField&
 }
 
 }  // namespace
-
-bool is_tracked(const Settings& settings, std::string_view resource) {
-  return settings.accounting.tracks_all || contains(settings.accounting.tracked_tres, resource) ||
-         is_spelling("cpu|mem|energy|node|billing|disk|fs/disk|vmem|pages", resource);
-}
 
 Result<bool> set_limit(Editor& editor, const LimitTarget& target, const Word& word) {
   if (target.limits == nullptr) return false;

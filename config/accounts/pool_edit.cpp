@@ -10,15 +10,24 @@ namespace {
 
 constexpr int64_t kLargestWeight = 999'999;
 
+Status rename_pool(Editor& editor, ResourcePool& pool, const Word& word) {
+  if (pool.name == kDefaultPool) return fail("the Default pool cannot be renamed");
+  ALLOT_TRY(check_new_name("resource pool", word.value));
+  if (const auto other = pool_id(editor.store, word.value); other && *other != pool.name)
+    return fail("resource pool {} exists already", pool_name(editor.store, *other));
+  pool.shown_as = word.value == pool.name ? "" : word.value;
+  return {};
+}
+
 constexpr Attribute<ResourcePool> kPoolAttributes[] = {
+    {"Name|NewName", rename_pool},
     {"Weight", [](Editor&, ResourcePool& pool,
                   const Word& word) { return store_value(pool.weight, parse_count(word.value, kLargestWeight)); }},
 };
 
 Status set_template_pool(Editor& editor, JobTemplate& edited, const Word& word) {
-  ALLOT_ASSIGN(const ResourcePool* pool,
-               require_named(editor.store.pools, "resource pool", word.value.empty() ? kDefaultPool : word.value));
-  edited.pool = pool->name == kDefaultPool ? "" : pool->name;
+  ALLOT_ASSIGN(const std::string id, pool_id(editor.store, word.value.empty() ? kDefaultPool : word.value));
+  edited.pool = id == kDefaultPool ? "" : id;
   return {};
 }
 
@@ -112,26 +121,38 @@ constexpr Attribute<SchedulerParameters> kParameterAttributes[] = {
      }},
 };
 
-// The entry that an order is about, which `add` makes from `fresh`.
-template <class Map>
-Result<typename Map::mapped_type*> entry_for(Map& map, std::string_view noun, EditVerb verb,
-                                             typename Map::mapped_type fresh) {
-  const std::string name = fresh.name;
-  if (verb != EditVerb::add) return require_named(map, noun, name);
-  ALLOT_TRY(check_new_name(noun, name));
-  if (const auto* old = find_named(map, name))
-    return fail("{} {} exists already; use modify to change it", noun, old->name);
-  return &(map[name] = std::move(fresh));
+Result<JobTemplate*> add_template(Accounts& store, const std::string& name) {
+  ALLOT_TRY(check_new_name("template", name));
+  if (const JobTemplate* old = find_named(store.templates, name))
+    return fail("template {} exists already; use modify to change it", old->name);
+  return &(store.templates[name] = {.name = name, .lowest_priority = -2, .highest_priority = 2});
 }
 
-Status remove_pool(Accounts& store, const std::string& name) {
-  if (name == kDefaultPool) return fail("the Default pool cannot be deleted; its weight can be 0");
+// Returns its id. A script that replaces the store gives a pool the id that it had, and so its jobs and its past use.
+Result<std::string> add_pool(Editor& editor, const std::string& name) {
+  ALLOT_TRY(check_new_name("resource pool", name));
+  if (const auto old = pool_id(editor.store, name))
+    return fail("resource pool {} exists already; use modify to change it", pool_name(editor.store, *old));
+  const Accounts& before = editor.before.accounts;
+  const Result<std::string> former = pool_id(before, name);
+  const auto is_taken = [&](const std::string& id) {
+    return editor.store.pools.contains(id) || (before.pools.contains(id) && !(former && *former == id));
+  };
+  std::string id = former ? *former : name;
+  for (int number = 2; is_taken(id); ++number) id = fmt::format("{}~{}", name, number);
+  editor.store.pools[id] = {.name = id, .shown_as = id == name ? "" : name};
+  return id;
+}
+
+Status remove_pool(Accounts& store, const std::string& id) {
+  if (id == kDefaultPool) return fail("the Default pool cannot be deleted; its weight can be 0");
   std::vector<std::string> users;
   for (const auto& [template_name, job_template] : store.templates) {
-    if (job_template.pool == name) users.push_back("template " + template_name);
+    if (job_template.pool == id) users.push_back("template " + template_name);
   }
-  if (!users.empty()) return fail("resource pool {} cannot be deleted: it is used by {}", name, some_of(users));
-  store.pools.erase(name);
+  if (!users.empty())
+    return fail("resource pool {} cannot be deleted: it is used by {}", pool_name(store, id), some_of(users));
+  store.pools.erase(id);
   return {};
 }
 
@@ -140,11 +161,12 @@ Status remove_pool(Accounts& store, const std::string& name) {
 Status edit_pools(Editor& editor, const Order& order) {
   ALLOT_TRY(editor.require_operator("change a resource pool"));
   for (const std::string& name : order.names) {
-    ALLOT_ASSIGN(ResourcePool * pool, entry_for(editor.store.pools, "resource pool", order.verb, {.name = name}));
-    editor.touched.push_back(pool->name);
-    ALLOT_TRY(order.verb == EditVerb::remove
-                  ? remove_pool(editor.store, editor.touched.back())
-                  : apply_words<ResourcePool>(editor, "a resource pool", kPoolAttributes, *pool, {}, order.words));
+    ALLOT_ASSIGN(const std::string id,
+                 order.verb == EditVerb::add ? add_pool(editor, name) : pool_id(editor.store, name));
+    editor.touched.push_back(pool_name(editor.store, id));
+    ALLOT_TRY(order.verb == EditVerb::remove ? remove_pool(editor.store, id)
+                                             : apply_words<ResourcePool>(editor, "a resource pool", kPoolAttributes,
+                                                                         editor.store.pools.at(id), {}, order.words));
   }
   return {};
 }
@@ -152,8 +174,9 @@ Status edit_pools(Editor& editor, const Order& order) {
 Status edit_templates(Editor& editor, const Order& order) {
   ALLOT_TRY(editor.require_operator("change a job template"));
   for (const std::string& name : order.names) {
-    ALLOT_ASSIGN(JobTemplate * edited, entry_for(editor.store.templates, "template", order.verb,
-                                                 {.name = name, .lowest_priority = -2, .highest_priority = 2}));
+    ALLOT_ASSIGN(JobTemplate * edited, order.verb == EditVerb::add
+                                           ? add_template(editor.store, name)
+                                           : require_named(editor.store.templates, "template", name));
     editor.touched.push_back(edited->name);
     if (order.verb == EditVerb::remove) {
       editor.store.templates.erase(editor.touched.back());

@@ -24,6 +24,18 @@ Accounts initial_accounts() {
   return accounts;
 }
 
+std::string pool_name(const Accounts& accounts, const std::string& id) {
+  const auto found = accounts.pools.find(id);
+  return found == accounts.pools.end() || found->second.shown_as.empty() ? id : found->second.shown_as;
+}
+
+Result<std::string> pool_id(const Accounts& accounts, std::string_view name) {
+  std::map<std::string, std::string, std::less<>> ids;
+  for (const auto& [id, pool] : accounts.pools) ids[pool_name(accounts, id)] = id;
+  ALLOT_ASSIGN(const std::string* id, require_named(ids, "resource pool", name));
+  return *id;
+}
+
 void add_initial_accounts(Accounts& accounts) {
   Accounts initial = initial_accounts();
   accounts.accounts.merge(initial.accounts);

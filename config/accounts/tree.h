@@ -43,6 +43,11 @@ auto require_named(Map& map, std::string_view noun, std::string_view name, Refus
   return fail(cause, "there is no {} '{}'{}", noun, name, suggestion(name, names_in(map)));
 }
 
+// What people call the resource pool that templates and jobs know as `id`. The two differ once it has been renamed.
+std::string pool_name(const Accounts& accounts, const std::string& id);
+// The id of the resource pool that people call `name`, in any letter case.
+Result<std::string> pool_id(const Accounts& accounts, std::string_view name);
+
 // Adds whichever of root, normal and Default are missing.
 void add_initial_accounts(Accounts& accounts);
 

@@ -2,6 +2,7 @@
 
 #include "config/calendar.h"
 #include "config/keys/sections.h"
+#include "config/rules/resource_kinds.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/gres.h"
 #include "schema/resources/limit_list.h"

@@ -103,6 +103,11 @@ bool Loading::apply(const Keys& keys, const Record& record) {
   return faults_.size() == faults_before;
 }
 
+std::string Loading::origin_of(std::string_view key) const {
+  const Macro* macro = configuration_.macros.find(key);
+  return macro != nullptr ? macro->origin : std::string();
+}
+
 void Loading::fault(std::string_view origin, std::string_view message) {
   faults_.push_back(fmt::format("{}: {}", origin, message));
 }

@@ -41,6 +41,8 @@ class Loading {
   // Whether another value, a condition or a record reads the key.
   bool is_referred_to(const Macro& macro) const { return referred_to_.contains(macro.name); }
   bool is_used(const Macro& macro) const { return used_.contains(macro.name) || is_referred_to(macro); }
+  // Empty if the key is not set.
+  std::string origin_of(std::string_view key) const;
   // The keys that apply() has been given.
   const std::vector<std::string>& known_keys() const { return known_keys_; }
 

@@ -52,6 +52,36 @@ NodeNames read_node_sets(Loading& loading) {
   return known;
 }
 
+Keys gpu_default_keys(PartitionSpec& partition) {
+  return {{"DefCpuPerGPU", into(partition.default_cpus_per_gpu, read_count_cap)},
+          {"DefMemPerGPU", into(partition.default_mem_per_gpu, read_memory_cap)}};
+}
+
+// "DefCpuPerGPU=4,DefMemPerGPU=8G", which replaces both.
+Status set_job_defaults(PartitionSpec& partition, std::string_view text) {
+  partition.default_cpus_per_gpu = partition.default_mem_per_gpu = std::nullopt;
+  const Keys keys = gpu_default_keys(partition);
+  for (const std::string& item : split_list(text == "(null)" ? "" : text)) {
+    const size_t equals = item.find('=');
+    const Key* key = find_key(keys, item.substr(0, equals));
+    if (key == nullptr || equals == std::string::npos)
+      return fail("'{}' is neither DefCpuPerGPU=N nor DefMemPerGPU=SIZE", printable(item));
+    ALLOT_TRY(key->set(item.substr(equals + 1)));
+  }
+  return {};
+}
+
+// The fields that `scontrol update` can also change.
+Keys changeable_partition_keys(PartitionSpec& partition) {
+  Keys keys = gpu_default_keys(partition);
+  keys.insert(keys.end(), {
+                              {"JobDefaults", [&](std::string_view text) { return set_job_defaults(partition, text); }},
+                              {"RootOnly", into(partition.root_only, read_flag)},
+                              {"ReqResv", into(partition.requires_reservation, read_flag)},
+                          });
+  return keys;
+}
+
 Keys partition_keys(PartitionSpec& partition, Loading& loading, const NodeNames& known) {
   const auto nodes = [&](std::string_view text) {
     partition.all_nodes = iequals(text, "ALL");
@@ -63,7 +93,10 @@ Keys partition_keys(PartitionSpec& partition, Loading& loading, const NodeNames&
     if (place > 1) loading.note_unused(partition.origin, "OverSubscribe=" + printable(text));
     return place == 1;
   };
-  return {
+  const auto cores = [&](std::string_view text) -> Result<bool> {
+    return read_whole_cores(text, loading, partition.origin);
+  };
+  Keys keys = {
       {"Nodes", into(partition.nodes, nodes)},
       {"Default", into(partition.is_default, read_flag)},
       {"State", one_of(partition.state, {"UP", "DOWN", "DRAIN", "INACTIVE"})},
@@ -95,11 +128,10 @@ Keys partition_keys(PartitionSpec& partition, Loading& loading, const NodeNames&
       {"OverSubscribe", into(partition.exclusive, exclusive)},
       {"Shared", into(partition.exclusive, exclusive)},
       {"Hidden", into(partition.hidden, read_flag)},
+      {"SelectTypeParameters", into(partition.whole_cores, cores)},
       {"AllocNodes"},
       {"Alternate"},
       {"CpuBind"},
-      {"DefCpuPerGPU"},
-      {"DefMemPerGPU"},
       {"DisableRootJobs"},
       {"ExclusiveTopo"},
       {"ExclusiveUser"},
@@ -108,17 +140,18 @@ Keys partition_keys(PartitionSpec& partition, Loading& loading, const NodeNames&
       {"MaxCPUsPerSocket"},
       {"OverTimeLimit"},
       {"PowerDownOnIdle"},
-      {"ReqResv"},
       {"ResumeTimeout"},
-      {"RootOnly"},
-      {"SelectTypeParameters"},
       {"SuspendTime"},
       {"SuspendTimeout"},
       {"Topology"},
   };
+  for (Key& key : changeable_partition_keys(partition)) keys.push_back(std::move(key));
+  return keys;
 }
 
-void inherit_memory_settings(PartitionSpec& partition, const JobSettings& pool) {
+void inherit_job_settings(PartitionSpec& partition, const JobSettings& pool) {
+  if (!partition.default_cpus_per_gpu) partition.default_cpus_per_gpu = pool.default_cpus_per_gpu;
+  if (!partition.default_mem_per_gpu) partition.default_mem_per_gpu = pool.default_mem_per_gpu;
   if (!partition.default_mem_per_cpu && !partition.default_mem_per_node) {
     partition.default_mem_per_node = pool.default_mem_per_node;
     if (!pool.default_mem_per_node) partition.default_mem_per_cpu = pool.default_mem_per_cpu;
@@ -141,7 +174,7 @@ Status add_partition(PartitionSpec partition, Loading& loading) {
     partition.default_time = partition.max_time;
   }
   if (iequals(partition.qos, "N/A")) partition.qos.clear();
-  inherit_memory_settings(partition, settings.jobs);
+  inherit_job_settings(partition, settings.jobs);
   for (PartitionSpec& earlier : settings.partitions) {
     if (!partition.is_default || !earlier.is_default) continue;
     loading.warn(partition.origin,
@@ -154,9 +187,26 @@ Status add_partition(PartitionSpec partition, Loading& loading) {
 
 }  // namespace
 
+Status change_partition(PartitionSpec& partition, const std::vector<std::string>& fields, const JobSettings& pool) {
+  const Keys keys = changeable_partition_keys(partition);
+  for (const std::string& field : fields) {
+    const size_t equals = field.find('=');
+    const std::string name = printable(field.substr(0, equals));
+    const Key* key = find_key(keys, name);
+    if (key == nullptr || equals == std::string::npos) {
+      return fail("{} cannot be updated here: change the configuration, and run `scontrol reconfigure`{}", name,
+                  suggestion(name, key_names(keys)));
+    }
+    if (const Status set = key->set(field.substr(equals + 1)); !set) return located(key->name, set.error());
+  }
+  inherit_job_settings(partition, pool);
+  return {};
+}
+
 void read_partition_records(Loading& loading) {
   const NodeNames known = read_node_sets(loading);
-  PartitionSpec defaults = {.priority_tier = 1, .priority_job_factor = 1};
+  PartitionSpec defaults = {
+      .priority_tier = 1, .priority_job_factor = 1, .whole_cores = loading.settings().whole_cores};
   for (const Record& record : loading.configuration().records) {
     if (record.kind != "PartitionName") continue;
     PartitionSpec partition = defaults;

@@ -4,6 +4,7 @@
 
 #include "config/calendar.h"
 #include "config/keys/sections.h"
+#include "config/rules/resource_kinds.h"
 #include "schema/base/units.h"
 #include "schema/posix/resource_limits.h"
 #include "schema/resources/tres_text.h"
@@ -12,11 +13,6 @@ namespace allot::config {
 namespace {
 
 constexpr Seconds kNoTimeLimit = std::chrono::years{100};
-
-std::string origin_of_key(const Loading& loading, std::string_view key) {
-  const Macro* macro = loading.configuration().macros.find(key);
-  return macro != nullptr ? macro->origin : std::string();
-}
 
 // A word of a list of flags, and what it turns on.
 struct FlagWord {
@@ -34,7 +30,7 @@ Setter flag_words(Loading& loading, std::string_view key, std::vector<FlagWord> 
       if (found != words.end()) {
         for (bool* target : found->targets) *target = true;
       } else if (ignored.empty() || read_choice(item, ignored)) {
-        loading.note_unused(origin_of_key(loading, key), fmt::format("{}={}", key, printable(item)));
+        loading.note_unused(loading.origin_of(key), fmt::format("{}={}", key, printable(item)));
       } else {
         std::vector<std::string> known = ignored;
         for (const FlagWord& row : words) known.emplace_back(row.word);
@@ -87,7 +83,7 @@ Keys general_keys(Settings& settings) {
 
 Status set_reset_period(Loading& loading, std::string_view text) {
   if (iequals(text, "NOW")) {
-    loading.warn(origin_of_key(loading, "PriorityUsageResetPeriod"),
+    loading.warn(loading.origin_of("PriorityUsageResetPeriod"),
                  "PriorityUsageResetPeriod=NOW has no effect; run `sacctmgr modify account root set RawUsage=0`");
     return {};
   }
@@ -142,9 +138,13 @@ Result<Seconds> read_exempt_time(std::string_view text) {
 Keys sharing_keys(Loading& loading) {
   Settings& settings = loading.settings();
   const auto mode = [&loading](std::string_view text) {
-    return read_preempt_mode(text, loading, origin_of_key(loading, "PreemptMode"));
+    return read_preempt_mode(text, loading, loading.origin_of("PreemptMode"));
+  };
+  const auto cores = [&loading](std::string_view text) -> Result<bool> {
+    return read_whole_cores(text, loading, loading.origin_of("SelectTypeParameters"));
   };
   return {
+      {"SelectTypeParameters", into(settings.whole_cores, cores)},
       {"EARMARK_AFTER", into(settings.earmark.after, read_seconds)},
       {"EARMARK_DEPTH", into(settings.earmark.depth, read_count)},
       {"PreemptType", one_of(settings.preemption.type, {"preempt/none", "preempt/partition_prio", "preempt/qos"})},
@@ -215,7 +215,17 @@ Keys job_keys(Loading& loading) {
     std::erase_if(jobs.unpropagated_limits, [&](const std::string& name) { return contains(names, name); });
     return {};
   };
+  const auto per_owner = [&loading](std::string_view text) -> Status {
+    ALLOT_ASSIGN(const std::optional<int64_t> most, text == "0" ? std::optional<int64_t>(0) : read_count_cap(text));
+    if (most) {
+      loading.settings().accounting.jobs_per_owner = {Amount::whole(*most), loading.origin_of("MAX_JOBS_PER_OWNER"),
+                                                      "MAX_JOBS_PER_OWNER"};
+    }
+    return {};
+  };
   return {
+      {"DefCpuPerGPU", into(jobs.default_cpus_per_gpu, read_count_cap)},
+      {"DefMemPerGPU", into(jobs.default_mem_per_gpu, read_memory_cap)},
       {"DefMemPerCPU", into(jobs.default_mem_per_cpu, per_cpu)},
       {"DefMemPerNode", into(jobs.default_mem_per_node, read_memory_cap)},
       {"MaxMemPerCPU", into(jobs.max_mem_per_cpu, read_memory_cap)},
@@ -227,6 +237,7 @@ Keys job_keys(Loading& loading) {
       {"PropagateResourceLimitsExcept", into(jobs.unpropagated_limits, posix::parse_limit_names)},
       {"JobRequeue", into(jobs.requeue, read_flag)},
       {"MAX_JOBS_PER_SUBMISSION", into(jobs.max_per_submission, read_positive)},
+      {"MAX_JOBS_PER_OWNER", per_owner},
       {"MaxArraySize", into(jobs.max_array_size, read_count)},
       {"MaxJobCount", into(jobs.max_queued, read_count_cap)},
       {"MAX_JOBS_SUBMITTED", into(jobs.max_queued, read_count_cap)},
@@ -252,14 +263,14 @@ void warn_of_idle_policy(Loading& loading) {
   };
   for (const auto& [key, given] : weights) {
     if (given && priority.type != PriorityType::multifactor)
-      loading.warn(origin_of_key(loading, key),
+      loading.warn(loading.origin_of(key),
                    fmt::format("{} has no effect without PriorityType=priority/multifactor", key));
   }
-  if (const std::string origin = origin_of_key(loading, "PropagateResourceLimits");
-      !origin.empty() && !origin_of_key(loading, "PropagateResourceLimitsExcept").empty())
+  if (const std::string origin = loading.origin_of("PropagateResourceLimits");
+      !origin.empty() && !loading.origin_of("PropagateResourceLimitsExcept").empty())
     loading.warn(origin, "of PropagateResourceLimits and PropagateResourceLimitsExcept only the later has an effect");
   if (settings.preemption.mode != PreemptMode::off && settings.preemption.type == PreemptType::none)
-    loading.warn(origin_of_key(loading, "PreemptMode"), "PreemptMode has no effect without a PreemptType");
+    loading.warn(loading.origin_of("PreemptMode"), "PreemptMode has no effect without a PreemptType");
 }
 
 }  // namespace
@@ -280,10 +291,16 @@ Result<PreemptMode> read_preempt_mode(std::string_view text, Loading& loading, s
   return mode;
 }
 
-bool is_tracked(const AccountingSettings& accounting, std::string_view resource) {
-  static const std::vector<std::string> standard = {"cpu",     "mem",     "energy", "node",
-                                                    "billing", "fs/disk", "vmem",   "pages"};
-  return accounting.tracks_all || contains(standard, resource) || contains(accounting.tracked_tres, resource);
+bool read_whole_cores(std::string_view text, Loading& loading, std::string_view origin) {
+  bool whole = false;
+  for (const std::string& item : split_list(text)) {
+    if (read_choice(item, {"CR_Core", "CR_Core_Memory"})) {
+      whole = true;
+    } else if (!read_choice(item, {"CR_CPU", "CR_CPU_Memory", "CR_Memory"})) {
+      loading.note_unused(origin, "SelectTypeParameters=" + printable(item));
+    }
+  }
+  return whole;
 }
 
 void read_pool_keys(Loading& loading) {

@@ -15,6 +15,8 @@ void read_token_keys(Loading& loading);
 void read_machine_keys(Loading& loading);
 // NodeName and DownNodes.
 void read_node_records(Loading& loading);
+// The burst buffer, and SLOT_WEIGHT.
+void read_resource_keys(Loading& loading);
 // NodeSet and PartitionName.
 void read_partition_records(Loading& loading);
 // LimitName and ReserveName.
@@ -23,12 +25,14 @@ void read_limit_records(Loading& loading);
 void read_licence_servers(Loading& loading);
 // Warns of each cap or reserve on a licence that nothing defines.
 void report_unknown_licences(Loading& loading);
+// Warns of limits and weights on resources that no job is charged.
+void report_uncounted_resources(Loading& loading);
 // Lists what no step has read, and warns of what looks like a typing error.
 void report_unused_keys(Loading& loading);
 
 // The pool's or a partition's PreemptMode. It warns of a mode that Allot lacks.
 Result<PreemptMode> read_preempt_mode(std::string_view text, Loading& loading, std::string_view origin);
-// Whether AccountingStorageTRES lets a limit name this resource.
-bool is_tracked(const AccountingSettings& accounting, std::string_view resource);
+// The pool's or a partition's SelectTypeParameters. It lists the words that have no effect.
+bool read_whole_cores(std::string_view text, Loading& loading, std::string_view origin);
 
 }  // namespace allot::config

@@ -8,11 +8,11 @@ namespace {
 // Keys of Slurm and HTCondor that are near in spelling to one that Allot reads, and so are no typing error.
 constexpr std::string_view kLookAlikes =
     "AccountingStorageType AccountingStorageHost AccountingStoragePass AccountingStoragePort AccountingStorageUser "
-    "AccountingStorageLoc AccountingStoreFlags DefMemPerGPU MaxJobId MaxNodeCount MaxStepCount PreemptParameters "
+    "AccountingStorageLoc AccountingStoreFlags MaxJobId MaxNodeCount MaxStepCount PreemptParameters "
     "PriorityParameters FederationParameters SchedulerParameters SelectType ResvProlog ResvEpilog SrunProlog "
     "SrunEpilog "
     "TaskProlog TaskEpilog PrologTimeout EpilogTimeout WaitTime MailDomain MAIL MAX_HISTORY_LOG MAX_JOBS_RUNNING "
-    "MAX_JOBS_PER_OWNER MAX_NUM_CPUS STARTD STARTER RESERVED_DISK RESERVED_SWAP JOB_START_COUNT";
+    "MAX_NUM_CPUS STARTD STARTER RESERVED_DISK RESERVED_SWAP JOB_START_COUNT";
 
 // Those that the language itself acts on.
 constexpr std::string_view kLanguageKeys = "LOCAL_CONFIG_DIR LOCAL_CONFIG_FILE REQUIRE_LOCAL_CONFIG_FILE";

@@ -182,6 +182,9 @@ std::optional<ClosedPartition> closed_partition(const Rulebook& rules, const Par
     return ClosedPartition{"AccountNotAllowed", denies_accounts ? "DenyAccounts" : "AllowAccounts",
                            "is closed to account " + facts.account};
   }
+  if (partition.requires_reservation && facts.reservation.empty())
+    return ClosedPartition{"PartitionConfig", "ReqResv", "is only for jobs in a reservation",
+                           RefusalCause::access_denied};
   const bool denies_qos = partition.allow_qos.empty();
   if (denies_qos ? !lists_name(partition.deny_qos, facts.qos) : lists_name(partition.allow_qos, facts.qos))
     return std::nullopt;
@@ -190,7 +193,7 @@ std::optional<ClosedPartition> closed_partition(const Rulebook& rules, const Par
       fmt::format("is closed to QoS {}{}", facts.qos, denies_qos ? "" : "; it takes " + choices(partition.allow_qos))};
 }
 
-Status check_partition_access(const Rulebook& rules, const JobFacts& facts, const std::vector<std::string>& groups) {
+Status check_partition_access(const Rulebook& rules, const JobFacts& facts, const Application& application) {
   const Lineage lineage = rules.lineage(facts);
   const std::string who = describe_association({.account = facts.account, .user = facts.user});
   const User* user = member_of_accounts(rules, facts.user);
@@ -208,8 +211,10 @@ Status check_partition_access(const Rulebook& rules, const JobFacts& facts, cons
   if (partition->state == PartitionState::drain || partition->state == PartitionState::inactive)
     return Error{fmt::format("partition {} takes no new jobs at present", name), true};
   if (const auto closed = closed_partition(rules, *partition, facts))
-    return fail("partition {} {}", name, closed->words);
-  if (!partition->allow_groups.empty() && !share_a_name(partition->allow_groups, groups))
+    return fail(closed->cause, "partition {} {}", name, closed->words);
+  if (partition->root_only && !application.owner_is_admin)
+    return fail(RefusalCause::access_denied, "partition {} is only for admins' jobs", name);
+  if (!partition->allow_groups.empty() && !share_a_name(partition->allow_groups, application.groups))
     return fail(RefusalCause::group_not_allowed, "partition {} is only for the groups {}", name,
                 choices(partition->allow_groups));
   return {};
@@ -253,8 +258,11 @@ Status apply_template(const Rulebook& rules, const Application& application, Adm
     return fail("user {} may not use template {}", request.facts.user, chosen->name);
 
   const std::string pool = chosen->pool.empty() ? std::string(kDefaultPool) : chosen->pool;
-  if (!request.facts.resource_pool.empty() && !iequals(request.facts.resource_pool, pool))
-    return fail("a job's template sets its resource pool, which is {} and not {}", pool, request.facts.resource_pool);
+  const std::string& named = request.facts.resource_pool;
+  if (!named.empty() && !iequals(named, pool) && !iequals(named, pool_name(store, pool))) {
+    return fail("a job's template sets its resource pool, which is {} and not {}", pool_name(store, pool),
+                pool_name(store, named));
+  }
   request.facts.resource_pool = pool;
 
   request.priority_level = chosen->default_priority;

@@ -25,14 +25,15 @@ struct ClosedPartition {
   std::string reason;  // Slurm's name
   std::string field;
   std::string words;  // what follows "partition NAME"
+  RefusalCause cause{};
 };
 
-// Whether the partition's own lists keep out the job's account or QoS.
+// Whether the partition's own fields keep out the job's account or QoS, or a job with no reservation.
 std::optional<ClosedPartition> closed_partition(const Rulebook& rules, const PartitionSpec& partition,
                                                 const JobFacts& facts);
 
 // Whether these facts, which are complete, may be used together.
-Status check_partition_access(const Rulebook& rules, const JobFacts& facts, const std::vector<std::string>& groups);
+Status check_partition_access(const Rulebook& rules, const JobFacts& facts, const Application& application);
 
 // Checks facts.reservation and spells it as the store does. A job with no partition takes the reservation's.
 Status enter_reservation(const Rulebook& rules, const Application& application, WallTime now, JobFacts& facts);

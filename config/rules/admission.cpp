@@ -22,7 +22,7 @@ struct Verdict {
 Verdict judge_in_partition(const Rulebook& rules, const Request& request, const Application& application,
                            WallTime now) {
   Verdict verdict;
-  const Status allowed = check_partition_access(rules, request.facts, application.groups);
+  const Status allowed = check_partition_access(rules, request.facts, application);
   if (!allowed) return {to_refusal(allowed.error())};
   if (const auto broken = broken_memory_caps(rules, request.facts, size_of(request)); !broken.empty())
     return {Refusal{broken.front().detail}};
@@ -78,6 +78,8 @@ Result<std::vector<std::string>> fill_in_facts(const Rulebook& rules, const Appl
   ALLOT_ASSIGN(facts.qos, choose_qos(rules, facts));
   if (const Qos* qos = rules.qos(facts.qos); qos != nullptr && qos->requires_reservation && facts.reservation.empty())
     return fail("QoS {} is only for jobs in a reservation", qos->name);
+  if (request.burst_buffer > Amount{} && rules.policy().settings.accounting.burst_buffer.empty())
+    return fail("the pool has no burst buffer");
   ALLOT_TRY(apply_template(rules, application, admission));
   return partitions;
 }

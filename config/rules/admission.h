@@ -11,8 +11,8 @@ namespace allot::config {
 
 struct Application {
   // facts.user is set. Account, QoS, partitions, reservation, resource pool, accounting group and time limit are what
-  // the job named, and are empty where it named none. Resources and tokens are complete, but for memory
-  // where default_memory is set.
+  // the job named, and are empty where it named none. Resources and tokens are complete, but for those
+  // that forget_default_sizes() takes out.
   Request request;
   std::vector<std::string> groups;  // the owner's Unix groups
   bool owner_is_admin = false;

@@ -110,6 +110,7 @@ Tres capacity_within(const Settings& settings, const std::vector<Machine>& machi
   }
   total["node"] = Amount::whole(static_cast<int64_t>(counted.size()));
   for (const auto& [name, limit] : settings.tokens.limits) total[std::string(kTokenPrefix) + name] = limit.maximum;
+  if (const auto& size = settings.accounting.burst_buffer_size) total[settings.accounting.burst_buffer] = size->maximum;
   return total;
 }
 

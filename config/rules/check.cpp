@@ -1,5 +1,6 @@
 // The one test of a rule, and the words for a job that fails it.
 #include "config/rules/limit_fields.h"
+#include "config/rules/resource_kinds.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
 
@@ -17,6 +18,8 @@ std::string special_detail(const Rule& rule, Amount used) {
   if (rule.field->per == Per::node)
     return fmt::format("needs {} on each machine, and the maximum is {}", in_words(*rule.wanted), in_words(maximum));
   if (rule.field->measure != Measure::tres_minutes) return "";
+  if (counting_of(rule.resource) == Counting::spent)
+    return fmt::format("{} of {} watt-minutes of energy are spent", used.ceil(), to_string(maximum));
   const std::string needs = fmt::format("needs {} {}-minutes", rule.wanted->ceil(), rule.resource);
   if (*rule.wanted > maximum) return fmt::format("{}, and the maximum is {}", needs, to_string(maximum));
   return fmt::format("{}, with {} of {} {}", needs, used.ceil(), to_string(maximum),

@@ -7,6 +7,7 @@
 
 #include "config/accounts/tree.h"
 #include "config/calendar.h"
+#include "config/rules/resource_kinds.h"
 #include "config/settings.h"
 #include "schema/resources/amount.h"
 
@@ -72,11 +73,39 @@ class RuleWalk {
     }
   }
 
+  // The maxima that the configuration sets with one key.
+  void add_keyed_caps() {
+    const AccountingSettings& accounting = book_.policy().settings.accounting;
+    const bool lists = purpose_ == Purpose::listing;
+    if (accounting.jobs_per_owner && !facts_.user.empty()) {
+      add_keyed_cap(kJobsPerOwnerField, *accounting.jobs_per_owner, "user " + facts_.user, "jobs",
+                    Amount::whole(lists ? 0 : 1));
+    }
+    if (const Amount space = amount_of(charged_, accounting.burst_buffer);
+        accounting.burst_buffer_size && (lists || space > Amount{}))
+      add_keyed_cap(kBurstBufferField, *accounting.burst_buffer_size, "", accounting.burst_buffer, space);
+  }
+
   std::vector<Rule> take() { return std::move(rules_); }
 
  private:
   static bool names_one(const std::vector<std::string>& names, std::string_view name) {
     return std::any_of(names.begin(), names.end(), [&](const std::string& listed) { return iequals(listed, name); });
+  }
+
+  void add_keyed_cap(const LimitField& field, const TokenLimit& cap, const std::string& key,
+                     const std::string& resource, Amount wanted) {
+    const bool queued = field.measure == Measure::submitted;
+    rules_.push_back({.stage = queued ? Stage::queued : Stage::running,
+                      .breach = queued ? Breach::refuse_if_full : Breach::refuse_if_alone,
+                      .counter = fmt::format("{}|{}|{}", field.name, key, resource),
+                      .wanted = wanted,
+                      .maximum = cap.maximum,
+                      .resource = resource,
+                      .field = &field,
+                      .limit = std::string(field.name),
+                      .key = key,
+                      .origin = cap.origin});
   }
 
   void add_bars() {
@@ -170,12 +199,17 @@ class RuleWalk {
     if ((field.measure == Measure::accruing) != (purpose_ == Purpose::accruing)) return false;
     if (purpose_ == Purpose::listing) return field.per != Per::user || !facts_.user.empty();
     const bool on_resource = takes_tres(field) || field.measure == Measure::cpus;
-    return !on_resource || field.kind == RuleKind::minimum || amount_of(charged_, cap.stored->resource) > Amount{};
+    if (!on_resource) return true;
+    if (const Counting counting = counting_of(cap.stored->resource); counting != Counting::held)
+      return counting == Counting::spent && field.kind == RuleKind::budget;
+    return field.kind == RuleKind::minimum || amount_of(charged_, cap.stored->resource) > Amount{};
   }
 
   std::optional<Amount> wanted_under(const Cap& cap) const {
     if (purpose_ == Purpose::listing) return Amount{};
     const LimitField& field = *cap.field;
+    // Nobody knows what the job will spend, so it starts unless the budget is overspent, or has nothing in it.
+    if (counting_of(cap.stored->resource) == Counting::spent) return Amount{cap.stored->maximum == Amount{} ? 1 : 0};
     const Amount amount = amount_of(charged_, cap.stored->resource);
     if (field.measure == Measure::tres || field.measure == Measure::cpus) {
       const int64_t nodes = field.per == Per::node ? std::max<int64_t>(1, amount_of(charged_, "node").floor()) : 1;
@@ -183,7 +217,7 @@ class RuleWalk {
     }
     if (field.measure != Measure::seconds && field.measure != Measure::tres_minutes) return Amount::whole(1);
     if (!facts_.time_limit) return std::nullopt;
-    const double factor = field.kind == RuleKind::budget ? usage_factor_of(job_qos_) : 1;
+    const double factor = scales_with_usage_factor(field) ? usage_factor_of(job_qos_) : 1;
     const double seconds = static_cast<double>(facts_.time_limit->count()) * factor;
     return saturated_amount(field.measure == Measure::seconds ? seconds : amount.real() * seconds / 60);
   }
@@ -229,6 +263,7 @@ std::vector<Rule> collect_rules(const Rulebook& book, const Caps& caps, const Jo
   walk.add_stored_caps();
   if (purpose != Purpose::accruing) {
     for (const NamedCap& cap : caps.named()) walk.add_named_cap(cap, now);
+    walk.add_keyed_caps();
   }
   return walk.take();
 }

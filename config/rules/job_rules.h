@@ -18,7 +18,7 @@ std::vector<Rule> collect_rules(const Rulebook& book, const Caps& caps, const Jo
 
 Rule token_rule(const Settings& settings, const std::string& resource, Amount wanted);
 
-// What a job's use is multiplied by in a budget.
+// What a job's use is multiplied by in a budget, and in a limit on running minutes.
 double usage_factor_of(const Qos* qos);
 
 // The nearest amount, held to a figure that is above every maximum and yet safe to add up.

@@ -167,7 +167,7 @@ std::string with_kind(std::string_view pattern, std::string_view kind) {
 std::string_view slurm_kind_of(std::string_view resource) {
   if (resource.starts_with(kGresPrefix)) return "GRES";
   if (resource.starts_with(kTokenPrefix)) return "License";
-  if (resource.starts_with("bb/")) return "BB";
+  if (resource.starts_with(kBurstBufferPrefix)) return "BB";
   if (resource == "billing") return "Billing";
   return resource == "energy" ? "Energy" : "Unknown";
 }
@@ -175,6 +175,12 @@ std::string_view slurm_kind_of(std::string_view resource) {
 }  // namespace
 
 constexpr LimitField kTokenField{.name = "token", .slurm_reason = "Licenses"};
+constexpr LimitField kBurstBufferField{.name = "BURST_BUFFER_SIZE", .slurm_reason = "BurstBufferResources"};
+constexpr LimitField kJobsPerOwnerField{.name = "MAX_JOBS_PER_OWNER",
+                                        .per = Per::user,
+                                        .measure = Measure::submitted,
+                                        .slurm_reason = "AssocMaxSubmitJobLimit",
+                                        .error = "ERR_MAX_JOB_COUNT_PER_USER"};
 constexpr LimitField kNamedField{.name = "LimitName", .slurm_reason = "AssociationResourceLimit"};
 constexpr LimitField kCalendarField{.name = "LimitName", .slurm_reason = "AssociationResourceLimit"};
 constexpr LimitField kBlockedField{.name = "Blocked",
@@ -232,6 +238,10 @@ std::string slurm_reason(const LimitField& field, std::string_view resource) {
 
 bool takes_tres(const LimitField& field) {
   return field.measure == Measure::tres || field.measure == Measure::tres_minutes;
+}
+
+bool scales_with_usage_factor(const LimitField& field) {
+  return field.kind == RuleKind::budget || (field.kind == RuleKind::gauge && field.measure == Measure::tres_minutes);
 }
 
 bool covers(const Qos& qos, const LimitField& field, QosCovers mode) {

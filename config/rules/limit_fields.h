@@ -72,6 +72,8 @@ std::span<const Shorthand> limit_shorthands();
 
 // The rows of rules that the accounts store does not hold.
 extern const LimitField kTokenField;
+extern const LimitField kBurstBufferField;
+extern const LimitField kJobsPerOwnerField;
 extern const LimitField kNamedField;
 extern const LimitField kCalendarField;  // a LimitName= record that is not always in force
 extern const LimitField kBlockedField;
@@ -85,6 +87,8 @@ std::string crane_reason(const LimitField& field, std::string_view resource);
 std::string slurm_reason(const LimitField& field, std::string_view resource);
 
 bool takes_tres(const LimitField& field);
+// Budgets, and the limits on running minutes.
+bool scales_with_usage_factor(const LimitField& field);
 // Whether this QoS takes the place of a partition limit for its jobs.
 bool covers(const Qos& qos, const LimitField& field, QosCovers mode);
 

@@ -33,16 +33,56 @@ MemoryFigures memory_caps(const Rulebook& rules, const std::string& partition) {
   return caps;
 }
 
-Amount whole_mebibytes(double mib) {
-  return Amount::whole(amount_from(mib).value_or(kLargestAmount).ceil());
+Amount rounded_up(double amount) {
+  return Amount::whole(amount_from(amount).value_or(kLargestAmount).ceil());
 }
 
-// Defaults are cut to the caps: a job is not refused for what it never asked.
-Amount default_memory(const Rulebook& rules, const std::string& partition, Amount cpus) {
+Amount times_count(double each, Amount count) {
+  return rounded_up(each * count.real());
+}
+
+// A partition has the pool's figures unless it sets its own.
+template <class Value>
+Value figure_in(const Rulebook& rules, const std::string& partition, Value PartitionSpec::*own, const Value& pool) {
+  const PartitionSpec* spec = rules.partition(partition);
+  return spec != nullptr ? spec->*own : pool;
+}
+
+// Whatever else it needs, a job has the CPUs for its tasks.
+void choose_cpus(const Rulebook& rules, Request& request, Amount least) {
+  const auto each = figure_in(rules, request.facts.partition, &PartitionSpec::default_cpus_per_gpu,
+                              rules.policy().settings.jobs.default_cpus_per_gpu);
+  const Amount gpus = amount_of(request.per_machine, "gres/gpu");
+  const Amount cpus = std::max(least, times_count(static_cast<double>(each.value_or(0)), gpus));
+  request.per_machine["cpu"] = cpus;
+  if (request.memory_per_cpu && !request.default_memory && !request.all_memory)
+    request.per_machine["mem"] = times_count(request.memory_per_cpu->real(), cpus);
+}
+
+// A default for each GPU comes before the others. Defaults are cut to the caps: a job is not refused for what it never
+// asked.
+void choose_memory(const Rulebook& rules, Request& request) {
+  const std::string& partition = request.facts.partition;
+  const Amount cpus = amount_of(request.per_machine, "cpu");
+  const Amount gpus = amount_of(request.per_machine, "gres/gpu");
   const MemoryFigures given = memory_defaults(rules, partition);
-  const Amount memory = whole_mebibytes(given.per_node ? static_cast<double>(*given.per_node)
-                                                       : static_cast<double>(given.per_cpu.value_or(0)) * cpus.real());
-  return std::min(memory, most_memory(rules, partition, cpus).value_or(memory));
+  const auto per_gpu = figure_in(rules, partition, &PartitionSpec::default_mem_per_gpu,
+                                 rules.policy().settings.jobs.default_mem_per_gpu);
+  request.memory_per_cpu.reset();
+  Amount memory;
+  if (per_gpu && gpus > Amount{}) {
+    memory = times_count(static_cast<double>(*per_gpu), gpus);
+  } else if (given.per_node) {
+    memory = Amount::whole(*given.per_node);
+  } else if (given.per_cpu) {
+    memory = times_count(static_cast<double>(*given.per_cpu), cpus);
+    request.memory_per_cpu = Amount::whole(*given.per_cpu);
+  }
+  if (const auto most = most_memory(rules, partition, cpus); most && *most < memory) {
+    memory = *most;
+    request.memory_per_cpu.reset();
+  }
+  if (memory > Amount{}) request.per_machine["mem"] = memory;
 }
 
 std::optional<Seconds> partition_max_time(const Rulebook& rules, const JobFacts& facts) {
@@ -99,19 +139,26 @@ Blocker bound_blocker(const Rulebook& rules, const JobFacts& facts, const Broken
 
 }  // namespace
 
+void forget_default_sizes(Request& request) {
+  if (request.least_cpus) request.per_machine.erase("cpu");
+  if (request.default_memory) request.per_machine.erase("mem");
+}
+
+void choose_default_sizes(const Rulebook& rules, Request& request) {
+  if (request.least_cpus && !request.per_machine.contains("cpu")) choose_cpus(rules, request, *request.least_cpus);
+  if (request.default_memory && !request.per_machine.contains("mem")) choose_memory(rules, request);
+}
+
 Request terms_in(const Rulebook& rules, Request request, const std::string& partition, WallTime now) {
   request.other_partitions.clear();
   if (std::exchange(request.facts.partition, partition) != partition) {
     if (request.default_time) request.facts.time_limit.reset();
-    if (request.default_memory) request.per_machine.erase("mem");
+    forget_default_sizes(request);
     if (std::exchange(request.default_exclusive, false)) request.exclusive = false;
   }
   if (const PartitionSpec* spec = rules.partition(partition); spec != nullptr && spec->exclusive && !request.exclusive)
     request.exclusive = request.default_exclusive = true;
-  if (request.default_memory && !request.per_machine.contains("mem")) {
-    const Amount memory = default_memory(rules, partition, amount_of(request.per_machine, "cpu"));
-    if (memory > Amount{}) request.per_machine["mem"] = memory;
-  }
+  choose_default_sizes(rules, request);
   if (!request.facts.time_limit) {
     request.facts.time_limit = default_time_limit(rules, request, now);
     request.default_time = request.facts.time_limit.has_value();
@@ -119,22 +166,30 @@ Request terms_in(const Rulebook& rules, Request request, const std::string& part
   return request;
 }
 
-std::optional<int64_t> default_memory_per_cpu(const Rulebook& rules, const std::string& partition) {
-  const MemoryFigures given = memory_defaults(rules, partition);
-  return given.per_node ? std::nullopt : given.per_cpu;
-}
-
 std::optional<Amount> most_memory(const Rulebook& rules, const std::string& partition, Amount cpus) {
   const MemoryFigures caps = memory_caps(rules, partition);
   if (!caps.per_cpu && !caps.per_node) return std::nullopt;
   double most = static_cast<double>(caps.per_node.value_or(kLargestAmount.floor()));
   if (caps.per_cpu) most = std::min(most, static_cast<double>(*caps.per_cpu) * cpus.real());
-  return whole_mebibytes(most);
+  return rounded_up(most);
 }
 
 JobSize size_of(const Request& request) {
   return {std::max(request.machines, 1), amount_of(request.per_machine, "cpu"), amount_of(request.per_machine, "mem"),
           request.exclusive};
+}
+
+bool gives_whole_cores(const Rulebook& rules, const std::string& partition) {
+  return figure_in(rules, partition, &PartitionSpec::whole_cores, rules.policy().settings.whole_cores);
+}
+
+JobSize in_whole_cores(const Rulebook& rules, const std::string& partition, JobSize size,
+                       std::optional<Amount> memory_per_cpu, int64_t cpus_in_a_core) {
+  size.cpus = Amount::whole((size.cpus.ceil() + cpus_in_a_core - 1) / cpus_in_a_core * cpus_in_a_core);
+  if (!memory_per_cpu) return size;
+  const Amount scaled = times_count(memory_per_cpu->real(), size.cpus);
+  size.memory = std::max(size.memory, std::min(scaled, most_memory(rules, partition, size.cpus).value_or(scaled)));
+  return size;
 }
 
 std::vector<Blocker> broken_memory_caps(const Rulebook& rules, const JobFacts& facts, const JobSize& size) {
@@ -149,8 +204,7 @@ std::vector<Blocker> broken_memory_caps(const Rulebook& rules, const JobFacts& f
   }
   // A job that takes whole machines has every CPU, so it leaves none without memory.
   if (!caps.per_cpu || size.exclusive) return broken;
-  if (const int64_t most = whole_mebibytes(static_cast<double>(*caps.per_cpu) * size.cpus.real()).ceil();
-      memory > most) {
+  if (const int64_t most = times_count(static_cast<double>(*caps.per_cpu), size.cpus).ceil(); memory > most) {
     const int64_t cpus = (memory + *caps.per_cpu - 1) / *caps.per_cpu;
     broken.push_back(bound_blocker(rules, facts, {"MaxMemPerLimit", "MaxMemPerCPU", "mem", memory, most},
                                    fmt::format("MaxMemPerCPU is {}, so {} of memory needs {} CPU{}",

@@ -1,5 +1,5 @@
-// A job's terms in one partition: its time limit, its memory, whether it takes whole machines, and the bounds on those.
-// Admission, edits and the scheduler all take them from here.
+// A job's terms in one partition: its time limit, its CPUs and memory, whether it takes whole machines, and the bounds
+// on those. Admission, edits and the scheduler all take them from here.
 #pragma once
 
 #include <optional>
@@ -14,8 +14,10 @@ namespace allot::config {
 // marked as a default. A default that was chosen for another partition is chosen again.
 Request terms_in(const Rulebook& rules, Request request, const std::string& partition, WallTime now);
 
-// In MiB. Absent where the default is for each machine.
-std::optional<int64_t> default_memory_per_cpu(const Rulebook& rules, const std::string& partition);
+// Takes out the CPUs and memory that the policy chose, so that terms_in() chooses them again.
+void forget_default_sizes(Request& request);
+// Fills in those that are missing, for the request's first partition.
+void choose_default_sizes(const Rulebook& rules, Request& request);
 
 // The most that the partition gives a job with so many CPUs on one machine.
 std::optional<Amount> most_memory(const Rulebook& rules, const std::string& partition, Amount cpus);
@@ -28,6 +30,12 @@ struct JobSize {
 };
 
 JobSize size_of(const Request& request);
+
+// Under SelectTypeParameters=CR_Core.
+bool gives_whole_cores(const Rulebook& rules, const std::string& partition);
+// What a job is given where a core has so many CPUs. Memory for each CPU grows with them, as far as the caps allow.
+JobSize in_whole_cores(const Rulebook& rules, const std::string& partition, JobSize size,
+                       std::optional<Amount> memory_per_cpu, int64_t cpus_in_a_core);
 
 // Each of MaxMemPerNode and MaxMemPerCPU that the job breaks.
 std::vector<Blocker> broken_memory_caps(const Rulebook& rules, const JobFacts& facts, const JobSize& size);

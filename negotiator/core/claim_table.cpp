@@ -285,6 +285,8 @@ void ClaimTable::end_part(Entry& entry, const std::string& machine, Outcome outc
   if (!outcome.suspect.empty()) outcome.suspect = machine;
   outcome.avoid = guard_.on_ended(machine, entry.claim, outcome, now_.wall) ? machine : "";
   drain_accused();
+  if (const auto energy = outcome.measured.usage_in.find("energy"); energy != outcome.measured.usage_in.end())
+    entry.joules[machine] = std::clamp<int64_t>(energy->second, 0, INT64_MAX / std::ssize(entry.claim.parts));
   if (machine == entry.claim.parts.front().machine) {
     entry.outcome = outcome;
   } else if (!entry.setback && is_setback(outcome)) {
@@ -303,11 +305,14 @@ void ClaimTable::drain_accused() {
 void ClaimTable::review(Entry& entry) {
   const bool alive = !entry.alive_on.empty();
   if (alive && !entry.charged) scheduler_.hold(entry.claim, now_.wall);
-  if (!alive && entry.charged) scheduler_.release(entry.claim.id, now_.wall);
+  int64_t joules = 0;
+  for (const auto& part : entry.joules) joules += part.second;
+  if (!alive && entry.charged) scheduler_.release(entry.claim.id, now_.wall, joules);
   entry.charged = alive;
   if (alive || !submitters_.is_synced(entry.claim.submitter)) return;
   ALLOT_INVARIANT(entry.outcome.has_value());
   Outcome outcome = entry.setback ? with_setback(*entry.outcome, *entry.setback) : *entry.outcome;
+  if (!entry.joules.empty()) outcome.measured.usage_in["energy"] = joules;
   outbox_.to_submitter(entry.claim.submitter, {ClaimEnded{entry.claim.id, std::move(outcome)}});
 }
 

@@ -50,8 +50,9 @@ class ClaimTable {
     GroupId group{};
     BootTime offered_at{};
     std::set<std::string> alive_on;
-    std::optional<Outcome> outcome;  // of the first part, where the command ran
-    std::optional<Outcome> setback;  // of another part, which its machine could not start or had to give up
+    std::optional<Outcome> outcome;         // of the first part, where the command ran
+    std::optional<Outcome> setback;         // of another part, which its machine could not start or had to give up
+    std::map<std::string, int64_t> joules;  // by machine, of the parts that have ended
     std::optional<StopClaim> stop;
     bool charged = false;
   };

@@ -55,7 +55,7 @@ void PolicyChanges::run_queued() {
 
 void PolicyChanges::apply_edit(const ReplyTo& reply_to, const Caller& caller, const EditAccounts& request) {
   config::InUse in_use{.machines = pool_.fleet.machines()};
-  for (const auto& [facts, count] : pool_.counts.queued()) in_use.jobs.push_back(facts);
+  for (const auto& [facts, count] : pool_.counts.queued_by_template()) in_use.jobs.push_back(facts);
   for (const Claim& claim : pool_.claims.running()) in_use.jobs.push_back(claim.facts);
   Result<config::Edited> edited = config::apply_edits(pool_.policy(), caller, request, pool_.now.wall, in_use);
   if (!edited) return pool_.reply(reply_to, refuse(edited.error()));
@@ -95,6 +95,8 @@ void PolicyChanges::apply_edit(const ReplyTo& reply_to, const EditPartition& req
     if (request.state) partition.state = *request.state;
     if (request.max_time) partition.max_time = limit(*request.max_time);
     if (request.default_time) partition.default_time = limit(*request.default_time);
+    if (const Status changed = config::change_partition(partition, request.fields, policy.settings.jobs); !changed)
+      return pool_.reply(reply_to, refuse(changed.error()));
     pool_.outbox.log(fmt::format("partition {} was changed, until the configuration is next loaded", request.name));
     return publish(std::move(policy), reply_to, make_answer(Done{}));
   }

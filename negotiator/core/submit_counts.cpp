@@ -86,6 +86,16 @@ void SubmitCounts::on_admit_done(const std::string& submitter, CallId id, WallTi
 
 std::map<JobFacts, int64_t> SubmitCounts::queued() const {
   std::map<JobFacts, int64_t> all;
+  for (const auto& [facts, count] : queued_by_template()) {
+    JobFacts plain = facts;
+    plain.job_template.clear();
+    all[std::move(plain)] += count;
+  }
+  return all;
+}
+
+std::map<JobFacts, int64_t> SubmitCounts::queued_by_template() const {
+  std::map<JobFacts, int64_t> all;
   const auto add_to_first = [&](JobFacts facts, int64_t count) {
     facts.also_queued_in.clear();
     all[std::move(facts)] += count;

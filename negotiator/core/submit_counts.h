@@ -28,6 +28,8 @@ class SubmitCounts {
 
   // Over all submit daemons.
   std::map<JobFacts, int64_t> queued() const;
+  // The same, with jobs of different templates counted apart.
+  std::map<JobFacts, int64_t> queued_by_template() const;
   Amount total(const std::string& counter) const;
 
  private:

@@ -39,7 +39,7 @@ bool sound(const DemandCount& change) {
   return is_count(change.count);
 }
 bool sound(const UsageRecord& record) {
-  return sound(record.charged);
+  return sound(record.charged) && record.joules >= 0;
 }
 
 template <class Item>

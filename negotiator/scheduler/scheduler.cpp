@@ -86,10 +86,10 @@ void Scheduler::mark_stopping(ClaimId claim) {
   state_->claims.stop(claim);
 }
 
-void Scheduler::release(ClaimId claim, WallTime now) {
+void Scheduler::release(ClaimId claim, WallTime now, int64_t joules) {
   if (const Claim* before = watcher_ ? find_claim(claim) : nullptr) watcher_(*before, {});
   state_->set_time(now);
-  state_->claims.release(claim);
+  state_->claims.release(claim, joules);
 }
 
 const Claim* Scheduler::find_claim(ClaimId claim) const {

@@ -49,7 +49,8 @@ class Scheduler {
   // The claim is being ended anyway, so it need not be made a victim.
   void mark_stopping(ClaimId claim);
   // Its time so far goes on counting as use until add_usage() or drop_usage() names the claim.
-  void release(ClaimId claim, WallTime now);
+  // Its energy counts toward budgets at once, before its record of use arrives.
+  void release(ClaimId claim, WallTime now, int64_t joules = 0);
   const Claim* find_claim(ClaimId claim) const;
   // Told of each claim just before it is released or replaced, with what it will go on being charged.
   using ClaimWatcher = std::function<void(const Claim& claim, const Tres& kept)>;

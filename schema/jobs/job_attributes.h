@@ -116,6 +116,8 @@ enum Trait : uint32_t {
   ROW(kAllowedFeatures, "AllowedFeatures", string, daemon, never, kPlain) \
   ROW(kFairShareGroup, "FairShareGroup", string, daemon, never, kPlain) \
       /* the accounting group that shares in place of its owner */ \
+  ROW(kResourcePoolId, "ResourcePoolId", string, daemon, never, kPlain) \
+      /* what the policy knows its ResourcePool as, if that has been renamed */ \
  \
   /* The submit daemon sets these too, but does not keep users from doing so. */ \
   ROW(kLastHoldReason, "LastHoldReason", string, user, always, kPlain) \
@@ -176,6 +178,9 @@ enum Trait : uint32_t {
   ROW(kGres, "Gres", string, user, always, kTyped | kSummary | kSlurmRow) \
       /* NAME[:TYPE]:COUNT,... for typed requests; it replaces RequestNAME */ \
   ROW(kMemoryPerCpu, "MemoryPerCpu", real, user, always, kSlurmRow) /* MiB, in place of RequestMemory */ \
+  ROW(kMinCpusPerNode, "MinCpusPerNode", integer, user, always, kTyped | kPinned | kSlurmRow) \
+      /* with it, the policy chooses RequestCpus, which is at least this */ \
+  ROW(kBurstBufferSize, "BurstBufferSize", real, user, always, kPlain) /* MiB, for the whole job */ \
   ROW(kNumNodes, "NumNodes", integer, user, always, kSummary | kSlurmRow) \
   ROW(kNumTasks, "NumTasks", integer, user, always, kSlurmRow) \
   ROW(kTasksPerNode, "TasksPerNode", integer, user, always, kSlurmRow) \
@@ -208,8 +213,8 @@ enum Trait : uint32_t {
   ROW(kAcctGroup, "AcctGroup", string, user, until_started, kReplayed) \
   ROW(kAcctGroupUser, "AcctGroupUser", string, user, always, kPlain) \
   ROW(kAccountingGroup, "AccountingGroup", string, user, until_started, kPlain) \
-  ROW(kResourcePool, "ResourcePool", string, user, until_started, kTyped | kBareWord) \
-  ROW(kJobTemplate, "JobTemplate", string, user, until_started, kTyped | kBareWord) \
+  ROW(kResourcePool, "ResourcePool", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
+  ROW(kJobTemplate, "JobTemplate", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
   ROW(kReservation, "Reservation", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
   ROW(kJobPrio, "JobPrio", integer, user, always, kTyped | kCondorRow | kReplayed) \
   ROW(kPriorityLevel, "PriorityLevel", string, user, always, kTyped | kPinned | kBareWord) \

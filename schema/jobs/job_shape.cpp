@@ -122,6 +122,7 @@ void write_share(classad::Ad& ad, const JobShape& shape, const MachineShare& sha
   };
   ad.set(attr::kNumNodes, share.machines);
   ad.set(attr::kRequestCpus, share.cpus);
+  if (!shape.cpus_per_task && !shape.cpus_per_gpu) ad.set(attr::kMinCpusPerNode, share.cpus);
   set_if(attr::kNumTasks, share.tasks);
   if (shape.tasks_per_node)
     ad.set(attr::kTasksPerNode, std::max(*shape.tasks_per_node, divide_up(share.tasks.value_or(1), share.machines)));

@@ -20,6 +20,7 @@ std::string to_string(Amount amount);
 
 inline constexpr std::string_view kTokenPrefix = "license/";
 inline constexpr std::string_view kGresPrefix = "gres/";
+inline constexpr std::string_view kBurstBufferPrefix = "bb/";
 
 // Zero where the resource is not listed.
 Amount amount_of(const Tres& tres, std::string_view name);

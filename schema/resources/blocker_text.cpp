@@ -38,7 +38,7 @@ std::string time_in_words(int64_t seconds) {
 
 // The amount without its noun, where the sentence has given that already.
 std::string bare_amount(std::string_view resource, Amount amount) {
-  if (resource == "mem") return size_in_words(amount.real() * 1024);
+  if (resource == "mem" || resource.starts_with(kBurstBufferPrefix)) return size_in_words(amount.real() * 1024);
   if (resource == "disk") return size_in_words(amount.real());
   if (resource == "seconds") return time_in_words(amount.floor());
   return to_string(amount);
@@ -58,6 +58,7 @@ std::string describe_amount(std::string_view resource, Amount amount) {
   std::string figure = bare_amount(resource, amount);
   if (resource == "mem") return figure + " of memory";
   if (resource == "disk") return figure + " of disk";
+  if (resource.starts_with(kBurstBufferPrefix)) return figure + " of burst buffer";
   if (resource == "seconds" || resource.empty()) return figure;
   if (const size_t colon = resource.find(':'); colon != std::string_view::npos) {
     figure += fmt::format(" {}", resource.substr(colon + 1));

@@ -58,6 +58,10 @@ Status check_request(const Request& request) {
     return fail("the job's requirements and lists of machines are longer than {} MiB in all", kMostRequestBytes >> 20);
   }
   ALLOT_TRY(check_amounts(request.per_machine, {kLargestCharge.ticks / request.machines}));
+  for (const Amount amount :
+       {request.least_cpus.value_or(Amount{}), request.memory_per_cpu.value_or(Amount{}), request.burst_buffer}) {
+    if (amount < Amount{} || amount > kLargestAmount) return fail("the job asks for more than can be counted");
+  }
   return check_amounts(request.tokens, kLargestAmount);
 }
 

@@ -17,7 +17,7 @@ from functools import partial
 sys.dont_write_bytecode = True
 from harness import Shell, main, running_pool  # noqa: E402
 
-CPUS, MEMORY = 4, 8000
+CPUS, MEMORY, GPUS = 4, 8000, 2
 JOBS_FOR_EACH_SEED = 14
 # Each attempt notes what it was told that it has.
 SCRIPT = """#!/bin/sh
@@ -44,11 +44,18 @@ class Partition:
     default_minutes: int | None
     max_memory: int | None
     memory_per_cpu: int | None
+    cpus_per_gpu: int | None
+    memory_per_gpu: int | None
+    whole_cores: bool
+    closed_by: str | None  # a flag that keeps an ordinary user's jobs out
 
     def line(self) -> str:
         fields = {"State": "UP" if self.is_up else "DOWN", "OverSubscribe": "EXCLUSIVE" if self.exclusive else "NO",
                   "MaxTime": self.max_minutes, "DefaultTime": self.default_minutes,
-                  "MaxMemPerNode": self.max_memory, "DefMemPerCPU": self.memory_per_cpu}
+                  "MaxMemPerNode": self.max_memory, "DefMemPerCPU": self.memory_per_cpu,
+                  "DefCpuPerGPU": self.cpus_per_gpu, "DefMemPerGPU": self.memory_per_gpu,
+                  "SelectTypeParameters": "CR_Core" if self.whole_cores else None,
+                  self.closed_by or "": "YES" if self.closed_by else None}
         words = " ".join(f"{key}={value}" for key, value in fields.items() if value is not None)
         return f"PartitionName={self.name} Nodes=n1 {words}\n"
 
@@ -67,10 +74,11 @@ class Job:
     partitions: list[str]
     qos: str | None
     minutes: int | None
-    cpus: int
+    cpus: int | None
     memory: int | None
     exclusive: bool
     may_requeue: bool
+    gpus: int
     later_memory: int | None = None  # what an expression gives once it has started
     starts: int = 0
     id: str = ""
@@ -96,7 +104,10 @@ class Site:
         partitions = [Partition(name, is_up=name != "off", exclusive=draw.random() < 0.3,
                                 max_minutes=draw.choice([None, 20, 60]), default_minutes=draw.choice([None, 5, 15]),
                                 max_memory=draw.choice([None, 1000, 3000]),
-                                memory_per_cpu=draw.choice([None, 300, 700])) for name in ("off", "a", "b", "c")]
+                                memory_per_cpu=draw.choice([None, 300, 700]), cpus_per_gpu=draw.choice([None, 1, 2]),
+                                memory_per_gpu=draw.choice([None, 600, 1800]), whole_cores=draw.random() < 0.4,
+                                closed_by=draw.choice([None, "RootOnly", "ReqResv"]) if name == "c" else None)
+                      for name in ("off", "a", "b", "c")]
         qos = [Qos(name, draw.choice([None, None, 10, 40]), draw.choice([None, None, 2]))
                for name in ("normal", "urgent")]
         return Site({each.name: each for each in partitions}, {each.name: each for each in qos})
@@ -106,13 +117,18 @@ class Site:
         partition, qos = self.partitions[name], self.qos[job.qos or "normal"]
         longest = least(partition.max_minutes, qos.max_minutes)
         minutes = job.minutes or least(partition.default_minutes, longest)
-        cpus = CPUS if job.exclusive or partition.exclusive else job.cpus
+        cpus = counted = job.cpus or max(1, (partition.cpus_per_gpu or 0) * job.gpus)
+        if job.exclusive or partition.exclusive:
+            cpus = CPUS
+        if partition.whole_cores:
+            cpus, counted = cpus + cpus % 2, counted + counted % 2
         memory = job.later_memory if job.starts and job.later_memory else job.memory
         if not memory:
-            unasked = MEMORY if memory == 0 else (partition.memory_per_cpu or 100) * job.cpus
-            memory = min(unasked, partition.max_memory or MEMORY)
+            by_default = (partition.memory_per_gpu or 0) * job.gpus or (partition.memory_per_cpu or 100) * counted
+            memory = min(MEMORY if memory == 0 else by_default, partition.max_memory or MEMORY)
         fits = within(minutes, longest) and within(cpus, qos.max_cpus) and within(memory, partition.max_memory)
-        return Given(name, qos.name, cpus, minutes, memory) if partition.is_up and fits else None
+        return Given(name, qos.name, cpus, minutes, memory) if partition.is_up and not partition.closed_by and fits \
+            else None
 
 
 class User:
@@ -136,10 +152,11 @@ class User:
     def submit(self) -> Job | None:
         draw = self.draw
         job = Job(self.some_partitions(), draw.choice([None, None, "normal", "urgent"]),
-                  draw.choice([None, None, 8, 30, 90]), draw.choice([1, 1, 2, 3]),
-                  draw.choice([None, None, 0, 500, 2000]), draw.random() < 0.15, draw.random() < 0.7)
+                  draw.choice([None, None, 8, 30, 90]), draw.choice([None, None, 1, 2, 3]),
+                  draw.choice([None, None, 0, 500, 2000]), draw.random() < 0.15, draw.random() < 0.7,
+                  draw.randint(0, GPUS))
         options = {"-p": ",".join(job.partitions), "-q": job.qos, "-t": job.minutes, "-c": job.cpus,
-                   "--mem": job.memory}
+                   "--mem": job.memory, "--gres": f"gpu:{job.gpus}" if job.gpus else None}
         words = [f"{option} {value}" for option, value in options.items() if value is not None]
         words += ["--exclusive"] * job.exclusive + ["--no-requeue"] * (not job.may_requeue)
         job.id = self.tries(f"sbatch --parsable --hold -o /dev/null {' '.join(words)} job") or ""
@@ -158,13 +175,15 @@ class User:
     def edit_waiting(self, job: Job) -> None:
         draw = self.draw
         minutes, memory, cpus = draw.choice([4, 18, 50]), draw.choice([400, 900, 2500]), draw.choice([1, 2, 3])
-        partitions, qos = self.some_partitions(), draw.choice(sorted(self.site.qos))
+        partitions, qos, gpus = self.some_partitions(), draw.choice(sorted(self.site.qos)), draw.randint(1, GPUS)
         update, qedit = f"scontrol update JobId={job.id}", f"allot qedit {job.id}"
         edits: list[tuple[str, dict[str, object]]] = [
             (f"{update} TimeLimit={minutes}", {"minutes": minutes}),
             (f"{update} Partition={','.join(partitions)}", {"partitions": partitions}),
             (f"{update} QOS={qos}", {"qos": qos}),
             (f"{update} CPUsPerTask={cpus}", {"cpus": cpus}),
+            (f"{update} Gres=gpu:{gpus}", {"gpus": gpus}),
+            (f"{update} Gres=", {"gpus": 0}),
             (f"{update} MinMemoryNode={memory}", {"memory": memory, "later_memory": None}),
             (f"{qedit} Exclusive true", {"exclusive": True}),
             (f"{qedit} TimeLimit 'NumJobStarts > 0 ? 999999 : {minutes * 60}'", {"minutes": minutes}),
@@ -252,7 +271,8 @@ class User:
 def one_seed(seed: int) -> None:
     draw = random.Random(seed)
     site = Site.drawn(draw)
-    config = f"NodeName=n1 CPUs={CPUS} RealMemory={MEMORY}\nAccountingStorageEnforce=associations,limits,qos\n"
+    config = f"NodeName=n1 CoresPerSocket={CPUS // 2} ThreadsPerCore=2 RealMemory={MEMORY} Gres=gpu:{GPUS}\n"
+    config += "AccountingStorageEnforce=associations,limits,qos\nMAX_JOBS_PER_OWNER = 1\n"
     config += "".join(partition.line() for partition in site.partitions.values())
     with running_pool(config) as shell:
         shell.borrow_names()

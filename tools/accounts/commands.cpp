@@ -17,7 +17,7 @@ constexpr std::string_view kStoreFieldNotes =
     "account   Description Parent AllowedPartition DefaultPartition QosList DefaultQos Fairshare\n"
     "user      Account DefaultAccount AllowedPartition QosList DefaultQos Coordinator AdminLevel\n"
     "          both, where Partition=P: MaxJobs MaxSubmitJobs MaxTres MaxTresPerJob MaxWall MaxWallPerJob\n"
-    "pool      Weight\n"
+    "pool      Weight Name\n"
     "template  Pool MinPriority MaxPriority DefaultPriority Users Groups Nodes Features CopyFrom\n\n"
     "A bare time is in seconds. Resources are written cpu:4,mem:8G,gres/gpu:a100:2, and `unlimited` clears a limit.\n"
     "Lists take += and -=. A command with one bad part changes nothing.";
@@ -124,7 +124,17 @@ std::vector<Command> borrowed_store_commands() {
                 "[PreemptionType=Graceful|Immediate]\nlistparams",
        .syntax = Syntax::words,
        .examples = "cluscfg setparams enablepools=true\ncluscfg listparams",
-       .run = run_cluscfg},
+       .run = run_cluscfg,
+       .other_spellings = "Cluscfg ClusCfg"},
+      {.name = "Set-HpcClusterProperty",
+       .borrowed = true,
+       .summary = "the same as `cluscfg setparams`, in the words of HPC Pack's PowerShell",
+       .usage = "[-EnablePools true|false] [-SchedulingMode Queued|Balanced] [-PreemptionType Graceful|Immediate]",
+       .syntax = Syntax::words,
+       .notes = "A Unix shell drops $true and $false unless they are in single quotes. -EnablePools alone means true.",
+       .examples = "Set-HpcClusterProperty -EnablePools '$true' -SchedulingMode Balanced",
+       .run = run_set_cluster_property,
+       .other_spellings = "Set-hpcclusterproperty set-hpcclusterproperty"},
   };
 }
 

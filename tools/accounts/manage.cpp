@@ -30,7 +30,7 @@ Result<StoreListing> listing_for(Client& client, const Policy& policy, const Sta
     return fail("there is no cluster '{}'; this one is {}", join(filter.clusters), policy.settings.cluster_name);
   switch (statement.subject) {
     case Subject::pool: {
-      for (const std::string& name : filter.names) ALLOT_TRY(config::require_named(store.pools, "resource pool", name));
+      for (const std::string& name : filter.names) ALLOT_TRY(config::pool_id(store, name));
       ALLOT_ASSIGN(const auto use, client.call<ResourcePoolList>(ListResourcePools{}));
       return pool_listing(store, use, filter);
     }
@@ -191,6 +191,14 @@ Result<int> run_cluscfg(const Arguments& arguments) {
   const SchedulerParameters& set = policy.accounts.parameters;
   fmt::print("EnablePools    : {}\nSchedulingMode : {}\nPreemptionType : {}\n", set.pools_enabled ? "True" : "False",
              set.balanced ? "Balanced" : "Queued", set.immediate_preemption ? "Immediate" : "Graceful");
+  return 0;
+}
+
+Result<int> run_set_cluster_property(const Arguments& arguments) {
+  std::vector<std::string> warnings;
+  ALLOT_ASSIGN(const AccountEdit edit, cmdlet_edit(arguments.operands, warnings));
+  ALLOT_TRY(send_edits({.edits = {edit}}));
+  for (const std::string& warning : warnings) warn(warning);
   return 0;
 }
 

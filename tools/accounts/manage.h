@@ -9,6 +9,7 @@ namespace allot::tools {
 Result<int> run_cacctmgr(const Arguments& arguments, std::string_view verb = {});
 Result<int> run_sacctmgr(const Arguments& arguments);
 Result<int> run_cluscfg(const Arguments& arguments);
+Result<int> run_set_cluster_property(const Arguments& arguments);
 Result<int> run_store_export(const Arguments& arguments);
 Result<int> run_store_import(const Arguments& arguments);
 

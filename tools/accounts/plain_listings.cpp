@@ -1,7 +1,7 @@
 // The listings that are the same in both dialects.
-#include <set>
+#include <map>
 
-#include "config/settings.h"
+#include "config/rules/resource_kinds.h"
 #include "schema/base/host_list.h"
 #include "schema/base/units.h"
 #include "schema/resources/amount.h"
@@ -12,16 +12,16 @@ namespace {
 
 constexpr int64_t kFirstSiteTresId = 1001;
 
-ListedRecord pool_record(const ResourcePool& pool, const ResourcePoolUse& use) {
-  return {{"Name", pool.name},
-          count_cell("Weight", pool.weight),
+ListedRecord pool_record(const ResourcePoolUse& use) {
+  return {{"Name", use.name},
+          count_cell("Weight", use.weight),
           count_cell("Guaranteed|GuaranteedCores", use.guaranteed),
           {"Allocated|AllocatedCores", to_string(use.allocated), use.allocated.real()}};
 }
 
-ListedRecord template_record(const JobTemplate& shown) {
+ListedRecord template_record(const Accounts& store, const JobTemplate& shown) {
   return {{"Name", shown.name, {}, 20},
-          {"Pool", shown.pool.empty() ? std::string(config::kDefaultPool) : shown.pool},
+          {"Pool", shown.pool.empty() ? std::string(config::kDefaultPool) : config::pool_name(store, shown.pool)},
           {"MinPriority", config::priority_level_name(shown.lowest_priority), {}, 11},
           {"MaxPriority", config::priority_level_name(shown.highest_priority), {}, 11},
           {"DefaultPriority", config::priority_level_name(shown.default_priority), {}, 15},
@@ -45,37 +45,26 @@ ListedRecord tres_record(std::string_view name, int64_t id) {
           count_cell("ID", id, 6)};
 }
 
-std::vector<std::string> site_resources(const Settings& settings) {
-  if (!settings.accounting.tracks_all) return settings.accounting.tracked_tres;
-  std::set<std::string> names;
-  for (const NodeSpec& node : settings.nodes) {
-    for (const auto& [name, amount] : config::capacity_of(node)) {
-      if (name.starts_with(kGresPrefix)) names.insert(name);
-    }
-  }
-  for (const GresSpec& gres : settings.shape.resources) names.insert(std::string(kGresPrefix) + gres.name);
-  for (const auto& [name, limit] : settings.tokens.limits) names.insert(std::string(kTokenPrefix) + name);
-  return {names.begin(), names.end()};
-}
-
 }  // namespace
 
 StoreListing pool_listing(const Accounts& store, const ResourcePoolList& use, const StoreFilter& filter) {
-  StoreListing listing{pool_record({}, {})};
-  for (const auto& [name, pool] : store.pools) {
-    ResourcePoolUse own;
-    for (const ResourcePoolUse& one : use.pools) {
-      if (one.name == name) own = one;
-    }
-    if (lets_through(filter.names, name)) listing.records.push_back(pool_record(pool, own));
+  std::map<std::string, ResourcePoolUse> pools;
+  for (const auto& [id, pool] : store.pools)
+    pools[config::pool_name(store, id)] = {config::pool_name(store, id), pool.weight};
+  for (const ResourcePoolUse& one : use.pools) {
+    if (pools.contains(one.name)) pools[one.name] = one;
+  }
+  StoreListing listing{pool_record({})};
+  for (const auto& [name, pool] : pools) {
+    if (lets_through(filter.names, name)) listing.records.push_back(pool_record(pool));
   }
   return listing;
 }
 
 StoreListing template_listing(const Accounts& store, const StoreFilter& filter) {
-  StoreListing listing{template_record({})};
+  StoreListing listing{template_record(store, {})};
   for (const auto& [name, shown] : store.templates) {
-    if (lets_through(filter.names, name)) listing.records.push_back(template_record(shown));
+    if (lets_through(filter.names, name)) listing.records.push_back(template_record(store, shown));
   }
   return listing;
 }
@@ -101,17 +90,12 @@ StoreListing change_listing(const ChangeList& log, const StoreFilter& filter) {
 
 StoreListing tres_listing(const Settings& settings, const StoreFilter& filter) {
   StoreListing listing{tres_record("", 0)};
-  const std::vector<std::string> standard{"cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"};
-  const auto add = [&](const std::string& name, int64_t id) {
-    ListedRecord record = tres_record(name, id);
-    if (lets_through(filter.names, name) || lets_through(filter.names, record[1].text))
+  const std::vector<std::string> names = config::tracked_resources(settings);
+  const int64_t standard = std::ssize(config::standard_resources());
+  for (int64_t i = 0; i < std::ssize(names); ++i) {
+    ListedRecord record = tres_record(names[i], i < standard ? i + 1 : kFirstSiteTresId + i - standard);
+    if (lets_through(filter.names, names[i]) || lets_through(filter.names, record[1].text))
       listing.records.push_back(std::move(record));
-  };
-  int64_t id = 1;
-  for (const std::string& name : standard) add(name, id++);
-  id = kFirstSiteTresId;
-  for (const std::string& name : site_resources(settings)) {
-    if (!contains(standard, name)) add(name, id++);
   }
   return listing;
 }

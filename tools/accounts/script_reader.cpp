@@ -55,6 +55,10 @@ Result<AccountEdit> read_script_command(std::vector<std::string> words) {
     if (!take_first("setparams")) return fail("in a script, cluscfg takes only setparams");
     return parameters_edit(words);
   }
+  if (take_first("Set-HpcClusterProperty")) {
+    std::vector<std::string> unneeded;  // no shell has read the line, so a switch with no value is meant as true
+    return cmdlet_edit(words, unneeded);
+  }
   const bool slurm = take_first("sacctmgr");
   take_first("cacctmgr");
   if (slurm)

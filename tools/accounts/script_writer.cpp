@@ -172,15 +172,17 @@ class ScriptWriter {
   }
 
   void write_pools() {
-    for (const auto& [name, pool] : store_.pools) {
-      const ScriptWords weight{fmt::format("Weight={}", pool.weight)};
+    std::map<std::string, int64_t> weights;
+    for (const auto& [id, pool] : store_.pools) weights[config::pool_name(store_, id)] = pool.weight;
+    for (const auto& [name, figure] : weights) {
+      const ScriptWords weight{fmt::format("Weight={}", figure)};
       if (name != config::kDefaultPool) add(Entity::pool, name, weight);
-      if (name == config::kDefaultPool && pool.weight != 0) modify(Entity::pool, Dialect::crane, name, weight);
+      if (name == config::kDefaultPool && figure != 0) modify(Entity::pool, Dialect::crane, name, weight);
     }
     for (const auto& [name, written] : store_.templates) {
       ScriptWords words;
       put_word(words, "Description", written.description);
-      put_word(words, "Pool", written.pool);
+      put_word(words, "Pool", config::pool_name(store_, written.pool));
       put_word(words, "MinPriority", config::priority_level_name(written.lowest_priority));
       put_word(words, "MaxPriority", config::priority_level_name(written.highest_priority));
       put_word(words, "DefaultPriority", config::priority_level_name(written.default_priority));

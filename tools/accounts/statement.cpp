@@ -123,6 +123,29 @@ AccountEdit parameters_edit(const std::vector<std::string>& settings) {
   return {.verb = EditVerb::modify, .entity = Entity::parameters, .set = settings};
 }
 
+Result<AccountEdit> cmdlet_edit(const std::vector<std::string>& words, std::vector<std::string>& warnings) {
+  if (words.empty()) return fail("say what to set, as in -EnablePools true");
+  std::vector<std::string> settings;
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (!words[i].starts_with('-')) return fail("'{}' is not a parameter; write -NAME VALUE", printable(words[i]));
+    const size_t colon = words[i].find(':');
+    const std::string name = words[i].substr(0, colon).substr(1);
+    std::string value = colon == std::string::npos ? "" : words[i].substr(colon + 1);
+    if (value.empty() && i + 1 < words.size() && !words[i + 1].starts_with('-')) value = words[++i];
+    // To a Unix shell, PowerShell's $true and $false are variables that are not set.
+    if (value.empty() && iequals(name, "EnablePools")) {
+      value = "true";
+      warnings.push_back(fmt::format(
+          "-{0} came with no value, so pools are on. A shell drops both $true and $false: to turn them off, write "
+          "-{0} false",
+          name));
+    }
+    if (value.empty()) return fail("-{} needs a value", printable(name));
+    settings.push_back(name + "=" + value.substr(value.starts_with('$') ? 1 : 0));
+  }
+  return parameters_edit(settings);
+}
+
 std::string_view subject_noun(Subject subject) {
   return kSubjectRows[static_cast<size_t>(subject)].noun;
 }

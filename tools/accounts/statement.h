@@ -35,6 +35,8 @@ Result<AccountEdit> edit_of(const Statement& statement);
 
 // The words of `cluscfg setparams`.
 AccountEdit parameters_edit(const std::vector<std::string>& settings);
+// The same from the words of Set-HpcClusterProperty: -NAME VALUE or -NAME:VALUE.
+Result<AccountEdit> cmdlet_edit(const std::vector<std::string>& words, std::vector<std::string>& warnings);
 
 std::string_view subject_noun(Subject subject);
 

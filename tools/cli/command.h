@@ -63,6 +63,8 @@ struct Command {
   // Returns the exit code. An error is printed on stderr after the command's name, and exits 75 or 1.
   Result<int> (*run)(const Arguments&) = nullptr;
   bool hidden = false;
+  // For a name from Windows, which ignores letter case: the others that get a link. After `allot`, any case will do.
+  std::string_view other_spellings;
 };
 
 // Parses with getopt_long. --help, and -h where no row has that letter, give the option "help".

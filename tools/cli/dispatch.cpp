@@ -14,7 +14,8 @@ std::vector<CommandList> g_lists;
 std::optional<Command> find_command(std::string_view name, bool borrowed) {
   for (const CommandList list : g_lists) {
     for (Command& command : list()) {
-      if (command.name == name && command.borrowed == borrowed) return std::move(command);
+      const bool is_named = command.other_spellings.empty() ? command.name == name : iequals(command.name, name);
+      if (is_named && command.borrowed == borrowed) return std::move(command);
     }
   }
   return std::nullopt;
@@ -50,9 +51,11 @@ int link_names(const std::filesystem::path& folder) {
   fs::create_directories(folder, problem);
   const fs::path program = problem ? fs::path() : fs::relative("/proc/self/exe", folder, problem);
   for (const Command& command : known_commands()) {
-    if (problem || !command.borrowed) continue;
-    if (fs::is_symlink(folder / command.name)) fs::remove(folder / command.name, problem);
-    fs::create_symlink(program, folder / command.name, problem);
+    if (!command.borrowed) continue;
+    for (const std::string& name : split_list(fmt::format("{} {}", command.name, command.other_spellings))) {
+      if (!problem && fs::is_symlink(folder / name)) fs::remove(folder / name, problem);
+      if (!problem) fs::create_symlink(program, folder / name, problem);
+    }
   }
   if (problem) fmt::print(stderr, "allot: cannot make links in {}: {}\n", folder.string(), problem.message());
   return problem ? 1 : 0;

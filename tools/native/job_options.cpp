@@ -47,6 +47,11 @@ Result<std::string> as_memory(std::string_view value) {
   return std::to_string(mebibytes);
 }
 
+Result<std::string> as_space(std::string_view value) {
+  ALLOT_ASSIGN(const int64_t mebibytes, parse_size(value, SizeUnit::mib));
+  return std::to_string(mebibytes);
+}
+
 Result<std::string> as_time_limit(std::string_view value) {
   ALLOT_ASSIGN(const std::optional<Seconds> limit, parse_time_limit(value, BareTime::seconds));
   if (limit == Seconds{0}) return fail("a time limit is at least one second, or `unlimited`");
@@ -75,6 +80,7 @@ constexpr auto kJobOptions = std::to_array<JobOption>({
     {{"mem|memory", 0, kValue, "SIZE", "memory, such as 4G; a bare number is MiB"}, attr::kRequestMemory, as_memory},
     {{"gpus", 0, kValue, "[TYPE:]N", "GPUs"}},
     {{"gres", 0, kValue, "NAME[:TYPE]:N", "another resource of the machine; may be repeated"}},
+    {{"burst-buffer", 0, kValue, "SIZE", "space in the pool's burst buffer"}, attr::kBurstBufferSize, as_space},
     {{"time", 0, kValue, "H:M:S", "time limit; also 90m or 2d; a bare number is seconds"},
      attr::kTimeLimit,
      as_time_limit},

@@ -1,7 +1,6 @@
 #include "tools/slurm/association_use.h"
 
-#include "config/settings.h"
-#include "schema/base/text.h"
+#include "config/rules/job_rules.h"
 #include "schema/resources/amount.h"
 
 namespace allot::tools::slurm {
@@ -26,10 +25,14 @@ AssociationUse AssociationUse::of(const config::Rulebook& rules, const PoolJobs&
   AssociationUse use;
   for (const Claim& claim : jobs.running) {
     const int64_t minutes = (claim.facts.time_limit.value_or(Seconds{0}).count() + 59) / 60;
+    const double factor = config::usage_factor_of(rules.qos(claim.facts.qos));
+    Tres minutes_held;
+    for (const auto& [name, amount] : claim.charged)
+      minutes_held[name] = config::saturated_amount(amount.real() * static_cast<double>(minutes) * factor);
     for (PresentUse* total : totals_for(use, rules, claim.facts)) {
       ++total->running;
       add_to(total->held, claim.charged);
-      for (const auto& [name, amount] : claim.charged) total->minutes_held[name] += amount * minutes;
+      add_to(total->minutes_held, minutes_held);
     }
   }
   for (const QueuedJobs& queued : jobs.queued) {
@@ -39,23 +42,6 @@ AssociationUse AssociationUse::of(const config::Rulebook& rules, const PoolJobs&
     }
   }
   return use;
-}
-
-std::vector<std::string> tracked_resources(const Settings& settings) {
-  std::vector<std::string> names = {"cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"};
-  const auto add = [&](const std::string& name) {
-    if (!contains(names, name)) names.push_back(name);
-  };
-  for (const std::string& name : settings.accounting.tracked_tres) add(name);
-  if (!settings.accounting.tracks_all) return names;
-  for (const NodeSpec& node : settings.nodes) {
-    for (const auto& [name, amount] : config::capacity_of(node)) {
-      if (name.starts_with(kGresPrefix)) add(name);
-    }
-  }
-  for (const GresSpec& gres : settings.shape.resources) add(std::string(kGresPrefix) + gres.name);
-  for (const auto& [name, limit] : settings.tokens.limits) add(std::string(kTokenPrefix) + name);
-  return names;
 }
 
 }  // namespace allot::tools::slurm

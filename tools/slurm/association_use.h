@@ -15,7 +15,7 @@ struct PresentUse {
   int64_t queued = 0;
   int64_t waiting = 0;
   Tres held;
-  Tres minutes_held;  // each resource times the time limit
+  Tres minutes_held;  // each resource times the time limit and the UsageFactor
 };
 
 struct QosUse {
@@ -31,8 +31,5 @@ struct AssociationUse {
 
   static AssociationUse of(const config::Rulebook& rules, const PoolJobs& jobs);
 };
-
-// The standard resources, and then those that the pool tracks, in Slurm's order.
-std::vector<std::string> tracked_resources(const Settings& settings);
 
 }  // namespace allot::tools::slurm

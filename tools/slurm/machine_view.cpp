@@ -103,7 +103,6 @@ bool holds(const PartitionSpec& partition, const Node& node) {
 }
 
 int64_t billing_of(const Node& node, const PartitionSpec& partition, const config::Rulebook& rules) {
-  if (partition.billing_weights.empty()) return node.total("cpu");
   Tres all = node.status.capacity;
   all["node"] = Amount::whole(1);
   return static_cast<int64_t>(rules.billing(partition.name, all));
@@ -114,7 +113,7 @@ int64_t billing_of(const Node& node, const MachineView& view, const config::Rule
   for (const PartitionSpec& partition : view.partitions) {
     if (holds(partition, node)) highest = std::max(highest.value_or(0), billing_of(node, partition, rules));
   }
-  return highest.value_or(node.total("cpu"));
+  return highest ? *highest : billing_of(node, PartitionSpec{}, rules);
 }
 
 std::string gres_text(const Tres& resources) {

@@ -176,8 +176,8 @@ class PreemptionSearch {
     StopClaim order{.claim = victim.running->claim.id, .cause = EndCause::preempted};
     const std::string whose = fmt::format("job {} of {}", candidate_.group->cluster, own.user);
     if (victim.as_borrower) {
-      order.detail =
-          fmt::format("preempted to give resource pool {} its guaranteed cores, for {}", own.resource_pool, whose);
+      order.detail = fmt::format("preempted to give resource pool {} its guaranteed cores, for {}",
+                                 state_.guarantees.of(own.resource_pool).name, whose);
       return order;
     }
     if (state_.preemption.mode_as_victim(facts) == PreemptMode::cancel) order.cause = EndCause::preempted_for_good;

@@ -204,7 +204,7 @@ UsageTotal SchedulerState::add_usage(const UsageRecord& record) {
   usage.record(
       line, record,
       fair_share_rate(*context.rules, record.facts, context.rules->billing(record.facts.partition, record.charged)));
-  budgets.add_spending(line, {record.charged, record.started, record.ended});
+  budgets.add_spending(line, {record.charged, record.started, record.ended, record.joules});
   wait_lists.note_freed(budgets.respend(line));
   touch_owners(line);
   return line.total;

@@ -69,6 +69,9 @@ void Budgets::pay(const std::string& payer, Spending& spending, const Holding& h
                                        : std::chrono::duration<double>(holding.ended - from).count();
   for (const auto& [resource, amount] : holding.charged) spending.tres_seconds[resource] += amount.real() * seconds;
   spending.tres_seconds["wall"] += seconds;
+  if (holding.joules == 0) return;
+  const double length = std::chrono::duration<double>(holding.ended - holding.started).count();
+  spending.tres_seconds["energy"] += static_cast<double>(holding.joules) * (seconds / length);
 }
 
 Spending Budgets::stored_spending(const UsageLine& line, const std::string& payer) const {

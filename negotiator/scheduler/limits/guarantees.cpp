@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/accounts/tree.h"
 #include "negotiator/scheduler/index/timeline.h"
 
 namespace allot::negotiator::scheduling {
@@ -9,7 +10,8 @@ namespace allot::negotiator::scheduling {
 void Guarantees::reset(const Accounts& accounts) {
   pools_.clear();
   enabled_ = accounts.parameters.pools_enabled;
-  for (const auto& [name, pool] : accounts.pools) pools_[name] = {.name = name, .weight = pool.weight};
+  for (const auto& [id, pool] : accounts.pools)
+    pools_[id] = {.name = config::pool_name(accounts, id), .weight = pool.weight};
   default_ = &pools_["Default"];
   default_->name = "Default";
   default_->is_default = true;
@@ -40,8 +42,8 @@ bool Guarantees::any_to_take_back() const {
 ResourcePoolList Guarantees::report() const {
   ResourcePoolList list;
   for (const auto& [name, pool] : pools_) {
-    list.pools.push_back(
-        {name, pool.weight, pool.is_default ? left_over_ : Amount{pool.guaranteed}.floor(), Amount{pool.allocated}});
+    list.pools.push_back({pool.name, pool.weight, pool.is_default ? left_over_ : Amount{pool.guaranteed}.floor(),
+                          Amount{pool.allocated}});
   }
   return list;
 }

@@ -26,6 +26,7 @@ struct Holding {
   Tres charged;
   WallTime started;
   WallTime ended;
+  int64_t joules = 0;  // spent evenly over that time
 };
 
 // Decayed billing seconds.

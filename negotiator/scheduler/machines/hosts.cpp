@@ -108,7 +108,8 @@ void Hosts::read_listings(WallTime now) {
   listings_.clear();
   unlisted_reservations_.clear();
   int64_t position = 0;
-  for (const NodeSpec& node : policy.settings.nodes) listings_[node.name] = {position++, node.weight};
+  for (const NodeSpec& node : policy.settings.nodes)
+    listings_[node.name] = {position++, node.weight, config::cpus_in_a_core(node)};
   for (const PartitionSpec& partition : policy.settings.partitions) {
     if (partition.all_nodes) continue;
     for (const std::string& name : partition.nodes) listings_[name].partitions.push_back(partition.name);
@@ -174,9 +175,9 @@ const std::string& Hosts::signature_of(SlotState& slot) const {
 bool Hosts::classify(Host& host) {
   const Machine& machine = host.machine;
   const Listing listing = listing_of(machine.name);
-  std::string shared =
-      fmt::format("{}|{}|{}|{}|{}|", listing.weight, join(listing.partitions), listing.node_lists,
-                  join(machine.features), machine.retires.value_or(kForever).time_since_epoch().count());
+  std::string shared = fmt::format("{}|{}|{}|{}|{}|{}|", listing.weight, listing.cpus_in_a_core,
+                                   join(listing.partitions), listing.node_lists, join(machine.features),
+                                   machine.retires.value_or(kForever).time_since_epoch().count());
   for (const Reservation* reservation : listing.reservations) shared += reservation->name + ",";
   int64_t order = listing.position.value_or(std::ssize(rules_->policy().settings.nodes) + host.arrival) * kSlotsInOrder;
 
@@ -208,6 +209,7 @@ SlotClass& Hosts::new_class(const SlotState& slot, const Listing& listing) {
   SlotClass& kind = *classes_.emplace_back(std::make_unique<SlotClass>());
   kind.number = classes_.size() - 1;
   kind.weight = listing.weight;
+  kind.cpus_in_a_core = listing.cpus_in_a_core;
   kind.partitionable = slot.spec->partitionable;
   kind.partitions = listing.partitions;
   kind.retires = slot.host->machine.retires.value_or(kForever);

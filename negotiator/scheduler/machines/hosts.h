@@ -64,6 +64,7 @@ class Hosts {
   struct Listing {
     std::optional<int64_t> position;
     int64_t weight = 1;
+    int64_t cpus_in_a_core = 1;
     std::vector<std::string> partitions;
     std::vector<const Reservation*> reservations;
     std::string node_lists;

@@ -87,6 +87,7 @@ struct SlotClass {
   int64_t open_slots = 0;
 
   int64_t weight = 1;
+  int64_t cpus_in_a_core = 1;
   bool partitionable = false;
   bool restricted = false;  // it has a retirement, a window or a reserved amount
   uint64_t barred_in = 0;   // the pass in which a blocked job ahead took it, under strict order

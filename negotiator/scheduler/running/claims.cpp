@@ -217,13 +217,13 @@ void Claims::hold(const Claim& claim) {
   wait_lists_.note_news();
 }
 
-void Claims::release(ClaimId id) {
+void Claims::release(ClaimId id, int64_t joules) {
   const auto found = claims_.find(id);
   if (found == claims_.end()) return;
   RunningClaim& running = found->second;
   take_off(running);
   if (usage_.end(id, context_.now) && running.charges->budgeted) {
-    running.line->unrecorded[id] = {running.claim.charged, running.claim.started, context_.now};
+    running.line->unrecorded[id] = {running.claim.charged, running.claim.started, context_.now, joules};
     wait_lists_.note_freed(budgets_.respend(*running.line));
   }
   claims_.erase(found);

@@ -49,7 +49,7 @@ class Claims {
   void hold(const Claim& claim);
   void name_job(ClaimId id, JobId job, int32_t attempt);
   void stop(ClaimId id);
-  void release(ClaimId id);
+  void release(ClaimId id, int64_t joules);
   const Claim* find(ClaimId id) const;
   const std::unordered_map<ClaimId, RunningClaim>& all() const { return claims_; }
 

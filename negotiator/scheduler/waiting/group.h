@@ -19,6 +19,8 @@ namespace allot::negotiator::scheduling {
 struct PartitionRequest {
   JobFacts facts;
   bool exclusive = false;
+  bool whole_cores = false;
+  std::optional<Amount> memory_per_cpu;
   Wants wants;  // empty where they are the group's
   JobSpan span;
   // It has no fits until the `matching` of each of its shape's partitions is complete.

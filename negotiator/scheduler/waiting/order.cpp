@@ -337,9 +337,7 @@ GroupPriority Order::fixed_factors(const Candidate& candidate, const Tres& charg
     const Tres& machines = hosts_.total_of(facts.partition);
     double whole = amount_of(machines, resource).real();
     if (resource == "billing") whole = rules_->billing(facts.partition, machines);
-    if (resource.starts_with(kTokenPrefix)) {
-      whole = rules_->token_maximum(std::string_view(resource).substr(kTokenPrefix.size())).value_or(Amount{}).real();
-    }
+    if (const auto total = rules_->pool_wide_total(resource)) whole = total->real();
     add_factor(priority, "tres/" + resource, weights.no_normal_tres ? amount : ratio(amount, whole), weight);
   }
   return priority;

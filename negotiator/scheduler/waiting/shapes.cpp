@@ -8,6 +8,8 @@ PartitionRequest Shapes::make_terms(const Request& request, const std::string& p
   const Request filled = config::terms_in(*context_.rules, request, partition, context_.now);
   PartitionRequest terms{.facts = filled.facts, .exclusive = filled.exclusive};
   if (partition != request.facts.partition) terms.wants = hosts_.wants_of(filled.per_machine);
+  terms.whole_cores = config::gives_whole_cores(*context_.rules, partition);
+  terms.memory_per_cpu = (partition != request.facts.partition ? filled : request).memory_per_cpu;
   terms.span = {context_.layout->reservation(terms.facts.reservation), length_of(terms.facts.time_limit)};
   terms.matching = matches_.get(match_key(request, partition), [&] { return new_match(hosts_); });
   terms.line = &usage_.line_for(terms.facts);

@@ -28,10 +28,14 @@ int64_t of_any_type(const Amounts& row, const TypedResource& resource) {
   return amount;
 }
 
+bool splits_a_core(const Candidate& candidate, const SlotClass& kind, const Amounts& asked) {
+  return candidate.terms->whole_cores && asked[kCpuColumn] % Amount::whole(kind.cpus_in_a_core).ticks != 0;
+}
+
 bool is_plain(const Candidate& candidate, const Fit& fit, const Amounts& asked) {
   const SlotClass& kind = *fit.kind;
   if (!kind.partitionable || candidate.terms->exclusive || candidate.group->shape->request.all_memory ||
-      fit.tokens != nullptr)
+      fit.tokens != nullptr || splits_a_core(candidate, kind, asked))
     return false;
   return std::none_of(kind.typed.begin(), kind.typed.end(),
                       [&](const TypedResource& resource) { return of_any_type(asked, resource) > 0; });
@@ -72,6 +76,13 @@ int64_t fewest_cpus_if_exclusive(const Candidate& candidate) {
 std::vector<Amounts> SlotOptions::given_amounts(const Candidate& candidate, const SlotClass& kind,
                                                 Amounts asked) const {
   const bool all_memory = candidate.group->shape->request.all_memory;
+  if (splits_a_core(candidate, kind, asked)) {
+    const config::JobSize size = config::in_whole_cores(*context_.rules, candidate.terms->facts.partition,
+                                                        {.cpus = {asked[kCpuColumn]}, .memory = {asked[kMemoryColumn]}},
+                                                        candidate.terms->memory_per_cpu, kind.cpus_in_a_core);
+    asked[kCpuColumn] = std::min(size.cpus.ticks, kind.capacity[kCpuColumn]);
+    asked[kMemoryColumn] = std::min(size.memory.ticks, kind.capacity[kMemoryColumn]);
+  }
   for (size_t i = 0; i + 1 < asked.size(); ++i) {
     const bool whole = i == kMemoryColumn ? all_memory : candidate.terms->exclusive;
     if (whole || !kind.partitionable) asked[i] = kind.capacity[i];
@@ -98,6 +109,7 @@ std::vector<Amounts> SlotOptions::given_amounts(const Candidate& candidate, cons
 Tres SlotOptions::with_tokens_and_billing(const Candidate& candidate, Tres charged, const Fit* first) const {
   const Shape& shape = *candidate.group->shape;
   add_to(charged, first != nullptr && first->tokens != nullptr ? first->tokens->tokens : shape.request.tokens);
+  context_.rules->add_burst_buffer(shape.request, charged);
   charged["node"] = Amount::whole(shape.machines());
   const double billing = std::floor(context_.rules->billing(candidate.terms->facts.partition, charged));
   charged["billing"] = amount_from(billing).value_or(kLargestAmount);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/rules/terms.h"
 #include "config/settings.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/limit_list.h"
@@ -62,7 +63,7 @@ Result<config::Application> application_of(const PoolView& pool, const Caller& o
   if (bytes_in(request.ad) > kMostMatchBytes) {
     return fail("Requirements, Rank and what they refer to are longer than {} KiB", kMostMatchBytes >> 10);
   }
-  if (request.default_memory) request.per_machine.erase("mem");
+  config::forget_default_sizes(request);
   request.facts.accounting_group = text_of(ad, attr::kAcctGroup);
   if (request.facts.accounting_group.empty()) request.facts.accounting_group = text_of(ad, attr::kAccountingGroup);
   return config::Application{std::move(request),
@@ -81,7 +82,6 @@ void fill_in_choices(const config::Admission& admission, const config::Applicati
   filler.choose_text(attr::kPartition, join(partitions));
   filler.choose_text(attr::kAccount, facts.account);
   filler.choose_text(attr::kQos, facts.qos);
-  filler.choose_text(attr::kResourcePool, facts.resource_pool);
   filler.choose_text(attr::kJobTemplate, admission.job_template);
   filler.choose_text(attr::kPriorityLevel, admission.priority_level);
   filler.set_text(attr::kReservation, facts.reservation);
@@ -188,7 +188,10 @@ Decision admit_jobs(const PoolView& pool, WallTime now, const Caller& owner, con
   AdFiller filler(ad);
   filler.set(attr::kAllowedNodes, {});
   filler.set(attr::kAllowedFeatures, {});
-  if (given(ad, attr::kRequestCpus) == nullptr) filler.set(attr::kRequestCpus, 1);
+  if (given(ad, attr::kMinCpusPerNode) != nullptr || given(ad, attr::kRequestCpus) == nullptr) {
+    const int64_t least = std::max<int64_t>(number_of(ad, attr::kMinCpusPerNode), 1);
+    for (const attr::Name name : {attr::kMinCpusPerNode, attr::kRequestCpus}) filler.set(name, least);
+  }
   if (const auto* limits = given(ad, attr::kConcurrencyLimits); limits != nullptr && limits->literal() != nullptr) {
     const auto list = normalise_limit_list(text_of(ad, attr::kConcurrencyLimits));
     if (!list) return {Refusal{list.error().message}};
@@ -205,7 +208,8 @@ Decision admit_jobs(const PoolView& pool, WallTime now, const Caller& owner, con
   config::Admission admission = config::admit(rules, *application, now);
   if (admission.refusal) return {std::move(admission.refusal)};
   fill_in_choices(admission, *application, filler);
-  filler.set_terms(rules, admission.request);
+  filler.set_resource_pool(rules, admission.request.facts.resource_pool);
+  filler.set_terms(admission.request);
   filler.set(attr::kReqTres, pool.show_tres(rules.least_charge(admission.request, admission.request.facts.partition)));
   Decision decision{
       {}, filler.take(), std::move(admission.request), admission.needs_pool_counts, std::move(admission.warnings)};

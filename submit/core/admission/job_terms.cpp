@@ -1,5 +1,6 @@
 #include "submit/core/admission/job_terms.h"
 
+#include "config/accounts/tree.h"
 #include "config/rules/terms.h"
 #include "schema/resources/amount.h"
 #include "submit/core/job/job_request.h"
@@ -16,7 +17,7 @@ void take_terms_in(const PoolView& pool, WallTime now, Ad& ad, const std::string
   Result<Request> request = request_of(ad, {});
   if (rules == nullptr || !request || request->facts.partition == partition) return;
   AdFiller filler(ad);
-  filler.set_terms(*rules, config::terms_in(*rules, *std::move(request), partition, now));
+  filler.set_terms(config::terms_in(*rules, *std::move(request), partition, now));
   ad.update(filler.take());
 }
 
@@ -45,16 +46,21 @@ void AdFiller::choose_text(attr::Name name, const std::string& text) {
   if (!text.empty()) set(name, text, true);
 }
 
-void AdFiller::set_terms(const config::Rulebook& rules, const Request& terms) {
+void AdFiller::set_resource_pool(const config::Rulebook& rules, const std::string& id) {
+  const std::string name = config::pool_name(rules.policy().accounts, id);
+  choose_text(attr::kResourcePool, name);
+  set_text(attr::kResourcePoolId, name == id ? "" : id);
+}
+
+void AdFiller::set_terms(const Request& terms) {
   set(attr::kTimeLimit, limit_value(terms.facts.time_limit), terms.default_time);
   if (terms.exclusive || given(job_, attr::kExclusive) != nullptr)
     set(attr::kExclusive, terms.exclusive, terms.default_exclusive);
   const config::JobSize size = config::size_of(terms);
+  if (terms.least_cpus) set(attr::kRequestCpus, size.cpus.ceil());
   if (terms.default_memory) {
-    // A default that was cut to a cap is no longer one for each CPU.
-    const auto each = config::default_memory_per_cpu(rules, terms.facts.partition);
-    const bool scales = each && static_cast<double>(*each) * size.cpus.real() <= size.memory.real();
-    set(attr::kMemoryPerCpu, scales ? classad::Value(*each) : classad::Value(), true);
+    set(attr::kMemoryPerCpu, terms.memory_per_cpu ? classad::Value(terms.memory_per_cpu->ceil()) : classad::Value(),
+        true);
     set(attr::kRequestMemory, size.memory.ceil(), true);
   } else if (given(job_, attr::kMemoryPerCpu) != nullptr) {
     set(attr::kRequestMemory, size.memory.ceil());
@@ -73,6 +79,18 @@ void take_terms_of_claim(const PoolView& pool, WallTime now, Ad& ad, const Claim
   if (shown == nullptr ? limit.is_undefined() : shown->literal() != nullptr && *shown->literal() == limit) return;
   AdFiller filler(ad);
   filler.set(attr::kTimeLimit, limit, shown == nullptr || is_defaulted(ad, attr::kTimeLimit));
+  ad.update(filler.take());
+}
+
+bool has_old_pool_name(const PoolView& pool, const Ad& ad) {
+  return pool.rules() != nullptr &&
+         config::pool_name(pool.rules()->policy().accounts, resource_pool_of(ad)) != text_of(ad, attr::kResourcePool);
+}
+
+void take_new_pool_name(const PoolView& pool, Ad& ad) {
+  if (!has_old_pool_name(pool, ad)) return;
+  AdFiller filler(ad);
+  filler.set_resource_pool(*pool.rules(), resource_pool_of(ad));
   ad.update(filler.take());
 }
 

@@ -22,8 +22,9 @@ class AdFiller {
   // It is a default if the job had left it to the policy.
   void choose_text(attr::Name name, const std::string& text);
 
-  // Sets the time limit, the memory and whether it takes whole machines, from config::terms_in().
-  void set_terms(const config::Rulebook& rules, const Request& terms);
+  void set_resource_pool(const config::Rulebook& rules, const std::string& id);
+  // Sets the time limit, the CPUs, the memory and whether it takes whole machines, from config::terms_in().
+  void set_terms(const Request& terms);
 
  private:
   Ad job_;
@@ -32,6 +33,10 @@ class AdFiller {
 
 // Gives a job that starts the partition and the terms of its claim.
 void take_terms_of_claim(const PoolView& pool, WallTime now, Ad& ad, const Claim& claim);
+
+// Whether the job's resource pool has been renamed since its ad was written. Only what the ad shows is out of date.
+bool has_old_pool_name(const PoolView& pool, const Ad& ad);
+void take_new_pool_name(const PoolView& pool, Ad& ad);
 
 // Gives a job that waits again its list of partitions, with the terms of the first.
 void restore_partition_list(const PoolView& pool, WallTime now, Ad& ad);

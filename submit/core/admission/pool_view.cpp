@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/rules/terms.h"
 #include "config/settings.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/features.h"
@@ -125,7 +126,8 @@ std::optional<Error> PoolView::why_no_machine(const Request& request) const {
   }
   auto reason = why_none_in(rules_->partition(request.facts.partition), request);
   for (const std::string& other : request.other_partitions) {
-    if (reason && !why_none_in(rules_->partition(other), request)) return std::nullopt;
+    if (reason && !why_none_in(rules_->partition(other), config::terms_in(*rules_, request, other, {})))
+      return std::nullopt;
   }
   if (!reason) return std::nullopt;
   return fail(RefusalCause::no_suitable_machine, "{}",

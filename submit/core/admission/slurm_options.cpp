@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "config/rules/terms.h"
 #include "config/settings.h"
 #include "schema/resources/amount.h"
 
@@ -63,6 +64,22 @@ class MachineSizes {
   std::unordered_map<std::string_view, const Tres*> by_name_;
 };
 
+// With the CPUs and memory that the partition adds for its GPUs.
+MachineShare with_gpu_defaults(const PoolView& pool, const std::string& partition, const JobShape& shape,
+                               MachineShare share) {
+  const Amount gpus = Amount::whole(std::min(count_gpus(share.gres), kLargestAmount.floor()));
+  if (gpus == Amount{}) return share;
+  Request request{.facts = {.partition = partition},
+                  .per_machine = {{"cpu", Amount::whole(share.cpus)}, {"gres/gpu", gpus}},
+                  .default_memory = !share.memory && !shape.memory_per_cpu};
+  if (!shape.cpus_per_task && !shape.cpus_per_gpu) request.least_cpus = Amount::whole(share.cpus);
+  config::forget_default_sizes(request);
+  config::choose_default_sizes(*pool.rules(), request);
+  share.cpus = config::size_of(request).cpus.ceil();
+  if (request.default_memory) share.memory = config::size_of(request).memory.ceil();
+  return share;
+}
+
 bool holds_share(const Tres& capacity, const JobShape& shape, const MachineShare& share) {
   const auto total = [&](std::string_view resource) { return amount_of(capacity, resource).floor(); };
   const auto has = [&](const GresCount& gres) { return total(std::string(kGresPrefix) + gres.name) >= gres.count; };
@@ -84,6 +101,8 @@ Ad slurm_adjustments(const PoolView& pool, const Ad& job) {
   }
   if (settings.partitions.empty() && job.get_string(attr::kPartition) == kImplicitPartition)
     changes.set(attr::kPartition, classad::Value());
+  if (settings.accounting.burst_buffer.empty() && given(job, attr::kBurstBufferSize) != nullptr)
+    changes.set(attr::kBurstBufferSize, classad::Value());
   const auto& known = pool.rules()->policy().accounts.qos;
   const std::optional<std::string> qos = job.get_string(attr::kQos);
   if (qos && !qos->empty() && known.size() == 1 && !known.contains(to_lower(*qos)) &&
@@ -107,9 +126,10 @@ std::optional<MachineShare> spread_that_fits(const PoolView& pool, const Ad& job
     for (const auto& entry : counts) members += entry.second;
     for (int64_t machines = fewest; machines <= std::min(most, members); ++machines) {
       const Result<MachineShare> share = share_among(shape, machines);
+      if (!share) continue;
+      const MachineShare needed = with_gpu_defaults(pool, partition->name, shape, *share);
       int64_t fitting = 0;
-      for (const auto& [capacity, count] : counts)
-        fitting += share && holds_share(*capacity, shape, *share) ? count : 0;
+      for (const auto& [capacity, count] : counts) fitting += holds_share(*capacity, shape, needed) ? count : 0;
       if (fitting < machines) continue;
       best = *share;
       most = machines - 1;

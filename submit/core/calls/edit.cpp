@@ -136,7 +136,7 @@ class EditCall : public AdmittingCall {
   Status check_running(const Jobs& job, const JobFacts& facts_before) const {
     const bool edits_list = edits(attr::kPartition) && given(job.ad, attr::kPartitionChoices) != nullptr;
     if (queued_facts_of(job.ad) != facts_before || edits_list || edits(attr::kJobTemplate) || edits(attr::kAcctGroup) ||
-        edits(attr::kAccountingGroup)) {
+        edits(attr::kAccountingGroup) || edits(attr::kResourcePool)) {
       return fail("job {} is running, so its account, QoS, partition and pool cannot change; requeue and hold it first",
                   to_string(job.first()));
     }
@@ -175,6 +175,8 @@ class EditCall : public AdmittingCall {
     }
     if (join(defaulted) != text_of(ad, attr::kDefaulted)) ad.set(attr::kDefaulted, join(defaulted));
     if (edits(attr::kRequestMemory)) ad.erase(attr::kMemoryPerCpu);
+    if (edits(attr::kRequestCpus)) ad.erase(attr::kMinCpusPerNode);
+    if (chooses_anew) ad.erase(attr::kResourcePoolId);
     if (edits(attr::kPartition) && !running) ad.erase(attr::kPartitionChoices);
     if (edits(attr::kFeatures)) ad.erase(attr::kAllowedFeatures);
     ad.erase(attr::kCostlyAttribute);
@@ -216,7 +218,8 @@ class EditCall : public AdmittingCall {
 
     // An expression that gives today's value is admitted too, which puts the value in its place.
     const bool same = old_request && *old_request == request && !edits_whose_it_is() &&
-                      !edits_any(attr::names_with(attr::kPinned)) && (running || !edits(attr::kTimeLimit));
+                      !edits_any(attr::names_with(attr::kPinned)) && !edits(attr::kRequestCpus) &&
+                      (running || !edits(attr::kTimeLimit));
     Decision decision =
         same ? Decision{}
              : admit_jobs(context_.pool, context_.now.wall, *jobs.cluster->owner, jobs.ad, jobs.procs.count);

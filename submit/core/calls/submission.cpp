@@ -133,9 +133,11 @@ class Submission : public AdmittingCall {
       if (!known) return coded("ERR_INVALID_DEPENDENCY", RefusalCause::invalid_dependency, known.error());
     }
     if (const auto most = context_.pool.settings().jobs.max_queued; most && context_.queue.size() + count_ > *most) {
-      return Error{fmt::format("the queue has {} jobs and may have {} (MaxJobCount), so it cannot take {} more",
-                               context_.queue.size(), *most, count_),
-                   count_ <= *most};
+      return Error{
+          fmt::format(
+              "the queue has {} jobs and may have {} (MaxJobCount or MAX_JOBS_SUBMITTED), so it cannot take {} more",
+              context_.queue.size(), *most, count_),
+          count_ <= *most};
     }
     ALLOT_ASSIGN(const bool asked, counts_.ask());
     if (asked) return Progress::waiting;

@@ -35,6 +35,7 @@ Status add_standard_resources(const Ad& ad, Request& request) {
   request.per_machine["cpu"] = cpus;
 
   ALLOT_ASSIGN(auto memory, requested_amount(ad, attr::kMemoryPerCpu));
+  if (memory > Amount{}) request.memory_per_cpu = memory;
   if (memory) {
     memory = amount_from(memory->real() * cpus.real());
     if (!memory) return fail("{} times {} is more memory than can be asked for", attr::kMemoryPerCpu, to_string(cpus));
@@ -54,6 +55,8 @@ Status add_standard_resources(const Ad& ad, Request& request) {
 
   ALLOT_ASSIGN(const auto disk, requested_amount(ad, attr::kRequestDisk));
   if (disk && *disk > Amount{}) request.per_machine["disk"] = Amount::whole(disk->ceil());
+  ALLOT_ASSIGN(const auto buffer, requested_amount(ad, attr::kBurstBufferSize));
+  request.burst_buffer = Amount::whole(buffer.value_or(Amount{}).ceil());
   return {};
 }
 
@@ -169,13 +172,17 @@ Status add_placement(const Ad& ad, Request& request) {
 
 }  // namespace
 
+std::string resource_pool_of(const Ad& ad) {
+  return text_of(ad, given(ad, attr::kResourcePoolId) != nullptr ? attr::kResourcePoolId : attr::kResourcePool);
+}
+
 JobFacts facts_of(const Ad& ad) {
   const std::vector<std::string> partitions = split_list(text_of(ad, attr::kPartition));
   JobFacts facts{.user = text_of(ad, attr::kOwner),
                  .account = text_of(ad, attr::kAccount),
                  .qos = text_of(ad, attr::kQos),
                  .partition = partitions.empty() ? "" : partitions.front(),
-                 .resource_pool = text_of(ad, attr::kResourcePool),
+                 .resource_pool = resource_pool_of(ad),
                  .reservation = text_of(ad, attr::kReservation),
                  .accounting_group = text_of(ad, attr::kFairShareGroup)};
   if (const int64_t limit = number_of(ad, attr::kTimeLimit); limit > 0) {
@@ -187,6 +194,7 @@ JobFacts facts_of(const Ad& ad) {
 JobFacts queued_facts_of(const Ad& ad) {
   JobFacts facts = facts_of(ad);
   facts.time_limit.reset();
+  facts.job_template = text_of(ad, attr::kJobTemplate);
   facts.also_queued_in = later_partitions(ad);
   // A job that runs keeps its place in the others, as it may be requeued.
   for (std::string& choice : split_list(text_of(ad, attr::kPartitionChoices))) {
@@ -223,6 +231,10 @@ Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {
   ALLOT_TRY(add_standard_resources(ad, request));
   ALLOT_TRY(add_machine_resources(ad, request.per_machine));
   ALLOT_TRY(add_typed_resources(ad, request.per_machine));
+  // No default bears on the CPUs of other jobs, whose requests are better left alike.
+  if (request.per_machine.contains("gres/gpu")) {
+    ALLOT_ASSIGN(request.least_cpus, requested_amount(ad, attr::kMinCpusPerNode));
+  }
   ALLOT_TRY(add_tokens(ad, request));
   ALLOT_TRY(add_placement(ad, request));
 

@@ -14,6 +14,8 @@ struct MatchNames {
   bool operator==(const MatchNames&) const = default;
 };
 
+// As the policy knows it, whatever it is called now.
+std::string resource_pool_of(const Ad& ad);
 JobFacts facts_of(const Ad& ad);
 // What the job is counted under by submit limits.
 JobFacts queued_facts_of(const Ad& ad);

@@ -79,8 +79,10 @@ void note_exit(Ad& ad, int32_t exit_code, int32_t signal) {
   ad.set(signal != 0 ? attr::kExitSignal : attr::kExitCode, signal != 0 ? signal : exit_code);
 }
 
-void record_usage(Context& context, const Claim& claim, WallTime ended) {
+void record_usage(Context& context, const Claim& claim, WallTime ended, const Measured& measured) {
   UsageRecord record{++context.counters.last_usage, claim.id, claim.facts, claim.charged, claim.started, ended};
+  if (const auto energy = measured.usage_in.find("energy"); energy != measured.usage_in.end())
+    record.joules = std::max<int64_t>(energy->second, 0);
   context.effects.changes.usage.push_back(record);
   if (context.usage_wanted) context.send({record});
   context.usage.push_back(std::move(record));
@@ -200,7 +202,7 @@ void end_attempt(Context& context, Jobs& job, const Attempt& attempt, const Outc
   Ad& ad = job.ad;
   const WallTime reported = outcome.ended == WallTime{} ? context.now.wall : outcome.ended;
   const WallTime ended = std::max(reported, attempt.claim.started);
-  if (outcome.cause != EndCause::never_started) record_usage(context, attempt.claim, ended);
+  if (outcome.cause != EndCause::never_started) record_usage(context, attempt.claim, ended, outcome.measured);
   increase(ad, attr::kRemoteWallClockTime, unix_seconds(ended) - unix_seconds(attempt.claim.started));
   note_measured(ad, outcome.measured);
   constexpr std::array kWithoutExit{EndCause::machine_lost, EndCause::launch_failed};

@@ -6,6 +6,7 @@
 
 #include "schema/base/clock.h"
 #include "schema/resources/claim_change.h"
+#include "submit/core/admission/job_terms.h"
 #include "submit/core/job/job_status.h"
 #include "submit/core/lifecycle/event_log.h"
 #include "submit/core/lifecycle/job_mail.h"
@@ -205,6 +206,7 @@ bool has_periodic_policy(const Ad& ad) {
 
 void settle(Context& context, Jobs jobs) {
   const classad::Meter meter(is_costly(jobs.ad) ? 0 : classad::kJobAllowance);
+  take_new_pool_name(context.pool, jobs.ad);
   remove_if_dependency_failed(context, jobs);
   const auto due = due_policy(context, jobs);
   const int64_t policy_work = meter.work();

@@ -1,5 +1,7 @@
 #include "submit/core/lifecycle/session.h"
 
+#include "config/accounts/tree.h"
+#include "submit/core/admission/job_terms.h"
 #include "submit/core/lifecycle/lifecycle.h"
 
 namespace allot::submit {
@@ -58,7 +60,7 @@ void restore_block(Context& context, BlockRecord record) {
   add_id(ad, context.identity.name, {record.cluster, record.procs.first});
   std::optional<IndexKeys> keys = quick_index_keys(context, ad);
   const bool decided = record.dependencies && verdict_of(*record.dependencies).state == DependencyState::failed;
-  const bool stale = !keys || decided;
+  const bool stale = !keys || decided || has_old_pool_name(context.pool, ad);
   Block& block = queue.add(*cluster, record.procs, wire::encode(BlockAd{std::move(record.ad)}),
                            {std::move(record.attempt), std::move(record.dependencies), std::move(record.steps)},
                            keys ? *std::move(keys) : index_keys_as_held(context, ad));
@@ -82,6 +84,21 @@ void regroup_all(Context& context) {
       block->stale = true;
       queue.review_at(*block, context.now.wall);
     }
+  }
+}
+
+// Their ads take the new name in their owners' turns.
+void review_jobs_of_renamed_pools(Context& context, const Accounts& before, const Accounts& after) {
+  std::set<std::string_view> renamed;
+  for (const auto& [id, pool] : after.pools) {
+    if (config::pool_name(before, id) != config::pool_name(after, id)) renamed.insert(id);
+  }
+  Queue& queue = context.queue;
+  for (Block* block = renamed.empty() ? nullptr : queue.next({}); block != nullptr;
+       block = queue.next({block->key().cluster, block->key().proc + 1})) {
+    if (block->tally == nullptr || !renamed.contains(block->tally->first.resource_pool)) continue;
+    block->stale = true;
+    queue.review_at(*block, context.now.wall);
   }
 }
 
@@ -137,6 +154,8 @@ void open_session(Context& context) {
 void on_policy(Context& context, const Policy& policy) {
   if (context.pool.rules() == nullptr || context.pool.rules()->policy() != policy) {
     const MatchNames before = context.pool.match_names();
+    if (const config::Rulebook* rules = context.pool.rules())
+      review_jobs_of_renamed_pools(context, rules->policy().accounts, policy.accounts);
     context.pool.set_policy(policy);
     context.effects.changes.policy = policy;
     if (before != context.pool.match_names()) regroup_all(context);

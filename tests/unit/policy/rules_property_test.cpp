@@ -54,6 +54,9 @@ class GrantJudge {
       if (job_.qos == "a")
         require_within(resource, maximum, [&](const JobFacts& other) { return other.user == job_.user; });
     }
+    require_within("bb/generic", settings.accounting.burst_buffer_size->maximum, [](const JobFacts&) { return true; });
+    if (settings.whole_cores && claim_.parts.front().machine == "n2")
+      REQUIRE_EQ(amount_of(claim_.charged, "cpu").floor() % 2, 0);
     judge_qos(job_.qos);
     if (job_.partition == "p2") judge_qos("house");
     for (std::string name = job_.account; !name.empty(); name = store_.accounts.at(name).parent) judge_account(name);
@@ -100,12 +103,33 @@ class GrantJudge {
     return std::ranges::any_of(store_.qos.at(qos).limits, [&](const StoredLimit& limit) { return limit.name == name; });
   }
 
+  double usage_factor(const JobFacts& facts) const { return store_.qos.at(facts.qos).usage_factor.value_or(1); }
+
+  void judge_minutes(const std::string& account, const StoredLimit& limit) const {
+    const auto is_beneath = [&](const JobFacts& facts) { return config::is_within(store_, facts.account, account); };
+    const auto cpu_minutes = [&](const Claim& claim) {
+      const auto seconds = static_cast<double>(claim.facts.time_limit.value_or(Seconds{0}).count());
+      return amount_of(claim.charged, "cpu").real() * seconds / 60 * usage_factor(claim.facts);
+    };
+    double minutes = 0;
+    if (limit.name == "GrpTRESRunMins") {
+      minutes = cpu_minutes(claim_);
+      for (const auto& [id, other] : pool_.running)
+        minutes += is_beneath(other.claim.facts) ? cpu_minutes(other.claim) : 0;
+    } else if (limit.resource == "energy") {
+      for (const auto& [facts, joules] : pool_.joules)
+        minutes += is_beneath(facts) ? static_cast<double>(joules) / 60 * usage_factor(facts) : 0;
+    }
+    REQUIRE_LE(minutes, limit.maximum.real() + 0.01);
+  }
+
   void judge_account(const std::string& account) const {
     const std::map<std::string, std::string> covers{
         {"PartitionMaxJobs", "GrpJobs"}, {"PartitionMaxTres", "GrpTRES"}, {"PartitionMaxWall", "GrpRunWall"}};
     const bool covering = pool_.site.policy().settings.accounting.qos_covers == QosCovers::same_name;
     for (const StoredLimit& limit : store_.accounts.at(account).association.limits) {
       CAPTURE(limit.name);
+      if (!set_by_qos(job_.qos, limit.name) && !set_by_qos("house", limit.name)) judge_minutes(account, limit);
       const bool is_group = (limit.name == "GrpJobs" || limit.name == "GrpTRES") && !set_by_qos(job_.qos, limit.name) &&
                             !set_by_qos("house", limit.name);
       const bool is_partition = limit.partition == job_.partition && covers.contains(limit.name) &&

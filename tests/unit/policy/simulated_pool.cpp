@@ -118,9 +118,12 @@ void SimulatedPool::pass(Seconds length) {
 
 void SimulatedPool::end(ClaimId claim, bool requeue) {
   const Running job = running.extract(claim).mapped();
-  scheduler.release(claim, site.now);
-  const UsageTotal total =
-      scheduler.add_usage({++usage_serial_, claim, job.claim.facts, job.claim.charged, job.claim.started, site.now});
+  const int64_t energy =
+      submissions[job.submission].job.watts * std::chrono::floor<Seconds>(site.now - job.claim.started).count();
+  scheduler.release(claim, site.now, energy);
+  joules[job.claim.facts] += energy;
+  const UsageTotal total = scheduler.add_usage(
+      {++usage_serial_, claim, job.claim.facts, job.claim.charged, job.claim.started, site.now, energy});
   usage[total.facts] = total;
   if (!requeue) return;
   ++submissions[job.submission].demand.count;

@@ -50,6 +50,7 @@ class SimulatedPool {
   std::vector<Submission> submissions;
   std::map<ClaimId, Running> running;
   std::map<JobFacts, UsageTotal> usage;
+  std::map<JobFacts, int64_t> joules;  // of the attempts that have ended
   // Called before the claim is listed in `running`.
   std::function<void(const Claim&)> on_grant;
 

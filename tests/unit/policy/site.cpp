@@ -1,5 +1,6 @@
 #include "tests/unit/policy/site.h"
 
+#include "config/rules/terms.h"
 #include "config/settings.h"
 #include "schema/base/text.h"
 #include "schema/posix/files.h"
@@ -28,6 +29,14 @@ config::Application application_of(const Job& job) {
                   .machines = job.machines};
   for (const auto& [name, amount] : tres_of(job.resources))
     if (amount > Amount{}) (name.starts_with(kTokenPrefix) ? request.tokens : request.per_machine)[name] = amount;
+  if (job.default_cpus && request.per_machine.contains("gres/gpu")) request.least_cpus = request.per_machine["cpu"];
+  request.default_memory = job.default_memory && !job.memory_per_cpu;
+  if (job.memory_per_cpu) {
+    request.memory_per_cpu = Amount::whole(*job.memory_per_cpu);
+    request.per_machine["mem"] = request.per_machine["cpu"] * *job.memory_per_cpu;
+  }
+  request.burst_buffer = Amount::whole(job.burst_buffer);
+  config::forget_default_sizes(request);
   return {request, job.groups, job.user == "root", job.job_template, job.priority, job.count};
 }
 

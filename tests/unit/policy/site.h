@@ -29,7 +29,12 @@ struct Job {
   std::string priority;
   std::string reservation;
   std::vector<std::string> groups;
-  bool ends_early = false;  // on a simulated clock, each runs for between half of its limit and all of it
+  bool ends_early = false;    // on a simulated clock, each runs for between half of its limit and all of it
+  bool default_cpus = false;  // the CPUs in `resources` are only the fewest that it needs
+  bool default_memory = false;
+  std::optional<int64_t> memory_per_cpu;
+  int64_t burst_buffer = 0;  // MiB
+  int64_t watts = 0;
 };
 
 config::Application application_of(const Job& job);

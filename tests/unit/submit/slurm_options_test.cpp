@@ -82,7 +82,7 @@ TEST_CASE("a refusal carries its cause") {
            {"RequiredNodes", "\"z\"", unknown_machine},
            {"ExcludedNodes", "\"z\"", unknown_machine},
            {"Features", "\"z\"", unknown_feature},
-           {"RequestCpus", "5", no_suitable_machine},
+           {"MinCpusPerNode", "5", no_suitable_machine},
            {"Cmd", "3", unspecified}}) {
     const std::string shown = name + " = " + value;
     CAPTURE(shown);

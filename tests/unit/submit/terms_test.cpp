@@ -27,6 +27,63 @@ TEST_CASE("a job that lists partitions shows the terms of the one that it runs i
   CHECK(terms() == "1.0 a,b 60 100 true");
 }
 
+constexpr std::string_view kGpuPartitions =
+    "NodeName=n1 CPUs=16 RealMemory=64G Gres=gpu:4\n"
+    "PartitionName=a Nodes=n1 Default=YES DefCpuPerGPU=4 DefMemPerGPU=1000\nPartitionName=b Nodes=n1 DefCpuPerGPU=2\n";
+
+TEST_CASE("the defaults for each GPU follow a job's edits, until it names its own CPUs") {
+  QueueRig rig(kGpuPartitions);
+  rig.submit({{"RequestGpus", "1"}});
+  const auto after = [&](AdText edits) {
+    REQUIRE(!rig.edit("1", std::move(edits)).refusal);
+    return rig.queue({"RequestCpus", "RequestMemory"});
+  };
+  CHECK(after({{"Comment", "\"x\""}}) == "1.0 4 1000");
+  CHECK(after({{"RequestGpus", "3"}}) == "1.0 12 3000");
+  CHECK(after({{"Partition", "\"b\""}}) == "1.0 6 600");
+  CHECK(after({{"RequestGpus", "0"}}) == "1.0 1 100");
+  CHECK(after({{"RequestGpus", "1"}, {"MinCpusPerNode", "3"}}) == "1.0 3 300");
+  CHECK(after({{"RequestCpus", "1"}}) == "1.0 1 100");
+  CHECK(after({{"Partition", "\"a\""}}) == "1.0 1 1000");
+  CHECK(after({{"RequestCpus", "undefined"}}) == "1.0 4 1000");
+}
+
+TEST_CASE("the defaults for each GPU are those of the partition that a job runs in, and of the first after a requeue") {
+  QueueRig rig(kGpuPartitions);
+  rig.submit({{"RequestGpus", "2"}, {"MemoryPerCpu", "10"}, {"Partition", "\"a,b\""}});
+  const Accept accepted = start_in(rig, "b", Seconds(60));
+  CHECK(rig.queue({"RequestCpus", "RequestMemory"}) == "1.0 4 40");
+  rig.end(accepted, {.cause = EndCause::machine_lost, .measured = {.usage_in = {{"energy", 7}}}});
+  CHECK(rig.queue({"RequestCpus", "RequestMemory"}) == "1.0 8 80");
+  CHECK(rig.sent<UsageRecord>().at(0).joules == 7);
+}
+
+TEST_CASE("jobs show their resource pool's new name, and the negotiator still knows it by the old") {
+  QueueRig rig;
+  const auto call_it = [&](const std::string& name) {
+    rig.policy.accounts.pools["P"] = {.name = "P", .shown_as = name};
+    rig.policy.accounts.templates["T"] = {.name = "T", .pool = "P"};
+    ++rig.policy.version;
+    rig.tell({rig.policy});
+  };
+  call_it("");
+  rig.submit({{"JobTemplate", "\"T\""}}, 3);
+  rig.start(1);
+  rig.act("1.2", JobAction::hold);
+  call_it("Q");
+  rig.submit({{"JobTemplate", "\"t\""}, {"ResourcePool", "\"q\""}});
+  CHECK(!rig.edit("1.1", {{"RequestCpus", "2"}}).refusal);
+  CHECK(!rig.edit("2", {{"QOS", "\"normal\""}}).refusal);
+  CHECK(rig.edit("1.0", {{"ResourcePool", "\"Default\""}}).refusal);
+  CHECK(rig.edit("1.1", {{"ResourcePool", "\"Default\""}}).refusal);
+  rig.restart();
+  rig.connect();
+  CHECK(rig.queue({"ResourcePool"}) == "1.0 Q; 1.1 Q; 1.2 Q; 2.0 Q");
+  for (const auto& [facts, count] : rig.queued) CHECK(facts.resource_pool + facts.job_template == "PT");
+  call_it("");
+  CHECK(rig.queue({"ResourcePool"}) == "1.0 P; 1.1 P; 1.2 P; 2.0 P");
+}
+
 TEST_CASE("a running job's list of partitions cannot be edited, since a requeue puts it back") {
   QueueRig rig(kUnlikePartitions);
   rig.submit({{"Partition", "\"a,b\""}});

@@ -3,11 +3,11 @@
 
 #include <pwd.h>
 
+#include "config/rules/resource_kinds.h"
 #include "schema/base/clock.h"
 #include "schema/base/units.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/tres_text.h"
-#include "tools/slurm/association_use.h"
 #include "tools/slurm/cluster/usage_reports.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"
@@ -107,7 +107,7 @@ Result<const UsageReport*> find_report(const std::vector<std::string>& words) {
 }
 
 Result<std::vector<std::string>> report_resources(const std::string& list, const Settings& settings) {
-  const std::vector<std::string> tracked = tracked_resources(settings);
+  const std::vector<std::string> tracked = config::tracked_resources(settings);
   if (iequals(list, "all")) return tracked;
   std::vector<std::string> names;
   for (const std::string& word : split_list(list)) {

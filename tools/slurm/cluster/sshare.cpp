@@ -3,6 +3,7 @@
 
 #include "config/accounts/tree.h"
 #include "config/rules/limit_fields.h"
+#include "config/rules/resource_kinds.h"
 #include "schema/posix/users.h"
 #include "schema/proto/report.h"
 #include "schema/resources/amount.h"
@@ -101,7 +102,7 @@ Result<int> run_sshare(const Arguments& arguments) {
   ALLOT_ASSIGN(const PoolJobs jobs, client.call<PoolJobs>(ListPoolJobs{}));
   const config::Rulebook rules(std::move(policy));
   AssociationUse use = AssociationUse::of(rules, jobs);
-  const std::vector<std::string> resources = tracked_resources(rules.policy().settings);
+  const std::vector<std::string> resources = config::tracked_resources(rules.policy().settings);
   const std::vector<std::string> accounts = listed(arguments, "accounts");
   std::vector<std::string> users = listed(arguments, "users");
   if (users.empty()) users = {posix::current_user().name};

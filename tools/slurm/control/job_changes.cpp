@@ -22,6 +22,7 @@ struct JobKey {
 
 constexpr JobKey kJobKeys[] = {
     {"Account", "account"},
+    {"BurstBuffer", "bb", attr::kBurstBufferSize},
     {"Comment", "comment", attr::kComment},
     {"CPUsPerTask", "cpus-per-task"},
     {"Deadline", "deadline", attr::kPeriodicRemove},
@@ -49,6 +50,7 @@ constexpr JobKey kJobKeys[] = {
     {"StdIn", "input"},
     {"StdOut", "output"},
     {"TasksPerNode", "ntasks-per-node"},
+    {"Template", "template", attr::kJobTemplate},
     {"TimeLimit", "time"},
     {"WCKey", "wckey", attr::kWcKey},
     {"WorkDir", "chdir"},
@@ -168,6 +170,8 @@ Status add_shape_edits(classad::Ad& edits, const JobRow& job, JobShape shape) {
   ALLOT_ASSIGN(const MachineShare share,
                share_among(shape, shape.min_nodes.value_or(job.number(attr::kNumNodes).value_or(1))));
   write_share(edits, shape, share);
+  // CPUs that someone has named, now or before, are not the policy's to raise.
+  if (shape.min_cpus || !job.number(attr::kMinCpusPerNode)) edits.erase(attr::kMinCpusPerNode);
   return {};
 }
 

@@ -73,7 +73,7 @@ Status update_partition(Client& client, const std::vector<Assignment>& words) {
       ALLOT_ASSIGN(const std::optional<Seconds> time, parse_time_limit(word.value, BareTime::minutes));
       (istarts_with(word.key, "Max") ? request.max_time : request.default_time) = time.value_or(Seconds{0});
     } else {
-      return set_in_configuration(word);
+      request.fields.push_back(word.key + "=" + word.value);
     }
   }
   if (words.size() < 2) return fail("No changes specified");

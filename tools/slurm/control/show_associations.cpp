@@ -4,6 +4,7 @@
 
 #include "config/accounts/tree.h"
 #include "config/rules/limit_fields.h"
+#include "config/rules/resource_kinds.h"
 #include "schema/posix/users.h"
 #include "schema/proto/report.h"
 #include "schema/resources/amount.h"
@@ -71,7 +72,7 @@ class AssociationReport {
                     const LimitList& limits)
       : policy_(rules.policy()),
         use_(AssociationUse::of(rules, jobs)),
-        resources_(tracked_resources(policy_.settings)),
+        resources_(config::tracked_resources(policy_.settings)),
         limits_(limits) {
     for (const Share& share : shares.tree) shares_[{share.account, share.user}] = share;
   }

@@ -26,6 +26,8 @@ void add_optional_lines(Record& record, const JobRow& job) {
     if (!value.empty()) record.push_back(fmt::format("{}={}", key, value));
   };
   add("Reservation", job.text(attr::kReservation));
+  if (const std::string name = job.text(attr::kJobTemplate); !name.empty())
+    add("Template", name + " ResourcePool=" + job.text(attr::kResourcePool));
   add("WCKey", job.text(attr::kWcKey));
   add("Comment", job.text(attr::kComment));
   add("SystemComment", job.text(job.held() ? attr::kHoldReason : attr::kEndReason));

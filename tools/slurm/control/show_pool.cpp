@@ -3,6 +3,7 @@
 #include <map>
 
 #include "config/calendar.h"
+#include "config/rules/resource_kinds.h"
 #include "schema/base/clock.h"
 #include "schema/base/host_list.h"
 #include "schema/base/text.h"
@@ -12,7 +13,6 @@
 #include "schema/resources/amount.h"
 #include "schema/resources/limit_list.h"
 #include "schema/resources/tres_text.h"
-#include "tools/slurm/association_use.h"
 #include "tools/slurm/control/records.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/machine_view.h"
@@ -69,6 +69,13 @@ std::string memory_words(std::string_view kind, std::optional<int64_t> per_cpu, 
   return fmt::format("{}MemPerNode={}", kind, per_node ? std::to_string(*per_node) : "UNLIMITED");
 }
 
+std::string job_defaults_text(std::optional<int64_t> cpus_per_gpu, std::optional<int64_t> mem_per_gpu) {
+  std::vector<std::string> items;
+  if (cpus_per_gpu) items.push_back(fmt::format("DefCpuPerGPU={}", *cpus_per_gpu));
+  if (mem_per_gpu) items.push_back(fmt::format("DefMemPerGPU={}", *mem_per_gpu));
+  return or_null(join(items));
+}
+
 Record partition_record(const PartitionSpec& partition, const MachineView& view, const config::Rulebook& rules) {
   std::vector<std::string> names;
   Tres total;
@@ -92,12 +99,14 @@ Record partition_record(const PartitionSpec& partition, const MachineView& view,
                   partition.max_nodes ? std::to_string(*partition.max_nodes) : "UNLIMITED",
                   partition.max_time ? long_duration(partition.max_time->count()) : "UNLIMITED", partition.min_nodes),
       "Nodes=" + or_null(compress_host_list(names)),
-      fmt::format("PriorityJobFactor={} PriorityTier={} OverSubscribe={}", partition.priority_job_factor,
-                  partition.priority_tier, partition.exclusive ? "EXCLUSIVE" : "NO"),
+      fmt::format("PriorityJobFactor={} PriorityTier={} RootOnly={} ReqResv={} OverSubscribe={}",
+                  partition.priority_job_factor, partition.priority_tier, partition.root_only ? "YES" : "NO",
+                  partition.requires_reservation ? "YES" : "NO", partition.exclusive ? "EXCLUSIVE" : "NO"),
       fmt::format("PreemptMode={}",
                   preempt_mode_name(partition.preempt_mode.value_or(view.policy.settings.preemption.mode))),
       fmt::format("State={} TotalCPUs={} TotalNodes={}", partition_state_name(partition.state),
                   amount_of(total, "cpu").floor(), names.size()),
+      "JobDefaults=" + job_defaults_text(partition.default_cpus_per_gpu, partition.default_mem_per_gpu),
       fmt::format("{} {}", memory_words("Def", partition.default_mem_per_cpu, partition.default_mem_per_node),
                   memory_words("Max", partition.max_mem_per_cpu, partition.max_mem_per_node)),
       "TRES=" + shown_resources(total)};
@@ -135,9 +144,10 @@ std::map<std::string, std::string, ILess> settings_in_force(const Settings& sett
   const PreemptType preempt = settings.preemption.type;
   return {
       {"AccountingStorageEnforce", "none"},
-      {"AccountingStorageTRES", join(tracked_resources(settings))},
+      {"AccountingStorageTRES", join(config::tracked_resources(settings))},
       {"ClusterName", settings.cluster_name},
       {"DefMemPerCPU", to_string(settings.jobs.default_mem_per_cpu)},
+      {"JobDefaults", job_defaults_text(settings.jobs.default_cpus_per_gpu, settings.jobs.default_mem_per_gpu)},
       {"JobRequeue", settings.jobs.requeue ? "1" : "0"},
       {"KillWait", fmt::format("{} sec", settings.kill_wait.count())},
       {"MaxArraySize", to_string(settings.jobs.max_array_size.value_or(settings.jobs.max_per_submission))},

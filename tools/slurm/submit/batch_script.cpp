@@ -48,6 +48,18 @@ Result<std::vector<GivenOption>> read_directive(std::string_view text) {
   return fail("Invalid directive found in batch script: '{}' is not an option", parsed.operands[0]);
 }
 
+// The first line that asks for space for the job is read as --bb. Staging files and lasting buffers are beyond Allot.
+void read_burst_buffer_line(BatchScript& script, std::string_view words, const std::string& place) {
+  const bool asks =
+      words.find("capacity=") != std::string_view::npos && words.find("persistent") == std::string_view::npos;
+  const auto is_request = [](const PlacedOption& placed) { return placed.option.name == "bb"; };
+  if (asks && std::ranges::none_of(script.options, is_request)) {
+    script.options.push_back({{"bb", {std::string(words)}}, place});
+  } else {
+    script.warnings.push_back(place + ": this line is ignored, as Allot reads only a job's one capacity=SIZE");
+  }
+}
+
 // The word that ends the here-document which the line opens, or nothing.
 std::string here_document_end(std::string_view line) {
   const size_t mark = line.find("<<");
@@ -104,6 +116,8 @@ Result<BatchScript> read_batch_script(std::string text, const std::string& name)
     } else if (istarts_with(bare, "#SBATCH ") && trim(bare.substr(kDirective.size())).starts_with('-')) {
       script.warnings.push_back(place() +
                                 ": this line is ignored, as a directive starts its line with #SBATCH in capitals");
+    } else if (first_command == 0 && (line.starts_with("#DW ") || line.starts_with("#BB_LUA "))) {
+      read_burst_buffer_line(script, trim(line.substr(line.find(' '))), place());
     } else if ((line.starts_with("#PBS ") || line.starts_with("#BSUB ")) && script.foreign_directive.empty()) {
       script.foreign_directive = place() + ": #PBS and #BSUB lines are ignored; write them as #SBATCH lines";
     }

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <set>
 
+#include "config/accounts/tree.h"
 #include "schema/base/clock.h"
 #include "schema/base/host_list.h"
 #include "schema/base/units.h"
@@ -126,6 +127,32 @@ Status read_kill_on_invalid(JobRequest& request, const std::string& text) {
   const std::optional<bool> kill = parse_boolean(text);
   if (!kill) return fail("'{}' is neither yes nor no", text);
   request.ad.set(attr::kKillOnInvalidDependency, *kill);
+  return {};
+}
+
+// Allot only counts the space, so it has no use for the other words.
+Status read_burst_buffer(JobRequest& request, const std::string& text) {
+  std::optional<int64_t> bytes;
+  for (const std::string& word : split_list(text, " ,\t")) {
+    if (istarts_with(word, "capacity=")) {
+      ALLOT_ASSIGN(bytes, parse_size(word.substr(word.find('=') + 1), SizeUnit::bytes));
+    } else if (word.find('=') != std::string::npos) {
+      request.warnings.push_back(fmt::format("{} has no effect on a burst buffer", printable(word)));
+    } else if (word != "jobdw" && word != "#DW") {
+      return fail("Allot cannot honour '{}': it takes only capacity=SIZE", printable(word));
+    }
+  }
+  if (!bytes) return fail("'{}' gives no size; write it like capacity=100G", printable(text));
+  constexpr auto kMib = static_cast<int64_t>(SizeUnit::mib);
+  request.ad.set(attr::kBurstBufferSize, *bytes / kMib + (*bytes % kMib > 0 ? 1 : 0));
+  return {};
+}
+
+Status read_priority_level(JobRequest& request, const std::string& text) {
+  if (parse_integer(text) || iequals(text, "TOP"))
+    return fail("Allot takes only a level, from Lowest to Highest; --nice lowers a job by a number");
+  ALLOT_ASSIGN(const int32_t level, config::parse_priority_level(text));
+  request.ad.set(attr::kPriorityLevel, config::priority_level_name(level));
   return {};
 }
 

@@ -17,6 +17,7 @@ Result<std::vector<std::string>> parse_node_names(const std::string& text);
 
 Status read_array(JobRequest& request, const std::string& text);
 Status read_begin(JobRequest& request, const std::string& text);
+Status read_burst_buffer(JobRequest& request, const std::string& text);
 Status read_constraint(JobRequest& request, const std::string& text);
 Status read_deadline(JobRequest& request, const std::string& text);
 Status read_excluded_nodes(JobRequest& request, const std::string& text);
@@ -30,6 +31,7 @@ Status read_mpi(JobRequest& request, const std::string& text);
 Status read_nice(JobRequest& request, const std::string& text);
 Status read_node_count(JobRequest& request, const std::string& text);
 Status read_open_mode(JobRequest& request, const std::string& text);
+Status read_priority_level(JobRequest& request, const std::string& text);
 Status read_required_nodes(JobRequest& request, const std::string& text);
 Status read_signal(JobRequest& request, const std::string& text);
 Status read_time_limit(JobRequest& request, const std::string& text);

@@ -33,6 +33,7 @@ constexpr RefusalPhrase kRefusalPhrases[] = {
     {RefusalCause::no_default_partition, "No partition specified or system default partition"},
     {RefusalCause::above_partition_time, "Requested time limit is invalid (missing or exceeds some limit)"},
     {RefusalCause::group_not_allowed, "User's group not permitted to use this partition"},
+    {RefusalCause::access_denied, "Access/permission denied"},
     {RefusalCause::negative_nice, "Invalid --nice value"},
     {RefusalCause::invalid_qos, "Invalid qos specification"},
     {RefusalCause::invalid_account, "Invalid account or account/partition combination specified"},
@@ -95,6 +96,7 @@ Error refused_request(const JobRequest& request, const Refusal& refusal) {
 Status take_daemons_choices(classad::Ad& ad, const AdText& chosen) {
   if (chosen.contains(attr::kQos))
     warn(fmt::format("--qos={} has no effect, as this pool has no QoS but normal", ad.get(attr::kQos).display()));
+  if (chosen.contains(attr::kBurstBufferSize)) warn("the job gets no burst buffer, as this pool has none");
   for (const auto& [name, text] : chosen) {
     ad.erase(name);
     if (text != "undefined") ALLOT_TRY(ad.set_text(name, text));
