@@ -120,4 +120,40 @@ std::optional<Period> period_around(ResetPeriod length, WallTime now) {
   return Period{start_of(0), start_of(1)};
 }
 
+std::span<const Recurrence> recurrences() {
+  using std::chrono::days;
+  constexpr uint32_t kWeekend = 1U | 1U << 6;
+  static constexpr Recurrence kRecurrences[] = {{"HOURLY", std::chrono::hours(1), std::chrono::hours(1), kEveryDay},
+                                                {"DAILY", days(1), days(1), kEveryDay},
+                                                {"WEEKDAY", days(1), days(3), kEveryDay & ~kWeekend},
+                                                {"WEEKEND", days(1), days(6), kWeekend},
+                                                {"WEEKLY", days(7), days(7), kEveryDay}};
+  return kRecurrences;
+}
+
+const Recurrence* recurrence_of(const Reservation& reservation) {
+  for (const Recurrence& recurrence : recurrences()) {
+    if (contains(reservation.flags, recurrence.flag)) return &recurrence;
+  }
+  return nullptr;
+}
+
+Period period_of(const Reservation& reservation, WallTime now) {
+  const WallTime first = reservation.floats_ahead ? now + *reservation.floats_ahead : reservation.start;
+  if (!reservation.duration || *reservation.duration >= std::chrono::years(1000)) return {first, WallTime::max()};
+  const Seconds length = *reservation.duration;
+  const Recurrence* recurrence = now < first + length || now == WallTime::max() ? nullptr : recurrence_of(reservation);
+  if (recurrence == nullptr) return {first, first + length};
+  const Seconds step = recurrence->shortest_step;
+  const int64_t days = std::chrono::floor<std::chrono::days>(step).count();
+  // The clocks may have been put back since the first, so the search begins a step early.
+  for (int64_t steps = std::max<int64_t>((now - first - length) / step, 1);; ++steps) {
+    std::tm parts = calendar_parts(first);
+    parts.tm_mday += static_cast<int>(steps * days);
+    parts.tm_isdst = -1;
+    const WallTime start = days == 0 ? first + step * steps : from_unix_seconds(std::mktime(&parts));
+    if (now < start + length && (recurrence->weekdays >> parts.tm_wday & 1U) != 0) return {start, start + length};
+  }
+}
+
 }  // namespace allot::config

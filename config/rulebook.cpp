@@ -64,12 +64,32 @@ struct Rulebook::Index {
 
   const Policy policy;
   const Caps caps;
+  std::vector<SharedResource> shared;
+  std::vector<Rule> quota_caps;  // for each group; one that accepts surplus has no maximum
   std::map<std::string_view, const PartitionSpec*> partitions;
   std::optional<SlotWeight> slot_weight;
 };
 
 Rulebook::Rulebook(Policy policy, const std::vector<Machine>& machines, const Tres& issued)
-    : index_(std::make_unique<Index>(std::move(policy), machines, issued)) {}
+    : index_(std::make_unique<Index>(std::move(policy), machines, issued)) {
+  const Settings& settings = this->policy().settings;
+  const std::string resource = "cpu";
+  const Amount whole =
+      settings.group_quotas.empty() ? Amount{} : amount_of(capacity_within(settings, machines, {}), resource);
+  index_->shared = config::shared_resources(settings, resource, whole);
+  const std::vector<Amount> quotas = quotas_within(settings, whole);
+  for (size_t i = 0; i < quotas.size(); ++i) {
+    const GroupQuota& group = settings.group_quotas[i];
+    index_->quota_caps.push_back({.counter = fmt::format("GROUP_QUOTA|{}|{}", group.name, resource),
+                                  .wanted = Amount{},
+                                  .maximum = group.accepts_surplus ? std::nullopt : std::optional(quotas[i]),
+                                  .resource = resource,
+                                  .field = &kNamedField,
+                                  .limit = "GROUP_QUOTA",
+                                  .key = "group " + group.name,
+                                  .origin = group.origin});
+  }
+}
 
 Rulebook::~Rulebook() = default;
 
@@ -79,10 +99,27 @@ const Policy& Rulebook::policy() const {
 
 std::vector<Rule> Rulebook::rules_for(const JobFacts& facts, const Tres& charged, WallTime now) const {
   std::vector<Rule> rules = collect_rules(*this, index_->caps, facts, charged, now, Purpose::gating);
+  const Settings& settings = policy().settings;
+  for (const GroupQuota* group = quota_of(settings, facts); group != nullptr; group = parent_of(settings, *group)) {
+    const Rule& cap = index_->quota_caps[group - settings.group_quotas.data()];
+    if (cap.maximum) rules.emplace_back(cap).wanted = amount_of(charged, cap.resource);
+  }
+  for (const SharedResource& shared : index_->shared) {
+    const Amount held = amount_of(charged, shared.resource);
+    if (held == Amount{}) continue;
+    rules.push_back({.counter = shared.shares[shared.share_of(settings, facts, lineage(facts))].counter,
+                     .wanted = held,
+                     .resource = shared.resource,
+                     .field = &kNamedField});
+  }
   for (auto at = charged.lower_bound(kTokenPrefix); at != charged.end() && at->first.starts_with(kTokenPrefix); ++at) {
     if (at->second > Amount{}) rules.push_back(token_rule(policy().settings, at->first, at->second));
   }
   return rules;
+}
+
+const std::vector<SharedResource>& Rulebook::shared_resources() const {
+  return index_->shared;
 }
 
 std::vector<Rule> Rulebook::accrual_rules_for(const JobFacts& facts) const {
@@ -94,6 +131,9 @@ std::vector<Rule> Rulebook::standing_rules(std::string_view user, WallTime now) 
   std::vector<Rule> standing;
   for (const auto& [name, limit] : settings.tokens.limits)
     standing.push_back(token_rule(settings, std::string(kTokenPrefix) + name, {}));
+
+  std::ranges::copy_if(index_->quota_caps, std::back_inserter(standing),
+                       [](const Rule& cap) { return cap.maximum.has_value(); });
 
   std::set<std::string> seen;
   const auto add_for = [&](const JobFacts& facts, bool with_each_account) {
@@ -228,7 +268,8 @@ std::optional<Amount> Rulebook::pool_wide_total(std::string_view resource) const
 
 bool depends_on_machines(const Settings& settings) {
   const auto& limits = settings.limits;
-  return std::any_of(limits.begin(), limits.end(), [](const NamedLimit& limit) { return !limit.percent.empty(); });
+  return !settings.group_quotas.empty() ||
+         std::any_of(limits.begin(), limits.end(), [](const NamedLimit& limit) { return !limit.percent.empty(); });
 }
 
 bool Rulebook::is_admin(const Caller& caller) const {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/rules/shares.h"
 #include "schema/proto/blocker.h"
 #include "schema/proto/call.h"
 #include "schema/proto/machine.h"
@@ -86,6 +87,9 @@ class Rulebook {
   std::vector<Rule> spent_by(const JobFacts& facts,
                              const std::function<TresSeconds(const std::string& qos)>& spent_under) const;
 
+  // What a job holds of each is counted, by a rule with no maximum, under its share.
+  const std::vector<SharedResource>& shared_resources() const;
+
   // When a rule next starts or stops gating by the calendar.
   std::optional<WallTime> next_change(WallTime now) const;
 
@@ -118,7 +122,7 @@ class Rulebook {
 
  private:
   struct Index;
-  std::unique_ptr<const Index> index_;
+  std::unique_ptr<Index> index_;
 };
 
 // Whether some cap is a share of the machines, so that the rulebook must be made again when they change.

@@ -147,6 +147,11 @@ Result<std::vector<std::string>> check_settings(const Settings& settings, const 
     warn_of_unknown(accounts.qos, "QoS", split_list(partition.qos),
                     fmt::format("{}: partition {}", partition.origin, partition.name), warnings);
   }
+  for (const auto& [token, shares] : settings.tokens.shares) {
+    for (const AccountWeight& share : shares.accounts)
+      warn_of_unknown(accounts.accounts, "account", {share.account},
+                      fmt::format("{}: {}_LIMIT_SHARES", shares.origin, to_upper(token)), warnings);
+  }
   for (const NamedLimit& limit : settings.limits) {
     const std::string place = fmt::format("{}: limit {}", limit.origin, limit.name);
     warn_of_unknown(accounts.qos, "QoS", limit.qos, place, warnings);

@@ -24,7 +24,8 @@ struct Draft {
   std::string features;
 };
 
-constexpr std::string_view kReservationFlags = "MAINT|OVERLAP|IGNORE_JOBS|TIME_FLOAT|ANY_NODES|SPEC_NODES|STATIC_ALLOC";
+constexpr std::string_view kReservationFlags =
+    "MAINT|OVERLAP|IGNORE_JOBS|TIME_FLOAT|ANY_NODES|SPEC_NODES|STATIC_ALLOC|MAGNETIC";
 
 Status set_reservation_flags(Editor& /*editor*/, Draft& draft, const Word& word) {
   for (const std::string& item : split_list(to_upper(word.value))) {

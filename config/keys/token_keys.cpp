@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "config/accounts/tree.h"
 #include "config/keys/sections.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/limit_list.h"
@@ -104,9 +105,46 @@ void read_limit_option(Loading& loading, const Assignment& assignment) {
   if (!contains(tokens.preempting, *name)) return;
   if (token_limit(loading.settings(), *name) == nullptr) {
     loading.warn(macro.origin, fmt::format("{} has no effect without {}_LIMIT", macro.name, to_upper(*name)));
-  } else if (loading.settings().preemption.type == PreemptType::none) {
-    loading.warn(macro.origin, macro.name + " has no effect without a PreemptType");
+  } else if (loading.settings().preemption.type == PreemptType::none && !tokens.shares.contains(*name)) {
+    loading.warn(macro.origin, macro.name + fmt::format(" has no effect without a PreemptType or {}_LIMIT_SHARES", to_upper(*name)));
   }
+}
+
+// "apollo:70, gemini:30".
+Result<TokenShares> read_token_shares(std::string_view text, const std::string& origin) {
+  TokenShares shares{.origin = origin};
+  std::string spaced(without_quotes(text));
+  std::ranges::replace_if(
+      spaced, [](char c) { return c == ':' || c == '=' || c == '%'; }, ' ');
+  const std::vector<std::string> words = split_list(spaced, ", \t");
+  for (size_t i = 0; i < words.size(); i += 2) {
+    const std::optional<Amount> weight = parse_amount(i + 1 < words.size() ? words[i + 1] : "");
+    if (!weight || *weight <= Amount{})
+      return fail("'{}' needs a weight above 0; write ACCOUNT:WEIGHT, as in apollo:70, gemini:30", printable(words[i]));
+    if (std::ranges::any_of(shares.accounts,
+                            [&](const AccountWeight& other) { return iequals(other.account, words[i]); }))
+      return fail("the account {} is given two shares", printable(words[i]));
+    shares.accounts.push_back({words[i], *weight});
+  }
+  if (shares.accounts.empty()) return fail("name the accounts and their weights, as in apollo:70, gemini:30");
+  return shares;
+}
+
+void read_shares_key(Loading& loading, const Assignment& assignment) {
+  const auto name = token_before(assignment.key, "_LIMIT_SHARES");
+  if (!name) return;
+  const Macro& macro = *assignment.macro;
+  loading.apply(macro, [&](std::string_view text) -> Status {
+    ALLOT_ASSIGN(TokenShares shares, read_token_shares(text, macro.origin));
+    TokenSettings& tokens = loading.settings().tokens;
+    if (token_limit(loading.settings(), *name) != nullptr) {
+      tokens.shares[*name] = std::move(shares);
+    } else {
+      loading.warn(macro.origin, fmt::format("{} has no effect without {}_LIMIT{}", macro.name, to_upper(*name),
+                                             suggestion(*name, names_in(tokens.limits))));
+    }
+    return {};
+  });
 }
 
 }  // namespace
@@ -119,6 +157,7 @@ void read_token_keys(Loading& loading) {
   for (const Assignment& assignment : assignments) read_limit_key(loading, assignment);
   for (const Assignment& assignment : assignments) read_probe_key(loading, assignment);
   read_licence_servers(loading);
+  for (const Assignment& assignment : assignments) read_shares_key(loading, assignment);
   for (const Assignment& assignment : assignments) read_limit_option(loading, assignment);
 }
 

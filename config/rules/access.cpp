@@ -1,8 +1,10 @@
 #include "config/rules/access.h"
 
 #include <algorithm>
+#include <array>
 
 #include "config/accounts/tree.h"
+#include "config/calendar.h"
 #include "config/settings.h"
 #include "schema/base/units.h"
 #include "schema/proto/call.h"
@@ -92,6 +94,20 @@ Guests read_guests(const std::vector<std::string>& list, const std::vector<std::
     guests.names_caller = guests.names_caller || contains(own_names, entry);
   }
   return guests;
+}
+
+bool is_guest(const Rulebook& rules, const Reservation& reservation, const JobFacts& facts,
+              const std::vector<std::string>& groups) {
+  std::vector<std::string> accounts{facts.account};
+  for (const Association* level : rules.lineage(facts)) accounts.push_back(level->account);
+  return std::ranges::none_of(
+      std::array{read_guests(reservation.users, {facts.user}), read_guests(reservation.accounts, accounts),
+                 read_guests(reservation.groups, groups)},
+      [](const Guests& guests) { return guests.bars_caller || (guests.restricts && !guests.names_caller); });
+}
+
+bool is_magnetic(const Reservation& reservation) {
+  return contains(reservation.flags, "MAGNETIC") && !reservation.floats_ahead;
 }
 
 // Whether `features` is "(...)&(required)", as an earlier admission leaves it.
@@ -227,19 +243,42 @@ Status enter_reservation(const Rulebook& rules, const Application& application, 
   facts.reservation = reservation->name;
   if (reservation->floats_ahead)
     return fail("reservation {} floats in time, so no job can run in it", reservation->name);
-  if (reservation->duration && reservation->start + *reservation->duration <= now)
-    return fail("reservation {} ended at {}", reservation->name,
-                format_timestamp(reservation->start + *reservation->duration));
-  std::vector<std::string> accounts{facts.account};
-  for (const Association* level : rules.lineage(facts)) accounts.push_back(level->account);
-  for (const Guests& guests :
-       {read_guests(reservation->users, {facts.user}), read_guests(reservation->accounts, accounts),
-        read_guests(reservation->groups, application.groups)}) {
-    if (guests.bars_caller || (guests.restricts && !guests.names_caller))
-      return fail("reservation {} is not for user {} of account {}", reservation->name, facts.user, facts.account);
-  }
+  if (const WallTime end = period_of(*reservation, now).end; end <= now)
+    return fail("reservation {} ended at {}", reservation->name, format_timestamp(end));
+  if (!is_guest(rules, *reservation, facts, application.groups))
+    return fail("reservation {} is not for user {} of account {}", reservation->name, facts.user, facts.account);
   if (facts.partition.empty()) facts.partition = reservation->partition;
   return {};
+}
+
+std::vector<std::string> groups_in_magnetic_reservations(const Rulebook& rules,
+                                                         const std::vector<std::string>& groups) {
+  std::vector<std::string> named = groups;
+  std::erase_if(named, [&](const std::string& group) {
+    return std::ranges::none_of(rules.policy().accounts.reservations, [&](const auto& entry) {
+      return is_magnetic(entry.second) && share_a_name(entry.second.groups, {group, "-" + group});
+    });
+  });
+  return named;
+}
+
+std::vector<const Reservation*> reservations_attracting(const Rulebook& rules, const JobFacts& facts,
+                                                        const Tres& tokens, const std::vector<std::string>& groups,
+                                                        WallTime now) {
+  std::vector<const Reservation*> found;
+  if (!facts.reservation.empty()) return found;
+  for (const auto& [name, reservation] : rules.policy().accounts.reservations) {
+    if (!is_magnetic(reservation) || (!reservation.partition.empty() && reservation.partition != facts.partition))
+      continue;
+    const Period period = period_of(reservation, now);
+    const bool keeps_what_it_wants = !reservation.nodes.empty() ||
+                                     std::ranges::any_of(tokens, [&, &kept = reservation.resources](const auto& token) {
+                                       return kept.contains(token.first);
+                                     });
+    if (period.start <= now && now < period.end && keeps_what_it_wants && is_guest(rules, reservation, facts, groups))
+      found.push_back(&reservation);
+  }
+  return found;
 }
 
 Status apply_template(const Rulebook& rules, const Application& application, Admission& admission) {

@@ -38,6 +38,14 @@ Status check_partition_access(const Rulebook& rules, const JobFacts& facts, cons
 // Checks facts.reservation and spells it as the store does. A job with no partition takes the reservation's.
 Status enter_reservation(const Rulebook& rules, const Application& application, WallTime now, JobFacts& facts);
 
+// Those of a user's Unix groups that a magnetic reservation lets in or keeps out.
+std::vector<std::string> groups_in_magnetic_reservations(const Rulebook& rules, const std::vector<std::string>& groups);
+
+// The magnetic reservations in force that a job which names none may use, if it has these facts and tokens.
+std::vector<const Reservation*> reservations_attracting(const Rulebook& rules, const JobFacts& facts,
+                                                        const Tres& tokens, const std::vector<std::string>& groups,
+                                                        WallTime now);
+
 // Sets the resource pool, the priority level and the template's restrictions.
 Status apply_template(const Rulebook& rules, const Application& application, Admission& admission);
 

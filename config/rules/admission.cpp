@@ -5,9 +5,11 @@
 #include "config/accounts/tree.h"
 #include "config/rules/access.h"
 #include "config/rules/limit_fields.h"
+#include "config/rules/shares.h"
 #include "config/rules/terms.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
+#include "schema/resources/request_check.h"
 #include "schema/wire/answer.h"
 
 namespace allot::config {
@@ -43,8 +45,23 @@ Verdict judge_in_partition(const Rulebook& rules, const Request& request, const 
   return verdict;
 }
 
+// A job with alternatives is judged by the best of them.
+Verdict judge_choices(const Rulebook& rules, const Request& request, const Application& application, WallTime now) {
+  Verdict best = judge_in_partition(rules, request, application, now);
+  const auto badness = [](const Verdict& verdict) { return verdict.refusal ? 2 : verdict.obstacles.empty() ? 0 : 1; };
+  for (const TokenChoice& choice : request.other_tokens) {
+    Request other = request;
+    other.tokens = choice.tokens;
+    if (Verdict verdict = judge_in_partition(rules, other, application, now); badness(verdict) < badness(best))
+      best = std::move(verdict);
+  }
+  return best;
+}
+
 void warn_of_mistyped_tokens(const Settings& settings, Admission& admission) {
-  for (const auto& [resource, amount] : admission.request.tokens) {
+  Tres named;
+  for (const Tres* tokens : token_choices(admission.request)) named.insert(tokens->begin(), tokens->end());
+  for (const auto& [resource, amount] : named) {
     const std::string name = resource.substr(kTokenPrefix.size());
     const bool has_group =
         name.find('.') != std::string::npos && settings.tokens.group_defaults.contains(name.substr(0, name.find('.')));
@@ -56,7 +73,9 @@ void warn_of_mistyped_tokens(const Settings& settings, Admission& admission) {
 
 void settle_accounting_group(const Rulebook& rules, Admission& admission) {
   JobFacts& facts = admission.request.facts;
-  if (rules.account(facts.account) != nullptr && group_names_account(facts.accounting_group, facts.account)) {
+  if (const GroupQuota* quota = quota_named(rules.policy().settings, facts.accounting_group)) {
+    facts.accounting_group = quota->name;
+  } else if (rules.account(facts.account) != nullptr && group_names_account(facts.accounting_group, facts.account)) {
     facts.accounting_group = facts.account;
   } else if (const std::string group = std::exchange(facts.accounting_group, {});
              !group.empty() && group != facts.user) {
@@ -73,6 +92,7 @@ Result<std::vector<std::string>> fill_in_facts(const Rulebook& rules, const Appl
   ALLOT_ASSIGN(facts.account, choose_account(rules, application));
   settle_accounting_group(rules, admission);
   ALLOT_TRY(enter_reservation(rules, application, now, facts));
+  request.reservation_groups = groups_in_magnetic_reservations(rules, application.groups);
   ALLOT_ASSIGN(std::vector<std::string> partitions, choose_partitions(rules, request));
   facts.partition = partitions.front();
   ALLOT_ASSIGN(facts.qos, choose_qos(rules, facts));
@@ -99,7 +119,7 @@ Admission admit(const Rulebook& rules, const Application& application, WallTime 
   std::vector<std::string> obstacles;
   for (const std::string& partition : *partitions) {
     Request terms = terms_in(rules, asked, partition, now);
-    Verdict verdict = judge_in_partition(rules, terms, application, now);
+    Verdict verdict = judge_choices(rules, terms, application, now);
     if (verdict.refusal) {
       if (all_must) return {std::move(verdict.refusal)};
       admission.warnings.push_back(fmt::format("partition {} is left out: {}", partition, verdict.refusal->message));

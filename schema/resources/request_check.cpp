@@ -16,7 +16,8 @@ size_t bytes_of_names(const Request& request) {
   const JobFacts& facts = request.facts;
   size_t bytes = facts.user.size() + facts.account.size() + facts.qos.size() + facts.partition.size() +
                  facts.resource_pool.size() + facts.reservation.size() + facts.accounting_group.size();
-  for (const Tres* amounts : {&request.per_machine, &request.tokens}) {
+  for (const auto& entry : request.per_machine) bytes += entry.first.size();
+  for (const Tres* amounts : token_choices(request)) {
     for (const auto& entry : *amounts) bytes += entry.first.size();
   }
   return bytes;
@@ -62,7 +63,14 @@ Status check_request(const Request& request) {
        {request.least_cpus.value_or(Amount{}), request.memory_per_cpu.value_or(Amount{}), request.burst_buffer}) {
     if (amount < Amount{} || amount > kLargestAmount) return fail("the job asks for more than can be counted");
   }
-  return check_amounts(request.tokens, kLargestAmount);
+  for (const Tres* tokens : token_choices(request)) ALLOT_TRY(check_amounts(*tokens, kLargestAmount));
+  return {};
+}
+
+std::vector<const Tres*> token_choices(const Request& request) {
+  std::vector<const Tres*> choices{&request.tokens};
+  for (const TokenChoice& other : request.other_tokens) choices.push_back(&other.tokens);
+  return choices;
 }
 
 Blocker request_blocker(const Error& failure) {

@@ -12,6 +12,9 @@ namespace allot {
 bool is_countable(Amount amount);
 // An error is worded for the job's owner.
 Status check_request(const Request& request);
+
+// Each set of tokens that would do, in the order in which they are tried. They point into the request.
+std::vector<const Tres*> token_choices(const Request& request);
 // Why a job that failed the check waits.
 Blocker request_blocker(const Error& failure);
 

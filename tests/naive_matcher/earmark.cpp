@@ -12,18 +12,30 @@ WallTime gives_back(const Pool& pool, const Group& group, const Limit& limit, co
   return limit.kind == Limit::Kind::machine ? std::min(job.ends, preemptable_at(pool, group, job)) : job.ends;
 }
 
-int64_t room_at(const Pool& pool, const Group& group, const Limit& limit, WallTime moment) {
+using Earmarks = std::vector<Earmark>;
+
+int64_t room_at(const Pool& pool, const Group& group, const Limit& limit, WallTime moment, const Earmarks& earlier) {
   int64_t room = limit.maximum;
   for (const auto& [job, amount] : limit.holders)
     room -= runs_past(gives_back(pool, group, limit, *job), moment) ? amount : 0;
+  for (const Earmark& earmark : earlier) room -= earmark.takes(limit.name, moment);
   return room;
 }
 
 // `moment` if the job fits then, and otherwise the next at which it might.
-WallTime next_chance(const Pool& pool, const Group& group, const Limits& limits, WallTime moment) {
+WallTime next_chance(const Pool& pool, const Group& group, const Limits& limits, WallTime moment,
+                     const Earmarks& earlier) {
   for (const Limit& limit : limits) {
-    if (limit.wanted == 0 || limit.wanted <= room_at(pool, group, limit, moment)) continue;
+    const auto is_delayed = [&](const Earmark& earmark) {
+      return earmark.is_delayed_by(limit, moment, group.end_if_started(moment));
+    };
+    if (limit.wanted == 0 ||
+        (limit.wanted <= room_at(pool, group, limit, moment, earlier) && std::ranges::none_of(earlier, is_delayed)))
+      continue;
     WallTime next = limit.ends;
+    for (const Earmark& earmark : earlier) {
+      if (earmark.ends() > moment) next = std::min(next, earmark.ends());
+    }
     for (const auto& holder : limit.holders) {
       const WallTime ends = gives_back(pool, group, limit, *holder.first);
       if (ends > moment) next = std::min(next, ends);
@@ -39,10 +51,12 @@ Limits limits_at(const Pool& pool, const Placement& placement, WallTime now, Wal
   return limits;
 }
 
-WallTime earliest_start(const Pool& pool, const Placement& placement, WallTime now, WallTime from) {
-  const WallTime next = reserved_until(pool, placement, from)
-                            .value_or(next_chance(pool, *placement.group, limits_at(pool, placement, now, from), from));
-  return next == from ? from : earliest_start(pool, placement, now, next);
+WallTime earliest_start(const Pool& pool, const Placement& placement, WallTime now, WallTime from,
+                        const Earmarks& earlier) {
+  const WallTime next =
+      reserved_until(pool, placement, from)
+          .value_or(next_chance(pool, *placement.group, limits_at(pool, placement, now, from), from, earlier));
+  return next == from ? from : earliest_start(pool, placement, now, next, earlier);
 }
 
 // In thousandths of each amount wanted.
@@ -58,12 +72,12 @@ int64_t lacking(const Pool& pool, const Placement& placement) {
 
 }  // namespace
 
-std::optional<Earmark> Earmark::plan(const Pool& pool, Group& group, WallTime now) {
+std::optional<Earmark> Earmark::plan(const Pool& pool, Group& group, WallTime now, const Earmarks& earlier) {
   if (is_stopped(pool, group.asked, false)) return std::nullopt;
   Limits tokens = rule_limits(pool, group.asked);
   std::erase_if(tokens, [](const Limit& limit) { return limit.kind != Limit::Kind::token; });
   WallTime from = now;
-  for (WallTime next; (next = next_chance(pool, group, tokens, from)) != from;) from = next;
+  for (WallTime next; (next = next_chance(pool, group, tokens, from, earlier)) != from;) from = next;
 
   std::optional<Placement> best;
   std::pair<WallTime, int64_t> best_prospect;
@@ -71,7 +85,7 @@ std::optional<Earmark> Earmark::plan(const Pool& pool, Group& group, WallTime no
     if (!may_use(pool, group, pool.nodes()[node], now)) continue;
     for (const Placement& placement : pool.placements(group, node)) {
       if (is_stopped(pool, *placement.way, false) || is_ruled_out(pool, placement, now)) continue;
-      const WallTime start = earliest_start(pool, placement, now, from);
+      const WallTime start = earliest_start(pool, placement, now, from, earlier);
       const std::pair prospect(start, start == kNever ? lacking(pool, placement) : 0);
       if (best && best_prospect <= prospect) continue;
       best = placement;
@@ -81,9 +95,12 @@ std::optional<Earmark> Earmark::plan(const Pool& pool, Group& group, WallTime no
   if (!best) return std::nullopt;
   Earmark earmark;
   earmark.start_ = best_prospect.first;
+  earmark.ends_ = group.end_if_started(earmark.start_);
   for (const Limits& limits : {tokens, limits_at(pool, *best, now, earmark.start_)}) {
-    for (const Limit& limit : limits)
-      earmark.spare_[limit.name] = room_at(pool, group, limit, earmark.start_) - limit.wanted;
+    for (const Limit& limit : limits) {
+      earmark.spare_[limit.name] = room_at(pool, group, limit, earmark.start_, earlier) - limit.wanted;
+      earmark.needs_[limit.name] = limit.wanted;
+    }
   }
   return earmark;
 }
@@ -92,6 +109,18 @@ bool Earmark::is_delayed_by(const Limits& limits, WallTime ends) const {
   return runs_past(ends, start_) && std::any_of(limits.begin(), limits.end(), [&](const Limit& limit) {
            return limit.wanted > 0 && spare_.contains(limit.name) && limit.wanted > spare_.at(limit.name);
          });
+}
+
+int64_t Earmark::takes(const std::string& limit, WallTime moment) const {
+  return start_ <= moment && runs_past(ends_, moment) && needs_.contains(limit) ? needs_.at(limit) : 0;
+}
+
+bool Earmark::is_delayed_by(const Limit& limit, WallTime start, WallTime ends) const {
+  return start < start_ && is_delayed_by({limit}, ends);
+}
+
+void Earmark::make_room_for(const Earmark& later) {
+  for (auto& [limit, spare] : spare_) spare -= later.takes(limit, start_);
 }
 
 void Earmark::start_beside(const Limits& limits, WallTime ends) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "schema/resources/amount.h"
 #include "tests/naive_matcher/victims.h"
 
 namespace allot::naive {
@@ -65,7 +66,7 @@ std::set<ClaimId> Matcher::victims() const {
 
 // True if it started a job or preempted for one.
 bool Matcher::pass() {
-  may_earmark_ = true;
+  full_lines_.clear();
   room_is_coming_ = false;
   honour_promises();
   std::vector<Group*> line;
@@ -84,10 +85,10 @@ bool Matcher::pass() {
     }
     line.pop_back();
     while (promised_to(group) < group.demand.count && preempt_for(group)) decided = true;
-    if (may_earmark_ && promised_to(group) < group.demand.count) earmark_for(group);
+    if (promised_to(group) < group.demand.count) earmark_for(group);
   }
   for (const ClaimId id : std::exchange(promised_room_, {})) pool_.remove_job(id);
-  earmark_.reset();
+  earmarks_.clear();
   return decided;
 }
 
@@ -145,7 +146,7 @@ bool Matcher::goes_before(const Group& a, const Group& b) const {
 // Whether nothing but a lack of room under its limits stops the job.
 bool Matcher::is_allowed(const Placement& placement, const Limits& limits) const {
   return !is_ruled_out(pool_, placement, now_) && !reserved_until(pool_, placement, now_) &&
-         !(earmark_ && earmark_->is_delayed_by(limits, placement.group->end_if_started(now_)));
+         !delays_an_earmark(*placement.group, limits);
 }
 
 std::optional<Placement> Matcher::best_placement(Group& group) const {
@@ -195,20 +196,47 @@ bool Matcher::preempt_for(Group& group) {
   return true;
 }
 
+bool Matcher::delays_an_earmark(const Group& group, const Limits& limits) const {
+  return std::ranges::any_of(
+      earmarks_, [&](const Earmark& earmark) { return earmark.is_delayed_by(limits, group.end_if_started(now_)); });
+}
+
+// Each line has one earmark: that of all jobs, of those that lack only machines, and of each token that is nearly gone.
+std::set<std::string> Matcher::open_lines_of(Group& group) const {
+  Limits tokens = rule_limits(pool_, group.asked);
+  std::erase_if(tokens, [](const Limit& limit) { return limit.kind != Limit::Kind::token; });
+  int64_t seats = 0;
+  for (const Limit& token : tokens) seats += token.wanted;
+  std::set<std::string> lines{"all"};
+  for (const Limit& token : tokens) {
+    if (seats > Amount::kScale && token.room() > 0 && token.room() < 2 * token.wanted) lines.insert(token.name);
+  }
+  for (Limit& kept : set_aside_limits(pool_, {&group, 0, &group.asked}, now_, now_)) {
+    if (kept.name.find(kTokenPrefix) != std::string::npos) tokens.push_back(std::move(kept));
+  }
+  if (!any_short(tokens) && !delays_an_earmark(group, tokens)) lines.insert("machines");
+  std::erase_if(lines, [&](const std::string& line) { return full_lines_.contains(line); });
+  return lines;
+}
+
 void Matcher::earmark_for(Group& group) {
   const Settings& settings = pool_.settings();
-  const auto planned = Earmark::plan(pool_, group, now_);
+  if (full_lines_.contains("machines") && group.demand.request.tokens.empty()) return;
+  const std::set<std::string> lines = open_lines_of(group);
+  const auto planned = lines.empty() ? std::nullopt : Earmark::plan(pool_, group, now_, earmarks_);
   if (!planned) return;
-  may_earmark_ = false;
+  full_lines_.insert(lines.begin(), lines.end());
   if (now_ < group.demand.eligible + settings.earmark.after) return;
-  earmark_ = planned;
+  for (Earmark& earlier : earmarks_) earlier.make_room_for(*planned);
+  earmarks_.push_back(*planned);
   const bool is_kept = planned->start() != kNever || settings.earmark.after > Seconds{};
   if (settings.priority.type == PriorityType::fair_share && is_kept && group.promoted == 0)
     group.promoted = ++promotions_;
 }
 
 void Matcher::occupy(const Placement& placement, ClaimId id, JobState state) {
-  if (earmark_) earmark_->start_beside(all_limits(pool_, placement, now_), placement.group->end_if_started(now_));
+  for (Earmark& earmark : earmarks_)
+    earmark.start_beside(all_limits(pool_, placement, now_), placement.group->end_if_started(now_));
   pool_.add_job(placement, id, state, now_);
 }
 

@@ -49,6 +49,8 @@ class Matcher {
   bool is_allowed(const Placement& placement, const Limits& limits) const;
   std::optional<Placement> best_placement(Group& group) const;
   bool preempt_for(Group& group);
+  bool delays_an_earmark(const Group& group, const Limits& limits) const;
+  std::set<std::string> open_lines_of(Group& group) const;
   void earmark_for(Group& group);
   void occupy(const Placement& placement, ClaimId id, JobState state);
   void grant(const Placement& placement);
@@ -64,8 +66,8 @@ class Matcher {
   int64_t promotions_ = 0;
   // For one pass.
   std::vector<ClaimId> promised_room_;
-  std::optional<Earmark> earmark_;
-  bool may_earmark_ = false;
+  std::vector<Earmark> earmarks_;
+  std::set<std::string> full_lines_;
   bool room_is_coming_ = false;  // for which those ahead must be tried again
 };
 

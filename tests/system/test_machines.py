@@ -143,6 +143,8 @@ def a_cap_on_submissions_holds_across_submit_daemons() -> None:
         login.refused(submit)
         head("allot up")
         for host in (head, login):
+            # The answer is "not now" until both submit daemons have dialled the new negotiator.
+            host.until(f"! {submit} 2>said && ! grep -q 'not now' said")
             host.refused(submit, "10")
 
 

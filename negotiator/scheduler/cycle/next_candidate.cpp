@@ -1,7 +1,6 @@
 #include "negotiator/scheduler/cycle/next_candidate.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -9,8 +8,6 @@ namespace {
 // With more groups than this, those that found no room are not told of room that comes free inside an earmark. Each
 // earmark would reword them all twice, and that room is not free for them.
 constexpr size_t kShortQueue = 256;
-
-constexpr Rank kBestRank{.tier = std::numeric_limits<int64_t>::min()};
 
 // The least that a job with this need takes on the class. False if it cannot run there.
 bool least_amounts(const MachineWaits& waits, const SlotClass& kind, const Need& need, Amounts& row) {
@@ -120,12 +117,14 @@ Candidate* NextCandidate::best_untried(const WaitList& list) const {
   return static_cast<Candidate*>(list.best(state_.context.pass, [](const Need&) { return true; }));
 }
 
-Candidate* NextCandidate::find(bool with_contenders) {
+Candidate* NextCandidate::find(std::span<const WaitList* const> contenders) {
   Candidate* best = best_of_open_lists();
-  const WaitLists& lists = state_.wait_lists;
-  for (Candidate* other : {best_untried(lists.ready()), with_contenders ? best_untried(lists.contenders()) : nullptr}) {
+  const auto consider = [&](const WaitList* list) {
+    Candidate* other = best_untried(*list);
     if (other != nullptr && (best == nullptr || other->rank() < best->rank())) best = other;
-  }
+  };
+  consider(&state_.wait_lists.ready());
+  std::ranges::for_each(contenders, consider);
   return best;
 }
 

@@ -1,6 +1,7 @@
 // Who is tried next in a pass: the best of the candidates that are ready, or that a release may have let start.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "negotiator/scheduler/cycle/scheduler_state.h"
@@ -12,7 +13,7 @@ class NextCandidate {
   explicit NextCandidate(SchedulerState& state) : state_(state) {}
 
   // Null if there is none. The contenders are those that could be given an earmark.
-  Candidate* find(bool with_contenders);
+  Candidate* find(std::span<const WaitList* const> contenders);
   // To be called after each try, which may have changed what is free and who is first.
   void note_try() { ++tries_; }
   // At the end of the pass.

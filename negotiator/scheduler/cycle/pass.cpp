@@ -2,10 +2,12 @@
 
 #include <list>
 
+#include "negotiator/scheduler/cycle/earmark_places.h"
 #include "negotiator/scheduler/cycle/earmark_planner.h"
 #include "negotiator/scheduler/cycle/next_candidate.h"
 #include "negotiator/scheduler/cycle/preemption.h"
 #include "negotiator/scheduler/cycle/reasons.h"
+#include "negotiator/scheduler/cycle/share_turns.h"
 #include "negotiator/scheduler/machines/slot_ad.h"
 
 namespace allot::negotiator::scheduling {
@@ -27,12 +29,18 @@ int64_t cost_of(const Candidate& candidate) {
 
 class Pass {
  public:
-  explicit Pass(SchedulerState& state) : state_(state), settings_(state.context.settings().earmark), next_(state) {}
+  explicit Pass(SchedulerState& state)
+      : state_(state),
+        settings_(state.context.settings().earmark),
+        next_(state),
+        places_(state.wait_lists, settings_),
+        share_turns_(state) {}
 
   Decisions run() {
     lift_earmarks();
     wake_those_tried_in_every_pass();
     honour_promises();
+    serve_owed_shares();
     try_candidates_in_order();
     finish();
     return std::move(decisions_);
@@ -46,8 +54,7 @@ class Pass {
   void lift_earmarks() {
     state_.earmarks.set_due(kForever);
     lifted_ = state_.earmarks.lift();
-    earmarking_ = true;
-    if (settings_.strict_order || settings_.depth <= 0) stop_earmarking();
+
     // A job that never gets an earmark is no contender, so nothing else would try it should it now be ahead of one.
     if (state_.has_qos_without_earmarks()) state_.earmarks.note_freed(lifted_, false);
   }
@@ -66,9 +73,10 @@ class Pass {
     for (const Promise& promise : state_.promises.take_all()) {
       ChargesPtr charges;
       const PromiseState fate = review_promise(state_, promise, charges);
-      Candidate& candidate = promise.group->candidates[promise.candidate];
-      if (fate == PromiseState::due) grant(candidate, promise.allocations, std::move(charges));
-      if (fate == PromiseState::coming) make_promise(candidate, promise.allocations, std::move(charges));
+      auto& candidates = promise.group->candidates;
+      if (fate == PromiseState::due) grant(candidates[promise.candidate], promise.allocations, std::move(charges));
+      if (fate == PromiseState::coming)
+        make_promise(candidates[promise.candidate], promise.allocations, std::move(charges));
       if (fate != PromiseState::coming) reworded_.push_back(promise.group);
       if (fate == PromiseState::lapsed) state_.promises.note_withdrawn();
     }
@@ -84,27 +92,52 @@ class Pass {
   }
 
   Candidate* next() {
-    if (Candidate* best = next_.find(earmarking_); best != nullptr || !earmarking_) return best;
+    const std::vector<const WaitList*>& contenders = places_.open_lists();
+    if (contenders.empty()) stop_earmarking();
+    // From here on a job that a lifted earmark held back may be no contender, so its list must be open when its turn
+    // comes.
+    if (earmarking_ && places_.is_full_overall() && !std::exchange(has_opened_lifted_, true))
+      state_.earmarks.open_fenced_lists(lifted_);
+    if (!earmarking_) return next_.find({});
+    if (Candidate* best = next_.find(contenders)) return best;
     stop_earmarking();
-    return next_.find(false);
+    return next_.find({});
   }
 
-  // What is earmarked for a job in one of its partitions does not keep it from starting in another.
-  Attempt attempt_past_own_earmarks(Candidate& candidate) {
-    if (!state_.earmarks.has_one_for(*candidate.group)) return state_.placement.attempt(candidate);
-    std::vector<Earmark> all = state_.earmarks.lift();
-    std::vector<Earmark> others = all;
-    std::erase_if(others, [&](const Earmark& earmark) { return earmark.group == candidate.group->serial; });
-    state_.earmarks.restore(std::move(others));
-    Attempt tried = state_.placement.attempt(candidate);
-    state_.earmarks.lift();
-    state_.earmarks.restore(std::move(all));
-    return tried;
+  // A share that is below its guarantee takes back what it lent, or else gathers the seats that a wide job needs.
+  void serve_owed_shares() {
+    for (Sharing& sharing : state_.shares.all()) {
+      if (sharing.token == nullptr || is_cut_short()) continue;
+      for (Turn& owed : share_turns_.owed_jobs(sharing)) {
+        Candidate& candidate = *owed.candidate;
+        if (sharing.token->recalls && preempt_for(candidate, owed.attempt, &sharing)) {
+          reworded_.push_back(candidate.group);
+          break;
+        }
+        const Gate& gate = owed.attempt.block.gate;
+        if (sharing.token->room(gate.maximum) <= 0 || state_.earmarks.has_one_for(*candidate.group) ||
+            make_earmark(state_, candidate, state_.context.now) == nullptr)
+          continue;
+        state_.earmarks.put_last_first();
+        break;
+      }
+    }
+  }
+
+  bool gives_turn_to_a_share(const Candidate& candidate) {
+    if (candidate.terms->shares.empty()) return false;
+    std::optional<Turn> turn = share_turns_.taken_from(candidate);
+    if (turn && turn->candidate != nullptr)
+      grant(*turn->candidate, turn->attempt.allocations, std::move(turn->attempt.charges));
+    return turn.has_value();
   }
 
   void try_candidate(Candidate& candidate) {
-    Attempt tried = attempt_past_own_earmarks(candidate);
-    if (!tried.allocations.empty()) return grant(candidate, tried.allocations, std::move(tried.charges));
+    Attempt tried = state_.attempt(candidate);
+    if (!tried.allocations.empty()) {
+      if (!gives_turn_to_a_share(candidate)) grant(candidate, tried.allocations, std::move(tried.charges));
+      return;
+    }
     candidate.tried_in = state_.context.pass;
     preempt_for(candidate, tried);
     const Block before = candidate.block();
@@ -141,7 +174,7 @@ class Pass {
   void note_passing() {
     passed_blocked_job_ = passed_blocked_job_ || has_barred_ || !state_.earmarks.all().empty() ||
                           state_.earmarks.due() != kForever || !state_.wait_lists.restless().empty() ||
-                          state_.preemption.takes_back_at_once();
+                          state_.preemption.takes_back_at_once() || !state_.shares.all().empty();
   }
 
   void make_promise(Candidate& candidate, const Allocations& allocations, ChargesPtr charges) {
@@ -151,10 +184,24 @@ class Pass {
         stand_ins_.emplace_back(state_.claims.stand_in(candidate, allocations, std::move(charges), id)), 1);
   }
 
-  void preempt_for(Candidate& candidate, Attempt& failed) {
+  // With other tokens, or in or out of a magnetic reservation.
+  bool can_start_otherwise(const Candidate& candidate) {
+    return std::ranges::any_of(candidate.group->candidates, [&](Candidate& other) {
+      return &other != &candidate && other.terms->facts.partition == candidate.terms->facts.partition &&
+             !state_.attempt(other).allocations.empty();
+    });
+  }
+
+  // True if a job was promised room.
+  bool preempt_for(Candidate& candidate, Attempt& failed, const Sharing* owed_by = nullptr) {
+    const int64_t promised = candidate.group->promised;
     while (candidate.group->promised < candidate.group->count) {
-      auto plan = plan_preemption(state_, candidate, failed);
-      if (!plan) return;
+      auto plan = plan_preemption(state_, candidate, failed, owed_by);
+      if (!plan) break;
+      if (can_start_otherwise(candidate)) {
+        failed.restless = true;
+        break;
+      }
       for (StopClaim& victim : plan->victims) {
         state_.claims.stop(victim.claim);
         decisions_.victims.push_back(std::move(victim));
@@ -162,23 +209,32 @@ class Pass {
       make_promise(candidate, plan->allocations, std::move(plan->charges));
       note_passing();
       // The group's next job waits behind the one that has just been promised room, which may fill a cap.
-      failed = attempt_past_own_earmarks(candidate);
+      failed = state_.attempt(candidate);
       // On other machines than it chose before, a job on several may now pass its caps.
       failed.restless = failed.restless || !failed.allocations.empty();
     }
+    return candidate.group->promised > promised;
   }
 
   void earmark_for(Candidate& candidate) {
     Group& group = *candidate.group;
     if (group.promised == group.count || state_.earmarks.has_one_for(group)) return;
+    std::vector<int64_t*> places = places_.of(candidate);
+    if (places.empty()) return;
     // Lent cores come back one by one as jobs end, so a pool that is owed some must gather them at once.
     const bool is_owed = candidate.owner->resource_pool != nullptr && candidate.owner->resource_pool->is_owed();
     if (const WallTime due = end_of(group.eligible, length_of(settings_.after));
         settings_.after > Seconds{} && due > state_.context.now && !is_owed) {
-      state_.earmarks.set_due(due);
-      return stop_earmarking();
+      state_.earmarks.set_due(std::min(due, state_.earmarks.due()));
+      for (int64_t* left : places) *left = 0;
+      return;
     }
-    for (int64_t job = group.promised; job < group.count && earmarking_; ++job) {
+    // It must not gather what a share that is further below can use now. Its own turn then comes again.
+    if (gives_turn_to_a_share(candidate)) {
+      candidate.tried_in = 0;
+      return;
+    }
+    for (int64_t job = group.promised; job < group.count && !places.empty(); ++job) {
       const Earmark* earmark = make_earmark(state_, candidate, state_.context.now);
       if (earmark == nullptr) return;
       for (Candidate& other : group.candidates) {
@@ -186,12 +242,12 @@ class Pass {
       }
       if (group.promoted == 0 && state_.order.promotes() && (earmark->start != kForever || settings_.after > Seconds{}))
         state_.groups.promote(group);
-      if (std::ssize(state_.earmarks.all()) >= settings_.depth) stop_earmarking();
+      std::erase_if(places, [](int64_t* left) { return --*left == 0; });
     }
   }
 
   void stop_earmarking() {
-    if (std::exchange(earmarking_, false)) state_.earmarks.note_freed(lifted_, true);
+    if (std::exchange(earmarking_, false) && state_.earmarks.note_freed(lifted_, true)) state_.wait_lists.wake_fenced();
   }
 
   void finish() {
@@ -210,10 +266,13 @@ class Pass {
   const EarmarkSettings& settings_;
   Decisions decisions_;
   std::vector<Earmark> lifted_;
-  bool earmarking_ = false;
+  bool earmarking_ = true;
+  bool has_opened_lifted_ = false;
   bool has_barred_ = false;
   bool passed_blocked_job_ = false;
   NextCandidate next_;
+  EarmarkPlaces places_;
+  ShareTurns share_turns_;
   std::list<RunningClaim> stand_ins_;
   std::vector<Group*> reworded_;
   int64_t work_ = 0;

@@ -1,5 +1,7 @@
 #include "negotiator/scheduler/cycle/preemption.h"
 
+#include <cmath>
+
 #include "negotiator/scheduler/cycle/victims.h"
 
 namespace allot::negotiator::scheduling {
@@ -88,8 +90,14 @@ struct Harm {
 
 class PreemptionSearch {
  public:
-  PreemptionSearch(SchedulerState& state, Candidate& candidate)
-      : state_(state), candidate_(candidate), preemptor_(candidate.terms->preemptor) {}
+  PreemptionSearch(SchedulerState& state, Candidate& candidate, const Sharing* owed_by)
+      : state_(state), candidate_(candidate), preemptor_(candidate.terms->preemptor) {
+    for (const auto& [sharing, line] : candidate.terms->shares) {
+      if (sharing != owed_by) continue;
+      const Total held = line->held->occupancy.held + candidate.charges->amount_on(*sharing->token);
+      if (static_cast<double>(held) <= sharing->guaranteed(*line)) recalled_ = sharing;
+    }
+  }
 
   std::optional<Preemption> run(Attempt& failed) {
     SlotOption scratch;
@@ -136,20 +144,38 @@ class PreemptionSearch {
     }
   }
 
-  template <class Tenants>
-  void add_possible(const Tenants& tenants, bool is_owed_room, std::vector<Victim>& possible) const {
-    for (const Tenant& tenant : tenants) {
-      RunningClaim& running = *tenant.running;
-      if (!running.reclaimable || running.stopping) continue;
-      const JobFacts& facts = running.claim.facts;
-      if (running.preemptable_at <= state_.context.now && outranks(state_.preemption, preemptor_, running)) {
-        possible.push_back({&running, state_.preemption.tier_as_victim(facts)});
-      } else if (is_owed_room && is_borrower(preemptor_, running) &&
-                 // It would take its place straight back.
-                 !state_.preemption.stands_above(state_.preemption.preemptor_for(facts), candidate_.terms->facts)) {
-        possible.push_back({&running, state_.preemption.tier_as_victim(facts), true});
-      }
+  // A job within its share would only take its seats back again.
+  bool is_within_a_rival_share(const RunningClaim& running) const {
+    return std::ranges::any_of(candidate_.terms->shares, [&](const SharePlace& own) {
+      const Sharing& sharing = *own.sharing;
+      const ShareLine* line =
+          sharing.token != nullptr && sharing.token->recalls ? sharing.line_of(*running.charges) : nullptr;
+      return line != nullptr && line != own.line && sharing.borrowed(*line) <= 0;
+    });
+  }
+
+  bool would_take_its_place_back(const RunningClaim& running) const {
+    return state_.preemption.stands_above(state_.preemption.preemptor_for(running.claim.facts),
+                                          candidate_.terms->facts);
+  }
+
+  std::optional<Victim> as_victim(RunningClaim& running, const Counter* for_token, bool is_owed_room) const {
+    if (!running.reclaimable || running.stopping || is_within_a_rival_share(running)) return std::nullopt;
+    Victim victim{&running, state_.preemption.tier_as_victim(running.claim.facts)};
+    if (running.preemptable_at <= state_.context.now && outranks(state_.preemption, preemptor_, running)) return victim;
+    if (recalled_ != nullptr && for_token == recalled_->token) {
+      const ShareLine& line = *recalled_->line_of(*running.charges);
+      victim.ground = Ground::share;
+      victim.loan = {&line, static_cast<int64_t>(std::ceil(recalled_->borrowed(line))),
+                     running.charges->amount_on(*for_token)};
+      return victim;
     }
+    if (for_token != nullptr || !is_owed_room || !is_borrower(preemptor_, running) ||
+        would_take_its_place_back(running))
+      return std::nullopt;
+    victim.ground = Ground::resource_pool;
+    victim.loan = {running.resource_pool, running.resource_pool->borrowed(), running.cpus};
+    return victim;
   }
 
   std::optional<std::vector<Victim>> victims_for(const Allocations& allocations, const Charges* charges) const {
@@ -159,13 +185,17 @@ class PreemptionSearch {
     for (const Allocation& allocation : allocations) cpus += allocation.want[kCpuColumn];
     const bool is_owed_room = preemptor_.is_owed(cpus);
     std::vector<Victim> possible;
+    const auto add_among = [&](const auto& tenants, const Counter* for_token) {
+      for (const Tenant& tenant : tenants) {
+        if (const auto victim = as_victim(*tenant.running, for_token, is_owed_room)) possible.push_back(*victim);
+      }
+    };
     for (const Shortage& shortage : lack->shortages) {
-      if (shortage.slot != nullptr) add_possible(shortage.slot->tenants, is_owed_room, possible);
+      if (shortage.slot != nullptr) add_among(shortage.slot->tenants, nullptr);
       if (shortage.reserved != nullptr && shortage.worth_a_victim)
-        add_possible(shortage.reserved->outsiders.tenants, is_owed_room && shortage.reserved->token == nullptr,
-                     possible);
+        add_among(shortage.reserved->outsiders.tenants, shortage.reserved->token);
       if (shortage.counter != nullptr && shortage.worth_a_victim)
-        add_possible(shortage.counter->occupancy.tenants, false, possible);
+        add_among(shortage.counter->occupancy.tenants, shortage.counter);
     }
     return choose_victims(lack->shortages, std::move(possible));
   }
@@ -175,9 +205,15 @@ class PreemptionSearch {
     const JobFacts& facts = victim.running->claim.facts;
     StopClaim order{.claim = victim.running->claim.id, .cause = EndCause::preempted};
     const std::string whose = fmt::format("job {} of {}", candidate_.group->cluster, own.user);
-    if (victim.as_borrower) {
-      order.detail = fmt::format("preempted to give resource pool {} its guaranteed cores, for {}",
-                                 state_.guarantees.of(own.resource_pool).name, whose);
+    if (victim.ground == Ground::share) {
+      order.detail =
+          fmt::format("preempted to give account {} its share of limit {}, for {}",
+                      recalled_->line_of(*candidate_.charges)->spec->holder, recalled_->token->own_rule->limit, whose);
+      return order;
+    }
+    if (victim.ground == Ground::resource_pool) {
+      order.detail =
+          fmt::format("preempted to give resource pool {} its guaranteed cores, for {}", state_.guarantees.of(own.resource_pool).name, whose);
       return order;
     }
     if (state_.preemption.mode_as_victim(facts) == PreemptMode::cancel) order.cause = EndCause::preempted_for_good;
@@ -193,22 +229,25 @@ class PreemptionSearch {
   SchedulerState& state_;
   Candidate& candidate_;
   const Preemptor& preemptor_;
+  const Sharing* recalled_ = nullptr;  // the token of which the job fits within its share
   std::vector<Offer> offers_;
 };
 
 }  // namespace
 
-std::optional<Preemption> plan_preemption(SchedulerState& state, Candidate& candidate, Attempt& failed) {
+std::optional<Preemption> plan_preemption(SchedulerState& state, Candidate& candidate, Attempt& failed,
+                                          const Sharing* owed_by) {
   if (candidate.obstacle() != nullptr ||
-      !state.claims.has_victims(candidate.terms->preemptor, candidate.wanted(ResourceId::cpu)))
+      (owed_by == nullptr && !state.claims.has_victims(candidate.terms->preemptor, candidate.wanted(ResourceId::cpu))))
     return std::nullopt;
   for (const Gate& gate : candidate.charges->gates) {
     if (!gate.opens_by_preempting()) return std::nullopt;
   }
-  return PreemptionSearch(state, candidate).run(failed);
+  return PreemptionSearch(state, candidate, owed_by).run(failed);
 }
 
 PromiseState review_promise(SchedulerState& state, const Promise& promise, ChargesPtr& charges) {
+  if (promise.candidate >= promise.group->candidates.size()) return PromiseState::lapsed;
   Candidate& candidate = promise.group->candidates[promise.candidate];
   state.obstacles.check(candidate);
   const auto still_suits = [&](const Allocation& allocation) {

@@ -13,7 +13,9 @@ struct Preemption {
 
 // How one more job of a blocked candidate could start by preempting. It changes nothing, but may find `failed`
 // restless.
-std::optional<Preemption> plan_preemption(SchedulerState& state, Candidate& candidate, Attempt& failed);
+// With `owed_by`, it may also take back the seats of that token which its share has lent.
+std::optional<Preemption> plan_preemption(SchedulerState& state, Candidate& candidate, Attempt& failed,
+                                          const Sharing* owed_by);
 
 enum class PromiseState { due, coming, lapsed };
 // The charges are set unless the promise has lapsed.

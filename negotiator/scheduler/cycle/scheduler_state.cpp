@@ -32,6 +32,7 @@ void SchedulerState::outdate() {
   groups.clear_derived();
   claims.clear_derived();
   wait_lists.clear();
+  shares.clear();
   order.forget_owners();
   reserved_amounts.clear();
   hosts.dissolve();
@@ -41,6 +42,7 @@ void SchedulerState::rebuild() {
   for (const auto& entry : groups.all()) hosts.notice(entry.second.shape->distinctions);
   hosts.classify_all(*context.layout, context.now);
   reserved_amounts.make(*context.layout, hosts, ledger, context.now);
+  shares.make(context, ledger);
   guarantees.reset(context.layout->policy().accounts);
   share_out_cores();
   derived_at_ = context.now;

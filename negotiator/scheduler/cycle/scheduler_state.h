@@ -36,7 +36,8 @@ class SchedulerState {
   SlotOptions options{context, hosts, ledger};
   Order order;
   WaitLists wait_lists{context, hosts};
-  Shapes shapes{context, hosts, usage, preemption};
+  Shares shares;
+  Shapes shapes{context, hosts, usage, preemption, shares};
   Groups groups{context, hosts, usage, reserved_amounts, shapes, options, order, wait_lists};
 
   Claims claims;
@@ -46,6 +47,11 @@ class SchedulerState {
 
   Obstacles obstacles{context, hosts, options};
   Placement placement{context, reserved_amounts, options, obstacles};
+
+  // Whether one job of the candidate can start now.
+  Attempt attempt(Candidate& candidate) {
+    return earmarks.without_those_of(*candidate.group, [&] { return placement.attempt(candidate); });
+  }
 
   // Moves the clock, and does nothing else.
   void set_time(WallTime now) { context_.now = now; }

@@ -26,7 +26,8 @@ bool builds_on_token_limits(const Policy& policy) {
 Settings layout_of(const Policy& policy) {
   Settings settings = policy.settings;
   if (!builds_on_token_limits(policy)) {
-    settings.tokens = {.preempting = settings.tokens.preempting, .probes = settings.tokens.probes};
+    settings.tokens = {
+        .preempting = settings.tokens.preempting, .shares = settings.tokens.shares, .probes = settings.tokens.probes};
   }
   for (NodeSpec& node : settings.nodes) node.origin.clear();
   for (PartitionSpec& partition : settings.partitions) partition.origin.clear();

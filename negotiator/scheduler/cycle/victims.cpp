@@ -71,12 +71,10 @@ class VictimSearch {
 
   // The share of what is left that the candidate would cover, or 0 if it may not be taken.
   double use_of(size_t index) const {
-    const Victim& victim = possible_[index];
-    if (victim.as_borrower) {
-      int64_t borrowed = victim.running->resource_pool->borrowed();
+    if (const Loan& loan = possible_[index].loan; loan.borrower != nullptr) {
+      int64_t borrowed = loan.borrowed;
       for (const size_t other : chosen_) {
-        const RunningClaim& running = *possible_[other].running;
-        if (running.resource_pool == victim.running->resource_pool) borrowed -= running.cpus;
+        if (possible_[other].loan.borrower == loan.borrower) borrowed -= possible_[other].loan.victims_part;
       }
       if (borrowed <= 0) return 0;
     }

@@ -18,10 +18,21 @@ struct Shortage {
   bool worth_a_victim = true;  // a cap is not, and a token only where the admin says so
 };
 
+// What gives a job the right to preempt another.
+enum class Ground { rank, resource_pool, share };
+
+// Of a resource pool's cores, or a share's seats. A victim may be taken only while some of it is left.
+struct Loan {
+  const void* borrower = nullptr;
+  int64_t borrowed = 0;
+  int64_t victims_part = 0;
+};
+
 struct Victim {
   RunningClaim* running = nullptr;
   int64_t tier = 0;
-  bool as_borrower = false;  // it may be taken only while its resource pool is above its guarantee
+  Ground ground = Ground::rank;
+  Loan loan;
 };
 
 // Victims whose ends cover every shortage, each of them needed for one that is worth a victim. The search for the

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -23,6 +24,8 @@ struct Rank {
   int64_t serial = 0;  // unique
   auto operator<=>(const Rank&) const = default;
 };
+
+inline constexpr Rank kBestRank{.tier = std::numeric_limits<int64_t>::min()};
 
 // A waiter's own part of its Rank.
 struct OwnRank {
@@ -145,6 +148,26 @@ class WaitList {
     buckets_.visit(promising, [&](const Bucket& bucket) {
       if (found != nullptr && found_rank <= bucket.rank) return false;
       if (is_met(bucket.need)) bucket.entries.visit(has_one, take);
+      return true;
+    });
+    return found;
+  }
+
+  // The best `most` of the waiters that `accepts`, best first.
+  template <class Accepts>
+  std::vector<Waiter*> best_few(size_t most, const Accepts& accepts) const {
+    std::vector<Waiter*> found;
+    const auto always = [](const auto&) { return true; };
+    const auto by_rank = [](const Waiter* a, const Waiter* b) { return a->rank() < b->rank(); };
+    buckets_.visit(always, [&](const Bucket& bucket) {
+      if (found.size() == most && found.back()->rank() <= bucket.rank) return false;
+      const size_t earlier = found.size();
+      bucket.entries.visit(always, [&](const Entry& entry) {
+        if (accepts(*entry.waiter)) found.push_back(entry.waiter);
+        return found.size() < earlier + most;
+      });
+      std::inplace_merge(found.begin(), found.begin() + static_cast<ptrdiff_t>(earlier), found.end(), by_rank);
+      found.resize(std::min(found.size(), most));
       return true;
     });
     return found;

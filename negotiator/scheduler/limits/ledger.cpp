@@ -67,6 +67,12 @@ int64_t Charges::amount_on(const Counter& counter) const {
   return 0;
 }
 
+bool Charges::is_wide_in_tokens() const {
+  Total seats = 0;
+  for (const Gate& gate : gates) seats += gate.counter->token ? gate.wanted : 0;
+  return seats > Amount::kScale;
+}
+
 void Ledger::reset(const config::Rulebook& rules) {
   rules_ = &rules;
   counters_.clear();
@@ -106,6 +112,7 @@ Counter& Ledger::counter_for(const config::Rule& rule) {
   counter.token = true;
   counter.planned = rule.maximum.has_value();
   counter.preempts = contains(settings.preempting, rule.limit);
+  counter.recalls = counter.preempts && settings.shares.contains(rule.limit);
   counter.own_rule = &counter.rules.emplace_front(rule);
   counter.supply = supply_of(rule.limit);
   if (counter.supply != nullptr) counter.elsewhere = counter.supply->outside.ticks;

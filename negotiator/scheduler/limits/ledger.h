@@ -24,6 +24,7 @@ struct Counter {
   bool token = false;
   bool planned = false;   // a token with a maximum, whose tenants are listed
   bool preempts = false;  // NAME_LIMIT_PREEMPTS
+  bool recalls = false;   // and NAME_LIMIT_SHARES, so that a share may take back the seats that it lent
   Occupancy occupancy;
   std::forward_list<config::Rule> rules;   // each that has gated it, to word a wait with
   const config::Rule* own_rule = nullptr;  // a token's, which has its NAME_LIMIT
@@ -77,6 +78,8 @@ struct Charges {
   // The gate to wait at: a cap before a token.
   const Gate* shut_gate() const;
   int64_t amount_on(const Counter& counter) const;
+  // Whether it needs more than one seat of the tokens that have a maximum, which may never come free together.
+  bool is_wide_in_tokens() const;
   bool operator==(const Charges&) const = default;
 };
 using ChargesPtr = std::shared_ptr<const Charges>;

@@ -56,8 +56,7 @@ void give_up(Match& match, std::string why) {
 
 // A START that passes the budget may be the machine's fault, so it rules out only that class.
 void test_class(Match& match, SlotClass& kind, const Request& request, const classad::Ad& job, WallTime now) {
-  if (!in_reservation(kind, request.facts.reservation) || !allows_machine(request, kind.members.front()->host->machine))
-    return;
+  if (!allows_machine(request, kind.members.front()->host->machine)) return;
   match.reads_time = match.reads_time || reads_time(kind.ad, "Start");
   const classad::Meter meter(kClassAllowance);
   std::optional<Fit> fit = fit_on(kind, request, job, now);
@@ -115,15 +114,16 @@ std::shared_ptr<Match> new_match(const Hosts& hosts) {
   return std::make_shared<Match>(Match{.class_set = std::string(hosts.classes().size(), '0')});
 }
 
-int64_t match_classes(Match& match, const Request& request, const std::string& partition, const Hosts& hosts,
-                      WallTime now, int64_t allowance) {
+int64_t match_classes(Match& match, const Request& request, const JobFacts& facts, const Hosts& hosts, WallTime now,
+                      int64_t allowance) {
   const classad::Meter meter;
   const classad::Ad job = parse_ad(request.ad);
   if (match.tested == 0) read_job(match, request, job);
   do {
     SlotClass& kind = *hosts.classes()[match.tested++];
     classad::Meter::charge(classad::Budget::kStep);
-    if (in_partition(kind, partition)) test_class(match, kind, request, job, now);
+    if (in_partition(kind, facts.partition) && in_reservation(kind, facts.reservation))
+      test_class(match, kind, request, job, now);
   } while (!match.is_complete() && meter.work() < allowance);
   return meter.work();
 }

@@ -38,9 +38,10 @@ struct Match {
 std::string match_key(const Request& request, const std::string& partition);
 // One that has tested no class yet.
 std::shared_ptr<Match> new_match(const Hosts& hosts);
-// Tests one more class, and goes on until the match is complete or `allowance` is spent. Returns the work done.
-int64_t match_classes(Match& match, const Request& request, const std::string& partition, const Hosts& hosts,
-                      WallTime now, int64_t allowance);
+// In the partition and the reservation of `facts`, tests one more class, and goes on until the match is complete or
+// `allowance` is spent. Returns the work done.
+int64_t match_classes(Match& match, const Request& request, const JobFacts& facts, const Hosts& hosts, WallTime now,
+                      int64_t allowance);
 
 // The tests that a match is made of, for an explanation.
 bool in_partition(const SlotClass& kind, const std::string& partition);

@@ -1,5 +1,7 @@
 #include "negotiator/scheduler/reports/explain.h"
 
+#include <cmath>
+
 #include "negotiator/scheduler/cycle/earmark_planner.h"
 #include "negotiator/scheduler/cycle/reasons.h"
 #include "negotiator/scheduler/reports/listings.h"
@@ -8,6 +10,7 @@
 #include "schema/jobs/job_id.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
+#include "schema/resources/limit_list.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -18,8 +21,8 @@ constexpr size_t kMostMachineHolders = 100;
 
 bool compete(const Candidate& a, const Candidate& b) {
   const auto shares_class = [&](const Fit& fit) { return b.terms->match->includes(*fit.kind); };
-  const auto shares_token = [&](const auto& token) { return b.group->shape->request.tokens.contains(token.first); };
-  const Tres& tokens = a.group->shape->request.tokens;
+  const auto shares_token = [&](const auto& token) { return b.terms->tokens->contains(token.first); };
+  const Tres& tokens = *a.terms->tokens;
   return std::any_of(a.terms->match->fits.begin(), a.terms->match->fits.end(), shares_class) ||
          std::any_of(tokens.begin(), tokens.end(), shares_token);
 }
@@ -137,6 +140,14 @@ class Explainer {
     blocker.holders = holders_of(state_, {gate.counter})[gate.counter];
     const TokenSupply* supply = gate.counter->supply;
     if (supply != nullptr && !supply->closed) add_supply_to(blocker, *supply);
+    for (const auto& [sharing, line] : candidate_.terms->shares) {
+      if (sharing->token != gate.counter) continue;
+      const std::string& account = line->spec->holder;
+      share_ = account.empty() ? fmt::format("its account has no share of {}, so it only borrows", blocker.limit)
+                               : fmt::format("account {} holds {} of its share of {}", account,
+                                             to_string(Amount{line->held->used()}),
+                                             to_string(Amount{std::llround(sharing->guaranteed(*line))}));
+    }
     if (!gate.counter->token) {
       caps_free_at_ = std::max(caps_free_at_, when_open(gate, blocker.holders));
     } else if (gate.is_stuck()) {
@@ -294,6 +305,7 @@ class Explainer {
     } else {
       answer_.summary = describe(blockers.front());
       if (blockers.size() > 1) answer_.summary += fmt::format(" (and {} more)", blockers.size() - 1);
+      if (!share_.empty()) answer_.summary += "; " + share_;
     }
   }
 
@@ -302,16 +314,28 @@ class Explainer {
   const int64_t ahead_in_group_;
   std::vector<Candidate*> ahead_;
   WallTime caps_free_at_{};
+  std::string share_;  // how its account stands in a shared token that it lacks
   bool has_smaller_size_ = false;
   Explanation answer_;
 };
 
-// Of a job's partitions, the one in which it is nearest to starting speaks for it. The others each add a clause.
+// Of a job's candidates, the one that is nearest to starting speaks for it. The others each add a clause.
 bool is_nearer(const Explanation& a, const Explanation& b) {
   const auto distance = [](const Explanation& of) {
     return std::tuple(of.never, of.estimated_start.value_or(kForever), of.blockers.size());
   };
   return distance(a) < distance(b);
+}
+
+std::string difference(const PartitionRequest& terms, const PartitionRequest& from) {
+  std::vector<std::string> words;
+  const JobFacts& facts = terms.facts;
+  if (facts.partition != from.facts.partition) words.push_back("in partition " + facts.partition);
+  if (facts.reservation != from.facts.reservation)
+    words.push_back(facts.reservation.empty() ? "outside reservation " + from.facts.reservation
+                                              : "in reservation " + facts.reservation);
+  if (terms.tokens != from.tokens) words.push_back("with " + format_limit_list(*terms.tokens));
+  return join(words, " ");
 }
 
 }  // namespace
@@ -333,8 +357,9 @@ Explanation explain_demand(SchedulerState& state, const std::string& submitter, 
   Explanation& best = *std::min_element(answers.begin(), answers.end(), is_nearer);
   for (size_t i = 0; i < answers.size(); ++i) {
     if (&answers[i] == &best || answers[i].blockers.empty() || answers[i].summary == best.summary) continue;
-    best.summary += fmt::format("; in partition {}, {}", group.candidates[i].terms->facts.partition,
-                                describe(answers[i].blockers.front()));
+    best.summary +=
+        fmt::format("; {}, {}", difference(*group.candidates[i].terms, *group.candidates[&best - answers.data()].terms),
+                    describe(answers[i].blockers.front()));
   }
   return std::move(best);
 }

@@ -113,7 +113,9 @@ void Claims::set_terms(RunningClaim& running) {
   running.span = {context_.layout->reservation(claim.facts.reservation), length_of(claim.facts.time_limit)};
   running.ends = end_of(claim.started, running.span.length);
   running.preemptable_at = preemption_.preemptable_from(claim);
-  running.reclaimable = running.stopping || running.preemptable_at <= context_.now || preemption_.takes_back_at_once();
+  running.reclaimable =
+      running.stopping || running.preemptable_at <= context_.now || preemption_.takes_back_at_once() ||
+      std::ranges::any_of(running.charges->items, [](const Charge& charge) { return charge.counter->recalls; });
   if (running.preemptable_at > context_.now && running.preemptable_at != kForever) {
     reclaimable_from_.emplace(running.preemptable_at, claim.id);
   }
@@ -189,7 +191,8 @@ const Claim& Claims::grant(Candidate& candidate, const Allocations& allocations,
   }
   const MachineTokens* by_machine = candidate.terms->match->fit_of(*allocations.front().slot->kind)->tokens.get();
   claim.limits = by_machine != nullptr ? by_machine->limits : candidate.terms->match->limits;
-  if (claim.limits.empty() && !group.shape->request.tokens.empty()) claim.limits = format_limit_list(claim.charged);
+  if ((claim.limits.empty() && !candidate.terms->tokens->empty()) || claim.limits.find('|') != std::string::npos)
+    claim.limits = format_limit_list(claim.charged);
   running.line = candidate.terms->line;
   running.owner = candidate.owner->promoted
                       ? order_.owner_of(*running.line, claim.submitter, group.cluster, context_.now)

@@ -13,6 +13,10 @@ bool is_no_looser(const Fence& now, const Fence& before) {
   return true;
 }
 
+bool still_binds(const EarmarkPart& lifted) {
+  return std::ranges::any_of(lifted.fences(), [&](const Fence& fence) { return is_no_looser(fence, lifted.fence); });
+}
+
 }  // namespace
 
 bool Earmarks::has_one_for(const Group& group) const {
@@ -38,20 +42,29 @@ void Earmarks::restore(std::vector<Earmark> earmarks) {
   earmarks_ = std::move(earmarks);
 }
 
-void Earmarks::note_freed(const std::vector<Earmark>& lifted, bool only_if_looser) {
+bool Earmarks::note_freed(const std::vector<Earmark>& lifted, bool only_if_looser) {
   bool gave_way = false;
   for (const Earmark& earmark : lifted) {
     for (const EarmarkPart& part : earmark.parts) {
-      const Fences& fences = part.fences();
-      const auto still_binds = [&](const Fence& fence) { return is_no_looser(fence, part.fence); };
-      if (only_if_looser && std::any_of(fences.begin(), fences.end(), still_binds)) continue;
+      if (only_if_looser && still_binds(part)) continue;
       gave_way = true;
       if (part.slot != nullptr) wait_lists_.note_freed(*part.slot);
       if (part.token != nullptr) wait_lists_.note_freed(*part.token);
       if (part.reserved != nullptr && part.reserved->binding) wait_lists_.note_freed(*part.reserved);
     }
   }
-  if (gave_way && only_if_looser) wait_lists_.wake_fenced();
+  return gave_way;
+}
+
+void Earmarks::open_fenced_lists(const std::vector<Earmark>& lifted) {
+  for (const Earmark& earmark : lifted) {
+    for (const EarmarkPart& part : earmark.parts) {
+      if (still_binds(part)) continue;
+      if (part.slot != nullptr) wait_lists_.note_freed(*part.slot);
+      if (part.token != nullptr) wait_lists_.open_fenced(*part.token);
+      if (part.reserved != nullptr && part.reserved->binding) wait_lists_.open_fenced(*part.reserved);
+    }
+  }
 }
 
 }  // namespace allot::negotiator::scheduling

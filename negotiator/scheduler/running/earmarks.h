@@ -53,12 +53,33 @@ class Earmarks {
   const Earmark& add(Earmark earmark) { return earmarks_.emplace_back(std::move(earmark)); }
   const std::vector<Earmark>& all() const { return earmarks_; }
   bool has_one_for(const Group& group) const;
+  // Has the last that was added bind every job, whatever its rank.
+  void put_last_first() { earmarks_.back().rank = kBestRank; }
+
+  // Gives what `act` does while the group's own earmarks are lifted. What is earmarked for a job in one of its
+  // partitions does not keep it from starting in another.
+  template <class Act>
+  auto without_those_of(const Group& group, const Act& act) {
+    if (!has_one_for(group)) return act();
+    std::vector<Earmark> all = lift();
+    std::vector<Earmark> others = all;
+    std::erase_if(others, [&](const Earmark& earmark) { return earmark.group == group.serial; });
+    restore(std::move(others));
+    auto result = act();
+    lift();
+    restore(std::move(all));
+    return result;
+  }
 
   // Takes down every fence, and gives the earmarks as they stood.
   std::vector<Earmark> lift();
   void restore(std::vector<Earmark> earmarks);
   // Tells whatever a lifted earmark held back, or only what the new ones do not.
-  void note_freed(const std::vector<Earmark>& lifted, bool only_if_looser);
+  // True if any gave way.
+  bool note_freed(const std::vector<Earmark>& lifted, bool only_if_looser);
+
+  // Only opens the lists of the jobs that they fenced, for earmarks that may yet be made again.
+  void open_fenced_lists(const std::vector<Earmark>& lifted);
 
   const LastPlan& last_plan() const { return last_plan_; }
   void set_last_plan(LastPlan plan) { last_plan_ = std::move(plan); }

@@ -40,6 +40,34 @@ Candidate::OptionsByClass& Candidate::options() {
   return *rare_->options;
 }
 
+bool Candidate::is_plainly_blocked() const {
+  return charges != nullptr && (cause == Cause::obstacle || (cause == Cause::gate && gate()->is_shut()));
+}
+
+void Candidate::join(WaitList& list) {
+  std::forward_list<Entry>& entries = rare().further;
+  if (std::ranges::find(entries, &list, &Entry::list) == entries.end()) list.insert(entries.emplace_front(), *this);
+}
+
+void Candidate::leave(const WaitList& list) {
+  if (!rare_) return;
+  const auto found = std::ranges::find(rare_->further, &list, &Entry::list);
+  if (found == rare_->further.end()) return;
+  WaitList::remove(*found);
+  rare_->further.remove_if([](const Entry& entry) { return entry.list() == nullptr; });
+}
+
+std::vector<WaitList*> Candidate::leave_further_lists() {
+  std::vector<WaitList*> left;
+  if (!rare_) return left;
+  for (Entry& entry : rare_->further) {
+    left.push_back(entry.list());
+    WaitList::remove(entry);
+  }
+  rare_->further.clear();
+  return left;
+}
+
 void Candidate::forget_charges() {
   charges = nullptr;
   if (rare_) rare_->options = nullptr;

@@ -1,6 +1,7 @@
 // A group of like waiting jobs, and its candidate in each partition that it may run in.
 #pragma once
 
+#include <forward_list>
 #include <memory>
 #include <unordered_map>
 #include <unordered_set>
@@ -12,16 +13,19 @@
 #include "negotiator/scheduler/machines/match.h"
 #include "negotiator/scheduler/machines/reservations.h"
 #include "negotiator/scheduler/model/decisions.h"
+#include "negotiator/scheduler/waiting/shares.h"
 
 namespace allot::negotiator::scheduling {
 
-// What a request comes to in one partition.
+// What a request comes to in one partition, with one of its choices of tokens, and perhaps in a magnetic reservation.
 struct PartitionRequest {
   JobFacts facts;
   bool exclusive = false;
   bool whole_cores = false;
   std::optional<Amount> memory_per_cpu;
-  Wants wants;  // empty where they are the group's
+  Wants wants;                   // empty where they are the group's
+  const Tres* tokens = nullptr;  // in the shape's request
+  std::vector<SharePlace> shares;
   JobSpan span;
   // It has no fits until the `matching` of each of its shape's partitions is complete.
   std::shared_ptr<const Match> match;
@@ -123,6 +127,18 @@ struct Candidate : Waiter {
   // Those that are not plain.
   OptionsByClass& options();
   void forget_charges();
+  // Whether it is parked on a shut gate or behind an obstacle, so that trying it would be in vain.
+  bool is_plainly_blocked() const;
+  const Gate* gate() const { return cause == Cause::gate ? &rare_->gate : nullptr; }
+
+  // The lists that it is in beside its own two: the lines of its shares, and those for the earmarks of its tokens.
+  void join(WaitList& list);
+  void leave(const WaitList& list);
+  // Gives the lists that it has left.
+  std::vector<WaitList*> leave_further_lists();
+  // The last pass in which it was offered another job's turn, and could not start.
+  uint64_t passed_over_in() const { return rare_->passed_over_in; }
+  void pass_over(uint64_t pass) { rare().passed_over_in = pass; }
 
  private:
   struct Rare {
@@ -132,6 +148,8 @@ struct Candidate : Waiter {
     std::unique_ptr<const Blocker> obstacle;
     std::vector<Watchers*> watching;
     std::unique_ptr<OptionsByClass> options;
+    std::forward_list<Entry> further;
+    uint64_t passed_over_in = 0;
   };
 
   Rare& rare();

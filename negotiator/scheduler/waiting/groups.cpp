@@ -1,8 +1,19 @@
 #include "negotiator/scheduler/waiting/groups.h"
 
 #include "schema/resources/amount.h"
+#include "schema/resources/request_check.h"
 
 namespace allot::negotiator::scheduling {
+namespace {
+
+// Each candidate has a serial of its own, and how many a group has depends on the reservations.
+constexpr int64_t kSerialsInGroup = 1 << 20;
+
+void join_share_lines(Candidate& candidate) {
+  for (const SharePlace& place : candidate.terms->shares) candidate.join(place.line->waiting);
+}
+
+}  // namespace
 
 void Groups::rank(Candidate& candidate) {
   order_.rank(candidate, order_.weighs_size() ? options_.charged_on(candidate, {}) : Tres{}, context_.now);
@@ -20,7 +31,7 @@ void Groups::count_toward_reserves(const Group& group, int64_t jobs) {
     const auto inside = std::find_if(group.candidates.begin(), group.candidates.end(), is_insider);
     if (inside == group.candidates.end()) continue;
     const int64_t each = reserved.token != nullptr
-                             ? amount_of(group.shape->request.tokens, reserved.resource).ticks
+                             ? amount_of(*inside->terms->tokens, reserved.resource).ticks
                              : narrowed(Total{inside->wanted(reserved.id)} * group.shape->machines());
     const int64_t before = reserved.size();
     // A job that the reserve could never hold does not make it grow.
@@ -65,7 +76,7 @@ bool Groups::describe(Group& group, const Demand& demand) {
   group.priority = demand.priority;
   group.nice = demand.nice;
   group.serial = next_serial_;
-  next_serial_ += 1 + std::ssize(demand.request.other_partitions);
+  next_serial_ += kSerialsInGroup;
   return classes_suit;
 }
 
@@ -100,7 +111,10 @@ void Groups::enqueue(Group& group) {
   if (!group.shape->terms.front().match->is_complete()) shapes_.unmatched().add(group);
   if (group.count == 0) return;
   count_toward_reserves(group, group.count);
-  for (Candidate& candidate : group.candidates) wait_lists_.make_ready(candidate);
+  for (Candidate& candidate : group.candidates) {
+    join_share_lines(candidate);
+    wait_lists_.make_ready(candidate);
+  }
 }
 
 void Groups::match_more() {
@@ -130,6 +144,7 @@ void Groups::set_count(Group& group, int64_t count) {
   count_toward_reserves(group, count - before);
   for (Candidate& candidate : group.candidates) {
     if (count == 0) withdraw(candidate);
+    if (before == 0) join_share_lines(candidate);
     if (count > before && (before == 0 || candidate.terms->preemptor.may_preempt())) wait_lists_.make_ready(candidate);
   }
   if (count > 0) return;
@@ -143,7 +158,9 @@ void Groups::rerank(Group& group) {
     WaitList* contending_in = candidate.contending.list();
     WaitList::remove(candidate.parked);
     WaitList::remove(candidate.contending);
+    const std::vector<WaitList*> further = candidate.leave_further_lists();
     rank(candidate);
+    for (WaitList* list : further) candidate.join(*list);
     if (parked_in != nullptr) parked_in->insert(candidate.parked, candidate);
     if (contending_in != nullptr) contending_in->insert(candidate.contending, candidate);
   }
@@ -175,9 +192,7 @@ void Groups::review_ages() {
 }
 
 std::vector<Candidate*> Groups::in_order() {
-  order_.settle(context_.now);
-  order_.touch_all_stale(context_.now);
-  order_.settle(context_.now);
+  order_.catch_up(context_.now);
   std::vector<std::pair<Rank, Candidate*>> ranked;
   for (auto& [key, group] : groups_) {
     if (group.count == 0) continue;
@@ -196,8 +211,8 @@ void Groups::recharge(const std::set<std::string_view>& tokens) {
   for (auto& [key, group] : groups_) {
     const Request& request = group.shape->request;
     const auto has_moved = [&](const auto& token) { return tokens.contains(token.first); };
-    if (!request.tokens_depend_on_machine && std::none_of(request.tokens.begin(), request.tokens.end(), has_moved))
-      continue;
+    const auto names_one = [&](const Tres* choice) { return std::ranges::any_of(*choice, has_moved); };
+    if (!request.tokens_depend_on_machine && std::ranges::none_of(token_choices(request), names_one)) continue;
     for (Candidate& candidate : group.candidates) {
       candidate.forget_charges();
       if (group.count > 0) wait_lists_.make_ready(candidate);

@@ -16,7 +16,7 @@ bool MatchQueue::advance(const Shape& shape, WallTime now) {
     if (match.is_complete()) return true;
     int64_t& spent = spent_[shape.request.facts.user];
     if (spent < kMatchingShare)
-      spent += match_classes(match, shape.request, terms.facts.partition, hosts_, now, kMatchingShare - spent);
+      spent += match_classes(match, shape.request, terms.facts, hosts_, now, kMatchingShare - spent);
     return match.is_complete();
   });
 }

@@ -274,8 +274,10 @@ bool Order::touch_if_stale(const std::shared_ptr<Owner>& owner, WallTime now) {
   return true;
 }
 
-void Order::touch_all_stale(WallTime now) {
+void Order::catch_up(WallTime now) {
+  settle(now);
   for (const auto& entry : owners_) touch_if_stale(entry.second, now);
+  settle(now);
 }
 
 bool Order::tick(WallTime now, bool at_once) {

@@ -54,7 +54,8 @@ class Order {
   // Running jobs add to use all the time. By least use, that can only move an owner back, so an old standing need not
   // be renewed until its owner comes up. This touches the owner, and returns true, if its standing is that old.
   bool touch_if_stale(const std::shared_ptr<Owner>& owner, WallTime now);
-  void touch_all_stale(WallTime now);
+  // Moves every owner to where it now stands.
+  void catch_up(WallTime now);
   // Fair Tree and ages are worked out for everyone, now and then. True if it has just been time for that.
   bool tick(WallTime now, bool at_once = false);
   // Whether the candidate's rank holds for the time of the last tick, as it does while the job ages freely.

@@ -1,10 +1,15 @@
 #include "negotiator/scheduler/waiting/shapes.h"
 
+#include "config/rules/access.h"
 #include "config/rules/terms.h"
+#include "schema/resources/request_check.h"
 
 namespace allot::negotiator::scheduling {
 
-PartitionRequest Shapes::make_terms(const Request& request, const std::string& partition) {
+PartitionRequest Shapes::make_terms(Request request, const std::string& partition, const Tres& tokens,
+                                    const std::string& reservation) {
+  request.tokens = tokens;
+  request.facts.reservation = reservation;
   const Request filled = config::terms_in(*context_.rules, request, partition, context_.now);
   PartitionRequest terms{.facts = filled.facts, .exclusive = filled.exclusive};
   if (partition != request.facts.partition) terms.wants = hosts_.wants_of(filled.per_machine);
@@ -12,6 +17,8 @@ PartitionRequest Shapes::make_terms(const Request& request, const std::string& p
   terms.memory_per_cpu = (partition != request.facts.partition ? filled : request).memory_per_cpu;
   terms.span = {context_.layout->reservation(terms.facts.reservation), length_of(terms.facts.time_limit)};
   terms.matching = matches_.get(match_key(request, partition), [&] { return new_match(hosts_); });
+  terms.tokens = &tokens;
+  terms.shares = shares_.places_of(*context_.layout, terms.facts, tokens);
   terms.line = &usage_.line_for(terms.facts);
   terms.preemptor = preemption_.preemptor_for(terms.facts);
   if (weighs_age(context_.settings())) terms.accrual_rules = context_.rules->accrual_rules_for(terms.facts);
@@ -27,9 +34,19 @@ const std::shared_ptr<Shape>& Shapes::of(const Request& request) {
 }
 
 void Shapes::work_out(Shape& shape, size_t groups) {
-  shape.terms.push_back(make_terms(shape.request, shape.request.facts.partition));
-  for (const std::string& partition : shape.request.other_partitions) {
-    shape.terms.push_back(make_terms(shape.request, partition));
+  const Request& request = shape.request;
+  for (size_t i = 0; i <= request.other_partitions.size(); ++i) {
+    const std::string& partition = i == 0 ? request.facts.partition : request.other_partitions[i - 1];
+    for (const Tres* tokens : token_choices(request))
+      shape.terms.push_back(make_terms(request, partition, *tokens, request.facts.reservation));
+  }
+  // These come last, so that the others keep their places when a reservation comes or goes. They rank first even so.
+  for (size_t i = 0, plain = shape.terms.size(); i < plain; ++i) {
+    const JobFacts facts = shape.terms[i].facts;
+    const Tres& tokens = *shape.terms[i].tokens;
+    for (const Reservation* magnet :
+         config::reservations_attracting(*context_.layout, facts, tokens, request.reservation_groups, context_.now))
+      shape.terms.push_back(make_terms(request, facts.partition, tokens, magnet->name));
   }
   if (unmatched_.advance(shape, context_.now)) return use_matches(shape, groups);
   for (PartitionRequest& terms : shape.terms) terms.match = new_match(hosts_);

@@ -14,8 +14,8 @@ inline bool weighs_age(const Settings& settings) {
 
 class Shapes {
  public:
-  Shapes(const Context& context, Hosts& hosts, Usage& usage, const PreemptionRules& preemption)
-      : context_(context), hosts_(hosts), usage_(usage), preemption_(preemption) {}
+  Shapes(const Context& context, Hosts& hosts, Usage& usage, const PreemptionRules& preemption, Shares& shares)
+      : context_(context), hosts_(hosts), usage_(usage), preemption_(preemption), shares_(shares) {}
 
   const std::shared_ptr<Shape>& of(const Request& request);
   // Gives it its terms, and its matches as far as its user's share of the turn allows. `groups` is the queue's size.
@@ -30,12 +30,14 @@ class Shapes {
   WallTime rematch_at() const { return rematch_at_; }
 
  private:
-  PartitionRequest make_terms(const Request& request, const std::string& partition);
+  PartitionRequest make_terms(Request request, const std::string& partition, const Tres& tokens,
+                              const std::string& reservation);
 
   const Context& context_;
   Hosts& hosts_;
   Usage& usage_;
   const PreemptionRules& preemption_;
+  Shares& shares_;
   Interned<Shape> shapes_;
   Interned<Match> matches_;
   MatchQueue unmatched_{hosts_};

@@ -108,7 +108,7 @@ std::vector<Amounts> SlotOptions::given_amounts(const Candidate& candidate, cons
 
 Tres SlotOptions::with_tokens_and_billing(const Candidate& candidate, Tres charged, const Fit* first) const {
   const Shape& shape = *candidate.group->shape;
-  add_to(charged, first != nullptr && first->tokens != nullptr ? first->tokens->tokens : shape.request.tokens);
+  add_to(charged, first != nullptr && first->tokens != nullptr ? first->tokens->tokens : *candidate.terms->tokens);
   context_.rules->add_burst_buffer(shape.request, charged);
   charged["node"] = Amount::whole(shape.machines());
   const double billing = std::floor(context_.rules->billing(candidate.terms->facts.partition, charged));

@@ -11,6 +11,12 @@ void leave_list(Candidate& candidate) {
   WaitList::remove(candidate.parked);
 }
 
+void stop_waiting(Candidate& candidate) {
+  leave_list(candidate);
+  WaitList::remove(candidate.contending);
+  candidate.stop_watching();
+}
+
 }  // namespace
 
 void WaitLists::open_list(Waits& waits) {
@@ -117,20 +123,39 @@ void WaitLists::wake_met(Needs& needs, const IsMet& is_met) {
 }
 
 void withdraw(Candidate& candidate) {
-  leave_list(candidate);
-  WaitList::remove(candidate.contending);
-  candidate.stop_watching();
+  stop_waiting(candidate);
+  candidate.leave_further_lists();
 }
 
 void WaitLists::make_ready(Candidate& candidate) {
   has_news_ = true;
   if (candidate.parked.list() == &ready_) return;
-  withdraw(candidate);
+  stop_waiting(candidate);
   ready_.insert(candidate.parked, candidate);
 }
 
 void WaitLists::wake(Watchers& watchers) {
   while (!watchers.empty()) make_ready(**watchers.begin());
+}
+
+void WaitLists::set_contending(Candidate& candidate, const Block& block) {
+  const Qos* qos = block.earmarkable ? context_.rules->qos(candidate.terms->facts.qos) : nullptr;
+  const bool contends =
+      block.earmarkable && !context_.settings().earmark.strict_order && (qos == nullptr || !qos->no_reserve);
+  const bool lacks_token =
+      block.cause == Cause::gate || block.cause == Cause::token_fenced || block.cause == Cause::token_reserved;
+  WaitList* list = !contends ? nullptr : lacks_token ? &token_contenders_ : &machine_contenders_;
+  if (candidate.contending.list() != list) {
+    WaitList::remove(candidate.contending);
+    if (list != nullptr) list->insert(candidate.contending, candidate);
+  }
+  if (!candidate.charges->is_wide_in_tokens()) return;
+  for (const Gate& gate : candidate.charges->gates) {
+    if (!gate.counter->token) continue;
+    CounterWaits& waits = waits_on(*gate.counter);
+    contends ? candidate.join(waits.wide) : candidate.leave(waits.wide);
+    if (!std::exchange(waits.has_been_wide, true)) widely_wanted_.push_back(gate.counter);
+  }
 }
 
 bool WaitLists::park(Candidate& candidate, const Attempt& failed) {
@@ -158,12 +183,7 @@ bool WaitLists::park(Candidate& candidate, const Attempt& failed) {
     candidate.need = need;
     if (list != nullptr) list->insert(candidate.parked, candidate);
   }
-  const Qos* qos = block.earmarkable ? context_.rules->qos(candidate.terms->facts.qos) : nullptr;
-  if (!block.earmarkable || is_strict || (qos != nullptr && qos->no_reserve)) {
-    WaitList::remove(candidate.contending);
-  } else if (candidate.contending.list() == nullptr) {
-    contenders_.insert(candidate.contending, candidate);
-  }
+  set_contending(candidate, block);
   watch_blockers(candidate, failed);
   candidate.set_block(block);
   return moves;
@@ -194,13 +214,22 @@ void WaitLists::note_freed(Counter& counter) {
   wake(waits->watchers);
   if (counter.reclaimable > 0) wake(waits->preemptors);
   if (!waits->empty()) open_list(*waits);
-  if (!waits->fenced.empty()) open_list(waits->fenced);
+  open_fenced(counter);
+}
+
+void WaitLists::open_fenced(const Counter& token) {
+  if (token.waits != nullptr && !token.waits->fenced.empty()) open_list(token.waits->fenced);
 }
 
 void WaitLists::note_freed(ReservedAmount& reserved) {
   reserved.binding = false;
   wake(capped_);
   if (reserved.token != nullptr) note_freed(*reserved.token);
+  open_fenced(reserved);
+}
+
+void WaitLists::open_fenced(const ReservedAmount& reserved) {
+  if (reserved.token != nullptr) open_fenced(*reserved.token);
   for (const SlotClass* kind : reserved.classes) {
     for (MachineWaits* waits : kind->waits) note_all_freed(*waits);
   }
@@ -275,7 +304,8 @@ void WaitLists::clear() {
   for (const CounterWaits& waits : counter_waits_) waits.counter->waits = nullptr;
   counter_waits_.clear();
   machine_waits_.clear();
-  ready_ = contenders_ = {};
+  ready_ = token_contenders_ = machine_contenders_ = {};
+  widely_wanted_.clear();
   opened_.clear();
   moved_.clear();
   for (Watchers* watchers : {&restless_, &fenced_, &spanning_, &capped_}) watchers->clear();

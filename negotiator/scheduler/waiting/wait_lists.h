@@ -22,7 +22,9 @@ struct Waits : WaitList {
 
 // The list itself has the candidates for which the counter has no room.
 struct CounterWaits : Waits {
-  Waits fenced;         // those that an earmark keeps from it
+  Waits fenced;  // those that an earmark keeps from it
+  bool has_been_wide = false;
+  WaitList wide;        // the contenders that want it among several seats, wherever they are parked
   Watchers watchers;    // woken by every release
   Watchers preemptors;  // the same while it has reclaimable claims, and when a claim becomes one
 };
@@ -62,6 +64,9 @@ class WaitLists {
   void note_freed(const std::vector<Counter*>& counters);
   void note_freed(ReservedAmount& reserved);
   void note_everything_freed();
+  // The part of that which concerns the jobs that an earmark kept from it.
+  void open_fenced(const Counter& token);
+  void open_fenced(const ReservedAmount& reserved);
   // On any slot, for the lists of machines that `chooses` picks.
   template <class Chooses>
   void note_machines_freed(const Chooses& chooses) {
@@ -102,8 +107,12 @@ class WaitLists {
 
   const WaitList& ready() const { return ready_; }
   bool is_ready(const Candidate& candidate) const { return candidate.parked.list() == &ready_; }
-  // Those that are blocked by what an earmark can plan for.
-  const WaitList& contenders() const { return contenders_; }
+  // The contenders are blocked by what an earmark can plan for: by a token when they were last tried, or else by
+  // machines.
+  const WaitList& token_contenders() const { return token_contenders_; }
+  const WaitList& machine_contenders() const { return machine_contenders_; }
+  // The tokens whose `wide` list has, or has had, a contender.
+  const std::vector<const Counter*>& widely_wanted() const { return widely_wanted_; }
   // Those that are tried in every pass.
   const Watchers& restless() const { return restless_; }
   // Since the last pass.
@@ -115,6 +124,7 @@ class WaitLists {
   std::optional<ResourceId> extra_of(const Candidate& candidate) const;
   MachineWaits& home_of(Candidate& candidate);
   MachineWaits& withheld_beside(MachineWaits& home);
+  void set_contending(Candidate& candidate, const Block& block);
   void watch_for_victims(Candidate& candidate, const Gate& gate);
   void watch_blockers(Candidate& candidate, const Attempt& failed);
   void note_all_freed(MachineWaits& waits);
@@ -128,7 +138,9 @@ class WaitLists {
   std::deque<CounterWaits> counter_waits_;
   std::unordered_map<std::string, MachineWaits> machine_waits_;
   WaitList ready_;
-  WaitList contenders_;
+  WaitList token_contenders_;
+  WaitList machine_contenders_;
+  std::vector<const Counter*> widely_wanted_;
   std::vector<Waits*> opened_;
   std::vector<WaitList*> moved_;
   Watchers restless_;

@@ -7,6 +7,7 @@
 #include "config/settings.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/limit_list.h"
+#include "schema/resources/request_check.h"
 #include "submit/core/admission/job_terms.h"
 #include "submit/core/launch/job_launch.h"
 
@@ -41,21 +42,29 @@ Status check_types(const Ad& ad) {
 }
 
 Status check_licences(const Settings& settings, const Request& request) {
-  for (const auto& [resource, amount] : request.tokens) {
-    const std::string_view name = std::string_view(resource).substr(kTokenPrefix.size());
-    const TokenLimit* limit = config::token_limit(settings, name);
-    if (limit == nullptr) {
-      std::vector<std::string> known;
-      known.reserve(settings.tokens.limits.size());
-      for (const auto& entry : settings.tokens.limits) known.push_back(entry.first);
-      return fail("the pool has no licence named {}{}", name, suggestion(name, known));
+  // Every name must be known, but one choice that the pool has enough for will do.
+  std::optional<Error> too_many;
+  bool can_be_met = false;
+  for (const Tres* tokens : token_choices(request)) {
+    bool is_met = true;
+    for (const auto& [resource, amount] : *tokens) {
+      const std::string_view name = std::string_view(resource).substr(kTokenPrefix.size());
+      const TokenLimit* limit = config::token_limit(settings, name);
+      if (limit == nullptr) {
+        std::vector<std::string> known;
+        known.reserve(settings.tokens.limits.size());
+        for (const auto& entry : settings.tokens.limits) known.push_back(entry.first);
+        return fail("the pool has no licence named {}{}", name, suggestion(name, known));
+      }
+      if (amount <= limit->maximum) continue;
+      is_met = false;
+      if (!too_many)
+        too_many = fail("the job needs {} of licence {}, and the pool has {}", to_string(amount), name,
+                        to_string(limit->maximum));
     }
-    if (amount > limit->maximum) {
-      return fail("the job needs {} of licence {}, and the pool has {}", to_string(amount), name,
-                  to_string(limit->maximum));
-    }
+    can_be_met = can_be_met || is_met;
   }
-  return {};
+  return can_be_met || !too_many ? Status{} : *too_many;
 }
 
 Result<config::Application> application_of(const PoolView& pool, const Caller& owner, const Ad& ad, int64_t count) {

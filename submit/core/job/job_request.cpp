@@ -142,7 +142,9 @@ Status add_tokens(const Ad& ad, Request& request) {
   if (value.as_string() == nullptr) {
     return fail("{} = {} must be a string, such as \"db:2\"", attr::kConcurrencyLimits, expr->unparse());
   }
-  ALLOT_ASSIGN(request.tokens, parse_limit_list(*value.as_string()));
+  ALLOT_ASSIGN(std::vector<Tres> choices, parse_limit_choices(*value.as_string()));
+  request.tokens = std::move(choices.front());
+  for (size_t i = 1; i < choices.size(); ++i) request.other_tokens.push_back({std::move(choices[i])});
   request.ad.emplace(attr::kConcurrencyLimits, value.unparse());
   return {};
 }

@@ -50,6 +50,16 @@ constexpr std::array kCopiedVariables{
     CopiedVariable{"SLURM_MEM_PER_CPU", attr::kMemoryPerCpu},
 };
 
+// "db:1,vcs:2".
+std::string limits_with_amounts(const Tres& charged) {
+  std::vector<std::string> items;
+  for (const auto& [name, amount] : charged) {
+    if (name.starts_with(kTokenPrefix))
+      items.push_back(fmt::format("{}:{}", name.substr(kTokenPrefix.size()), to_string(amount)));
+  }
+  return join(items);
+}
+
 // Slurm's short form of a figure for each machine: "4(x2),3".
 std::string for_each_machine(const std::vector<int64_t>& figures) {
   std::vector<std::string> runs;
@@ -122,6 +132,9 @@ void add_slurm(const Jobs& job, const Claim& claim, const Settings& settings, Va
   for (const auto& [variable, attribute] : kCopiedVariables) {
     if (const classad::Value value = ad.get(attribute); !value.is_undefined()) set.emplace(variable, value.display());
   }
+  // Of its alternatives, and of the magnetic reservations, what it was given.
+  if (text_of(ad, attr::kConcurrencyLimits).find('|') != std::string::npos) set["SLURM_JOB_LICENSES"] = claim.limits;
+  if (!claim.facts.reservation.empty()) set["SLURM_JOB_RESERVATION"] = claim.facts.reservation;
   set.emplace("SLURM_SUBMIT_DIR", text_of(ad, attr::kIwd));
   set["SLURM_JOB_ID"] = set["SLURM_JOBID"] = std::to_string(slurm_job_id(job));
   set["SLURM_JOB_USER"] = job.cluster->owner->user;
@@ -153,6 +166,7 @@ Result<std::vector<std::string>> environment_of(const Jobs& job, const Claim& cl
                 {"ALLOT_CLUSTER_ID", std::to_string(job.cluster->number)},
                 {"ALLOT_PROC_ID", std::to_string(job.procs.first)},
                 {"ALLOT_ATTEMPT", std::to_string(claim.attempt)}};
+  if (const std::string limits = limits_with_amounts(claim.charged); !limits.empty()) set["ALLOT_LIMITS"] = limits;
   const JobDialect dialect = dialect_of(job.ad);
   if (dialect == JobDialect::slurm) add_slurm(job, claim, settings, set);
   if (dialect == JobDialect::condor && !claim.parts.empty()) {
@@ -168,7 +182,9 @@ Result<std::vector<std::string>> environment_of(const Jobs& job, const Claim& cl
     set["_CONDOR_SLOT"] = fmt::format("slot{}", part.slot);
     set["_CONDOR_JOB_IWD"] = text_of(job.ad, attr::kIwd);
   }
-  std::erase_if(entries, [&](std::string_view entry) { return set.contains(entry.substr(0, entry.find('='))); });
+  std::erase_if(entries, [&](std::string_view entry) {
+    return set.contains(entry.substr(0, entry.find('='))) || entry.starts_with("ALLOT_LIMITS=");
+  });
   for (const auto& [name, value] : set) entries.push_back(name + '=' + value);
   return entries;
 }

@@ -58,7 +58,7 @@ void compare_with_naive_matcher(uint64_t seed, Tally& tally) {
   const Features features{.caps = true,
                           .endless_jobs = true,
                           .typed_gpus = !dice.one_in(3),
-                          .set_asides = !dice.one_in(3),
+                          .reservations = !dice.one_in(3),
                           .preemption = !dice.one_in(3)};
   Site site = random_site(dice, features,
                           dice.pick({"", "EARMARK_AFTER = 30", "SchedulerType=sched/backfill",
@@ -101,11 +101,11 @@ void compare_with_naive_matcher(uint64_t seed, Tally& tally) {
 // Each seed is run in all three ways. The last has every feature on, and also drains machines and removes jobs.
 enum class Variant { some_features, changing_limits, everything };
 
-void compare_with_fresh_scheduler(uint64_t seed, Variant variant) {
+void compare_with_fresh_scheduler(uint64_t seed, Variant variant, const Features& everything = kEveryFeature) {
   Dice dice(seed);
   Features features{dice.one_in(2), dice.one_in(2), dice.one_in(2), dice.one_in(2),
                     dice.one_in(3), dice.one_in(3), dice.one_in(4)};
-  if (variant == Variant::everything) features = kEveryFeature;
+  if (variant == Variant::everything) features = everything;
   const std::string order = random_order(dice);
   Dice same = dice;
   Dice admin(~seed);
@@ -167,7 +167,7 @@ TEST_CASE("a scheduler that starts afresh decides the same on the seeds that onc
     for (const Variant variant : {Variant::some_features, Variant::changing_limits})
       compare_with_fresh_scheduler(seed, variant);
   }
-  compare_with_fresh_scheduler(296, Variant::everything);
+  compare_with_fresh_scheduler(296, Variant::everything, {true, true, true, true, true, true, true, true});
 }
 
 }  // namespace allot::negotiator::test

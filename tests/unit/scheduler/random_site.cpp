@@ -46,18 +46,27 @@ Site random_site(Dice& dice, const Features& features, const std::string& order)
     config += fmt::format("LimitName=lows Per=pool Qos=low Max=jobs:{}\n", dice.between(2, 12));
   }
   if (features.caps && features.typed_gpus) config += "LimitName=dear Per=user Max=gres/gpu:a:1\n";
-  if (features.set_asides && dice.one_in(2))
+  if (features.reservations && dice.one_in(2))
     config += "ReserveName=short JobsUnder=0:01:00 Min=gres/gpu:1 Max=gres/gpu:3\n";
   if (features.preemption) {
     config +=
         fmt::format("PreemptType={}\nPreemptMode=REQUEUE\n", dice.pick({"preempt/qos", "preempt/partition_prio"}));
     config += "X_LIMIT_PREEMPTS = true\n";
   }
+  if (features.licence_rules) {
+    config += fmt::format("X_LIMIT_SHARES = apollo:{}, gemini:2\nX_LIMIT_PREEMPTS = {}\n", dice.between(1, 4),
+                          dice.one_in(2));
+  }
+  if (features.site_rules && dice.one_in(2)) {
+    config +=
+        "GROUP_NAMES = lab, lab.x, lab.y\nGROUP_QUOTA_lab = 16\nGROUP_QUOTA_DYNAMIC_lab.x = 0.5\nGROUP_QUOTA_lab.y = "
+        "6\nGROUP_ACCEPT_SURPLUS_lab.x = true\n";
+  }
   Site site(config);
   Accounts& accounts = site.policy.accounts;
   accounts.qos["low"] = {.name = "low", .preempt_exempt_time = Seconds(dice.one_in(2) ? 0 : 40)};
   accounts.qos["high"] = {.name = "high", .priority = dice.between(0, 1), .preempts = {"low"}};
-  if (features.set_asides) {
+  if (features.reservations) {
     const WallTime start = site.now + Seconds(dice.between(0, 200));
     accounts.reservations["nodes"] = {
         .name = "nodes", .start = start, .duration = 150s, .nodes = {"n2", "b2"}, .whole_nodes = true};
@@ -65,6 +74,14 @@ Site random_site(Dice& dice, const Features& features, const std::string& order)
                                      .start = start + 50s,
                                      .duration = 200s,
                                      .resources = {{"cpu", Amount::whole(4)}, {"license/x", Amount::whole(1)}}};
+  }
+  if (features.licence_rules && dice.one_in(2)) {
+    accounts.reservations["magnet"] = {.name = "magnet",
+                                       .start = site.now + 30s,
+                                       .duration = 300s,
+                                       .resources = {{"license/y", Amount::whole(1)}},
+                                       .users = {"alice", "bob"},
+                                       .flags = {"MAGNETIC"}};
   }
   if (features.resource_pools) {
     accounts.pools["A"] = {"A", 3};
@@ -89,10 +106,15 @@ Job random_job(Dice& dice, const Features& features) {
   job.priority = dice.one_in(5) ? dice.between(-1, 1) : 0;
   if (dice.one_in(8)) job.more.features = "big";
   if (features.resource_pools) job.pool = dice.pick({"A", "B", "Default"});
-  if (features.set_asides && dice.one_in(6)) job.reservation = dice.pick({"nodes", "bits"});
+  if (features.reservations && dice.one_in(6)) job.reservation = dice.pick({"nodes", "bits"});
   if (features.wide_jobs && dice.one_in(5)) job.more.machines = static_cast<int32_t>(dice.between(2, 3));
   if (features.wide_jobs) job.more.exclusive = dice.one_in(12);
   if (features.partition_lists && dice.one_in(6)) job.more.other_partitions = {job.partition == "all" ? "some" : "all"};
+  if (features.licence_rules) {
+    job.account = dice.pick({"apollo", "gemini", "root"});
+    if (dice.one_in(4)) job.tokens = dice.pick({"x|y", "y|x:2", "x:2", "x"});
+  }
+  if (features.site_rules) job.more.facts.accounting_group = dice.pick({"", "lab.x", "lab.y"});
   return job;
 }
 

@@ -14,13 +14,15 @@ struct Features {
   bool endless_jobs = false;
   bool wide_jobs = false;  // on several machines, or exclusive
   bool typed_gpus = false;
-  bool set_asides = false;
+  bool reservations = false;
   bool preemption = false;
   bool resource_pools = false;
   bool partition_lists = false;
+  bool licence_rules = false;  // shares, alternatives and a magnetic reservation
+  bool site_rules = false;     // group quotas, and rules for the jobs that share a machine, a QoS or a reserve
 };
 
-inline constexpr Features kEveryFeature{true, true, true, true, true, true, true, true};
+inline constexpr Features kEveryFeature{true, true, true, true, true, true, true, true, true, true};
 
 class Dice {
  public:

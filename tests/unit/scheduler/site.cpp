@@ -55,7 +55,9 @@ Demand demand_for(const Job& job, int64_t number, WallTime now) {
     if (const size_t colon = resource.find(':'); colon != std::string::npos)
       request.per_machine[resource.substr(0, colon)] += amount;
   }
-  if (!job.tokens.empty()) request.tokens = checked(parse_limit_list(job.tokens));
+  const std::vector<Tres> choices = checked(parse_limit_choices(job.tokens));
+  request.tokens = choices.front();
+  for (size_t i = 1; i < choices.size(); ++i) request.other_tokens.push_back({choices[i]});
   request.machines = std::max(request.machines, 1);
   return {static_cast<GroupId>(number), job.count, number, 0, now, now, job.priority, 0, std::move(request)};
 }

@@ -14,11 +14,14 @@ bool is_promise(const Blocker& reason) {
   return reason.detail.find("being stopped for it") != std::string::npos;
 }
 
-// The request as it stands in each of its partitions.
+// The request as it stands in each of its partitions, with each of its choices of tokens.
 std::vector<Request> in_each_partition(const Request& request) {
   std::vector<Request> requests{request};
-  for (const std::string& partition : request.other_partitions)
-    requests.emplace_back(request).facts.partition = partition;
+  for (const TokenChoice& choice : request.other_tokens) requests.emplace_back(request).tokens = choice.tokens;
+  const std::vector<Request> in_first = requests;
+  for (const std::string& partition : request.other_partitions) {
+    for (const Request& choice : in_first) requests.emplace_back(choice).facts.partition = partition;
+  }
   return requests;
 }
 
@@ -80,8 +83,10 @@ class ReasonCheck {
   bool may_be_promised(const config::Rule& rule) const {
     for (const int64_t group : promised_) {
       const Request& request = site_.demands.at(group).request;
-      for (const config::Rule& own : rules_given(request, rule.resource, Amount{rule.token ? 0 : 1})) {
-        if (own.counter == rule.counter) return true;
+      for (const Request& choice : in_each_partition(request)) {
+        for (const config::Rule& own : rules_given(choice, rule.resource, Amount{rule.token ? 0 : 1})) {
+          if (own.counter == rule.counter) return true;
+        }
       }
     }
     return false;
@@ -143,7 +148,10 @@ class ReasonCheck {
   bool is_behind_a_rival(int64_t group, const Request& request, const Blocker& reason) const {
     for (const int64_t other : line_) {
       // The line gives a group's place in its best partition only.
-      if (other == group && request.other_partitions.empty()) return false;
+      // A job that is owed its share has an earmark wherever it stands.
+      if (other == group && request.other_partitions.empty() && site_.policy.settings.tokens.shares.empty() &&
+          !site_.rules->reservation("magnet"))
+        return false;
       if (other == group || site_.reasons.at(other).never) continue;
       for (const Request& rival : in_each_partition(site_.demands.at(other).request)) {
         const auto suits_both = [&](const Machine& machine) {

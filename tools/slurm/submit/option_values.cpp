@@ -33,12 +33,19 @@ Result<int64_t> parse_slurm_size(const std::string& text) {
 Result<std::string> parse_licences(const std::string& text) {
   std::vector<std::string> items;
   for (const std::string& item : split_list(text, ",;")) {
-    const size_t mark = item.find_first_of(":*");
-    const std::string name = to_lower(item.substr(0, mark));
-    const auto count = mark == std::string::npos ? 1 : parse_integer(item.substr(mark + 1));
-    if (!count || *count < 0 || !is_token_name(name))
-      return fail("Invalid license specification '{}': write NAME or NAME:COUNT", item);
-    if (*count > 0) items.push_back(mark == std::string::npos ? name : fmt::format("{}:{}", name, *count));
+    std::vector<std::string> alternatives;
+    bool needs_one = true;
+    for (const std::string_view spaced : split_exact(item, '|')) {
+      const std::string_view alternative = trim(spaced);
+      const size_t mark = alternative.find_first_of(":*");
+      const std::string name = to_lower(alternative.substr(0, mark));
+      const auto count = mark == std::string::npos ? 1 : parse_integer(alternative.substr(mark + 1));
+      if (!count || *count < 0 || !is_token_name(name))
+        return fail("Invalid license specification '{}': write NAME or NAME:COUNT", item);
+      needs_one = needs_one && *count > 0;
+      alternatives.push_back(mark == std::string::npos ? name : fmt::format("{}:{}", name, *count));
+    }
+    if (needs_one) items.push_back(join(alternatives, "|"));
   }
   return join(items);
 }
