@@ -128,6 +128,9 @@ class Rulebook {
 // Whether some cap is a share of the machines, so that the rulebook must be made again when they change.
 bool depends_on_machines(const Settings& settings);
 
+// Whether it is a cap on `node`, toward which a machine counts once, however many of the counted jobs share it.
+bool counts_machines_once(const Rule& rule);
+
 // A rule's names and figures, whether or not it stops the job.
 Blocker as_blocker(const Rule& rule, Amount used);
 

@@ -30,12 +30,16 @@ Status set_qos_flags(Editor& editor, Qos& qos, const Word& word) {
   return {};
 }
 
-Status set_qos_preempt_mode(Editor& /*editor*/, Qos& qos, const Word& word) {
-  const std::string mode = word.value.empty() ? "cluster" : to_lower(word.value);
-  const auto* found = std::find(std::begin(kQosPreemptModes), std::end(kQosPreemptModes), mode);
+Status set_qos_preempt_mode(Editor& editor, Qos& qos, const Word& word) {
+  std::vector<std::string> modes = split_list(to_lower(word.value));
+  qos.preempts_within = std::erase(modes, "within") > 0;
+  const auto* found = std::ranges::find(kQosPreemptModes, modes.empty() ? "cluster" : join(modes));
   if (found == std::end(kQosPreemptModes))
-    return fail("'{}' is not a mode that Allot has: use requeue, cancel, off or cluster", word.value);
+    return fail("'{}' is not a mode that Allot has: use requeue, cancel, off or cluster, with or without within",
+                word.value);
   qos.preempt_mode = static_cast<QosPreemptMode>(found - std::begin(kQosPreemptModes));
+  if (qos.preempts_within && editor.settings().preemption.type != PreemptType::qos)
+    editor.warnings.emplace_back("PreemptMode=within has no effect without PreemptType=preempt/qos");
   return {};
 }
 

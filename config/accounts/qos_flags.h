@@ -1,6 +1,7 @@
 // The flags of a QoS, by name.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "schema/proto/accounts.h"
@@ -23,5 +24,12 @@ inline constexpr QosFlag kQosFlags[] = {
 
 // In the order of QosPreemptMode.
 inline constexpr std::string_view kQosPreemptModes[] = {"cluster", "off", "requeue", "cancel"};
+
+// As sacctmgr shows and reads it.
+inline std::string preempt_mode_text(const Qos& qos) {
+  const std::string mode(kQosPreemptModes[static_cast<size_t>(qos.preempt_mode)]);
+  if (!qos.preempts_within) return mode;
+  return qos.preempt_mode == QosPreemptMode::cluster ? "within" : "within," + mode;
+}
 
 }  // namespace allot::config

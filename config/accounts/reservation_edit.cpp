@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "config/accounts/reservation_room.h"
+#include "config/calendar.h"
 #include "config/settings.h"
 #include "schema/base/host_list.h"
 #include "schema/base/units.h"
@@ -25,7 +26,8 @@ struct Draft {
 };
 
 constexpr std::string_view kReservationFlags =
-    "MAINT|OVERLAP|IGNORE_JOBS|TIME_FLOAT|ANY_NODES|SPEC_NODES|STATIC_ALLOC|MAGNETIC";
+    "MAINT|OVERLAP|IGNORE_JOBS|TIME_FLOAT|ANY_NODES|SPEC_NODES|STATIC_ALLOC|MAGNETIC|HOURLY|DAILY|WEEKDAY|WEEKEND|"
+    "WEEKLY";
 
 Status set_reservation_flags(Editor& /*editor*/, Draft& draft, const Word& word) {
   for (const std::string& item : split_list(to_upper(word.value))) {
@@ -142,6 +144,20 @@ constexpr Attribute<Draft> kReservationAttributes[] = {
     {"Flags|Flag", set_reservation_flags, true},
 };
 
+Status check_recurrence(const Reservation& reservation) {
+  const Recurrence* recurrence = recurrence_of(reservation);
+  if (recurrence == nullptr) return {};
+  for (const Recurrence& other : recurrences()) {
+    if (&other != recurrence && contains(reservation.flags, other.flag))
+      return fail("a reservation cannot be both {} and {}; take one away with Flags-=NAME", recurrence->flag,
+                  other.flag);
+  }
+  if (reservation.floats_ahead) return fail("a reservation cannot be both {} and TIME_FLOAT", recurrence->flag);
+  if (reservation.duration && *reservation.duration < recurrence->shortest_step) return {};
+  return fail("a {} reservation must last less than {}, so that it ends before it comes back", recurrence->flag,
+              format_duration(recurrence->shortest_step));
+}
+
 Status settle_period(Draft& draft, bool is_new, WallTime now) {
   Reservation& reservation = draft.reservation;
   if (is_new && !draft.start) return fail("a reservation needs a StartTime, such as StartTime=now");
@@ -153,9 +169,10 @@ Status settle_period(Draft& draft, bool is_new, WallTime now) {
   reservation.floats_ahead.reset();
   if (contains(reservation.flags, "TIME_FLOAT"))
     reservation.floats_ahead = std::max(Seconds{0}, std::chrono::ceil<Seconds>(reservation.start - now));
+  ALLOT_TRY(check_recurrence(reservation));
   if (!reservation.duration) return {};
   if (*reservation.duration <= Seconds{0}) return fail("the reservation would end before it starts");
-  if (reservation.start + *reservation.duration <= now) return fail("the reservation would have ended already");
+  if (period_of(reservation, now).end <= now) return fail("the reservation would have ended already");
   return {};
 }
 
@@ -207,6 +224,8 @@ std::string invented_name(const Accounts& store, const Reservation& reservation)
 }
 
 Status change_reservation(Editor& editor, Reservation old, const Order& order) {
+  // A change is one to the period that is shown, which for a reservation that repeats need not be its first.
+  if (!old.floats_ahead) old.start = period_of(old, editor.now).start;
   Draft draft{std::move(old)};
   Reservation& reservation = draft.reservation;
   ALLOT_TRY(apply_words<Draft>(editor, "a reservation", kReservationAttributes, draft, {}, order.words));
@@ -226,7 +245,7 @@ Status change_reservation(Editor& editor, Reservation old, const Order& order) {
 void drop_ended_reservations(Editor& editor, const Order& order) {
   std::erase_if(editor.store.reservations, [&](const auto& entry) {
     const Reservation& old = entry.second;
-    return !old.floats_ahead && old.duration && old.start + *old.duration <= editor.now &&
+    return period_of(old, editor.now).end <= editor.now &&
            (order.verb == EditVerb::add || !contains(order.names, old.name)) &&
            std::ranges::none_of(editor.in_use.jobs, [&](const JobFacts& job) { return job.reservation == old.name; });
   });

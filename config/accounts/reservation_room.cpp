@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "config/calendar.h"
 #include "config/settings.h"
 #include "schema/base/host_list.h"
 #include "schema/resources/amount.h"
@@ -10,11 +11,6 @@
 
 namespace allot::config {
 namespace {
-
-std::pair<WallTime, WallTime> period_of(const Reservation& reservation, WallTime now) {
-  const WallTime start = reservation.floats_ahead ? now + *reservation.floats_ahead : reservation.start;
-  return {start, reservation.duration ? start + *reservation.duration : WallTime::max()};
-}
 
 std::vector<std::string> shared_nodes(const Reservation& a, const Reservation& b) {
   const std::set<std::string_view> in_b(b.nodes.begin(), b.nodes.end());
@@ -88,9 +84,18 @@ bool compete(const Reservation& a, const Reservation& b, WallTime now) {
   for (const Reservation* one : {&a, &b}) {
     if (contains(one->flags, "OVERLAP") || contains(one->flags, "MAINT")) return false;
   }
-  const auto [a_start, a_end] = period_of(a, now);
-  const auto [b_start, b_end] = period_of(b, now);
-  return std::max({a_start, b_start, now}) < std::min(a_end, b_end);
+  // Those that repeat have met by the time that each has gone through a week, if they ever do.
+  const WallTime give_up = std::max({a.start, b.start, now}) + std::chrono::days(15);
+  for (WallTime from = now; from <= give_up;) {
+    const Period one = period_of(a, from);
+    const Period other = period_of(b, from);
+    const WallTime first_end = std::min(one.end, other.end);
+    const WallTime last_start = std::max({one.start, other.start, from});
+    if (last_start < first_end) return true;
+    if (last_start == from || (recurrence_of(a) == nullptr && recurrence_of(b) == nullptr)) break;
+    from = last_start;
+  }
+  return false;
 }
 
 Status check_room(const Editor& editor, const Reservation& reservation) {

@@ -41,6 +41,10 @@ Refusal refusal_for(const Rule& rule, Blocker blocker) {
 
 }  // namespace
 
+bool counts_machines_once(const Rule& rule) {
+  return rule.resource == "node" && rule.kind == RuleKind::gauge && rule.field->measure == Measure::tres;
+}
+
 Blocker as_blocker(const Rule& rule, Amount used) {
   Blocker blocker{.kind = rule.token ? BlockKind::token : BlockKind::rule,
                   .limit = rule.limit,

@@ -229,6 +229,12 @@ std::vector<Blocker> broken_partition_bounds(const Rulebook& rules, const JobFac
                                    fmt::format("the job needs {} machines, and partition {} has MaxNodes={}",
                                                size.machines, partition->name, *partition->max_nodes)));
   }
+  if (const auto most = partition->max_cpus_per_node; most && size.cpus > Amount::whole(*most)) {
+    broken.push_back(
+        bound_blocker(rules, facts, {"PartitionConfig", "MaxCPUsPerNode", "cpu", size.cpus.ceil(), *most},
+                      fmt::format("the job needs {} CPUs on a machine, and partition {} has MaxCPUsPerNode={}",
+                                  to_string(size.cpus), partition->name, *most)));
+  }
   if (size.machines < partition->min_nodes) {
     broken.push_back(bound_blocker(
         rules, facts, {"PartitionNodeLimit", "MinNodes"},

@@ -40,7 +40,7 @@ JobSize in_whole_cores(const Rulebook& rules, const std::string& partition, JobS
 // Each of MaxMemPerNode and MaxMemPerCPU that the job breaks.
 std::vector<Blocker> broken_memory_caps(const Rulebook& rules, const JobFacts& facts, const JobSize& size);
 
-// Each of its partition's MaxTime, MaxNodes and MinNodes that the job breaks.
+// Each of its partition's MaxTime, MaxNodes, MaxCPUsPerNode and MinNodes that the job breaks.
 std::vector<Blocker> broken_partition_bounds(const Rulebook& rules, const JobFacts& facts, const JobSize& size);
 
 }  // namespace allot::config

@@ -35,6 +35,21 @@ bool suits(const Pool& pool, const Group& group, const Node& node, WallTime now)
          (own == nullptr || (now < ending(*own) && is_in_reservation(pool, *own, node)));
 }
 
+// From its start, by some other job.
+bool is_preemptable(const Pool& pool, const Group& group) {
+  const Settings& settings = pool.settings();
+  const JobFacts& facts = group.facts();
+  if (settings.preemption.type == PreemptType::none ||
+      pool.rules().qos(facts.qos)->preempt_exempt_time.value_or(settings.preemption.exempt_time) > Seconds{})
+    return false;
+  if (settings.preemption.type == PreemptType::qos)
+    return std::ranges::any_of(pool.rules().policy().accounts.qos,
+                               [&](const auto& entry) { return contains(entry.second.preempts, facts.qos); });
+  return std::ranges::any_of(settings.partitions, [&](const PartitionSpec& other) {
+    return other.priority_tier > pool.rules().partition(facts.partition)->priority_tier;
+  });
+}
+
 // So much of one resource that a reservation or a reserve keeps, somewhere among some machines.
 struct SetAside {
   std::string name;
@@ -44,14 +59,17 @@ struct SetAside {
   int64_t most = 0;
   const Reservation* reservation = nullptr;  // null for a reserve
   Seconds jobs_under{};
+  const Pool* in = nullptr;
 
   bool is_token() const { return resource.starts_with(kTokenPrefix); }
   bool is_for(const Group& group) const {
     if (reservation != nullptr) return group.facts().reservation == name;
-    return group.facts().time_limit && *group.facts().time_limit <= jobs_under;
+    const Reservation* own = in->rules().reservation(group.facts().reservation);
+    return group.facts().time_limit && *group.facts().time_limit <= jobs_under && (own == nullptr || !own->whole_nodes);
   }
   bool keeps_out(const Group& group, WallTime start) const {
-    return reservation != nullptr ? runs_into(*reservation, group, start) : !is_for(group);
+    return reservation != nullptr ? runs_into(*reservation, group, start)
+                                  : !is_for(group) && !is_preemptable(*in, group);
   }
   int64_t share_of(const Pool& pool, const Placement& placement) const {
     const Node& node = pool.nodes()[placement.node];
@@ -66,7 +84,7 @@ std::vector<SetAside> set_asides(const Pool& pool) {
     const auto covers = [&](const Node& node) { return is_in_partition(pool, reserve.partition, node); };
     for (const auto& [resource, most] : reserve.maximum) {
       found.push_back({reserve.name, resource, covers, amount_of(reserve.minimum, resource).ticks, most.ticks, nullptr,
-                       reserve.jobs_under});
+                       reserve.jobs_under, &pool});
     }
   }
   for (const auto& entry : pool.rules().policy().accounts.reservations) {
@@ -111,6 +129,26 @@ int64_t amount_kept(const Pool& pool, const SetAside& kept, WallTime now) {
       needed += each * group.demand.count;
   }
   return std::clamp(needed, kept.least, kept.most);
+}
+
+// What the reservations of whole machines that hold when `kept` next does have left of its resource.
+int64_t kept_by_rivals(const Pool& pool, const SetAside& kept, const Group& group, WallTime now, WallTime start) {
+  const WallTime begins = kept.reservation == nullptr ? now : std::max(now, kept.reservation->start);
+  int64_t sum = 0;
+  for (const auto& entry : pool.rules().policy().accounts.reservations) {
+    const Reservation& rival = entry.second;
+    if (!rival.whole_nodes || kept.is_token() || rival.start > begins || ending(rival) <= begins ||
+        !runs_into(rival, group, start))
+      continue;
+    const SetAside whole{
+        rival.name, kept.resource, [&](const Node& node) { return is_in_reservation(pool, rival, node); }, 0,
+        0,          &rival};
+    int64_t left = capacity_around(pool, whole) - (begins == now ? held_inside(pool, whole) : 0);
+    for (const auto& [id, job] : pool.jobs())
+      left -= whole.keeps_out(*job.group, job.started) ? whole.share_of(pool, job) : 0;
+    sum += std::max<int64_t>(left, 0);
+  }
+  return sum;
 }
 
 bool may_preempt_for(const Pool& pool, const std::string& token) {
@@ -159,7 +197,8 @@ Limits set_aside_limits(const Pool& pool, const Placement& placement, WallTime n
     const int64_t wanted = kept.share_of(pool, placement);
     if (wanted == 0 || !kept.keeps_out(*placement.group, start)) continue;
     Limit& limit = limits.emplace_back(Limit{Limit::Kind::set_aside, kept.name + "/" + kept.resource, wanted,
-                                             capacity_around(pool, kept) - amount_kept(pool, kept, now),
+                                             capacity_around(pool, kept) - amount_kept(pool, kept, now) -
+                                                 kept_by_rivals(pool, kept, *placement.group, now, start),
                                              !kept.is_token() || may_preempt_for(pool, kept.resource)});
     if (kept.reservation != nullptr) limit.ends = ending(*kept.reservation);
     for (const auto& [id, job] : pool.jobs()) {
@@ -202,6 +241,15 @@ bool is_ruled_out(const Pool& pool, const Placement& placement, WallTime now) {
   }
   return std::any_of(placement.way->rules.begin(), placement.way->rules.end(),
                      [](const config::Rule& rule) { return config::check(rule, {}).has_value(); });
+}
+
+bool uses_reserve_of(const Pool& pool, const Group& group, const Job& job) {
+  return std::ranges::any_of(set_asides(pool), [&](const SetAside& kept) {
+    const int64_t wanted = amount_of(group.asked.charged, kept.resource).ticks;
+    return kept.reservation == nullptr && kept.is_for(group) && wanted > 0 &&
+           held_inside(pool, kept) + wanted <= kept.most && !kept.is_for(*job.group) &&
+           is_preemptable(pool, *job.group) && kept.share_of(pool, job) > 0;
+  });
 }
 
 bool is_stopped(const Pool& pool, const Way& way, bool by_tokens) {

@@ -39,4 +39,7 @@ bool is_ruled_out(const Pool& pool, const Placement& placement, WallTime now);
 // Whether a cap stops it now, or with `by_tokens` a cap or a token.
 bool is_stopped(const Pool& pool, const Way& way, bool by_tokens);
 
+// Whether the job can be preempted, and holds some of what a reserve keeps for the group's jobs.
+bool uses_reserve_of(const Pool& pool, const Group& group, const Job& job);
+
 }  // namespace allot::naive

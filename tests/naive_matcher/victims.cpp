@@ -50,6 +50,11 @@ bool choose_more(const Limits& limits, const Jobs& candidates, size_t first, siz
 
 bool is_preemptor(const Pool& pool, const Group& group) {
   const Settings& settings = pool.settings();
+  const auto is_short_for = [&](const ReserveSpec& reserve) {
+    return group.facts().time_limit && *group.facts().time_limit <= reserve.jobs_under;
+  };
+  if (settings.preemption.type != PreemptType::none && std::ranges::any_of(settings.reserves, is_short_for))
+    return true;
   if (settings.preemption.type == PreemptType::qos) return !pool.rules().qos(group.facts().qos)->preempts.empty();
   return settings.preemption.type == PreemptType::partition &&
          std::any_of(settings.partitions.begin(), settings.partitions.end(), [&](const PartitionSpec& other) {
@@ -82,7 +87,8 @@ std::optional<Jobs> choose_victims(const Pool& pool, const Group& group, const L
   Jobs preemptable;
   std::set<int64_t> tiers;
   for (const auto& [id, job] : pool.jobs()) {
-    if (job.state != JobState::running || preemptable_at(pool, group, job) > now || !is_needed(limits, &job, {}))
+    if (job.state != JobState::running ||
+        (preemptable_at(pool, group, job) > now && !uses_reserve_of(pool, group, job)) || !is_needed(limits, &job, {}))
       continue;
     preemptable.push_back(&job);
     tiers.insert(tier_of(pool, job));

@@ -30,9 +30,8 @@ ListedRecord crane_qos_record(const Qos& qos) {
   if (record.back().text.empty()) record.back().text = "None";
   const size_t first_extra = record.size();
   record.push_back(names_cell("Preempt", qos.preempts));
-  const bool own_mode = qos.preempt_mode != QosPreemptMode::cluster;
-  record.push_back(
-      {"PreemptMode", own_mode ? std::string(config::kQosPreemptModes[static_cast<size_t>(qos.preempt_mode)]) : ""});
+  const bool own_mode = qos.preempt_mode != QosPreemptMode::cluster || qos.preempts_within;
+  record.push_back({"PreemptMode", own_mode ? config::preempt_mode_text(qos) : ""});
   record.push_back(time_cell("PreemptExemptTime", qos.preempt_exempt_time));
   record.push_back(time_cell("GraceTime", qos.grace_time));
   record.push_back(

@@ -75,8 +75,8 @@ class ScriptWriter {
     std::vector<std::string> flags = qos_flag_names(qos);
     if (qos.deny_when_full) std::erase(flags, "DenyOnLimit");
     put_word(slurm, "Flags+", join(flags));
-    if (qos.preempt_mode != QosPreemptMode::cluster)
-      put_word(slurm, "PreemptMode", std::string(config::kQosPreemptModes[static_cast<size_t>(qos.preempt_mode)]));
+    if (qos.preempt_mode != QosPreemptMode::cluster || qos.preempts_within)
+      put_word(slurm, "PreemptMode", config::preempt_mode_text(qos));
     if (qos.preempt_exempt_time) put_word(slurm, "PreemptExemptTime", format_duration(*qos.preempt_exempt_time));
     if (qos.grace_time) put_word(slurm, "GraceTime", std::to_string(qos.grace_time->count()));
     if (qos.usage_factor) put_word(slurm, "UsageFactor", fmt::format("{}", *qos.usage_factor));

@@ -89,17 +89,16 @@ void add_slurm_limits(ListedRecord& record, const std::vector<SlurmLimitColumn>&
 
 ListedRecord slurm_qos_record(const Qos& qos) {
   const double factor = qos.usage_factor.value_or(1);
-  ListedRecord record{
-      {"Name|QOS", qos.name},
-      {"Descr|Description", qos.description.empty() ? qos.name : qos.description, {}, 20},
-      count_cell("Priority", qos.priority),
-      time_cell("GraceTime", qos.grace_time.value_or(Seconds{0})),
-      names_cell("Preempt", qos.preempts, 10),
-      time_cell("PreemptExemptTime", qos.preempt_exempt_time, 19),
-      {"PreemptMode", std::string(config::kQosPreemptModes[static_cast<size_t>(qos.preempt_mode)]), {}, 11},
-      names_cell("Flags", qos_flag_names(qos), 40),
-      count_cell("UsageThres|UsageThreshold", std::nullopt),
-      {"UsageFactor", fmt::format("{:f}", factor), factor, 11}};
+  ListedRecord record{{"Name|QOS", qos.name},
+                      {"Descr|Description", qos.description.empty() ? qos.name : qos.description, {}, 20},
+                      count_cell("Priority", qos.priority),
+                      time_cell("GraceTime", qos.grace_time.value_or(Seconds{0})),
+                      names_cell("Preempt", qos.preempts, 10),
+                      time_cell("PreemptExemptTime", qos.preempt_exempt_time, 19),
+                      {"PreemptMode", config::preempt_mode_text(qos), {}, 11},
+                      names_cell("Flags", qos_flag_names(qos), 40),
+                      count_cell("UsageThres|UsageThreshold", std::nullopt),
+                      {"UsageFactor", fmt::format("{:f}", factor), factor, 11}};
   add_slurm_limits(record, slurm_limit_columns(config::Home::qos), {&qos.limits});
   return record;
 }

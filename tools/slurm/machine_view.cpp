@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "config/calendar.h"
 #include "config/settings.h"
 #include "schema/base/host_list.h"
 #include "schema/base/text.h"
@@ -149,7 +150,7 @@ std::string_view preempt_mode_name(PreemptMode mode) {
 }
 
 WallTime reservation_start(const Reservation& reservation, WallTime now) {
-  return reservation.floats_ahead ? now + *reservation.floats_ahead : reservation.start;
+  return config::period_of(reservation, now).start;
 }
 
 std::string_view reservation_state(const Reservation& reservation, WallTime now) {

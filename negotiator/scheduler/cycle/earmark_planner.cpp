@@ -1,5 +1,7 @@
 #include "negotiator/scheduler/cycle/earmark_planner.h"
 
+#include "negotiator/scheduler/running/machine_limits.h"
+
 namespace allot::negotiator::scheduling {
 namespace {
 
@@ -24,7 +26,7 @@ class Planner {
                   (state.claims.reclaimable() > 0 || state.claims.next_reclaimable() != kForever)) {}
 
   const Earmark* run(WallTime from) {
-    for (;;) {
+    for (int steps = 0; steps < kMostPlanningSteps; ++steps) {
       from = tokens_free(from);
       best_.reset();
       if (machines_ > 1) {
@@ -38,11 +40,13 @@ class Planner {
       if (best_->start == from || holds_at(best_->start)) return &impose(*best_, from);
       from = best_->start;
     }
+    return nullptr;
   }
 
  private:
   WallTime tokens_free(WallTime from) const {
-    for (WallTime start = from;; from = start) {
+    WallTime start = from;
+    for (int steps = 0; steps < kMostPlanningSteps; ++steps, from = start) {
       for (const Gate& gate : candidate_.charges->gates) {
         const Counter& token = *gate.counter;
         if (token.planned) {
@@ -56,6 +60,7 @@ class Planner {
       }
       if (start == from) return start;
     }
+    return kForever;
   }
 
   template <class Visit>
@@ -95,6 +100,7 @@ class Planner {
 
   std::optional<Prospect> prospect_of(const SlotState& slot, const Amounts& want, WallTime from, WallTime give_up) {
     if (!slot.indexed || !slot.could_hold(want)) return std::nullopt;
+    from = machine_limits_allow(*candidate_.terms, *slot.host, want, from);
     const std::vector<Tenant>& tenants = tenants_of(slot);
     for (;;) {
       const WallTime start = earliest(slot.free, tenants, slot.fences, want, span_.length, from, give_up);
@@ -204,8 +210,8 @@ class Planner {
     for (const auto& [reserved, amount] : kept) {
       if (amount == 0 || reserved->role_of(span_, start) != ReservedAmount::Role::outsider) continue;
       Occupancy& occupancy = reserved->outsiders;
-      fence_off({reserved->outsiders_room()}, occupancy.tenants, occupancy.fences, {narrowed(amount)}, start,
-                span_.length);
+      fence_off({reserved->outsiders_room(span_, start)}, occupancy.tenants, occupancy.fences, {narrowed(amount)},
+                start, span_.length);
       earmark.parts.push_back({.reserved = reserved, .fence = occupancy.fences.back()});
     }
     for (const Gate& gate : candidate_.charges->gates) {

@@ -43,7 +43,8 @@ class RoomTest {
 
  private:
   bool is_admitted(const SlotClass& kind, const Need& need) const {
-    return waits_.for_room || !barrier_now(kind, {waits_.reservation, need.length}, row_, 1, state_.context.now);
+    return waits_.for_room || !barrier_now(kind, {waits_.span.reservation, need.length, waits_.span.preemptable}, row_,
+                                           1, state_.context.now);
   }
 
   bool suits(const SlotState& slot, const Need& need, bool preempts) const {

@@ -48,13 +48,14 @@ std::optional<Blocker> Obstacles::reservation_obstacle(const Candidate& candidat
   const std::string& name = candidate.terms->facts.reservation;
   if (name.empty()) return std::nullopt;
   const Reservation* reservation = candidate.terms->span.reservation;
-  const bool is_over = reservation == nullptr || end_of(*reservation) <= context_.now;
-  if (!is_over && (reservation->floats_ahead || reservation->start <= context_.now)) return std::nullopt;
-  Blocker blocker = plain_blocker(
-      BlockKind::reserved, "Reservation",
-      is_over ? fmt::format("its reservation {} has ended", name)
-              : fmt::format("its reservation {} begins at {}", name, format_timestamp(reservation->start)),
-      is_over);
+  const config::Period window = reservation == nullptr ? config::Period{} : window_of(*reservation, context_.now);
+  const bool is_over = window.end <= context_.now;
+  if (!is_over && (reservation->floats_ahead || window.start <= context_.now)) return std::nullopt;
+  Blocker blocker =
+      plain_blocker(BlockKind::reserved, "Reservation",
+                    is_over ? fmt::format("its reservation {} has ended", name)
+                            : fmt::format("its reservation {} begins at {}", name, format_timestamp(window.start)),
+                    is_over);
   blocker.limit = name;
   return blocker;
 }

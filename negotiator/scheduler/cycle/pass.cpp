@@ -62,8 +62,10 @@ class Pass {
   void wake_those_tried_in_every_pass() {
     state_.wait_lists.wake_restless();
     const bool takes_back = state_.preemption.takes_back_at_once() && state_.guarantees.any_to_take_back();
-    const bool preempts_in_reserved = !state_.reserved_amounts.empty() && state_.claims.reclaimable() > 0;
-    if (!settings_.strict_order && !takes_back && !preempts_in_reserved) return;
+    // Whom a job may preempt then changes with more than what is free.
+    const bool victims_change =
+        (!state_.reserved_amounts.empty() || state_.preemption.any_within()) && state_.claims.reclaimable() > 0;
+    if (!settings_.strict_order && !takes_back && !victims_change) return;
     state_.wait_lists.note_machines_freed([&](const MachineWaits& waits) {
       return settings_.strict_order || state_.claims.has_victims(waits.preemptor, 0);
     });

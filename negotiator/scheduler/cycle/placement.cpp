@@ -1,5 +1,7 @@
 #include "negotiator/scheduler/cycle/placement.h"
 
+#include "negotiator/scheduler/running/machine_limits.h"
+
 namespace allot::negotiator::scheduling {
 namespace {
 
@@ -95,6 +97,33 @@ class SlotSearch {
     return false;
   }
 
+  // With the jobs that are on its machine, and under each cap on `node`.
+  bool may_share(SlotState& slot, const Amounts& want) {
+    const bool is_first_cause = result_.block.cause == Cause::machines;
+    for (const Gate& gate : candidate_.charges->machine_gates) {
+      if (!gate.is_shut() || admits_machines(gate, {{&slot}})) continue;
+      if (is_first_cause) note({.gate = gate});
+      return false;
+    }
+    if (!has_machine_limits(*candidate_.terms)) return true;
+    const auto broken = broken_machine_limits(*candidate_.terms, *slot.host, want);
+    if (!broken.empty() && is_first_cause) result_.block.cause = broken.front().cause;
+    return broken.empty();
+  }
+
+  // Leaves out the machines that a cap on `node` has no more room for, once it has counted the better ones.
+  void keep_within(const Gate& gate, std::vector<Allocation>& ordered) {
+    std::set<const Host*> added;
+    const auto is_too_many = [&](const Allocation& allocation) {
+      const Host* host = allocation.slot->host;
+      if (gate.counter->machines.contains(host->machine.name) || added.contains(host)) return false;
+      if (Amount::whole(std::ssize(added) + 1).ticks > gate.counter->room(gate.maximum)) return true;
+      added.insert(host);
+      return false;
+    };
+    if (std::erase_if(ordered, is_too_many) > 0) note({.gate = gate});
+  }
+
   void consider(const Fit& fit, const SlotOption& option) {
     const SlotClass& kind = *fit.kind;
     Block& block = result_.block;
@@ -109,8 +138,8 @@ class SlotSearch {
       return;
     }
     block.earmarkable = true;
-    const auto accepts = [&](const SlotState& slot) {
-      if (!fits(option.want, slot.free)) return false;
+    const auto accepts = [&](SlotState& slot) {
+      if (!fits(option.want, slot.free) || !may_share(slot, option.want)) return false;
       if (kind.barred_in != context_.pass && passes(slot.fences, option.want, end_)) return true;
       block.cause = Cause::fenced;
       return false;
@@ -161,6 +190,9 @@ class SlotSearch {
     std::vector<Allocation> ordered;
     ordered.reserve(offers_.size());
     for (auto& offer : offers_) ordered.push_back(std::move(offer.second));
+    for (const Gate& gate : candidate_.charges->machine_gates) {
+      if (gate.is_shut()) keep_within(gate, ordered);
+    }
     Allocations allocations = take_machines(candidate_, ordered);
     if (allocations.empty()) return;
     result_.charges =
@@ -187,6 +219,16 @@ class SlotSearch {
   std::vector<std::pair<Preference, Allocation>> offers_;
 };
 
+// No machine is earmarked for a job that a cap on `node` might keep from it.
+Attempt under_machine_gates(const Candidate& candidate, Attempt attempt) {
+  for (const Gate& gate : candidate.charges->machine_gates) {
+    if (!gate.is_shut()) continue;
+    attempt.block.earmarkable = false;
+    attempt.watch.push_back(gate);
+  }
+  return attempt;
+}
+
 }  // namespace
 
 // No machine is held for a job that a cap or a reservation would stop even once its tokens were free. So, whatever a
@@ -202,7 +244,7 @@ Attempt Placement::wait_for_token(Candidate& candidate, Block block) const {
     if (is_cap || !reserved.could_admit(candidate.terms->span, wanted, context_.now)) block.earmarkable = false;
   }
   waiting.block = std::move(block);
-  return waiting;
+  return under_machine_gates(candidate, std::move(waiting));
 }
 
 const Gate* cap_on(const Candidate& candidate, const SlotOption& option) {
@@ -230,7 +272,7 @@ std::optional<Block> Placement::withheld_token(const Candidate& candidate, const
 }
 
 Attempt Placement::attempt_machines(Candidate& candidate) const {
-  return SlotSearch(*this, context_, options_, candidate).run();
+  return under_machine_gates(candidate, SlotSearch(*this, context_, options_, candidate).run());
 }
 
 Attempt Placement::attempt(Candidate& candidate) const {

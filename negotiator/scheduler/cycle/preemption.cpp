@@ -45,10 +45,19 @@ std::optional<Lack> lack_of(SchedulerState& state, const Candidate& candidate, c
         lack.note({.slot = slot, .column = i, .amount = want[i] - slot->free[i]}, stopping_among(slot->tenants, i));
       }
     }
+    for (const MachineLimit& limit : broken_machine_limits(*candidate.terms, *slot->host, want)) {
+      Total stopping = 0;
+      for (const RunningClaim* running : claims_on(*slot->host))
+        stopping += running->stopping ? limit.part_of(*running) : 0;
+      lack.note({.on_machine = limit, .amount = limit.excess}, stopping);
+    }
     for (size_t i = 0; i < state.reserved_amounts.size(); ++i) {
       if (std::count(kind.reserved_amounts.begin(), kind.reserved_amounts.end(), &state.reserved_amounts[i]) > 0)
         kept[i] += want[kind.column(state.reserved_amounts[i].id)];
     }
+  }
+  for (const Gate& gate : candidate.charges->machine_gates) {
+    if (!admits_machines(gate, allocations)) return std::nullopt;
   }
   if (charges == nullptr) return lack;
   for (size_t i = 0; i < state.reserved_amounts.size(); ++i) {
@@ -62,7 +71,7 @@ std::optional<Lack> lack_of(SchedulerState& state, const Candidate& candidate, c
         !passes(reserved.outsiders.fences, {wanted}, end))
       return std::nullopt;
     lack.note({.reserved = &reserved,
-               .amount = narrowed(Total{wanted} - reserved.outsiders_room()),
+               .amount = narrowed(Total{wanted} - reserved.outsiders_room(span, state.context.now)),
                .worth_a_victim = reserved.token == nullptr || reserved.token->preempts},
               stopping_among(reserved.outsiders.tenants, 0));
   }
@@ -92,6 +101,9 @@ class PreemptionSearch {
  public:
   PreemptionSearch(SchedulerState& state, Candidate& candidate, const Sharing* owed_by)
       : state_(state), candidate_(candidate), preemptor_(candidate.terms->preemptor) {
+    if (preemptor_.qos != nullptr && preemptor_.qos->preempts_within)
+      priority_ =
+          state.order.priority_among_peers(candidate, state.options.charged_on(candidate, {}), state.context.now);
     for (const auto& [sharing, line] : candidate.terms->shares) {
       if (sharing != owed_by) continue;
       const Total held = line->held->occupancy.held + candidate.charges->amount_on(*sharing->token);
@@ -127,12 +139,13 @@ class PreemptionSearch {
 
   void search_class(const SlotClass& kind, const SlotOption& option) {
     const bool is_single = candidate_.group->shape->machines() == 1;
+    const bool are_alike = !has_machine_limits(*candidate_.terms) && candidate_.charges->machine_gates.empty();
     bool tried_one_with_room = false;
     for (SlotState* slot : kind.members) {
       const bool has_room = slot->has_room(option.want, end_of(state_.context.now, candidate_.terms->span.length));
       if (!slot->indexed || (!has_room && slot->reclaimable == 0)) continue;
       // Slots with room need the same victims, those for its tokens.
-      if (is_single && has_room && std::exchange(tried_one_with_room, true)) continue;
+      if (is_single && are_alike && has_room && std::exchange(tried_one_with_room, true)) continue;
       const auto victims = victims_for({{slot, option.want}}, is_single ? &charges_of(candidate_, option) : nullptr);
       if (!victims) continue;
       Harm harm{.victims = victims->size(), .order = slot->packing.order};
@@ -159,10 +172,33 @@ class PreemptionSearch {
                                           candidate_.terms->facts);
   }
 
+  // Whether a preemptable job holds some of what a reserve keeps for this one.
+  bool uses_its_reserve(const RunningClaim& running) const {
+    return preemptor_.for_reserve &&
+           std::any_of(
+               state_.reserved_amounts.begin(), state_.reserved_amounts.end(), [&](const ReservedAmount& reserve) {
+                 using Role = ReservedAmount::Role;
+                 const Total wanted = Total{candidate_.wanted(reserve.id)} * candidate_.group->shape->machines();
+                 return reserve.reservation == nullptr && wanted > 0 &&
+                        reserve.insiders_hold + wanted <= reserve.maximum &&
+                        reserve.role_of(candidate_.terms->span, state_.context.now) == Role::insider &&
+                        reserve.counted_as(running.span, running.claim.started) == Role::exempt &&
+                        share_in(running, reserve) > 0;
+               });
+  }
+
   std::optional<Victim> as_victim(RunningClaim& running, const Counter* for_token, bool is_owed_room) const {
     if (!running.reclaimable || running.stopping || is_within_a_rival_share(running)) return std::nullopt;
     Victim victim{&running, state_.preemption.tier_as_victim(running.claim.facts)};
-    if (running.preemptable_at <= state_.context.now && outranks(state_.preemption, preemptor_, running)) return victim;
+    const bool is_lower_peer =
+        is_peer(preemptor_, running) && running.claim.priority && running.claim.priority < priority_;
+    if (running.preemptable_at <= state_.context.now &&
+        (is_lower_peer || outranks(state_.preemption, preemptor_, running)))
+      return victim;
+    if (for_token == nullptr && uses_its_reserve(running) && !would_take_its_place_back(running)) {
+      victim.ground = Ground::reserve;
+      return victim;
+    }
     if (recalled_ != nullptr && for_token == recalled_->token) {
       const ShareLine& line = *recalled_->line_of(*running.charges);
       victim.ground = Ground::share;
@@ -191,6 +227,10 @@ class PreemptionSearch {
       }
     };
     for (const Shortage& shortage : lack->shortages) {
+      for (RunningClaim* running :
+           shortage.on_machine ? claims_on(*shortage.on_machine->host) : std::vector<RunningClaim*>{}) {
+        if (const auto victim = as_victim(*running, nullptr, is_owed_room)) possible.push_back(*victim);
+      }
       if (shortage.slot != nullptr) add_among(shortage.slot->tenants, nullptr);
       if (shortage.reserved != nullptr && shortage.worth_a_victim)
         add_among(shortage.reserved->outsiders.tenants, shortage.reserved->token);
@@ -221,8 +261,10 @@ class PreemptionSearch {
     if (partition != nullptr && partition->grace_time > Seconds{}) order.grace = partition->grace_time;
     if (const Qos* qos = state_.context.rules->qos(facts.qos); qos != nullptr && qos->grace_time > Seconds{})
       order.grace = qos->grace_time;
-    order.detail = preemptor_.qos != nullptr ? fmt::format("preempted for {}, in QoS {}", whose, own.qos)
-                                             : fmt::format("preempted for {}, in partition {}", whose, own.partition);
+    order.detail = victim.ground == Ground::reserve
+                       ? fmt::format("preempted for {}, which is short enough for the reserve that it used", whose)
+                   : preemptor_.qos != nullptr ? fmt::format("preempted for {}, in QoS {}", whose, own.qos)
+                                               : fmt::format("preempted for {}, in partition {}", whose, own.partition);
     return order;
   }
 
@@ -230,6 +272,7 @@ class PreemptionSearch {
   Candidate& candidate_;
   const Preemptor& preemptor_;
   const Sharing* recalled_ = nullptr;  // the token of which the job fits within its share
+  int64_t priority_ = 0;               // among the jobs of its QoS, if they may preempt each other
   std::vector<Offer> offers_;
 };
 

@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/cycle/reasons.h"
 
+#include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
 
 namespace allot::negotiator::scheduling {
@@ -22,6 +23,15 @@ Blocker earmarked_token(const Gate& gate) {
   Blocker blocker = gate.blocker();
   blocker.kind = BlockKind::priority;
   blocker.detail = fmt::format("what is free of limit {} is kept for a job ahead of it", blocker.limit);
+  return blocker;
+}
+
+Blocker partition_limit(const SchedulerState& state, const Candidate& candidate, const char* field,
+                        std::string detail) {
+  Blocker blocker = plain_blocker(BlockKind::resources, "Resources", std::move(detail));
+  blocker.limit = field;
+  if (const PartitionSpec* partition = state.context.rules->partition(candidate.terms->facts.partition))
+    blocker.origin = partition->origin;
   return blocker;
 }
 
@@ -87,6 +97,16 @@ Blocker blocker_for(const SchedulerState& state, const Candidate& candidate, con
       return barrier_blocker(block.barrier, candidate.terms->span, state.context.now);
     case Cause::token_fenced:
       return earmarked_token(block.gate);
+    case Cause::partition_cpus:
+      return partition_limit(
+          state, candidate, "MaxCPUsPerNode",
+          fmt::format("on each machine that has room for it, the jobs of partition {} would hold more than its "
+                      "MaxCPUsPerNode of {}",
+                      candidate.terms->facts.partition, to_string(Amount{candidate.terms->most_cpus.value_or(0)})));
+    case Cause::other_users:
+      return partition_limit(
+          state, candidate, "ExclusiveUser",
+          "each machine that has room for it runs another user's job, and ExclusiveUser keeps the two apart");
     case Cause::fenced:
       return plain_blocker(BlockKind::priority, "Priority",
                            "the room that it would fit in is kept for a job ahead of it");

@@ -25,7 +25,10 @@ void add_reserved_needs(SchedulerState& state, const RunningClaim& running, cons
     const bool inside = reserved.role_of(running.span, running.claim.started) == ReservedAmount::Role::insider;
     TokenNeed& need =
         needs.emplace_back(TokenNeed{{.resource = reserved.resource}, nullptr, &reserved, inside, amount});
-    const bool lasts = reserved.reservation == nullptr || end_of(*reserved.reservation) == kForever;
+    need.span = running.span;
+    need.started = running.claim.started;
+    const bool lasts =
+        reserved.reservation == nullptr || window_of(*reserved.reservation, state.context.now).end == kForever;
     if (inside) {
       need.capacity = reserved.maximum;
     } else if (lasts && !reserved.token->is_closed()) {

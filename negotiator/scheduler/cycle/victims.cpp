@@ -6,10 +6,11 @@ namespace {
 constexpr int64_t kMostSteps = 20'000;
 
 int64_t relief_of(const RunningClaim& running, const Shortage& shortage) {
+  if (shortage.on_machine) return shortage.on_machine->part_of(running);
   if (shortage.counter != nullptr) return running.charges->amount_on(*shortage.counter);
   if (shortage.reserved != nullptr) {
     const bool counts =
-        shortage.reserved->role_of(running.span, running.claim.started) == ReservedAmount::Role::outsider;
+        shortage.reserved->counted_as(running.span, running.claim.started) == ReservedAmount::Role::outsider;
     return counts ? share_in(running, *shortage.reserved) : 0;
   }
   for (const Allocation& allocation : running.allocations) {

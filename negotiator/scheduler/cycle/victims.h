@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "negotiator/scheduler/running/running_claim.h"
+#include "negotiator/scheduler/running/machine_limits.h"
 
 namespace allot::negotiator::scheduling {
 
@@ -14,12 +14,13 @@ struct Shortage {
   size_t column = 0;
   const Counter* counter = nullptr;
   const ReservedAmount* reserved = nullptr;
+  std::optional<MachineLimit> on_machine;
   int64_t amount = 0;
   bool worth_a_victim = true;  // a cap is not, and a token only where the admin says so
 };
 
 // What gives a job the right to preempt another.
-enum class Ground { rank, resource_pool, share };
+enum class Ground { rank, resource_pool, share, reserve };
 
 // Of a resource pool's cores, or a share's seats. A victim may be taken only while some of it is left.
 struct Loan {

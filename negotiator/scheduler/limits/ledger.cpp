@@ -97,7 +97,8 @@ ChargesPtr Ledger::charges_for(const JobFacts& facts, const Tres& charged, WallT
     if (!rule.maximum) continue;
     const int64_t maximum = rule.maximum->ticks;
     const config::Rule& kept = kept_copy(counter, std::move(rule));
-    if (!broken) charges->gates.push_back({&counter, wanted, maximum, &kept});
+    if (!broken)
+      (counter.by_machine ? charges->machine_gates : charges->gates).push_back({&counter, wanted, maximum, &kept});
   }
   std::stable_partition(charges->gates.begin(), charges->gates.end(),
                         [](const Gate& gate) { return !gate.counter->token; });
@@ -107,6 +108,7 @@ ChargesPtr Ledger::charges_for(const JobFacts& facts, const Tres& charged, WallT
 Counter& Ledger::counter_for(const config::Rule& rule) {
   const auto [at, is_new] = counters_.try_emplace(rule.counter);
   Counter& counter = at->second;
+  if (is_new) counter.by_machine = config::counts_machines_once(rule);
   if (!is_new || !rule.token) return counter;
   const TokenSettings& settings = rules_->policy().settings.tokens;
   counter.token = true;

@@ -22,10 +22,13 @@ struct Counter {
   Total stopping = 0;
   CounterWaits* waits = nullptr;  // null until a job has waited on it
   bool token = false;
-  bool planned = false;   // a token with a maximum, whose tenants are listed
-  bool preempts = false;  // NAME_LIMIT_PREEMPTS
-  bool recalls = false;   // and NAME_LIMIT_SHARES, so that a share may take back the seats that it lent
+  bool planned = false;     // a token with a maximum, whose tenants are listed
+  bool preempts = false;    // NAME_LIMIT_PREEMPTS
+  bool recalls = false;     // and NAME_LIMIT_SHARES, so that a share may take back the seats that it lent
+  bool by_machine = false;  // a cap on `node`, which counts each of `machines` once
+  std::map<std::string, int64_t> machines;  // each with the number of claims on it
   Occupancy occupancy;
+
   std::forward_list<config::Rule> rules;   // each that has gated it, to word a wait with
   const config::Rule* own_rule = nullptr;  // a token's, which has its NAME_LIMIT
   const TokenSupply* supply = nullptr;     // null unless a licence server or a probe reports on it
@@ -69,8 +72,10 @@ struct Gate {
 
 // What one job is charged and must pass, given its facts and all that it is given.
 struct Charges {
-  std::vector<Charge> items;        // each counter once
-  std::vector<Gate> gates;          // caps, then tokens
+  std::vector<Charge> items;  // each counter once
+  std::vector<Gate> gates;    // caps, then tokens
+  std::vector<Gate>
+      machine_gates;  // caps on `node`: while one is shut, the job may still join the machines that it counts
   std::vector<Blocker> impossible;  // the rules that it breaks alone
   double billing = 0;
   bool budgeted = false;

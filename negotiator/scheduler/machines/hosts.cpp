@@ -20,12 +20,9 @@ std::string size_key(const Slot& slot) {
 
 }  // namespace
 
-WallTime start_of(const Reservation& reservation, WallTime now) {
-  return reservation.floats_ahead ? now + *reservation.floats_ahead : reservation.start;
-}
-
-WallTime end_of(const Reservation& reservation) {
-  return reservation.floats_ahead ? kForever : end_of(reservation.start, length_of(reservation.duration));
+config::Period window_of(const Reservation& reservation, WallTime at) {
+  if (reservation.floats_ahead) return {end_of(at, *reservation.floats_ahead), kForever};
+  return config::period_of(reservation, at);
 }
 
 SlotState* Host::slot(int32_t id) {
@@ -115,7 +112,7 @@ void Hosts::read_listings(WallTime now) {
     for (const std::string& name : partition.nodes) listings_[name].partitions.push_back(partition.name);
   }
   for (const auto& [unused, reservation] : policy.accounts.reservations) {
-    if (end_of(reservation) <= now) continue;
+    if (window_of(reservation, now).end <= now) continue;
     if (reservation.nodes.empty()) unlisted_reservations_.push_back(&reservation);
     for (const std::string& name : reservation.nodes) listings_[name].reservations.push_back(&reservation);
   }

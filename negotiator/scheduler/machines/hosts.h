@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "config/calendar.h"
 #include "config/rulebook.h"
 #include "negotiator/scheduler/machines/slot_class.h"
 
@@ -91,8 +92,7 @@ class Hosts {
   std::map<std::string, Tres> totals_;
 };
 
-// A reservation's times as they stand now.
-WallTime start_of(const Reservation& reservation, WallTime now);
-WallTime end_of(const Reservation& reservation);
+// The period of a reservation that holds at that moment, or else comes next. One that floats has no end.
+config::Period window_of(const Reservation& reservation, WallTime at);
 
 }  // namespace allot::negotiator::scheduling

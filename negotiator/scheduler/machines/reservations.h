@@ -9,9 +9,20 @@
 
 namespace allot::negotiator::scheduling {
 
+// Reservations that repeat may leave no gap between them, so a search for one gives up after so many.
+inline constexpr int kMostPlanningSteps = 1000;
+
 // So much of one resource, somewhere among some machines or of one token, that outsiders must leave free.
 struct ReservedAmount {
-  enum class Role { insider, outsider, gone_in_time };
+  // An exempt job ends before the reservation begins, or may use an idle reserve because it can be preempted.
+  enum class Role { insider, outsider, exempt };
+
+  // Another amount of the same resource, whose unused part outsiders must leave free as well.
+  struct Rival {
+    const ReservedAmount* amount = nullptr;
+    int64_t elsewhere = 0;   // what its machines have that this one's lack
+    bool holds_now = false;  // this one has begun, so the rival's running jobs are among its outsiders
+  };
 
   std::string name;
   std::string origin;
@@ -19,11 +30,13 @@ struct ReservedAmount {
   ResourceId id{};
   Counter* token = nullptr;
   const Reservation* reservation = nullptr;  // null for a reserve
+  bool whole_machines = false;  // the reservation keeps outsiders off its machines, so this only counts as a rival
   Millis jobs_under{};
   int64_t minimum = 0;
   int64_t maximum = 0;
   int64_t capacity = 0;  // of its open machines, or the token's maximum
   std::vector<SlotClass*> classes;
+  std::vector<Rival> rivals;
 
   Occupancy outsiders;
   Total insiders_hold = 0;
@@ -34,11 +47,12 @@ struct ReservedAmount {
   int64_t size() const {
     return std::clamp(narrowed(insiders_hold + insiders_wait), minimum, std::max(minimum, maximum));
   }
-  int64_t outsiders_room() const {
-    return narrowed(capacity - (token ? token->unavailable() : 0) - size() - outsiders.held - outsiders.kept);
-  }
   int64_t insiders_room() const { return narrowed(maximum - insiders_hold - insiders_kept); }
+  int64_t outsiders_room(const JobSpan& span, WallTime start) const;
+  // How a job is tested, and how it is counted once it runs. They differ for a job whose own reservation keeps the
+  // resource: no reserve stops it, yet what it holds is not there for the reserve.
   Role role_of(const JobSpan& span, WallTime start) const;
+  Role counted_as(const JobSpan& span, WallTime start) const;
   // How much more a job that starts now may take. Absent if this does not limit it.
   std::optional<int64_t> room_for(const JobSpan& span, WallTime now) const;
   // Whatever is earmarked.

@@ -25,6 +25,9 @@ using Wants = boost::container::small_vector<Want, 2>;
 struct JobSpan {
   const Reservation* reservation = nullptr;  // the one that it names
   Millis length = kEndless;
+  bool preemptable = false;  // from its start
+
+  auto operator<=>(const JobSpan&) const = default;
 };
 
 }  // namespace allot::negotiator::scheduling

@@ -161,6 +161,8 @@ class Explainer {
   }
 
   WallTime when_open(const Gate& gate, std::vector<Holder> holders) const {
+    // Which of its holders share a machine is not worked out.
+    if (gate.counter->by_machine) return kForever;
     if (gate.rule->kind == config::RuleKind::budget) return state_.budgets.next_renewal(*gate.rule);
     std::sort(holders.begin(), holders.end(),
               [](const Holder& a, const Holder& b) { return a.ends.value_or(kForever) < b.ends.value_or(kForever); });
@@ -225,7 +227,8 @@ class Explainer {
     const ReservedAmount* reserved = block.barrier.reserved;
     const Reservation* reservation = reserved != nullptr ? reserved->reservation : block.barrier.window;
     if (block.cause == Cause::barrier || block.cause == Cause::token_reserved) {
-      if (reservation != nullptr) suggest_time_limit(start_of(*reservation, state_.context.now) - state_.context.now);
+      if (reservation != nullptr)
+        suggest_time_limit(window_of(*reservation, state_.context.now).start - state_.context.now);
       if (reservation == nullptr && reserved != nullptr) suggest_time_limit(reserved->jobs_under);
     }
     answer_.blockers.push_back(std::move(blocker));

@@ -12,6 +12,7 @@ void recount_counters(SchedulerState& state) {
     Total reclaimable = 0;
     Total stopping = 0;
     size_t claims = 0;
+    std::set<std::string_view> machines;
   };
   std::unordered_map<std::string, Sums> sums;
   int64_t reclaimable = 0;
@@ -24,6 +25,10 @@ void recount_counters(SchedulerState& state) {
         continue;
       Sums& sum = sums[rule.counter];
       sum.held += rule.wanted->ticks;
+      if (config::counts_machines_once(rule)) {
+        for (const ClaimPart& part : running.claim.parts) sum.machines.insert(part.machine);
+        sum.held = Amount::whole(std::ssize(sum.machines)).ticks;
+      }
       sum.reclaimable += running.reclaimable ? rule.wanted->ticks : 0;
       sum.stopping += running.stopping ? rule.wanted->ticks : 0;
       ++sum.claims;
@@ -75,7 +80,7 @@ void recount_shares(SchedulerState& state) {
   for (const ReservedAmount& reserved : state.reserved_amounts) {
     std::map<ReservedAmount::Role, Total> held;
     for (const auto& [id, running] : state.claims.all())
-      held[reserved.role_of(running.span, running.claim.started)] += share_in(running, reserved);
+      held[reserved.counted_as(running.span, running.claim.started)] += share_in(running, reserved);
     ALLOT_INVARIANT(reserved.outsiders.held == held[ReservedAmount::Role::outsider] &&
                     reserved.insiders_hold == held[ReservedAmount::Role::insider]);
   }

@@ -21,9 +21,18 @@ void change_occupancy(Occupancy& occupancy, RunningClaim& running, int64_t amoun
   occupancy.tenants.insert(std::move(tenant));
 }
 
+// Gives the machines that only this claim brings to the counter, in ticks.
+int64_t count_machines(Counter& counter, const Claim& claim, int64_t sign) {
+  const auto before = std::ssize(counter.machines);
+  for (const ClaimPart& part : claim.parts) {
+    if ((counter.machines[part.machine] += sign) == 0) counter.machines.erase(part.machine);
+  }
+  return Amount::whole(std::abs(std::ssize(counter.machines) - before)).ticks;
+}
+
 void charge_counters(RunningClaim& running, int64_t sign) {
   for (const auto& [counter, amount] : running.charges->items) {
-    counter->occupancy.held += amount * sign;
+    counter->occupancy.held += (counter->by_machine ? count_machines(*counter, running.claim, sign) : amount) * sign;
     if (counter->planned) change_occupancy(counter->occupancy, running, amount, sign);
   }
 }
@@ -48,7 +57,7 @@ void Claims::charge_reserved_amounts(RunningClaim& running, int64_t sign) {
   for (ReservedAmount& reserved : reserved_amounts_) {
     const int64_t amount = share_in(running, reserved);
     if (amount == 0) continue;
-    const ReservedAmount::Role role = reserved.role_of(running.span, running.claim.started);
+    const ReservedAmount::Role role = reserved.counted_as(running.span, running.claim.started);
     if (role == ReservedAmount::Role::insider) reserved.insiders_hold += amount * sign;
     if (role != ReservedAmount::Role::outsider) continue;
     reserved.outsiders.held += amount * sign;
@@ -110,7 +119,8 @@ ChargesPtr Claims::shared_charges_of(const Claim& claim) {
 
 void Claims::set_terms(RunningClaim& running) {
   const Claim& claim = running.claim;
-  running.span = {context_.layout->reservation(claim.facts.reservation), length_of(claim.facts.time_limit)};
+  running.span = preemption_.span_of(claim.facts);
+  running.wants_user_alone = has_exclusive_users(*context_.rules, claim.facts.partition);
   running.ends = end_of(claim.started, running.span.length);
   running.preemptable_at = preemption_.preemptable_from(claim);
   running.reclaimable =
@@ -166,11 +176,20 @@ RunningClaim Claims::stand_in(const Candidate& candidate, const Allocations& all
                               ClaimId id) const {
   Tres charged = options_.charged_on(candidate, allocations);
   const int64_t cpus = amount_of(charged, "cpu").ticks;
-  return {.claim = {.id = id, .charged = std::move(charged), .started = context_.now},
+  std::vector<ClaimPart> parts;
+  parts.reserve(allocations.size());
+  for (const Allocation& allocation : allocations)
+    parts.push_back({allocation.slot->host->machine.name, allocation.slot->spec->id});
+  return {.claim = {.id = id,
+                    .facts = candidate.terms->facts,
+                    .parts = std::move(parts),
+                    .charged = std::move(charged),
+                    .started = context_.now},
           .cpus = cpus,
           .span = candidate.terms->span,
           .ends = end_of(context_.now, candidate.terms->span.length),
           .charges = std::move(charges),
+          .wants_user_alone = candidate.terms->wants_user_alone,
           .allocations = allocations,
           .resource_pool = &guarantees_.of(candidate.terms->facts.resource_pool)};
 }
@@ -183,12 +202,12 @@ const Claim& Claims::grant(Candidate& candidate, const Allocations& allocations,
   Claim& claim = running.claim;
   claim.submitter = group.submitter();
   claim.job.cluster = group.cluster;
-  claim.facts = candidate.terms->facts;
-  for (const Allocation& allocation : allocations) {
-    const SlotState& slot = *allocation.slot;
-    claim.parts.push_back(
-        {slot.host->machine.name, slot.spec->id, slot.kind->tres_of(allocation.want), pick_devices(allocation)});
+  for (size_t i = 0; i < allocations.size(); ++i) {
+    claim.parts[i].resources = allocations[i].slot->kind->tres_of(allocations[i].want);
+    claim.parts[i].devices = pick_devices(allocations[i]);
   }
+  if (const Qos* qos = candidate.terms->preemptor.qos; qos != nullptr && qos->preempts_within)
+    claim.priority = order_.priority_among_peers(candidate, options_.charged_on(candidate, {}), context_.now);
   const MachineTokens* by_machine = candidate.terms->match->fit_of(*allocations.front().slot->kind)->tokens.get();
   claim.limits = by_machine != nullptr ? by_machine->limits : candidate.terms->match->limits;
   if ((claim.limits.empty() && !candidate.terms->tokens->empty()) || claim.limits.find('|') != std::string::npos)
@@ -298,7 +317,8 @@ void Claims::mark_due_reclaimable() {
 }
 
 bool Claims::has_victims(const Preemptor& preemptor, int64_t cpus) const {
-  return reclaimable_ > 0 && (preemptor.qos != nullptr || preemptor.partition_tier || preemptor.is_owed(cpus));
+  return reclaimable_ > 0 &&
+         (preemptor.qos != nullptr || preemptor.partition_tier || preemptor.for_reserve || preemptor.is_owed(cpus));
 }
 
 }  // namespace allot::negotiator::scheduling

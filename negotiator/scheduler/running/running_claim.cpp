@@ -27,12 +27,17 @@ bool outranks(const PreemptionRules& rules, const Preemptor& preemptor, const Ru
   return running.preemptable_at != kForever && rules.stands_above(preemptor, running.claim.facts);
 }
 
+bool is_peer(const Preemptor& preemptor, const RunningClaim& running) {
+  return preemptor.qos != nullptr && preemptor.qos->preempts_within && running.claim.facts.qos == preemptor.qos->name;
+}
+
 Amounts room_after_preempting(const PreemptionRules& rules, const Preemptor& preemptor, const SlotState& slot) {
   Amounts room = slot.free;
   if (slot.reclaimable == 0) return room;
   for (const Tenant& tenant : slot.tenants) {
     const RunningClaim& running = *tenant.running;
     if (running.reclaimable && (running.stopping || outranks(rules, preemptor, running) ||
+                                is_peer(preemptor, running) || (preemptor.for_reserve && running.span.preemptable) ||
                                 (preemptor.is_owed(0) && is_borrower(preemptor, running)))) {
       add(room, tenant.amounts);
     }

@@ -16,6 +16,7 @@ struct RunningClaim {
   ChargesPtr charges;
   UsageLine* line = nullptr;
   WallTime preemptable_at = kForever;  // by partition tier or QoS
+  bool wants_user_alone = false;       // on its machines
   bool stopping = false;
   bool reclaimable = false;  // it is stopping, or some job may preempt it
   Allocations allocations;   // on the machines that are known
@@ -29,6 +30,8 @@ int64_t share_in(const RunningClaim& running, const ReservedAmount& reserved);
 bool is_borrower(const Preemptor& preemptor, const RunningClaim& running);
 // By partition tier or QoS, once the claim's exempt time is over.
 bool outranks(const PreemptionRules& rules, const Preemptor& preemptor, const RunningClaim& running);
+// Whether it is of the preemptor's own QoS, which has PreemptMode=within. Their priorities then decide.
+bool is_peer(const Preemptor& preemptor, const RunningClaim& running);
 // It is never less than what a preemption can really free.
 Amounts room_after_preempting(const PreemptionRules& rules, const Preemptor& preemptor, const SlotState& slot);
 

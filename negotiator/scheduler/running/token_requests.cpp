@@ -10,7 +10,7 @@ Total* TokenNeed::kept() const {
 }
 
 int64_t TokenNeed::room() const {
-  if (reserved != nullptr) return inside ? reserved->insiders_room() : reserved->outsiders_room();
+  if (reserved != nullptr) return inside ? reserved->insiders_room() : reserved->outsiders_room(span, started);
   if (!rule.maximum) return amount;
   return counter == nullptr ? rule.maximum->ticks : counter->room(rule.maximum->ticks);
 }

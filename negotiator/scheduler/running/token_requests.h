@@ -22,6 +22,8 @@ struct TokenNeed {
   int64_t amount = 0;   // for a bound, all that the job would then hold
   // The most that jobs can hold of it once all have given back what they hold. Absent if no job's wait can fill it.
   std::optional<int64_t> capacity;
+  JobSpan span;  // these two are the job's, for a reserved amount
+  WallTime started;
 
   // What is kept of the limit for waiting requests. It also tells one limit from another. Null for a bound.
   Total* kept() const;

@@ -31,10 +31,18 @@ struct PartitionRequest {
   std::shared_ptr<const Match> match;
   std::shared_ptr<Match> matching;
   UsageLine* line = nullptr;
+  std::optional<int64_t> most_cpus;  // its partition's MaxCPUsPerNode
+  bool wants_user_alone = false;     // its partition has ExclusiveUser
+  bool minds_users = false;          // some partition has
   Preemptor preemptor;
   std::vector<config::Rule> accrual_rules;
   mutable ChargesPtr usual_charges;  // the last that a candidate had, to share where sizes make no difference
 };
+
+inline bool has_exclusive_users(const config::Rulebook& rules, std::string_view partition) {
+  const PartitionSpec* spec = rules.partition(partition);
+  return spec != nullptr && spec->exclusive_user;
+}
 
 // A request without its size, so that groups which differ only in size share all the rest. One that lists several
 // partitions keeps its size, since its terms in each depend on that.
@@ -63,6 +71,8 @@ enum class Cause : uint8_t {
   machines,
   fenced,
   barrier,
+  partition_cpus,  // MaxCPUsPerNode, on the machines that have room
+  other_users,     // ExclusiveUser, on the same
 };
 
 struct Block {

@@ -36,7 +36,12 @@ void Groups::count_toward_reserves(const Group& group, int64_t jobs) {
     const int64_t before = reserved.size();
     // A job that the reserve could never hold does not make it grow.
     if (each <= reserved.maximum) reserved.insiders_wait += Total{each} * jobs;
-    if (reserved.size() < before && reserved.binding) wait_lists_.note_freed(reserved);
+    if (reserved.size() >= before) continue;
+    for (ReservedAmount& eased : reserved_amounts_) {
+      if (eased.binding &&
+          (&eased == &reserved || std::ranges::count(eased.rivals, &reserved, &ReservedAmount::Rival::amount) > 0))
+        wait_lists_.note_freed(eased);
+    }
   }
 }
 

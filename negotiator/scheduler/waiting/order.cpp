@@ -21,6 +21,7 @@ constexpr int64_t kPartitionUnit = int64_t{1} << 36;
 constexpr int64_t kHeightUnit = int64_t{1} << 52;
 constexpr int64_t kReservedUnit = int64_t{1} << 61;
 
+constexpr int64_t kWidestPriority = int64_t{1} << 40;
 constexpr double kScoreLimit = 4e18;
 constexpr double kPriorityScale = 1e6;
 constexpr double kStandingScale = 1 << 30;
@@ -56,7 +57,10 @@ void Order::set_policy(const config::Rulebook& rules, WallTime now) {
   for (const PartitionSpec& partition : policy.settings.partitions) {
     top_partition_ = std::max(top_partition_, partition.priority_job_factor);
   }
+  follows_shares_ = false;
   const auto note = [&](const Association& association) {
+    follows_shares_ =
+        follows_shares_ || (promotes() && !pools_on_ && (association.shares || association.shares_of_parent));
     top_association_ = std::max(top_association_, association.priority.value_or(0));
   };
   for (const auto& entry : policy.accounts.accounts) note(entry.second.association);
@@ -100,7 +104,8 @@ std::shared_ptr<Owner> Order::owner_of(UsageLine& line, const std::string& submi
   const Guarantee* resource_pool = pools_on_ ? &guarantees_.of(line.total.facts.resource_pool) : nullptr;
   const UsageMeter* meter = nullptr;
   if (!balanced_ && ranks_tree()) meter = line.association;
-  if (promotes()) meter = resource_pool != nullptr && !resource_pool->is_default ? line.resource_pool : line.party;
+  if (promotes() && !follows_shares_)
+    meter = resource_pool != nullptr && !resource_pool->is_default ? line.resource_pool : line.party;
   std::string key = balanced_ ? fmt::format("{}#{}", submitter, cluster) : std::to_string(meter ? meter->serial : -1);
   if (resource_pool != nullptr) key += " " + resource_pool->name;
   const std::shared_ptr<Owner>& found = owners_.get(key, [&] {
@@ -150,9 +155,8 @@ bool Order::weighs_size() const {
 void Order::rank(Candidate& candidate, const Tres& charged, WallTime now) {
   const Group& group = *candidate.group;
   const int64_t level = group.shape->request.priority_level;
-  constexpr int64_t kWidest = int64_t{1} << 40;
-  const int64_t own_priority = std::clamp(group.priority, -kWidest, kWidest);
-  const int64_t nice = std::clamp(group.nice, -kWidest, kWidest);
+  const int64_t own_priority = std::clamp(group.priority, -kWidestPriority, kWidestPriority);
+  const int64_t nice = std::clamp(group.nice, -kWidestPriority, kWidestPriority);
   OwnRank& rank = candidate.own_rank;
   rank = {.tier = tier_of(candidate),
           .submitted = group.submitted,
@@ -161,7 +165,7 @@ void Order::rank(Candidate& candidate, const Tres& charged, WallTime now) {
           .serial = group.serial + (&candidate - group.candidates.data())};
   candidate.owner = owner_of(*candidate.terms->line, group.submitter(), group.cluster, now);
   if (balanced_ || promotes()) {
-    rank.preference = nice - own_priority - level * 4 * kWidest;
+    rank.preference = nice - own_priority - level * 4 * kWidestPriority;
   } else {
     // One order holds for all users here, so a user's own priority can only move a job back.
     double priority = static_cast<double>(std::min<int64_t>(own_priority, 0) - nice);
@@ -208,7 +212,9 @@ Standing Order::standing_of(const Owner& owner, WallTime now) const {
     standing.score = owner.cpus * kMultipleOfEveryWeight / owner.weight;
     standing.tie = owner.submitted.time_since_epoch().count();
   } else if (owner.meter != nullptr && promotes()) {
-    standing.score = as_score(usage_.standing(*owner.meter, now, epoch_) * kStandingScale);
+    standing.score =
+        as_score((follows_shares_ ? -fair_share_of(*owner.meter, now) : usage_.standing(*owner.meter, now, epoch_)) *
+                 kStandingScale);
     standing.tie = owner.meter->serial;
   } else if (owner.meter != nullptr) {
     const auto weight = static_cast<double>(settings().weight_fair_share);
@@ -363,6 +369,12 @@ GroupPriority Order::priority_of(const Candidate& candidate, const Tres& charged
   priority.first_proc = group.first_proc;
   priority.facts = candidate.terms->facts;
   return priority;
+}
+
+int64_t Order::priority_among_peers(const Candidate& candidate, const Tres& charged, WallTime now) {
+  if (settings().type == PriorityType::multifactor) return priority_of(candidate, charged, now).priority;
+  return std::clamp<int64_t>(candidate.group->priority, -kWidestPriority, 0) -
+         std::clamp(candidate.group->nice, -kWidestPriority, kWidestPriority);
 }
 
 std::vector<Share> Order::share_tree(WallTime now) {

@@ -62,11 +62,16 @@ class Order {
   bool ages_freely(const Group& group) const;
 
   GroupPriority priority_of(const Candidate& candidate, const Tres& charged, WallTime now);
+  // For PreemptMode=within: what sprio shows under the multifactor formula, and otherwise the job's nice value,
+  // negated.
+  int64_t priority_among_peers(const Candidate& candidate, const Tres& charged, WallTime now);
   std::vector<Share> share_tree(WallTime now);
 
  private:
   const PrioritySettings& settings() const { return rules_->policy().settings.priority; }
-  bool ranks_tree() const { return settings().type == PriorityType::multifactor && settings().weight_fair_share != 0; }
+  bool ranks_tree() const {
+    return follows_shares_ || (settings().type == PriorityType::multifactor && settings().weight_fair_share != 0);
+  }
   Millis patience() const;
   void find_preemption_heights();
   int64_t tier_of(const Candidate& candidate) const;
@@ -83,6 +88,7 @@ class Order {
   const config::Rulebook* rules_ = nullptr;
   bool pools_on_ = false;
   bool balanced_ = false;
+  bool follows_shares_ = false;  // the order is by least use, and some account or user has a Fairshare
   int64_t top_qos_ = 0;
   int64_t top_partition_ = 0;
   int64_t top_association_ = 0;

@@ -15,7 +15,11 @@ PartitionRequest Shapes::make_terms(Request request, const std::string& partitio
   if (partition != request.facts.partition) terms.wants = hosts_.wants_of(filled.per_machine);
   terms.whole_cores = config::gives_whole_cores(*context_.rules, partition);
   terms.memory_per_cpu = (partition != request.facts.partition ? filled : request).memory_per_cpu;
-  terms.span = {context_.layout->reservation(terms.facts.reservation), length_of(terms.facts.time_limit)};
+  terms.span = preemption_.span_of(terms.facts);
+  if (const PartitionSpec* spec = context_.rules->partition(partition); spec != nullptr && spec->max_cpus_per_node)
+    terms.most_cpus = Amount::whole(*spec->max_cpus_per_node).ticks;
+  terms.wants_user_alone = has_exclusive_users(*context_.rules, partition);
+  terms.minds_users = std::ranges::any_of(context_.settings().partitions, &PartitionSpec::exclusive_user);
   terms.matching = matches_.get(match_key(request, partition), [&] { return new_match(hosts_); });
   terms.tokens = &tokens;
   terms.shares = shares_.places_of(*context_.layout, terms.facts, tokens);

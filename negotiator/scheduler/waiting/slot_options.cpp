@@ -65,7 +65,8 @@ int64_t fewest_cpus_if_exclusive(const Candidate& candidate) {
   int64_t fewest = 0;
   Amounts asked;
   for (const Fit& fit : candidate.terms->match->fits) {
-    const int64_t cpus = fit.kind->capacity[kCpuColumn];
+    const int64_t cpus =
+        std::min(fit.kind->capacity[kCpuColumn], candidate.terms->most_cpus.value_or(kLargestAmount.ticks));
     if ((fewest == 0 || cpus < fewest) && asked_amounts(candidate, *fit.kind, asked)) fewest = cpus;
   }
   return fewest;
@@ -87,6 +88,8 @@ std::vector<Amounts> SlotOptions::given_amounts(const Candidate& candidate, cons
     const bool whole = i == kMemoryColumn ? all_memory : candidate.terms->exclusive;
     if (whole || !kind.partitionable) asked[i] = kind.capacity[i];
   }
+  if (kind.partitionable && candidate.terms->exclusive)
+    asked[kCpuColumn] = std::min(asked[kCpuColumn], candidate.terms->most_cpus.value_or(asked[kCpuColumn]));
   if (all_memory && kind.partitionable) {
     const auto most = config::most_memory(*context_.rules, candidate.terms->facts.partition, Amount{asked[kCpuColumn]});
     if (most) asked[kMemoryColumn] = std::min(asked[kMemoryColumn], most->ticks);

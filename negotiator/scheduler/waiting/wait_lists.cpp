@@ -46,16 +46,17 @@ MachineWaits& WaitLists::home_of(Candidate& candidate) {
   if (candidate.home != nullptr) return *candidate.home;
   const PartitionRequest& terms = *candidate.terms;
   const auto extra = extra_of(candidate);
-  const bool exclusive = candidate.terms->exclusive;
+  const bool exclusive = terms.exclusive && !terms.most_cpus;
   const Preemptor& preemptor = terms.preemptor;
   const auto [at, is_new] = machine_waits_.try_emplace(
-      fmt::format("{} {} {} {} {} {} {}", terms.match->class_set, terms.facts.reservation,
-                  extra ? static_cast<int>(*extra) : -1, exclusive, preemptor.qos ? preemptor.qos->name : "",
-                  preemptor.partition_tier.value_or(-1), preemptor.resource_pool ? preemptor.resource_pool->name : ""));
+      fmt::format("{} {} {} {} {} {} {} {} {}", terms.span.preemptable, preemptor.for_reserve, terms.match->class_set,
+                  terms.facts.reservation, extra ? static_cast<int>(*extra) : -1, exclusive,
+                  preemptor.qos ? preemptor.qos->name : "", preemptor.partition_tier.value_or(-1),
+                  preemptor.resource_pool ? preemptor.resource_pool->name : ""));
   MachineWaits& waits = at->second;
   candidate.home = &waits;
   if (!is_new) return waits;
-  waits.reservation = terms.span.reservation;
+  waits.span = terms.span;
   waits.extra = extra;
   waits.exclusive = exclusive;
   waits.preemptor = preemptor;
@@ -72,7 +73,7 @@ MachineWaits& WaitLists::withheld_beside(MachineWaits& home) {
   if (home.withheld != nullptr) return *home.withheld;
   MachineWaits& waits = machine_waits_[std::to_string(machine_waits_.size())];
   waits.classes = home.classes;
-  waits.reservation = home.reservation;
+  waits.span = home.span;
   waits.extra = home.extra;
   waits.exclusive = home.exclusive;
   waits.for_room = false;
@@ -106,7 +107,8 @@ void WaitLists::watch_blockers(Candidate& candidate, const Attempt& failed) {
   if (const ReservedAmount* reserved = block.barrier.reserved;
       block.cause == Cause::barrier && reserved != nullptr &&
       reserved->role_of(candidate.terms->span, context_.now) == ReservedAmount::Role::outsider) {
-    candidate.watch(short_of_reserved_[{reserved, block.barrier.wanted}]);
+    candidate.watch(short_of_reserved_[{reserved, block.barrier.wanted,
+                                        reserved->rivals.empty() ? JobSpan{} : candidate.terms->span}]);
   }
   if (block.cause == Cause::fenced && !is_strict) candidate.watch(fenced_);
   if (failed.capped) candidate.watch(capped_);
@@ -117,7 +119,7 @@ void WaitLists::watch_blockers(Candidate& candidate, const Attempt& failed) {
 template <class Needs, class IsMet>
 void WaitLists::wake_met(Needs& needs, const IsMet& is_met) {
   for (auto& [need, watchers] : needs) {
-    if (is_met(*need.first, need.second)) wake(watchers);
+    if (std::apply(is_met, need)) wake(watchers);
   }
   std::erase_if(needs, [](const auto& entry) { return entry.second.empty(); });
 }
@@ -236,9 +238,10 @@ void WaitLists::open_fenced(const ReservedAmount& reserved) {
 }
 
 void WaitLists::wake_if_no_longer_short() {
-  wake_met(short_of_reserved_,
-           [](const ReservedAmount& reserved, int64_t wanted) { return wanted <= reserved.outsiders_room(); });
-  wake_met(short_of_tokens_, [](const Counter& token, int64_t excess) { return token.has_room_for(excess); });
+  wake_met(short_of_reserved_, [&](const ReservedAmount* reserved, int64_t wanted, const JobSpan& span) {
+    return wanted <= reserved->outsiders_room(span, context_.now);
+  });
+  wake_met(short_of_tokens_, [](const Counter* token, int64_t excess) { return token->has_room_for(excess); });
 }
 
 void WaitLists::note_freed(const std::vector<Counter*>& counters) {

@@ -33,7 +33,7 @@ struct CounterWaits : Waits {
 // some have another, since different news makes their reasons untrue.
 struct MachineWaits : Waits {
   std::vector<SlotClass*> classes;
-  const Reservation* reservation = nullptr;
+  JobSpan span;  // but for its length, which is in each Need
   std::optional<ResourceId> extra;
   bool exclusive = false;
   bool for_room = true;              // which of the two it is
@@ -148,7 +148,7 @@ class WaitLists {
   Watchers spanning_;  // short of machines that are open
   Watchers capped_;    // by their own reservation
   // Candidates in a list for machines whose reason names something else, by how much of that they need.
-  std::map<std::pair<const ReservedAmount*, int64_t>, Watchers> short_of_reserved_;
+  std::map<std::tuple<const ReservedAmount*, int64_t, JobSpan>, Watchers> short_of_reserved_;
   std::map<std::pair<const Counter*, int64_t>, Watchers> short_of_tokens_;
   std::vector<SlotState*> freed_slots_;
 };

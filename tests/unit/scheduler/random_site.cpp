@@ -62,6 +62,8 @@ Site random_site(Dice& dice, const Features& features, const std::string& order)
         "GROUP_NAMES = lab, lab.x, lab.y\nGROUP_QUOTA_lab = 16\nGROUP_QUOTA_DYNAMIC_lab.x = 0.5\nGROUP_QUOTA_lab.y = "
         "6\nGROUP_ACCEPT_SURPLUS_lab.x = true\n";
   }
+  if (features.site_rules && dice.one_in(2))
+    config += fmt::format("LimitName=nodes Per=user Max=node:{}\n", dice.between(2, 4));
   Site site(config);
   Accounts& accounts = site.policy.accounts;
   accounts.qos["low"] = {.name = "low", .preempt_exempt_time = Seconds(dice.one_in(2) ? 0 : 40)};
@@ -82,6 +84,16 @@ Site random_site(Dice& dice, const Features& features, const std::string& order)
                                        .resources = {{"license/y", Amount::whole(1)}},
                                        .users = {"alice", "bob"},
                                        .flags = {"MAGNETIC"}};
+  }
+  if (features.site_rules) {
+    PartitionSpec& some = site.policy.settings.partitions.back();
+    if (dice.one_in(3)) some.max_cpus_per_node = 6;
+    some.exclusive_user = dice.one_in(3);
+    accounts.qos["low"].preempts_within = dice.one_in(2);
+    if (dice.one_in(3))
+      accounts.accounts["apollo"] = {
+          .name = "apollo", .parent = "root", .association = {.account = "apollo", .shares = 3}};
+    if (features.reservations && dice.one_in(2)) accounts.reservations["bits"].resources["gres/gpu"] = Amount::whole(2);
   }
   if (features.resource_pools) {
     accounts.pools["A"] = {"A", 3};

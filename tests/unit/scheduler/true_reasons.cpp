@@ -51,7 +51,7 @@ class ReasonCheck {
       case BlockKind::token:
         return is_at_limit(request, reason);
       case BlockKind::resources:
-        return is_promise(reason) ? !site_.victims.empty() : lacks_room(request);
+        return is_promise(reason) ? !site_.victims.empty() : lacks_room(request, reason.limit);
       case BlockKind::no_machine:
         return lacks_machines(request, reason.never);
       case BlockKind::priority:
@@ -116,11 +116,29 @@ class ReasonCheck {
     return false;
   }
 
-  bool lacks_room(const Request& request) const {
+  // By MaxCPUsPerNode or ExclusiveUser.
+  bool is_kept_off(const Request& request, const Machine& machine) const {
+    const PartitionSpec& own = *site_.rules->partition(request.facts.partition);
+    Amount cpus = request.exclusive ? Amount::whole(own.max_cpus_per_node.value_or(0)) : request.per_machine.at("cpu");
+    for (const auto& [id, claim] : site_.claims) {
+      for (const ClaimPart& part : claim.parts) {
+        if (part.machine != machine.name) continue;
+        if (claim.facts.user != request.facts.user &&
+            (own.exclusive_user || site_.rules->partition(claim.facts.partition)->exclusive_user))
+          return true;
+        if (claim.facts.partition == own.name) cpus += part.resources.at("cpu");
+      }
+    }
+    return own.max_cpus_per_node && cpus > Amount::whole(*own.max_cpus_per_node);
+  }
+
+  // `limit` is what the reason says keeps it off the machines that have room.
+  bool lacks_room(const Request& request, const std::string& limit) const {
     int32_t with_room = 0;
     for (Machine machine : machines_) {
       const Tres& left = left_.at(machine.name);
       if (request.exclusive && left != machine.slots.front().capacity) continue;
+      if (!limit.empty() && is_kept_off(request, machine)) continue;
       machine.slots.front().capacity = left;
       if (is_open(machine) && suits(request, machine) && !hardware_mismatch(request, machine) &&
           !may_be_too_much(request, left)) {
@@ -190,14 +208,37 @@ class ReasonCheck {
     for (const Machine& machine : machines_) {
       if (is_open(machine)) capacity += amount_of(machine.slots.front().capacity, reason.resource);
     }
-    return held_on_open_machines(reason.resource, is_outsider) + reason.wanted + kept > capacity || !promised_.empty();
+    return held_on_open_machines(reason.resource, is_outsider) + reason.wanted + kept + kept_beside(reason) >
+               capacity ||
+           !promised_.empty();
+  }
+
+  // By the reserves and reservations that the reason says the job must also leave room for.
+  Amount kept_beside(const Blocker& reason) const {
+    const auto is_named = [&](const std::string& name) {
+      return reason.detail.find(" " + name + " keeps", reason.detail.find("beside")) != std::string::npos;
+    };
+    Amount kept;
+    for (const ReserveSpec& reserve : site_.policy.settings.reserves)
+      kept += is_named(reserve.name) ? amount_of(reserve.maximum, reason.resource) : Amount{};
+    for (const auto& [name, reservation] : site_.policy.accounts.reservations) {
+      if (!is_named(name) || is_over(reservation, site_.now)) continue;
+      kept += amount_of(reservation.resources, reason.resource);
+      for (const Machine& machine : machines_) {
+        if (contains(reservation.nodes, machine.name))
+          kept += amount_of(machine.slots.front().capacity, reason.resource);
+      }
+    }
+    return kept;
   }
 
   bool is_kept_out(const Request& request, const Blocker& reason) const {
     for (const ReserveSpec& reserve : site_.policy.settings.reserves) {
       if (reserve.name != reason.limit) continue;
       const auto is_long = [&](const auto& job) {
-        return !job.facts.time_limit || *job.facts.time_limit > reserve.jobs_under;
+        const Reservation* own = site_.rules->reservation(job.facts.reservation);
+        return !job.facts.time_limit || *job.facts.time_limit > reserve.jobs_under ||
+               (own != nullptr && own->resources.contains(reason.resource));
       };
       return is_long(request) && would_take(reason, amount_of(reserve.maximum, reason.resource), is_long);
     }
@@ -247,9 +288,15 @@ std::string false_reasons(const Site& site) {
 
 std::map<std::string, Amount> counter_totals(const Site& site, ClaimId left_out) {
   std::map<std::string, Amount> held;
+  std::set<std::pair<std::string, std::string>> counted_machines;
   for (const auto& [id, claim] : site.claims) {
     for (const config::Rule& rule : site.rules->rules_for(claim.facts, claim.charged, site.now)) {
-      if (id != left_out) held[rule.counter] += rule.wanted.value_or(Amount{});
+      if (id == left_out) continue;
+      if (rule.resource != "node") held[rule.counter] += rule.wanted.value_or(Amount{});
+      for (const ClaimPart& part : claim.parts) {
+        if (rule.resource == "node" && counted_machines.emplace(rule.counter, part.machine).second)
+          held[rule.counter] += Amount::whole(1);
+      }
     }
   }
   return held;

@@ -1,0 +1,63 @@
+#include "negotiator/scheduler/running/machine_limits.h"
+
+#include <algorithm>
+
+namespace allot::negotiator::scheduling {
+
+int64_t MachineLimit::part_of(const RunningClaim& running) const {
+  const JobFacts& facts = running.claim.facts;
+  const bool counts = cause == Cause::partition_cpus
+                          ? facts.partition == terms->facts.partition
+                          : facts.user != terms->facts.user && (terms->wants_user_alone || running.wants_user_alone);
+  int64_t part = 0;
+  for (const Allocation& allocation : running.allocations) {
+    if (counts && allocation.slot->host == host)
+      part += cause == Cause::partition_cpus ? allocation.want[kCpuColumn] : 1;
+  }
+  return part;
+}
+
+boost::container::static_vector<MachineLimit, 2> broken_machine_limits(const PartitionRequest& terms, const Host& host,
+                                                                       const Amounts& want) {
+  boost::container::static_vector<MachineLimit, 2> broken;
+  const auto test = [&](MachineLimit limit) {
+    for (const SlotState& slot : host.slots) {
+      for (const Tenant& tenant : slot.tenants) limit.excess += limit.part_of(*tenant.running);
+    }
+    if (limit.excess > 0) broken.push_back(limit);
+  };
+  if (terms.most_cpus) test({Cause::partition_cpus, &terms, &host, want[kCpuColumn] - *terms.most_cpus});
+  if (terms.minds_users) test({Cause::other_users, &terms, &host});
+  return broken;
+}
+
+std::vector<RunningClaim*> claims_on(const Host& host) {
+  std::vector<RunningClaim*> claims;
+  for (const SlotState& slot : host.slots) {
+    for (const Tenant& tenant : slot.tenants) claims.push_back(tenant.running);
+  }
+  std::ranges::sort(claims, {},
+                    [](const RunningClaim* running) { return std::pair(running->ends, running->claim.id); });
+  return claims;
+}
+
+WallTime machine_limits_allow(const PartitionRequest& terms, const Host& host, const Amounts& want, WallTime from) {
+  for (MachineLimit limit : broken_machine_limits(terms, host, want)) {
+    for (const RunningClaim* running : claims_on(host)) {
+      if (limit.excess <= 0) break;
+      limit.excess -= limit.part_of(*running);
+      from = std::max(from, running->ends);
+    }
+    if (limit.excess > 0) return kForever;
+  }
+  return from;
+}
+
+bool admits_machines(const Gate& gate, const Allocations& allocations) {
+  const auto is_new = [&](const Allocation& allocation) {
+    return !gate.counter->machines.contains(allocation.slot->host->machine.name);
+  };
+  return Amount::whole(std::ranges::count_if(allocations, is_new)).ticks <= gate.counter->room(gate.maximum);
+}
+
+}  // namespace allot::negotiator::scheduling
