@@ -64,7 +64,7 @@ std::set<ClaimId> Matcher::victims() const {
   return found;
 }
 
-// True if it started a job or preempted for one.
+// True if it started a job, preempted for one, or promoted one past another.
 bool Matcher::pass() {
   full_lines_.clear();
   room_is_coming_ = false;
@@ -85,7 +85,9 @@ bool Matcher::pass() {
     }
     line.pop_back();
     while (promised_to(group) < group.demand.count && preempt_for(group)) decided = true;
-    if (promised_to(group) < group.demand.count) earmark_for(group);
+    const int64_t promotions = full_lines_.contains("all") ? promotions_ : INT64_MAX;
+if (promised_to(group) < group.demand.count) earmark_for(group);
+ decided = decided || promotions_ > promotions;
   }
   for (const ClaimId id : std::exchange(promised_room_, {})) pool_.remove_job(id);
   earmarks_.clear();

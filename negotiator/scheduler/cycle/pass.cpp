@@ -221,7 +221,8 @@ class Pass {
   void earmark_for(Candidate& candidate) {
     Group& group = *candidate.group;
     if (group.promised == group.count || state_.earmarks.has_one_for(group)) return;
-    std::vector<int64_t*> places = places_.of(candidate);
+    const bool was_first = !places_.is_full_overall();
+std::vector<int64_t*> places = places_.of(candidate);
     if (places.empty()) return;
     // Lent cores come back one by one as jobs end, so a pool that is owed some must gather them at once.
     const bool is_owed = candidate.owner->resource_pool != nullptr && candidate.owner->resource_pool->is_owed();
@@ -242,8 +243,12 @@ class Pass {
       for (Candidate& other : group.candidates) {
         if (other.tried_in != state_.context.pass) state_.wait_lists.make_ready(other);
       }
-      if (group.promoted == 0 && state_.order.promotes() && (earmark->start != kForever || settings_.after > Seconds{}))
-        state_.groups.promote(group);
+      if (getenv("DBG")) fmt::print("real t={} earmark {} start={} on {} lanes={}\n", (state_.context.now.time_since_epoch().count()/1000)%100000, group.cluster, earmark->start==kForever?-1:(earmark->start.time_since_epoch().count()/1000)%100000, earmark->parts[0].slot->host->machine.name, places.size());
+if (group.promoted == 0 && state_.order.promotes() && (earmark->start != kForever || settings_.after > Seconds{})) {
+ state_.groups.promote(group);
+ // In another line than the first, it may have moved ahead of jobs that were tried before it.
+ passed_blocked_job_ = passed_blocked_job_ || !was_first;
+}
       std::erase_if(places, [](int64_t* left) { return --*left == 0; });
     }
   }

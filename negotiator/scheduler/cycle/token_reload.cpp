@@ -27,7 +27,7 @@ Settings layout_of(const Policy& policy) {
   Settings settings = policy.settings;
   if (!builds_on_token_limits(policy)) {
     settings.tokens = {
-        .preempting = settings.tokens.preempting, .shares = settings.tokens.shares, .probes = settings.tokens.probes};
+        .preempting = settings.tokens.preempting, .probes = settings.tokens.probes, .shares = settings.tokens.shares};
   }
   for (NodeSpec& node : settings.nodes) node.origin.clear();
   for (PartitionSpec& partition : settings.partitions) partition.origin.clear();

@@ -36,14 +36,19 @@ size_t fill_with_long_jobs(SimulatedPool& pool, std::string_view alices_qos = "r
 
 }  // namespace
 
-TEST_CASE("CRCV: a job has four GPUs and one machine at most, unless it is fully preemptable") {
+TEST_CASE("CRCV: a job has one machine at most, and may have all its GPUs, unless it is fully preemptable") {
   SimulatedPool pool(crcv_site());
   for (const char* qos : {"regular", "day", "short", "htc_quick"}) {
     Job wide = gpu_job("alice", qos);
     wide.machines = 2;
     CHECK_SAYS(pool.site.refusal(wide), "needs 2 machines, and the maximum is 1");
-    CHECK_SAYS(pool.site.refusal(gpu_job("alice", qos, 1, 5)), "needs 5 GPUs, and the maximum is 4");
+
     CHECK_EQ(pool.site.refusal(gpu_job("alice", qos, 1, 4)), "");
+  }
+  for (const char* qos : {"regular", "day", "short"}) {
+    const size_t whole = pool.submit(gpu_job("bob", qos, 1, 8));
+    CHECK_EQ(pool.running_jobs(whole), 1);
+    pool.finish(whole);
   }
   const size_t eight = pool.submit(gpu_job("alice", "preempt", 2, 8));
   CHECK_EQ(pool.running_jobs(eight), 1);  // only one machine has that many
@@ -144,13 +149,13 @@ TEST_CASE("CRCV: fully preemptable jobs have no limits, and count toward no othe
 }
 
 TEST_CASE("CRCV: every other tier preempts a fully preemptable job, which is requeued") {
-  for (const char* qos : {"regular", "day", "short", "htc", "htc_open", "htc_long", "htc_quick"}) {
+  for (const char* qos : {"regular", "day", "short", "htc", "htc_long", "htc_quick"}) {
     CAPTURE(std::string(qos));
     SimulatedPool pool(crcv_site());
     const size_t filler = pool.submit(gpu_job("alice", "preempt", 18, 4));
     const int before = pool.running_jobs(filler);
     CHECK_EQ(pool.running_jobs(pool.submit(gpu_job("bob", "preempt", 1, 4))), 0);
-    // More jobs than the GPUs that the reserve has kept idle.
+
     const bool old = std::string_view(qos).starts_with("htc");
     CHECK_GE(pool.running_jobs(pool.submit(gpu_job("carol", qos, old ? 1 : 5))), old ? 1 : 5);
     CHECK_GE(pool.submissions[filler].preemptions, 1);
@@ -159,17 +164,17 @@ TEST_CASE("CRCV: every other tier preempts a fully preemptable job, which is req
   }
 }
 
-TEST_CASE("CRCV: the short partition has the old GPUs, and its default job has one for three hours") {
+TEST_CASE("CRCV: the short partition has the old GPUs, and its default job runs on with up to two") {
   SimulatedPool pool(crcv_site());
   const size_t plain = pool.submit({.partition = "htc", .resources = "cpu:1,gres/gpu:1"});
   const Claim claim = pool.running.begin()->second.claim;
   CHECK(claim.charged.contains("gres/gpu:titan"));
-  CHECK(claim.facts.time_limit == 3h);
-  CHECK_SAYS(pool.site.refusal(gpu_job("alice", "htc", 1, 1, 3h + 1s)), "MaxWall");
-  CHECK_SAYS(pool.site.refusal(gpu_job("alice", "htc", 1, 2)), "MaxTRESPerJob");
+  CHECK_FALSE(claim.facts.time_limit);
+  CHECK_EQ(pool.site.refusal(gpu_job("alice", "htc", 1, 2)), "");
+  CHECK_SAYS(pool.site.refusal(gpu_job("alice", "htc", 1, 3)), "MaxTRESPerJob");
   CHECK_NE(pool.site.refusal({.qos = "regular", .partition = "htc"}), "");
-  pool.pass(3h);
-  CHECK_EQ(pool.running_jobs(plain), 0);
+  pool.pass(30h);
+  CHECK_EQ(pool.running_jobs(plain), 1);
 }
 
 TEST_CASE("CRCV: a user has half of the short partition, one job of a day, and more jobs of half an hour") {
@@ -184,16 +189,15 @@ TEST_CASE("CRCV: a user has half of the short partition, one job of a day, and m
   CHECK_NE(pool.site.refusal(gpu_job("alice", "htc_quick", 1, 1, 31min)), "");
 }
 
-TEST_CASE(
-    "CRCV: an open-ended job of two GPUs in the short partition is preemptable after three hours, and a day job there "
-    "never") {
+TEST_CASE("CRCV: a default job in the short partition is preemptable after three hours, and a day job there never") {
   SimulatedPool pool(crcv_site());
-  CHECK_NE(pool.site.refusal(gpu_job("alice", "htc_open", 1, 3)), "");
-  pool.submit(gpu_job("alice", "htc_open", 4, 2));
-  pool.submit(gpu_job("bob", "htc_open", 3, 2));
+  pool.submit(gpu_job("alice", "htc", 4, 2));
+  pool.submit(gpu_job("bob", "htc", 3, 2));
   const size_t safe = pool.submit(gpu_job("carol", "htc_long"));
   pool.submit(gpu_job("dave", "htc_long"));
-  const size_t newcomer = pool.submit(gpu_job("carol", "htc"));
+  REQUIRE_EQ(pool.site.run("sacctmgr add user erin Account=crcv Partition=htc QOS=htc"), "");
+  pool.reload();
+  const size_t newcomer = pool.submit(gpu_job("erin", "htc"));
   pool.pass(3h - 1s);
   CHECK_EQ(pool.running_jobs(newcomer), 0);
   pool.pass(2s);
@@ -211,6 +215,14 @@ TEST_CASE("CRCV: fast GPUs are kept for short jobs, which need no special QoS bu
   CHECK(pool.reason(endless).kind == BlockKind::reserved);
   CHECK_EQ(pool.running_jobs(pool.submit(gpu_job("dave", "regular", 1, 1, 4h))), 1);
   CHECK_EQ(pool.running_jobs(pool.submit(gpu_job("dave", "short"))), 1);
+}
+
+TEST_CASE("CRCV: long jobs that need no GPU cannot make the reserve useless, and preemptable jobs may fill it") {
+  SimulatedPool pool(crcv_site());
+  pool.submit({.user = "alice", .qos = "regular", .partition = "hpc", .resources = "cpu:8,mem:64G", .count = 100});
+  const size_t filler = pool.submit(gpu_job("carol", "preempt", 72));
+  CHECK_EQ(pool.running_jobs(filler), 16 + 16);
+  CHECK_EQ(pool.running_jobs(pool.submit(gpu_job("bob", "short", 2))), 2);
 }
 
 TEST_CASE("CRCV: the reserve grows as short jobs wait, up to eight GPUs") {

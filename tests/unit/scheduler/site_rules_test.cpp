@@ -98,9 +98,10 @@ TEST_CASE("with PreemptMode=within a job preempts one of a lower priority, once 
   Site site(kByQos + "NodeName=n1 CPUs=1 RealMemory=8G");
   site.add(Entity::qos, "day", "PreemptMode=within,requeue PreemptExemptTime=1-00:00:00");
   const auto low = site.submit({.qos = "day", .priority = -5});
-  site.submit({.user = "carol", .qos = "day", .priority = -5});
-  site.wait(25h);
-  CHECK(site.victims.empty());
+  const auto equal = site.submit({.user = "carol", .qos = "day", .priority = -5});
+ site.wait(25h);
+ CHECK(site.victims.empty());
+ site.remove(equal);
   const auto high = site.submit({.user = "bob", .qos = "day"});
   site.release_victims();
   CHECK(site.running(high) == 1);

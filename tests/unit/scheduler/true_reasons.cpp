@@ -138,7 +138,7 @@ class ReasonCheck {
     for (Machine machine : machines_) {
       const Tres& left = left_.at(machine.name);
       if (request.exclusive && left != machine.slots.front().capacity) continue;
-      if (!limit.empty() && is_kept_off(request, machine)) continue;
+      if (!limit.empty() && suits(request, machine) && is_kept_off(request, machine)) return true;
       machine.slots.front().capacity = left;
       if (is_open(machine) && suits(request, machine) && !hardware_mismatch(request, machine) &&
           !may_be_too_much(request, left)) {
