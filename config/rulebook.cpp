@@ -73,9 +73,10 @@ struct Rulebook::Index {
 Rulebook::Rulebook(Policy policy, const std::vector<Machine>& machines, const Tres& issued)
     : index_(std::make_unique<Index>(std::move(policy), machines, issued)) {
   const Settings& settings = this->policy().settings;
-  const std::string resource = "cpu";
+  // As in HTCondor, quotas are in units of SLOT_WEIGHT.
+  const std::string resource = index_->slot_weight ? "billing" : "cpu";
   const Amount whole =
-      settings.group_quotas.empty() ? Amount{} : amount_of(capacity_within(settings, machines, {}), resource);
+      settings.group_quotas.empty() ? Amount{} : saturated_amount(billing("", capacity_within(settings, machines, {})));
   index_->shared = config::shared_resources(settings, resource, whole);
   const std::vector<Amount> quotas = quotas_within(settings, whole);
   for (size_t i = 0; i < quotas.size(); ++i) {

@@ -106,7 +106,8 @@ void read_limit_option(Loading& loading, const Assignment& assignment) {
   if (token_limit(loading.settings(), *name) == nullptr) {
     loading.warn(macro.origin, fmt::format("{} has no effect without {}_LIMIT", macro.name, to_upper(*name)));
   } else if (loading.settings().preemption.type == PreemptType::none && !tokens.shares.contains(*name)) {
-    loading.warn(macro.origin, macro.name + fmt::format(" has no effect without a PreemptType or {}_LIMIT_SHARES", to_upper(*name)));
+    loading.warn(macro.origin,
+                 macro.name + fmt::format(" has no effect without a PreemptType or {}_LIMIT_SHARES", to_upper(*name)));
   }
 }
 

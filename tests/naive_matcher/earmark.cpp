@@ -47,9 +47,9 @@ WallTime next_chance(const Pool& pool, const Group& group, const Limits& limits,
 
 Limits limits_at(const Pool& pool, const Placement& placement, WallTime now, WallTime start) {
   Limits limits = machine_limits(pool, placement);
- for (Limit& limit : rule_limits(pool, *placement.way)) {
- if (limit.kind == Limit::Kind::token) limits.push_back(std::move(limit));
-}
+  for (Limit& limit : rule_limits(pool, *placement.way)) {
+    if (limit.kind == Limit::Kind::token) limits.push_back(std::move(limit));
+  }
   for (Limit& limit : set_aside_limits(pool, placement, now, start)) limits.push_back(std::move(limit));
   return limits;
 }
@@ -105,8 +105,7 @@ std::optional<Earmark> Earmark::plan(const Pool& pool, Group& group, WallTime no
       earmark.needs_[limit.name] = limit.wanted;
     }
   }
-  if (getenv("DBG")) printf("naive t=%ld earmark %ld start=%ld on %s\n", (now.time_since_epoch().count()/1000)%100000, group.demand.cluster, earmark.start_==kNever?-1:(earmark.start_.time_since_epoch().count()/1000)%100000, pool.nodes()[best->node].machine.name.c_str());
-return earmark;
+  return earmark;
 }
 
 bool Earmark::is_delayed_by(const Limits& limits, WallTime ends) const {

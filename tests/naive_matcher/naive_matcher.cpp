@@ -86,8 +86,8 @@ bool Matcher::pass() {
     line.pop_back();
     while (promised_to(group) < group.demand.count && preempt_for(group)) decided = true;
     const int64_t promotions = full_lines_.contains("all") ? promotions_ : INT64_MAX;
-if (promised_to(group) < group.demand.count) earmark_for(group);
- decided = decided || promotions_ > promotions;
+    if (promised_to(group) < group.demand.count) earmark_for(group);
+    decided = decided || promotions_ > promotions;
   }
   for (const ClaimId id : std::exchange(promised_room_, {})) pool_.remove_job(id);
   earmarks_.clear();

@@ -155,7 +155,7 @@ class Pass {
       has_barred_ = true;
       for (const Fit& fit : candidate.terms->match->fits) fit.kind->barred_in = state_.context.pass;
     }
-    if (earmarking_ && candidate.contending.list() != nullptr) earmark_for(candidate);
+    if (candidate.contending.list() != nullptr) earmark_for(candidate);
   }
 
   void grant(Candidate& candidate, const Allocations& allocations, ChargesPtr charges) {
@@ -222,7 +222,7 @@ class Pass {
     Group& group = *candidate.group;
     if (group.promised == group.count || state_.earmarks.has_one_for(group)) return;
     const bool was_first = !places_.is_full_overall();
-std::vector<int64_t*> places = places_.of(candidate);
+    std::vector<int64_t*> places = places_.of(candidate);
     if (places.empty()) return;
     // Lent cores come back one by one as jobs end, so a pool that is owed some must gather them at once.
     const bool is_owed = candidate.owner->resource_pool != nullptr && candidate.owner->resource_pool->is_owed();
@@ -243,12 +243,12 @@ std::vector<int64_t*> places = places_.of(candidate);
       for (Candidate& other : group.candidates) {
         if (other.tried_in != state_.context.pass) state_.wait_lists.make_ready(other);
       }
-      if (getenv("DBG")) fmt::print("real t={} earmark {} start={} on {} lanes={}\n", (state_.context.now.time_since_epoch().count()/1000)%100000, group.cluster, earmark->start==kForever?-1:(earmark->start.time_since_epoch().count()/1000)%100000, earmark->parts[0].slot->host->machine.name, places.size());
-if (group.promoted == 0 && state_.order.promotes() && (earmark->start != kForever || settings_.after > Seconds{})) {
- state_.groups.promote(group);
- // In another line than the first, it may have moved ahead of jobs that were tried before it.
- passed_blocked_job_ = passed_blocked_job_ || !was_first;
-}
+      if (group.promoted == 0 && state_.order.promotes() &&
+          (earmark->start != kForever || settings_.after > Seconds{})) {
+        state_.groups.promote(group);
+        // In another line than the first, it may have moved ahead of jobs that were tried before it.
+        passed_blocked_job_ = passed_blocked_job_ || !was_first;
+      }
       std::erase_if(places, [](int64_t* left) { return --*left == 0; });
     }
   }

@@ -252,8 +252,8 @@ class PreemptionSearch {
       return order;
     }
     if (victim.ground == Ground::resource_pool) {
-      order.detail =
-          fmt::format("preempted to give resource pool {} its guaranteed cores, for {}", state_.guarantees.of(own.resource_pool).name, whose);
+      order.detail = fmt::format("preempted to give resource pool {} its guaranteed cores, for {}",
+                                 state_.guarantees.of(own.resource_pool).name, whose);
       return order;
     }
     if (state_.preemption.mode_as_victim(facts) == PreemptMode::cancel) order.cause = EndCause::preempted_for_good;

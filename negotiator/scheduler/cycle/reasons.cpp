@@ -98,9 +98,14 @@ Blocker blocker_for(const SchedulerState& state, const Candidate& candidate, con
     case Cause::token_fenced:
       return earmarked_token(block.gate);
     case Cause::partition_cpus:
-      return partition_limit(state, candidate, "MaxCPUsPerNode", fmt::format("the jobs of partition {} may hold {} CPUs of a machine (MaxCPUsPerNode), which keeps it off machines that have room", candidate.terms->facts.partition, to_string(Amount{candidate.terms->most_cpus.value_or(0)})));
+      return partition_limit(
+          state, candidate, "MaxCPUsPerNode",
+          fmt::format("the jobs of partition {} may hold {} CPUs of a machine (MaxCPUsPerNode), which keeps it off "
+                      "machines that have room",
+                      candidate.terms->facts.partition, to_string(Amount{candidate.terms->most_cpus.value_or(0)})));
     case Cause::other_users:
-      return partition_limit(state, candidate, "ExclusiveUser", "ExclusiveUser keeps it off machines that have room, since they run another user's jobs");
+      return partition_limit(state, candidate, "ExclusiveUser",
+                             "ExclusiveUser keeps it off machines that have room, since they run another user's jobs");
     case Cause::fenced:
       return plain_blocker(BlockKind::priority, "Priority",
                            "the room that it would fit in is kept for a job ahead of it");

@@ -212,7 +212,7 @@ TEST_CASE("reservations may not overlap, or keep more than there is") {
   CHECK_EQ(join(site.store().reservations.at("one").nodes), "n3");
   CHECK_SAYS(site.reserve("Name=a Duration+=1", EditVerb::modify), "overlap reservation alice_1");
   CHECK_SAYS(reserve("StartTime=now Nodes=n9"), "no machine 'n9'");
-  CHECK_SAYS(reserve("StartTime=now Nodes=n4 Flags=DAILY"), "'DAILY' is not a flag");
+  CHECK_SAYS(reserve("StartTime=now Nodes=n4 Flags=FLEX"), "'FLEX' is not a flag");
   CHECK_SAYS(reserve("StartTime=now"), "say what to reserve");
   REQUIRE_EQ(reserve("Name=float StartTime=now+5hours Nodes=n4 Flags=TIME_FLOAT"), "");
   CHECK(site.store().reservations.at("float").floats_ahead == 5h);

@@ -15,11 +15,15 @@ constexpr int kStepsOfASeed = 90;
 
 std::map<std::string, Amount> recount(const SimulatedPool& pool) {
   std::map<std::string, Amount> totals;
+  std::map<std::string, std::set<std::string>> machines;
   for (const auto& [id, job] : pool.running) {
     std::set<std::string> charged{""};
     for (const config::Rule& rule : pool.site.rules->rules_for(job.claim.facts, job.claim.charged, pool.site.now)) {
-      if (rule.stage == config::Stage::running && charged.insert(rule.counter).second)
-        totals[rule.counter] += rule.wanted.value_or(Amount{});
+      if (rule.stage != config::Stage::running || !charged.insert(rule.counter).second) continue;
+      totals[rule.counter] += rule.wanted.value_or(Amount{});
+      if (rule.resource != "node" || rule.counter.find("Mins|") != std::string::npos) continue;
+      for (const ClaimPart& part : job.claim.parts) machines[rule.counter].insert(part.machine);
+      totals[rule.counter] = Amount::whole(std::ssize(machines[rule.counter]));
     }
   }
   for (auto entry : pool.usage) {
@@ -71,9 +75,14 @@ class GrantJudge {
     };
     Amount total = size_of(claim_);
     if (total == Amount{}) return;
+    std::set<std::string> machines;
+    for (const ClaimPart& part : claim_.parts) machines.insert(part.machine);
     for (const auto& [id, other] : pool_.running) {
-      if (counts(other.claim.facts)) total += size_of(other.claim);
+      if (!counts(other.claim.facts)) continue;
+      total += size_of(other.claim);
+      for (const ClaimPart& part : other.claim.parts) machines.insert(part.machine);
     }
+    if (resource == "node") total = Amount::whole(std::ssize(machines));
     CAPTURE(resource);
     REQUIRE_LE(total.ticks, maximum.ticks);
   }

@@ -99,9 +99,9 @@ TEST_CASE("with PreemptMode=within a job preempts one of a lower priority, once 
   site.add(Entity::qos, "day", "PreemptMode=within,requeue PreemptExemptTime=1-00:00:00");
   const auto low = site.submit({.qos = "day", .priority = -5});
   const auto equal = site.submit({.user = "carol", .qos = "day", .priority = -5});
- site.wait(25h);
- CHECK(site.victims.empty());
- site.remove(equal);
+  site.wait(25h);
+  CHECK(site.victims.empty());
+  site.remove(equal);
   const auto high = site.submit({.user = "bob", .qos = "day"});
   site.release_victims();
   CHECK(site.running(high) == 1);
