@@ -13,9 +13,9 @@ Result<LoadedSettings> settings_of(Configuration configuration, std::string sour
   Loading loading(std::move(configuration));
   loading.settings().source = std::move(source);
   if (loading.has_faults()) return std::move(loading).finish();
-  for (const auto step : {read_pool_keys, read_hook_keys, read_token_keys, read_quota_keys, read_machine_keys,
-                          read_node_records, read_resource_keys, read_partition_records, read_limit_records,
-                          report_uncounted_resources, report_unknown_licences, report_unused_keys})
+  for (const auto step : {read_pool_keys, read_hook_keys, read_token_keys, read_denial_keys, read_quota_keys,
+                          read_machine_keys, read_node_records, read_resource_keys, read_partition_records,
+                          read_limit_records, report_uncounted_resources, report_unknown_licences, report_unused_keys})
     step(loading);
   return std::move(loading).finish();
 }
@@ -29,7 +29,8 @@ Settings default_settings() {
       .claim_lease = minutes{40},
       .kill_wait = Seconds{30},
       .cluster_name = "allot",
-      .tokens = {.probe_interval = minutes{1}},
+      .tokens = {.probe_interval = minutes{1},
+                 .denials = {.first_pause = Seconds{30}, .longest_pause = minutes{30}, .retries = 50}},
       .priority = {.half_life = days{7}, .max_age = days{7}},
       .earmark = {.after = minutes{10}, .depth = 1},
       .accounting = {.tracks_all = true},

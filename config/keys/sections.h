@@ -13,6 +13,8 @@ void read_hook_keys(Loading& loading);
 void read_token_keys(Loading& loading);
 // GROUP_NAMES, and the quota of each.
 void read_quota_keys(Loading& loading);
+// NAME_LIMIT_DENIED_CODES and its relatives.
+void read_denial_keys(Loading& loading);
 // NUM_CPUS, MACHINE_RESOURCE_x, STARTD_ATTRS and the rest of a machine's shape.
 void read_machine_keys(Loading& loading);
 // NodeName and DownNodes.

@@ -61,14 +61,7 @@ Verdict judge_choices(const Rulebook& rules, const Request& request, const Appli
 void warn_of_mistyped_tokens(const Settings& settings, Admission& admission) {
   Tres named;
   for (const Tres* tokens : token_choices(admission.request)) named.insert(tokens->begin(), tokens->end());
-  for (const auto& [resource, amount] : named) {
-    const std::string name = resource.substr(kTokenPrefix.size());
-    const bool has_group =
-        name.find('.') != std::string::npos && settings.tokens.group_defaults.contains(name.substr(0, name.find('.')));
-    if (has_group || settings.tokens.limits.contains(name)) continue;
-    if (const auto near = nearest_word(name, names_in(settings.tokens.limits)))
-      admission.warnings.push_back(fmt::format("no limit is named '{}'; did you mean {}?", name, *near));
-  }
+  std::ranges::move(mistyped_token_warnings(settings, named), std::back_inserter(admission.warnings));
 }
 
 void settle_accounting_group(const Rulebook& rules, Admission& admission) {
@@ -105,6 +98,19 @@ Result<std::vector<std::string>> fill_in_facts(const Rulebook& rules, const Appl
 }
 
 }  // namespace
+
+std::vector<std::string> mistyped_token_warnings(const Settings& settings, const Tres& tokens) {
+  std::vector<std::string> warnings;
+  for (const auto& [resource, amount] : tokens) {
+    const std::string name = resource.substr(kTokenPrefix.size());
+    const bool has_group =
+        name.find('.') != std::string::npos && settings.tokens.group_defaults.contains(name.substr(0, name.find('.')));
+    if (has_group || settings.tokens.limits.contains(name)) continue;
+    if (const auto near = nearest_word(name, names_in(settings.tokens.limits)))
+      warnings.push_back(fmt::format("no limit is named '{}'; did you mean {}?", name, *near));
+  }
+  return warnings;
+}
 
 Admission admit(const Rulebook& rules, const Application& application, WallTime now) {
   Admission admission{.request = application.request};

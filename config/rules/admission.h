@@ -32,6 +32,9 @@ struct Admission {
   std::vector<std::string> warnings;
 };
 
+// One for each token whose name is no limit's, but is close to one.
+std::vector<std::string> mistyped_token_warnings(const Settings& settings, const Tres& tokens);
+
 // Checks access to the account, QoS, partitions, template and reservation, and every cap that refuses a job alone.
 // Admitting its own result again, under the same policy, gives the same result.
 Admission admit(const Rulebook& rules, const Application& application, WallTime now);

@@ -28,6 +28,7 @@ class AgentSessions {
   void handle(const std::string& name, const RenewLease& request) { pool_.fleet.on_renew(name, request); }
   void handle(const std::string& name, const ClaimEnded& ended) { pool_.claims.on_ended(name, ended); }
   void handle(const std::string& name, ClaimProgress progress) { pool_.claims.on_progress(name, std::move(progress)); }
+  void handle(const std::string& name, const ClaimRecorded& report) { pool_.claims.on_recorded(name, report); }
   void handle(const std::string& name, const DrainSelf& drain);
   void handle(const std::string& name, const SignOff& sign_off);
 

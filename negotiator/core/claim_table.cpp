@@ -164,15 +164,65 @@ void ClaimTable::on_signal(const std::string& submitter, const SignalClaim& requ
   if (const Entry* entry = find_accepted(submitter, request.claim)) to_agents(*entry, {request});
 }
 
-void ClaimTable::on_amend(const std::string& submitter, const AmendClaim& change) {
-  if (Entry* entry = find_accepted(submitter, change.claim)) amend(*entry, change);
+void ClaimTable::on_amend(const std::string& submitter, const AmendClaim& change, Tres granted) {
+  Entry* entry = find_accepted(submitter, change.claim);
+  if (entry == nullptr) return;
+  entry->granted = std::move(granted);
+  amend(*entry, change);
+}
+
+void ClaimTable::charge(const Entry& entry) {
+  scheduler_.hold(scheduler_.with_more_tokens(entry.claim, entry.granted), now_.wall);
 }
 
 void ClaimTable::amend(Entry& entry, const AmendClaim& change) {
-  apply_change(entry.claim, change);
-  if (entry.charged) scheduler_.hold(entry.claim, now_.wall);
+  const Claim before = entry.claim;
+  const bool is_news = apply_change(entry.claim, change);
+  if (entry.charged) charge(entry);
   if (entry.charged && entry.stop) scheduler_.mark_stopping(entry.claim.id);
-  to_agents(entry, {change});
+  if (is_news) to_agents(entry, {amendment(before, entry.claim)});
+}
+
+void ClaimTable::update_queue(const Entry& entry) {
+  if (submitters_.is_synced(entry.claim.submitter))
+    outbox_.to_submitter(entry.claim.submitter, {amendment(entry.claim, entry.claim)});
+}
+
+const Claim* ClaimTable::find_running(const std::string& submitter, ClaimId id) {
+  const Entry* entry = find_accepted(submitter, id);
+  return entry != nullptr && entry->charged ? &entry->claim : nullptr;
+}
+
+void ClaimTable::set_granted(ClaimId id, Tres granted) {
+  Entry* entry = find(id);
+  if (entry == nullptr) return;
+  entry->granted = std::move(granted);
+  if (entry->charged) charge(*entry);
+}
+
+void ClaimTable::on_recorded(const std::string& machine, const ClaimRecorded& report) {
+  Entry* entry = find(report.claim);
+  if (entry != nullptr && entry->alive_on.contains(machine)) entry->recorded[machine] = report.revision;
+}
+
+std::vector<std::string> ClaimTable::machines_behind(ClaimId id, int64_t revision) const {
+  const Entry& entry = entries_.at(id);
+  std::vector<std::string> machines;
+  std::ranges::copy_if(entry.alive_on, std::back_inserter(machines), [&](const std::string& machine) {
+    const auto found = entry.recorded.find(machine);
+    return found == entry.recorded.end() || found->second < revision;
+  });
+  return machines;
+}
+
+std::vector<std::string> ClaimTable::machines_too_old(ClaimId id) const {
+  const Entry& entry = entries_.at(id);
+  std::vector<std::string> machines;
+  std::ranges::copy_if(entry.alive_on, std::back_inserter(machines), [&](const std::string& machine) {
+    const auto found = entry.recorded.find(machine);
+    return old_agents_.contains(machine) || (found != entry.recorded.end() && !found->second);
+  });
+  return machines;
 }
 
 void ClaimTable::on_settled(const std::string& submitter, ClaimId id) {
@@ -212,6 +262,7 @@ void ClaimTable::on_submitter_snapshot(const std::string& submitter, const Submi
     Entry* entry = find_accepted(submitter, claim.id);
     if (entry == nullptr) continue;
     if (const auto change = change_toward(entry->claim, claim)) amend(*entry, *change);
+    if (entry->claim.revision > claim.revision) update_queue(*entry);
   }
   for (const StopClaim& request : snapshot.stops) on_stop(submitter, request);
   for (auto& [id, entry] : entries_) {
@@ -223,6 +274,8 @@ void ClaimTable::on_submitter_snapshot(const std::string& submitter, const Submi
 
 void ClaimTable::on_agent_snapshot(const std::string& machine, const AgentSnapshot& snapshot) {
   records_whole_since_[machine] = snapshot.whole_for ? now_.wall - *snapshot.whole_for : WallTime{};
+  old_agents_.erase(machine);
+  if (!snapshot.records_revisions) old_agents_.insert(machine);
   // First, so that adopt() does not count this machine's part as gone.
   std::set<ClaimId> listed;
   for (const HeldClaim& held : snapshot.claims) {
@@ -233,6 +286,11 @@ void ClaimTable::on_agent_snapshot(const std::string& machine, const AgentSnapsh
     if (!has_part_on(entry.claim, machine)) continue;
     const bool given_up = known ? !entry.alive_on.contains(machine) : submitters_.has_reported(claim.submitter);
     if (given_up && !held.outcome) entry.stop = kill_unowned(claim.id);
+    if (claim.revision > entry.claim.revision) {
+      amend(entry, amendment(entry.claim, claim));
+      update_queue(entry);
+    }
+    entry.recorded[machine] = held.recorded;
     mark_alive(entry, machine);
     listed.insert(claim.id);
   }
@@ -304,7 +362,7 @@ void ClaimTable::drain_accused() {
 
 void ClaimTable::review(Entry& entry) {
   const bool alive = !entry.alive_on.empty();
-  if (alive && !entry.charged) scheduler_.hold(entry.claim, now_.wall);
+  if (alive && !entry.charged) charge(entry);
   int64_t joules = 0;
   for (const auto& part : entry.joules) joules += part.second;
   if (!alive && entry.charged) scheduler_.release(entry.claim.id, now_.wall, joules);

@@ -27,7 +27,8 @@ class ClaimTable {
   void on_decline(const std::string& submitter, const Decline& decline);
   void on_stop(const std::string& submitter, const StopClaim& request);
   void on_signal(const std::string& submitter, const SignalClaim& request);
-  void on_amend(const std::string& submitter, const AmendClaim& change);
+  // `granted` is what stays granted to the claim beyond the change.
+  void on_amend(const std::string& submitter, const AmendClaim& change, Tres granted);
   void on_settled(const std::string& submitter, ClaimId id);
   void on_submitter_snapshot(const std::string& submitter, const SubmitterSnapshot& snapshot);
   // Its unanswered offers are void: no reply outlives its session, so none of them can start.
@@ -36,8 +37,17 @@ class ClaimTable {
   void on_agent_snapshot(const std::string& machine, const AgentSnapshot& snapshot);
   void on_ended(const std::string& machine, const ClaimEnded& report);
   void on_progress(const std::string& machine, ClaimProgress report);
+  void on_recorded(const std::string& machine, const ClaimRecorded& report);
   // Nothing is alive there any more.
   void on_machine_lost(const std::string& machine, const std::string& why);
+
+  // Null unless it is that submit daemon's, and may be alive.
+  const Claim* find_running(const std::string& submitter, ClaimId id);
+  // Tokens that it is charged beside its own, until its submit daemon adds them.
+  void set_granted(ClaimId id, Tres granted);
+  // The machines on which it may be alive that do not have this revision on record, and those that never will.
+  std::vector<std::string> machines_behind(ClaimId id, int64_t revision) const;
+  std::vector<std::string> machines_too_old(ClaimId id) const;
 
   // The submit daemon that has kept an offer waiting longest, and since when.
   std::optional<std::pair<BootTime, std::string>> oldest_offer() const;
@@ -55,6 +65,8 @@ class ClaimTable {
     std::map<std::string, int64_t> joules;  // by machine, of the parts that have ended
     std::optional<StopClaim> stop;
     bool charged = false;
+    Tres granted;
+    std::map<std::string, std::optional<int64_t>> recorded;  // by machine, as in HeldClaim
   };
 
   Entry* find(ClaimId id);
@@ -67,7 +79,10 @@ class ClaimTable {
   void drain_accused();
   // Charges the claim if it may be alive; otherwise frees it and reports its end.
   void review(Entry& entry);
+  void charge(const Entry& entry);
   void amend(Entry& entry, const AmendClaim& change);
+  // Only a queue that was put back from a backup can be behind the pool.
+  void update_queue(const Entry& entry);
   void to_agents(const Entry& entry, const ToAgent& message);
   void withdraw(ClaimId id);
   Outcome outcome_now(EndCause cause, std::string detail) const;
@@ -84,6 +99,7 @@ class ClaimTable {
   std::set<ClaimId> offers_;  // ids grow with time, so the first is the oldest
   std::map<std::string, std::set<ClaimId>> by_machine_;
   std::map<std::string, WallTime> records_whole_since_;  // by machine
+  std::set<std::string> old_agents_;                     // those that record no revisions
 };
 
 }  // namespace allot::negotiator

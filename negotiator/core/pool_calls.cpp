@@ -4,6 +4,7 @@
 
 #include "negotiator/core/machine_actions.h"
 #include "negotiator/core/well_formed.h"
+#include "schema/base/text.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/request_check.h"
 #include "schema/wire/answer.h"
@@ -91,6 +92,27 @@ void handle(const Asked& asked, const ExplainDemand& query) {
   asked.answer(explanation);
 }
 
+void handle(const Asked& asked, const ExplainWants& query) {
+  const PoolState& pool = asked.pool;
+  Explanation explanation{.blockers = pool.scheduler.token_blockers(query.claim, pool.now.wall)};
+  if (const auto why = pool.why_not_granting())
+    explanation.blockers.insert(explanation.blockers.begin(), pool_blocker(*why));
+  if (const auto machines = pool.token_grants.awaited_machines(query.claim); !machines.empty()) {
+    explanation.blockers.push_back(
+        pool_blocker(fmt::format("the tokens are granted, but {} has not yet recorded that", join(machines, ", "))));
+  }
+  asked.answer(explanation);
+}
+
+// A submit daemon forwards the calls that it does not know.
+void handle(const Asked& asked, const TakeTokens&) {
+  asked.deny(
+      {fmt::format("submit daemon {} is of release 0.1.0, so its running jobs can give tokens back but take none; "
+                   "upgrade it, or ask for the tokens when the job is submitted",
+                   asked.reply_to.submitter),
+       false, RefusalCause::old_submit_daemon});
+}
+
 void handle(const Asked& asked, const ListMachines&) {
   MachineList list{asked.pool.fleet.statuses()};
   std::map<std::string, MachineStatus*> by_name;
@@ -171,7 +193,7 @@ constexpr std::array kMethods{
     method<GetPolicy>(),         method<ListSlots>(),     method<ListPriorities>(), method<ListShares>(),
     method<ListResourcePools>(), method<EditAccounts>(),  method<ListLimits>(),     method<ExplainDemand>(),
     method<ListMachines>(),      method<ListPoolJobs>(),  method<GetHealth>(),      method<ActOnMachines>(),
-    method<Reconfigure>(),       method<EditPartition>(),
+    method<Reconfigure>(),       method<EditPartition>(), method<ExplainWants>(),   method<TakeTokens>(),
 };
 
 }  // namespace

@@ -79,9 +79,11 @@ bool PoolState::decide() {
   if (kinds_untold && now.boot >= kinds_due) tell_kinds();
   // Either side alone knows of every process that may be alive: the queues, or the machines.
   if (!resynchronised) resynchronised = submitters.awaited().empty() || fleet.all_accounted_for();
+  token_grants.review();
   if (why_not_granting()) return false;
 
   Decisions decisions = scheduler.cycle(now.wall);
+  token_grants.on_verdicts(decisions.tokens);
   for (Grant& grant : decisions.grants) claims.offer(std::move(grant));
   for (const StopClaim& victim : decisions.victims) claims.stop(victim);
   for (ChangedReason& reason : decisions.reasons) {

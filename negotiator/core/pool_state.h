@@ -7,6 +7,7 @@
 
 #include "negotiator/core/claim_table.h"
 #include "negotiator/core/licences/probes.h"
+#include "negotiator/core/licences/token_grants.h"
 #include "negotiator/core/roll_call.h"
 #include "negotiator/core/submit_counts.h"
 #include "schema/resources/blocker_text.h"
@@ -45,6 +46,7 @@ struct PoolState {
   Fleet fleet;
   Submitters submitters;
   ClaimTable claims;
+  TokenGrants token_grants{outbox, scheduler, fleet, claims};
   SubmitCounts counts;
   Probes probes;
   RollCall roll_call;

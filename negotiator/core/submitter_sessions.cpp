@@ -35,6 +35,7 @@ void SubmitterSessions::on_opened(const std::string& name) {
 void SubmitterSessions::on_closed(const std::string& name) {
   pool_.outbox.discard_for_submitter(name);
   if (!pool_.submitters.session(name)) return;
+  pool_.token_grants.on_submitter_closed(name);
   pool_.claims.on_submitter_closed(name);
   pool_.submitters.on_closed(name);
   partial_snapshots_.erase(name);

@@ -36,7 +36,11 @@ class SubmitterSessions {
   void handle(const std::string& name, const Decline& decline);
   void handle(const std::string& name, const StopClaim& stop) { pool_.claims.on_stop(name, stop); }
   void handle(const std::string& name, const SignalClaim& signal) { pool_.claims.on_signal(name, signal); }
-  void handle(const std::string& name, const AmendClaim& change) { pool_.claims.on_amend(name, change); }
+  void handle(const std::string& name, const AmendClaim& change) { pool_.token_grants.on_amend(name, change); }
+  void handle(const std::string& name, WantTokens request) {
+    pool_.token_grants.on_want(name, std::move(request), pool_.why_not_granting());
+  }
+  void handle(const std::string& name, const DropWant& drop) { pool_.token_grants.on_drop(name, drop); }
   void handle(const std::string& name, const ClaimSettled& settled) { pool_.claims.on_settled(name, settled.claim); }
   void handle(const std::string& name, const UsageRecord& record) { pool_.submitters.on_usage(name, record); }
   void handle(const std::string& name, const QueuedCount& count) { pool_.counts.on_count(name, count, pool_.now.wall); }

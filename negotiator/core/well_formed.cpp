@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "schema/resources/amount.h"
 #include "schema/resources/request_check.h"
 
 namespace allot::negotiator {
@@ -31,6 +32,16 @@ bool sound(const Claim& claim) {
 
 bool sound(const HeldClaim& held) {
   return sound(held.claim);
+}
+bool sound(const AmendClaim& change) {
+  return sound(change.charged);
+}
+bool sound(const WantTokens& want) {
+  const auto are_tokens = [](const Tres& tres) {
+    return sound(tres) &&
+           std::ranges::all_of(tres, [](const auto& entry) { return entry.first.starts_with(kTokenPrefix); });
+  };
+  return are_tokens(want.tokens) && std::ranges::all_of(want.pinned, are_tokens, &TokenShare::tokens);
 }
 bool sound(const QueuedCount& queued) {
   return is_count(queued.count);

@@ -105,7 +105,7 @@ void Scheduler::withdraw_want(ClaimId claim, uint64_t id) {
 }
 
 Claim Scheduler::with_more_tokens(const Claim& claim, const Tres& more) const {
-  return config::with_more_tokens(*state_->context.rules, claim, more);
+  return more.empty() ? claim : config::with_more_tokens(*state_->context.rules, claim, more);
 }
 
 std::vector<Blocker> Scheduler::token_blockers(ClaimId claim, WallTime now) const {

@@ -69,6 +69,7 @@ enum Trait : uint32_t {
   ROW(kNumRestarts, "NumRestarts", integer, daemon, never, kSlurmRow) /* SLURM_RESTART_COUNT */ \
   ROW(kNumJobCompletions, "NumJobCompletions", integer, daemon, never, kPlain) \
   ROW(kNumHolds, "NumHolds", integer, daemon, never, kPlain) \
+  ROW(kNumDenials, "NumDenials", integer, daemon, never, kPlain) /* denied checkouts in a row */ \
   ROW(kRemoteHost, "RemoteHost", string, daemon, never, kSlurmRow | kCondorRow) /* slot1@MACHINE, while it runs */ \
   ROW(kLastRemoteHost, "LastRemoteHost", string, daemon, never, kPlain) \
   ROW(kFailedNodes, "FailedNodes", string, daemon, never, kPlain) \
@@ -122,6 +123,7 @@ enum Trait : uint32_t {
   /* The submit daemon sets these too, but does not keep users from doing so. */ \
   ROW(kLastHoldReason, "LastHoldReason", string, user, always, kPlain) \
   ROW(kReleaseReason, "ReleaseReason", string, user, always, kPlain) \
+  ROW(kDeniedUntil, "DeniedUntil", integer, user, always, kPlain) /* the end of its pause after a denied checkout */ \
   ROW(kFinalLaunchDate, "FinalLaunchDate", integer, user, always, kPlain) \
       /* when it stops waiting for a machine that is drained or away */ \
  \

@@ -42,6 +42,7 @@ enum HoldCode : int32_t {
   kHeldByInputTransfer = 13,
   kHeldByWorkingFolder = 14,
   kHeldAtSubmission = 15,
+  kHeldBySystemPolicy = 26,
   kHeldOutOfMemory = 34,
 };
 

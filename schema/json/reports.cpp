@@ -111,6 +111,8 @@ std::string to_json(const LimitList& list) {
   for (const LimitUse& use : list.limits) {
     Json& row = rows.emplace_back(limit_fields(use.limit));
     row["waiting"] = use.waiting;
+    row["asked_by"] = Json::array();
+    for (const Holder& job : use.asking) row["asked_by"].push_back(holder_fields(job));
     row["outside"] = number_of(use.outside);
     row["report"] = use.report ? licence_fields(*use.report) : Json();
   }

@@ -7,9 +7,12 @@
 
 namespace allot {
 
-void apply_change(Claim& claim, const AmendClaim& change);
+// Does nothing, and returns false, for one that is repeated or has been overtaken.
+bool apply_change(Claim& claim, const AmendClaim& change);
 
-// What gives `from` the time limit of `to` and takes away the tokens that `to` lacks. Absent if nothing would change.
+// What makes a copy that is `from`, or any other of a lower revision, into `to`.
+AmendClaim amendment(const Claim& from, const Claim& to);
+// The same, and absent unless `to` is the later of the two.
 std::optional<AmendClaim> change_toward(const Claim& from, const Claim& to);
 
 }  // namespace allot

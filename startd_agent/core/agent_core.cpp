@@ -42,14 +42,14 @@ void AgentCore::send(Message message) {
 void AgentCore::on_connected(Now now) {
   connected_ = true;
   lease_serial_ = 0;
-  AgentSnapshot snapshot;
+  AgentSnapshot snapshot{.records_revisions = true};
   if (records_whole_since_) snapshot.whole_for = now.boot - *records_whole_since_;
   std::vector<ClaimEnded> long_results;
   size_t result_bytes = 0;
   for (const auto& [id, held] : claims_) {
     result_bytes += held.outcome ? wire::encode(*held.outcome).size() : 0;
     const bool follows = held.outcome && result_bytes > kMostSnapshotResultBytes;
-    snapshot.claims.push_back(follows ? HeldClaim{held.claim} : held);
+    snapshot.claims.push_back(follows ? HeldClaim{held.claim, std::nullopt, held.recorded} : held);
     if (follows) long_results.push_back({id, *held.outcome});
   }
   send(std::move(snapshot));
@@ -88,7 +88,7 @@ void AgentCore::handle(const Lease& lease, Now) {
 
 void AgentCore::handle(StartClaim start, Now now) {
   const ClaimId id = start.claim.id;
-  if (!claims_.emplace(id, HeldClaim{start.claim}).second) return;
+  if (!claims_.emplace(id, HeldClaim{start.claim, std::nullopt, start.claim.revision}).second) return;
   if (leaving_) {
     on_ended(never_started(id, "the agent is shutting down", now), now);
   } else if (now.boot >= lease_) {
@@ -107,9 +107,7 @@ void AgentCore::handle(const SignalClaim& signal, Now) {
 }
 
 void AgentCore::handle(const AmendClaim& amend, Now) {
-  if (!is_running(amend.claim)) return;
-  apply_change(claims_.at(amend.claim).claim, amend);
-  effects_.emplace_back(amend);
+  if (is_running(amend.claim) && apply_change(claims_.at(amend.claim).claim, amend)) effects_.emplace_back(amend);
 }
 
 void AgentCore::handle(const ClaimSettled& settled, Now now) {
@@ -133,6 +131,12 @@ void AgentCore::on_ended(ClaimEnded ended, Now now) {
 
 void AgentCore::on_progress(ClaimProgress progress, Now) {
   if (is_running(progress.claim)) send(std::move(progress));
+}
+
+void AgentCore::on_recorded(const ClaimRecorded& recorded, Now) {
+  if (!is_running(recorded.claim)) return;
+  std::optional<int64_t>& known = claims_.at(recorded.claim).recorded;
+  if (known && std::exchange(*known, std::max(*known, recorded.revision)) < recorded.revision) send(recorded);
 }
 
 void AgentCore::on_fault(std::string reason, Now) {
@@ -181,6 +185,11 @@ std::optional<BootTime> AgentCore::next_deadline() const {
 void AgentCore::renew(Now now) {
   renewed_ = now.boot;
   send(RenewLease{now.boot, lease_serial_});
+  // A shepherd may have been out of reach, or its disk full.
+  for (const auto& [id, held] : claims_) {
+    if (!held.outcome && held.recorded && *held.recorded < held.claim.revision)
+      effects_.emplace_back(amendment(held.claim, held.claim));
+  }
 }
 
 void AgentCore::shut_down(const std::string& reason, Now now) {

@@ -62,6 +62,8 @@ class AgentCore {
   // The claim's whole process tree is gone.
   void on_ended(ClaimEnded ended, Now now);
   void on_progress(ClaimProgress progress, Now now);
+  // An amendment is in the claim's record. Until then it is repeated at each beat.
+  void on_recorded(const ClaimRecorded& recorded, Now now);
   // A hook or the scratch disk has failed, so the machine is to take no more jobs.
   void on_fault(std::string reason, Now now);
   // The same for a cause that may pass, such as a full disk. The negotiator tries the machine again after a while.

@@ -33,7 +33,8 @@ class AgentService {
         order_builder_(site_),
         shepherds_(daemon.loop(), site_, spool, lease_,
                    {.on_ended = [this](RunEnded ended) { on_run_ended(std::move(ended)); },
-                    .on_progress = [this](ClaimProgress progress) { on_progress(std::move(progress)); }}),
+                    .on_progress = [this](ClaimProgress progress) { on_progress(std::move(progress)); },
+                    .on_recorded = [this](const ClaimRecorded& recorded) { on_recorded(recorded); }}),
         relay_(daemon, shepherds_, [this](const std::string& submitter) { return has_claim_of(submitter); }),
         health_(daemon.loop(), site_.name, [this](std::string reason) { on_fault(std::move(reason)); }),
         timer_(daemon.loop()),
@@ -59,6 +60,7 @@ class AgentService {
     for (const RecordedClaim& record : records) {
       HeldClaim& held = recovered.claims.emplace_back(HeldClaim{record.order.claim});
       for (const AmendClaim& amendment : record.amendments) apply_change(held.claim, amendment);
+      if (record.order.records_revisions) held.recorded = held.claim.revision;
       if (record.ended) held.outcome = record.ended->ended.outcome;
       if (!record.ended) order_builder_.adopt(record.order);
     }
@@ -132,6 +134,11 @@ class AgentService {
 
   void on_progress(ClaimProgress progress) {
     core_->on_progress(std::move(progress), read_clocks());
+    carry_out_effects();
+  }
+
+  void on_recorded(const ClaimRecorded& recorded) {
+    core_->on_recorded(recorded, read_clocks());
     carry_out_effects();
   }
 
@@ -209,7 +216,9 @@ class AgentService {
   void carry_out(const AmendClaim& amend) {
     const auto awaiting = awaiting_user_.find(amend.claim);
     if (awaiting == awaiting_user_.end()) return shepherds_.tell(amend.claim, {amend});
+    // Its record will begin with this, or else it never runs here.
     apply_change(awaiting->second.claim, amend);
+    core_->on_recorded({amend.claim, amend.revision}, read_clocks());
   }
 
   void carry_out(const SignalClaim& signal) { shepherds_.tell(signal.claim, {signal}); }

@@ -113,6 +113,7 @@ std::optional<LaunchFailure> Shepherds::hand_over(Order order) {
   }
   Member& member = members_.at(number);
   const Tenant tenant{order.claim.id, order.user.uid};
+  order.records_revisions = true;
   const Status recorded = member.record.begin(std::move(order));
   Result<posix::Descriptor> socket = !recorded ? recorded.error()
                                      : fresh   ? spawner_.spawn_shepherd(number)
@@ -145,6 +146,7 @@ void Shepherds::on_message(int number, std::string_view frame) {
   FromShepherd message = wire::decode<FromShepherd>(frame).value_or(FromShepherd{});
   if (auto* ended = std::get_if<RunEnded>(&message.body)) report(number, std::move(*ended));
   if (auto* progress = std::get_if<ClaimProgress>(&message.body)) handlers_.on_progress(std::move(*progress));
+  if (const auto* recorded = std::get_if<ClaimRecorded>(&message.body)) handlers_.on_recorded(*recorded);
 }
 
 void Shepherds::report(int number, RunEnded ended) {
@@ -263,9 +265,7 @@ std::optional<Shepherds::Tenant> Shepherds::tenant_of_process(int pid, uint32_t 
 }
 
 std::optional<Order> Shepherds::order_of(ClaimId claim) {
-  std::optional<RecordedClaim> recorded = tenant(claim) ? read_record(by_claim_.at(claim)) : std::nullopt;
-  if (!recorded) return std::nullopt;
-  return std::move(recorded->order);
+  return tenant(claim) ? members_.at(by_claim_.at(claim)).record.read_order() : std::nullopt;
 }
 
 Result<net::ConnectionPtr> Shepherds::open_stream(const OpenStream& stream) {

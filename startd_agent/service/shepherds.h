@@ -24,6 +24,7 @@ class Shepherds {
   struct Handlers {
     std::function<void(RunEnded)> on_ended;
     std::function<void(ClaimProgress)> on_progress;
+    std::function<void(const ClaimRecorded&)> on_recorded;
   };
   struct Tenant {
     ClaimId claim{};

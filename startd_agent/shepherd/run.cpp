@@ -7,6 +7,7 @@
 
 #include "schema/jobs/job_id.h"
 #include "schema/posix/files.h"
+#include "schema/resources/claim_change.h"
 #include "startd_agent/containment/process_tree.h"
 #include "startd_agent/shepherd/command_plan.h"
 
@@ -118,11 +119,13 @@ void Run::signal(int number, SignalTarget target, std::optional<int> step) {
   }
 }
 
-void Run::amend(const AmendClaim& amendment) {
-  // If this is lost, the negotiator sends the change again.
-  (void)shepherd_.record.append({amendment});
-  if (amendment.time_limit > order_.claim.facts.time_limit) warned_ = false;
-  order_.claim.facts.time_limit = amendment.time_limit;
+int64_t Run::amend(const AmendClaim& amendment) {
+  // If this is lost, the change is sent again.
+  if ((amendment.revision > recorded_revision_ || recorded_revision_ == 0) && shepherd_.record.append({amendment}))
+    recorded_revision_ = amendment.revision;
+  const std::optional<Seconds> limit = order_.claim.facts.time_limit;
+  if (apply_change(order_.claim, amendment) && amendment.time_limit > limit) warned_ = false;
+  return recorded_revision_;
 }
 
 void Run::open_stream(OpenStream request, Link link, Now now) {

@@ -30,7 +30,8 @@ class Run {
   ClaimId claim() const { return order_.claim.id; }
   void stop(const StopClaim& request, Now now);
   void signal(int number, SignalTarget target, std::optional<int> step = {});
-  void amend(const AmendClaim& amendment);
+  // Returns the revision that the record now has.
+  int64_t amend(const AmendClaim& amendment);
   void open_stream(OpenStream request, Link link, Now now);
 
   void watch(PollSet& polls) const;
@@ -88,6 +89,7 @@ class Run {
   const std::string& machine() const { return order_.claim.parts[order_.part].machine; }
 
   Order order_;
+  int64_t recorded_revision_ = order_.claim.revision;
   ShepherdState shepherd_;
   Now began_;  // its end is dated from this, so that a clock that is stepped meanwhile changes no charge
   Surroundings surroundings_;

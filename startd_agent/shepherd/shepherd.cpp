@@ -113,7 +113,7 @@ class Shepherd {
       run_->signal(signal->signal, signal->target, signal->step);
     }
     if (const auto* amend = std::get_if<AmendClaim>(&message.body); amend && is_running(amend->claim)) {
-      run_->amend(*amend);
+      agent_.send(wire::encode(FromShepherd{ClaimRecorded{amend->claim, run_->amend(*amend)}}));
     }
   }
 

@@ -70,6 +70,14 @@ Result<std::optional<RecordedClaim>> ClaimRecord::read() {
   return claim;
 }
 
+std::optional<Order> ClaimRecord::read_order() {
+  const size_t end = std::exchange(end_, kRecordFormat.size());
+  std::optional<RecordEntry> entry = wire::decode<RecordEntry>(read_entry().value_or(""));
+  end_ = end;
+  Order* order = entry ? std::get_if<Order>(&entry->body) : nullptr;
+  return order == nullptr ? std::nullopt : std::optional(std::move(*order));
+}
+
 Status ClaimRecord::begin(Order order) {
   end_ = kRecordFormat.size();
   return append({std::move(order)});

@@ -27,6 +27,8 @@ class ClaimRecord {
 
   // Absent if it holds no claim. Later entries go after those that were read.
   Result<std::optional<RecordedClaim>> read();
+  // Costs the same however often the claim has been amended.
+  std::optional<Order> read_order();
   // The record must be empty.
   Status begin(Order order);
   Status append(const RecordEntry& entry);

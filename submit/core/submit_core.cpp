@@ -3,6 +3,7 @@
 #include "submit/core/calls/calls.h"
 #include "submit/core/calls/wait_reason.h"
 #include "submit/core/launch/job_launch.h"
+#include "submit/core/lifecycle/amendments.h"
 #include "submit/core/lifecycle/attempts.h"
 #include "submit/core/lifecycle/claim_inbox.h"
 #include "submit/core/lifecycle/lifecycle.h"
@@ -51,6 +52,11 @@ struct SubmitCore::Parts {
   void on(const Admitted& admitted) {
     calls.deliver(admitted.id, [&](CallHandler& handler) { return handler.on_admitted(admitted); });
   }
+  void on(const WantAnswered& answered) {
+    if (const std::optional<CallId> call = on_want_answered(context, answered))
+      calls.deliver(*call, [&](CallHandler& handler) { return handler.on_answer({answered.refusal}); });
+  }
+  void on(const AmendClaim& change) { on_later_revision(context, change); }
   void on(const ForwardedAnswer& forwarded) {
     calls.deliver(forwarded.id, [&](CallHandler& handler) { return handler.on_answer(forwarded.answer); });
   }

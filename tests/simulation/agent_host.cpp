@@ -12,6 +12,7 @@ void AgentHost::on_start() {
   for (auto& [id, held] : spool_) {
     if (!held.outcome && !shepherds_.contains(id))
       held.outcome = Outcome{.cause = EndCause::never_started, .ended = clock().wall};
+    held.recorded = held.claim.revision;
     recovered.claims.push_back(held);
   }
   core_.emplace(agent::AgentOptions{name()}, std::move(recovered), clock());
@@ -169,9 +170,15 @@ void AgentHost::apply(const StopClaim& stop) {
                   [this, first = *shepherd.stop] { end_process(first.claim, first.cause, first.detail); });
 }
 
+// On its way to the shepherd it may be overtaken, or lost with the agent.
 void AgentHost::apply(const AmendClaim& change) {
-  apply_change(spool_.at(change.claim).claim, change);
-  watch_time_limit(spool_.at(change.claim).claim);
+  later(timeline_.millis(0, slowest_link.count()), [this, change] {
+    if (!shepherds_.contains(change.claim)) return;
+    Claim& recorded = spool_.at(change.claim).claim;
+    if (apply_change(recorded, change)) watch_time_limit(recorded);
+    core_->on_recorded({change.claim, recorded.revision}, clock());
+    wake();
+  });
 }
 
 void AgentHost::apply(const agent::Exit&) {

@@ -50,10 +50,22 @@ JobRecord& Checker::job_of(const Attempt& attempt) {
   return submissions.jobs(attempt.submission.value()).at(attempt.claim.job.proc);
 }
 
-void Checker::on_offer(const Claim& claim, const Policy& policy, WallTime now) {
+std::map<std::string, int64_t> Checker::Attempt::believed_tokens() const {
+  std::map<std::string, int64_t> tokens = first_tokens;
+  for (const auto& [key, more] : taken) tokens[more.token] += more.amount;
+  return tokens;
+}
+
+void Checker::on_grant(const Policy& policy) {
   if (std::exchange(policy_version_, policy.version) != policy.version) limits_ = std::make_shared<Limits>(policy);
+  grants_.emplace_back(timeline_.now(), limits_);
+}
+
+void Checker::on_offer(const Claim& claim, const Policy& policy, WallTime now) {
+  on_grant(policy);
   const auto id = static_cast<uint64_t>(claim.id);
-  Attempt offered{claim, std::ssize(attempts_), limits_, std::nullopt, share_of(claim)};
+  Attempt offered{claim, std::ssize(attempts_), limits_, std::nullopt, share_of(claim), timeline_.now()};
+  offered.first_tokens = offered.share.tokens;
   demand(attempts_.emplace(claim.id, std::move(offered)).second, "claim {:x} was offered twice", id);
   const std::string& own = claim.facts.reservation;
   for (const ClaimPart& part : claim.parts) {
@@ -98,7 +110,7 @@ void Checker::on_accept(const Accept& accept) {
 void Checker::check_limits(const Attempt& granted) const {
   const auto add = [&](Counts& counts, const Attempt& attempt) {
     Share share = attempt.share;
-    for (const std::string& token : attempt.released) share.tokens.erase(token);
+    share.tokens = attempt.first_tokens;
     granted.limits->add(counts, submissions[attempt.submission.value()], share);
   };
   Counts own;
@@ -113,6 +125,27 @@ void Checker::check_limits(const Attempt& granted) const {
     demand(total <= maximum, "overrun: live processes hold {} of {} {}, whose maximum was {} when job {} was granted",
            total, counter.limit, counter.home, maximum, to_string(granted.claim.job));
   }
+}
+
+// Whichever of the holdings was granted last had to fit beside all the others, under the maximum of that moment.
+void Checker::check_believed(const std::string& token) const {
+  int64_t total = 0;
+  Millis since{};
+  const auto count = [&](int64_t amount, Millis granted_from) {
+    total += amount;
+    since = std::max(since, granted_from);
+  };
+  for (const Attempt* attempt : live_attempts()) {
+    if (attempt->first_tokens.contains(token)) count(attempt->first_tokens.at(token), attempt->offered_at);
+    for (const auto& [key, taken] : attempt->taken) {
+      if (taken.token == token) count(taken.amount, taken.asked_at);
+    }
+  }
+  int64_t maximum = 0;
+  for (auto grant = grants_.rbegin(); grant != grants_.rend() && grant->first >= since; ++grant)
+    maximum = std::max(maximum, grant->second->maximum({token}).value_or(total));
+  demand(total <= maximum, "overrun: live processes believe that they hold {} of {}, whose maximum was {}", total,
+         token, maximum);
 }
 
 void Checker::check_room(const std::string& machine, const Attempt& started) const {
@@ -157,6 +190,7 @@ const Submission& Checker::on_spawn(const std::string& machine, const Claim& cla
   for (const Attempt* later : live_attempts()) {
     if (later->offered >= attempt.offered) check_limits(*later);
   }
+  for (const auto& entry : attempt.first_tokens) check_believed(entry.first);
   return asked;
 }
 
@@ -206,8 +240,13 @@ void Checker::on_results_lost(const std::vector<ClaimId>& claims) {
   }
 }
 
-void Checker::on_token_released(ClaimId claim, const std::string& token) {
-  attempts_.at(claim).released.insert(token);
+void Checker::on_tokens_taken(ClaimId claim, uint64_t key, TakenTokens tokens) {
+  check_believed(attempts_.at(claim).taken.emplace(key, std::move(tokens)).first->second.token);
+}
+
+void Checker::on_first_tokens_given_back(ClaimId claim, const std::string& token, int64_t amount) {
+  std::map<std::string, int64_t>& tokens = attempts_.at(claim).first_tokens;
+  if ((tokens.at(token) -= amount) == 0) tokens.erase(token);
 }
 
 void Checker::on_acknowledged(size_t submission, int64_t cluster) {

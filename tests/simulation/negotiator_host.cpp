@@ -91,6 +91,9 @@ void NegotiatorHost::take_turn() {
       timeline_.note("{} is told that claim {:x} is over: cause {}", peer, static_cast<uint64_t>(ended->claim),
                      static_cast<int>(ended->outcome.cause));
       checker_.on_end_reported(ended->claim, ended->outcome);
+    } else if (const auto* want = std::get_if<WantAnswered>(&message.body); want && !want->refusal && !want->recorded) {
+      timeline_.note("claim {:x} is granted more tokens", static_cast<uint64_t>(want->claim));
+      checker_.on_grant(core_->policy());
     }
     timeline_.count_happening();
     submitters_.at(peer)->send(message);

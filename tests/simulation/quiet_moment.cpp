@@ -169,6 +169,9 @@ std::set<std::string> QuietMoment::falsehoods() const {
   for (const Checker::Attempt* attempt : checker_.live_attempts()) {
     const Claim& claim = attempt->claim;
     const size_t submission = attempt->submission.value();
+    if (attempt->share.tokens != attempt->believed_tokens())
+      found.insert(fmt::format("job {} is charged {}, which it does not believe", to_string(claim.job),
+                               attempt->share.tokens.empty() ? "no token" : "tokens"));
     const auto is_due = [&](const Terms& terms) {
       return due_in(site_partition(claim.facts.partition), terms).time_limit == claim.facts.time_limit;
     };

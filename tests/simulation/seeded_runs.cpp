@@ -36,6 +36,7 @@ class Storm {
       } else {
         administer();
       }
+      if (time_.one_in(3)) users_.use_tokens();
       time_.run_for(time_.millis(0, time_.one_in(3) ? 20 : 1500));
       SubmitHost& queue = *time_.pick(world_.submitters);
       if (time_.one_in(8)) world_.check_reasons(queue);
@@ -163,6 +164,7 @@ TEST_CASE("seeded runs keep every promise") {
   std::map<EndCause, int64_t> endings;
   std::map<std::string, int64_t> reasons;
   int64_t edits = 0;
+  std::map<std::string, int64_t> token_uses;
   for (int64_t seed = first; seed <= last; ++seed) {
     // Also shown if a core aborts.
     const std::string replay =
@@ -175,6 +177,11 @@ TEST_CASE("seeded runs keep every promise") {
       for (const auto& [cause, count] : world.checker.endings) endings[cause] += count;
       for (const auto& [reason, count] : world.true_reasons) reasons[reason] += count;
       edits += world.edits_applied;
+      for (const TokenUsers::Use& use : world.tokens.uses()) {
+        token_uses["granted"] += use.was_granted ? 1 : 0;
+        for (const char* words : {"in use", "never", "circle"})
+          token_uses[words] += use.refusal.find(words) != std::string::npos ? 1 : 0;
+      }
     } catch (const std::exception& error) {
       violation = error.what();
     }
@@ -188,6 +195,9 @@ TEST_CASE("seeded runs keep every promise") {
                                EndCause::evicted, EndCause::never_started, EndCause::time_limit}) {
     CHECK_MESSAGE(endings[cause] > 0, "no attempt ended with cause ", static_cast<int>(cause));
   }
+  fmt::print("Tokens in mid-job: {} granted, {} given up, {} impossible, {} circles\n", token_uses["granted"],
+             token_uses["in use"], token_uses["never"], token_uses["circle"]);
+  for (const auto& entry : token_uses) CHECK_MESSAGE(entry.second > 0, "no request for tokens came to ", entry.first);
   fmt::print("{} edits. True reasons:", edits);
   CHECK(edits > 0);
   for (const std::string reason :

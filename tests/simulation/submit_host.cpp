@@ -43,13 +43,27 @@ void SubmitHost::on_disconnected() {
   wake();
 }
 
-void SubmitHost::call(const std::string& user, const Call& call, OnAnswers done) {
-  if (!is_up() || is_frozen()) return timeline_.after({}, [unheard = std::move(done)] { unheard({}); });
+void SubmitHost::abandon(CallId id) {
+  if (!asked_.contains(id)) return;
+  asked_.at(id).done = [](const std::vector<Answer>&) {};
+  later(timeline_.millis(0, slowest_link.count()), [this, id] {
+    if (!asked_.contains(id)) return;
+    core_->on_caller_gone(id);
+    wake();
+  });
+}
+
+CallId SubmitHost::call(const std::string& user, const Call& call, OnAnswers done) {
   const CallId id{++last_call_};
+  if (!is_up() || is_frozen()) {
+    timeline_.after({}, [unheard = std::move(done)] { unheard({}); });
+    return id;
+  }
   asked_[id] = {std::move(done)};
   const auto uid = user == "root" ? 0 : 1000 + static_cast<uint32_t>(user.front());
   core_->on_call(id, {user, uid, uid, {}, uid == 0}, call, clock());
   wake();
+  return id;
 }
 
 void SubmitHost::take_turn() {

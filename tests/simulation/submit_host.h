@@ -14,7 +14,9 @@ class SubmitHost : public DiallingHost {
 
   SubmitHost(Timeline& timeline, std::string name, NegotiatorHost& negotiator, Checker& checker);
 
-  void call(const std::string& user, const Call& call, OnAnswers done);
+  CallId call(const std::string& user, const Call& call, OnAnswers done);
+  // The tool closes its connection, and hears no more.
+  void abandon(CallId id);
   void set_disk_full(bool full) { disk_full_ = full; }
   void check_invariants() const { core_->check_invariants(); }
 

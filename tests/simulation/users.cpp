@@ -107,11 +107,22 @@ void Users::meddle() {
   constexpr std::array kActions{JobAction::remove, JobAction::hold, JobAction::release, JobAction::requeue};
   ActOnJobs request{.action = time_.pick(kActions)};
   if (time_.one_in(2)) request.filter.ids.push_back(job);
-  if (time_.one_in(4)) {
-    request = {.filter = {{job}}, .action = JobAction::release_token, .token = "db"};
-    world_.checker.on_token_released(chosen.claim.id, "db");
-  }
   world_.act(chosen.submission.value(), std::move(request));
+}
+
+void Users::use_tokens() {
+  const std::vector<const Checker::Attempt*> running = world_.checker.live_attempts();
+  for (int64_t uses = running.empty() ? 0 : time_.between(1, 4); uses > 0; --uses) {
+    const Checker::Attempt& chosen = *time_.pick(running);
+    const std::string token = time_.one_in(2) ? "db" : "fs";
+    if (chosen.first_tokens.contains(token) && time_.one_in(2)) {
+      world_.tokens.release(chosen.claim.id, token, time_.between(1, chosen.first_tokens.at(token)));
+      continue;
+    }
+    TokenUse use{token, time_.between(1, 2), time_.one_in(2), time_.one_in(5) ? Millis{} : time_.millis(1, 15'000)};
+    if (!time_.one_in(3)) use.held_for = time_.millis(0, time_.one_in(2) ? 200 : 6000);
+    world_.tokens.take(chosen.claim.id, std::move(use));
+  }
 }
 
 void Users::reserve() {

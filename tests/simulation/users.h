@@ -12,8 +12,10 @@ class Users {
   void submit();
   // Changes one of the terms of a job or a submission, as its owner or as an admin.
   void edit();
-  // Removes, holds, releases or requeues a running job, or gives back its token.
+  // Removes, holds, releases or requeues a running job.
   void meddle();
+  // Has a few running jobs take tokens, or give back some that they started with.
+  void use_tokens();
   // Makes, changes or deletes a reservation of one machine.
   void reserve();
 

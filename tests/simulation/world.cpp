@@ -97,7 +97,7 @@ void World::act(size_t submission, ActOnJobs request) {
   Submission& asked = checker.submissions[submission];
   if (!asked.cluster) return;
   timeline.note("submission {} gets action {}", submission, static_cast<int>(request.action));
-  if (request.action != JobAction::release_token) asked.meddled_with = true;
+  asked.meddled_with = true;
   if (request.action == JobAction::remove) asked.may_be_removed = true;
   if (request.filter.ids.empty()) request.filter.ids.push_back({*asked.cluster});
   submitter(asked.submitter).call(asked.user, make_call(request), [](const std::vector<Answer>&) {});
@@ -196,7 +196,7 @@ bool World::is_settled() {
     const Submission& asked = checker.submissions[index];
     if ((!asked.cluster && !asked.refused) || asked.unanswered_edit) return false;
   }
-  return std::ranges::all_of(hosts(), &Host::is_up) &&
+  return !tokens.is_busy() && std::ranges::all_of(hosts(), &Host::is_up) &&
          std::ranges::none_of(agents, [](const auto& machine) { return machine->is_busy(); });
 }
 

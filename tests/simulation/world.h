@@ -5,7 +5,7 @@
 #include "schema/proto/queue_calls.h"
 #include "tests/simulation/agent_host.h"
 #include "tests/simulation/quiet_moment.h"
-#include "tests/simulation/submit_host.h"
+#include "tests/simulation/token_users.h"
 
 namespace allot::faults {
 
@@ -43,6 +43,7 @@ class World {
   NegotiatorHost negotiator;
   std::vector<std::unique_ptr<SubmitHost>> submitters;
   std::vector<std::unique_ptr<AgentHost>> agents;
+  TokenUsers tokens{timeline, checker, submitters};
   // How often each was found true, and how many edits were made, to show that a seed tested something.
   std::map<std::string, int64_t> true_reasons;
   int64_t edits_applied = 0;

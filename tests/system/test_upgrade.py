@@ -225,6 +225,30 @@ def an_old_submit_daemon_knows_the_licences_of_a_server() -> None:
         sh.until(states, "1 PENDING Licenses 3 RUNNING None")
 
 
+def a_job_under_old_programs_gives_tokens_back_and_takes_none() -> None:
+    with workplace("NodeName=n1 CPUs=8 RealMemory=16G\nLicenses=a:4,b:4,c:4\n") as sh:
+        old = shutil.copytree(RELEASE, sh.work.parent / "release")
+        sh(f"chmod -R 755 {old} && chmod 777 . && {old}/allot up --config $CONFIG")
+        sh(f"as alice {old}/allot sbatch -L a,b:2,c --wrap 'sleep 600'")
+        sh.until(f"{old}/allot squeue -h -o %T", "RUNNING")
+        token = f"as alice {ALLOT} token --job 1.0 --timeout 20"
+
+        def upgrade(label: str, release: str, held: str, refusal: str) -> None:
+            sh.kill(label)
+            sh(f"{ALLOT} up")
+            sh(f"! {token} acquire a 2>refusal && grep -F '{refusal}' refusal")
+            sh(f"{token} release {release}")
+            sh.until(f"{ALLOT} status -af ConcurrencyLimits | grep -v undefined", held)
+
+        upgrade("negotiator", "a", "b:2,c", "is of release 0.1.0")
+        sh(f"! {token} release b:1 2>refusal && grep -F 'must go back at once' refusal")
+        upgrade("submitd", "b:1", "c,b", "by an agent of release 0.1.0")
+        upgrade("agent-n1", "c", "b", "by an agent of release 0.1.0")
+        sh(f"{ALLOT} up --restart")
+        sh.until(f"{ALLOT} status -af ConcurrencyLimits | grep -v undefined", "b")
+        sh(f"as alice {ALLOT} srun {ALLOT} token run a -- true")
+
+
 if __name__ == "__main__":
     if not RELEASE.is_dir():
         print("skipped: these tests need release 0.1.0, which tests/system/build-release makes from the git history")
@@ -233,4 +257,5 @@ if __name__ == "__main__":
     sys.exit(main([the_submit_daemon_goes_before_the_agents, the_agents_go_before_the_submit_daemon_and_each_is_killed,
                    an_old_submit_daemon_is_not_cut_off_by_what_it_accepted,
                    an_old_submit_daemon_refuses_what_a_new_sbatch_leaves_to_it,
-                   an_old_submit_daemon_knows_the_licences_of_a_server], needs=["ps"]))
+                   an_old_submit_daemon_knows_the_licences_of_a_server,
+                   a_job_under_old_programs_gives_tokens_back_and_takes_none], needs=["ps"]))

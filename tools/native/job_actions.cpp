@@ -1,13 +1,11 @@
-// allot rm, hold, release, qedit and token.
+// allot rm, hold, release and qedit.
 #include <algorithm>
 #include <array>
 
 #include "schema/base/clock.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
-#include "schema/posix/process.h"
 #include "schema/posix/users.h"
-#include "schema/resources/limit_list.h"
 #include "tools/client/job_listing.h"
 #include "tools/native/commands.h"
 #include "tools/native/job_edits.h"
@@ -105,25 +103,6 @@ Result<int> edit_main(const Arguments& first) {
                 {"qedit", "Changed", "about to leave the queue"});
 }
 
-Result<int> token_main(const Arguments& arguments) {
-  const std::vector<std::string>& words = arguments.operands;
-  if (words.size() != 2 || words.front() != "release") return fail("write: allot token release NAME [--job ID]");
-  if (!is_token_name(words.back()))
-    return fail("'{}' is not a limit's name; all of a limit's tokens go back at once", printable(words.back()));
-  const std::optional<std::string> id =
-      arguments.has("job") ? arguments.value("job") : posix::environment_value("ALLOT_JOB_ID");
-  if (!id) return fail("this is not inside a job; name one with --job ID");
-  if (!parse_job_name(*id)) return fail("'{}' is not a job's id, such as 12.3", printable(*id));
-  ActOnJobs request = {.action = JobAction::release_token, .token = to_lower(words.back())};
-  ALLOT_ASSIGN(request.filter, job_filter({*id}));
-  ALLOT_ASSIGN(Client client, Client::connect());
-  ALLOT_ASSIGN(const Acted acted, client.call<Acted>(request));
-  if (acted.changed > 0) return 0;
-  if (acted.denied > 0) return fail("job {} is not yours to change", *id);
-  return acted.wrong_state > 0 ? fail("job {} is not running with a token of {}", *id, request.token)
-                               : fail("job {} is not in the queue", *id);
-}
-
 }  // namespace
 
 Command remove_command() {
@@ -190,18 +169,6 @@ Command edit_command() {
           "submission is. A running job keeps its resources and tokens until its next attempt.",
       .examples = "allot qedit 12 --limit matlab:2 --time 4:00:00\nallot qedit 12.3 RequestMemory 4096",
       .run = edit_main,
-  };
-}
-
-Command token_command() {
-  return {
-      .name = "token",
-      .summary = "Give back a running job's tokens of one limit",
-      .usage = "release NAME [--job ID]",
-      .options = {{"job", 0, Takes::value, "ID", "the job (the one that this command runs in)"}},
-      .notes = "The job keeps running, and cannot take the tokens again in this attempt.",
-      .examples = "./licensed-phase && allot token release matlab && ./the-rest",
-      .run = token_main,
   };
 }
 

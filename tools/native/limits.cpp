@@ -42,6 +42,11 @@ Result<int> limits_main(const Arguments& arguments) {
   for (const LimitUse& use : list.limits) {
     if (request.with_holders) fmt::print("{}", licence_details(use, read_clocks().wall));
   }
+  for (const LimitUse& use : list.limits) {
+    if (use.asking.empty()) continue;
+    fmt::print("Running jobs that wait for {}{}: {}\n", printable(use.limit.limit),
+               use.limit.key.empty() ? "" : " of " + printable(use.limit.key), printable(holders_in_words(use.asking)));
+  }
   ALLOT_ASSIGN(const PoolHealth health, client.call<PoolHealth>(GetHealth{}));
   std::fflush(stdout);
   for (const std::string& problem : pool_problems(health)) warn(printable(problem));

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "schema/resources/amount.h"
 #include "submit/core/calls/requeue_ended.h"
+#include "submit/core/calls/token_calls.h"
 #include "submit/core/lifecycle/lifecycle.h"
 
 namespace allot::submit {
@@ -64,6 +64,12 @@ class Action : public CallHandler {
     return false;
   }
 
+  bool may_release_tokens(const Block& block) {
+    const Result<Tres> tokens = tokens_to_release(*block.attempt(), request_);
+    if (!tokens) refusal_ = tokens.error();
+    return tokens.has_value();
+  }
+
   bool suits(const Block& block) {
     const bool runs = block.status == JobStatus::running;
     switch (request_.action) {
@@ -81,18 +87,13 @@ class Action : public CallHandler {
       case JobAction::signal:
         return block.attempt() != nullptr;
       case JobAction::release_token:
-        if (!runs || block.attempt()->claim.charged.contains(token())) return runs;
-        refusal_ = fail("job {} does not hold {}; it holds {}", to_string(block.key()), request_.token,
-                        block.attempt()->claim.limits.empty() ? "no token" : block.attempt()->claim.limits);
-        return false;
+        return runs && may_release_tokens(block);
       case JobAction::finish:
         return runs && !block.attempt()->stop && given(ad_of(block), attr::kCmd) == nullptr;
       default:
         return false;
     }
   }
-
-  std::string token() const { return std::string(kTokenPrefix) + to_lower(request_.token); }
 
   void act(Block& block, const ProcRange& procs) {
     viewed_.reset();
@@ -135,9 +136,8 @@ class Action : public CallHandler {
         break;
     }
     if (!jobs.attempt) return;
-    const Claim& claim = jobs.attempt->claim;
     if (request_.action == JobAction::release_token) {
-      amend_attempt(context_, jobs, {claim.id, claim.facts.time_limit, {token()}});
+      apply_release(context_, jobs, request_);
     } else if (request_.action == JobAction::requeue) {
       jobs.attempt->requeue = true;
       stop_attempt(context_, jobs, reason("requeued"));

@@ -28,6 +28,8 @@ class CallHandler {
   virtual Progress on_disconnected() { return Progress::waiting; }
   // Whether it goes on with no one to answer, so as not to leave its work half done.
   virtual bool outlives_caller() const { return false; }
+  // Its caller has gone, and it does not outlive that.
+  virtual void on_dropped() {}
   // After Progress::handed_over.
   virtual std::unique_ptr<CallHandler> successor() { return nullptr; }
 

@@ -7,6 +7,7 @@
 #include "submit/core/calls/explanation.h"
 #include "submit/core/calls/listing.h"
 #include "submit/core/calls/submission.h"
+#include "submit/core/calls/token_calls.h"
 
 namespace allot::submit {
 namespace {
@@ -69,6 +70,9 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
     if (is_edit) entry.line = {LineKind::edits, caller.uid};
     if (is_requeue(request.action) && !request.filter.ids.empty()) entry.line = {LineKind::requeues, 0};
     ALLOT_ASSIGN(entry.handler, (is_edit ? make_edit : make_action)(context_, id, caller, std::move(request)));
+  } else if (call.method == TakeTokens::kMessageName) {
+    ALLOT_ASSIGN(TakeTokens request, body_of<TakeTokens>(call));
+    ALLOT_ASSIGN(entry.handler, make_take(context_, id, caller, std::move(request)));
   } else if (call.method == WaitForJobs::kMessageName) {
     ALLOT_ASSIGN(const WaitForJobs request, body_of<WaitForJobs>(call));
     ALLOT_ASSIGN(entry.handler, make_wait(context_, id, caller, request));
@@ -138,7 +142,9 @@ void Calls::end(CallId id) {
 
 void Calls::drop(CallId id) {
   const auto found = entries_.find(id);
-  if (found != entries_.end() && !found->second.handler->outlives_caller()) end(id);
+  if (found == entries_.end() || found->second.handler->outlives_caller()) return;
+  found->second.handler->on_dropped();
+  end(id);
 }
 
 void Calls::on_disconnected() {

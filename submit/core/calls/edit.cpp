@@ -5,10 +5,12 @@
 
 #include "schema/base/units.h"
 #include "schema/resources/gres.h"
+#include "schema/resources/limit_list.h"
 #include "submit/core/admission/job_admission.h"
 #include "submit/core/calls/actions.h"
 #include "submit/core/calls/admitting_call.h"
 #include "submit/core/calls/submission.h"
+#include "submit/core/lifecycle/amendments.h"
 #include "submit/core/lifecycle/lifecycle.h"
 
 namespace allot::submit {
@@ -16,8 +18,12 @@ namespace {
 
 class EditCall : public AdmittingCall {
  public:
-  EditCall(Context& context, CallId id, const Caller& caller, Ad edits, Selection selection)
-      : AdmittingCall(context, id, caller), edits_(std::move(edits)), selection_(std::move(selection)) {
+  EditCall(Context& context, CallId id, const Caller& caller, Ad edits, std::optional<std::string> loan,
+           Selection selection)
+      : AdmittingCall(context, id, caller),
+        edits_(std::move(edits)),
+        loan_(std::move(loan)),
+        selection_(std::move(selection)) {
     warn(priority_warnings(context.pool, edits_));
   }
 
@@ -246,13 +252,22 @@ class EditCall : public AdmittingCall {
     if (const auto limit = facts_of(jobs.ad).time_limit; edits(attr::kTimeLimit) && jobs.attempt &&
                                                          !jobs.attempt->stop &&
                                                          limit != jobs.attempt->claim.facts.time_limit) {
-      amend_attempt(context_, jobs, {jobs.attempt->claim.id, limit});
+      amend_time_limit(context_, jobs, limit);
     }
+    if (loan_ && edits(attr::kConcurrencyLimits) && status_of(jobs.ad) == JobStatus::running) change_tokens(jobs);
     settle(context_, std::move(jobs));
     return procs;
   }
 
+  void change_tokens(Jobs& job) {
+    const Result<Tres> tokens = parse_limit_list(text_of(job.ad, attr::kConcurrencyLimits));
+    if (tokens && keep_only(context_, job, loan_.value_or(""), *tokens).empty()) return;
+    warn({fmt::format("job {} has started meanwhile, and gets all its new licences only in its next attempt",
+                      to_string(job.first()))});
+  }
+
   Ad edits_;
+  std::optional<std::string> loan_;  // set if running jobs' tokens change at once
   Selection selection_;
   const Dependencies* dependencies_ = nullptr;
   std::deque<Chosen> unchecked_;
@@ -277,7 +292,9 @@ Result<CallHandlerPtr> make_edit(Context& context, CallId id, const Caller& call
   ALLOT_TRY(check_nice(context.pool, caller, edits));
   ALLOT_ASSIGN(Selection selection,
                Selection::of(context, std::move(request.filter), caller.uid, context.pool.is_admin(caller)));
-  return CallHandlerPtr(std::make_unique<EditCall>(context, id, caller, std::move(edits), std::move(selection)));
+  auto loan = request.tokens_at_once ? std::optional(request.holder) : std::nullopt;
+  return CallHandlerPtr(
+      std::make_unique<EditCall>(context, id, caller, std::move(edits), std::move(loan), std::move(selection)));
 }
 
 }  // namespace allot::submit

@@ -4,7 +4,9 @@
 
 #include "schema/base/units.h"
 #include "schema/proto/report.h"
+#include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
+#include "schema/resources/limit_list.h"
 #include "submit/core/calls/wait_reason.h"
 
 namespace allot::submit {
@@ -64,11 +66,7 @@ class ExplainCall : public CallHandler {
     Jobs job = context_.queue.view(*block);
     job.procs = one_proc(job_.proc);
     add_id(job.ad, context_.identity.name, job_);
-    if (block->status == JobStatus::running) {
-      return answer(make_answer(Explanation{
-          "running", fmt::format("it has been running on {} since {}", text_of(job.ad, attr::kAllocNodes),
-                                 format_timestamp(date_of(job.ad, attr::kJobCurrentStartDate).value_or(WallTime{})))}));
-    }
+    if (block->status == JobStatus::running) return explain_running(job.ad, block->attempt()->claim.id);
     if (block->status == JobStatus::removed || block->status == JobStatus::completed) {
       return answer(make_answer(explain_end(job.ad)));
     }
@@ -79,7 +77,8 @@ class ExplainCall : public CallHandler {
       if (auto remedy = remedy_for(blocker, job)) own_.remedies.push_back(*std::move(remedy));
     }
     if (!own_.blockers.empty()) own_.summary = describe(own_.blockers.front());
-    if (block->status == JobStatus::idle) last_attempt_ = text_of(job.ad, attr::kEndReason);
+    last_attempt_ = block->status == JobStatus::idle ? text_of(job.ad, attr::kEndReason) : "";
+    if (own_.summary.starts_with(last_attempt_)) last_attempt_.clear();
     if (block->is_due(WallTime::max())) not_before_ = block->not_before;
 
     auto request = request_of(job.ad, context_.pool.match_names());
@@ -92,7 +91,8 @@ class ExplainCall : public CallHandler {
 
   Progress on_answer(const Answer& answer) override {
     auto theirs = read_answer<Explanation>(answer);
-    return theirs ? conclude(*std::move(theirs)) : refuse(theirs.error());
+    if (!theirs) return refuse(theirs.error());
+    return own_.state == "running" ? conclude_running(std::move(theirs->blockers)) : conclude(*std::move(theirs));
   }
 
   Progress on_disconnected() override { return std::exchange(asked_, false) ? step() : Progress::waiting; }
@@ -109,6 +109,25 @@ class ExplainCall : public CallHandler {
   }
 
  private:
+  Progress explain_running(const Ad& job, ClaimId claim) {
+    own_ = {"running", fmt::format("it has been running on {} since {}", text_of(job, attr::kAllocNodes),
+                                   format_timestamp(date_of(job, attr::kJobCurrentStartDate).value_or(WallTime{})))};
+    Tres wanted;
+    for (const TokenWant& want : context_.wants.of(claim)) add_to(wanted, want.told.tokens);
+    if (wanted.empty()) return answer(make_answer(own_));
+    own_.summary += ", and waits for " + format_limit_list(wanted);
+    if (!context_.connected) return conclude_running({pool_blocker("the submit daemon cannot reach the negotiator")});
+    context_.send({ForwardedCall{id_, caller_, make_call(ExplainWants{claim})}});
+    asked_ = true;
+    return Progress::waiting;
+  }
+
+  Progress conclude_running(std::vector<Blocker> blockers) {
+    if (!blockers.empty()) own_.summary += ": " + describe(blockers.front());
+    own_.blockers = std::move(blockers);
+    return answer(make_answer(own_));
+  }
+
   Progress read_history(int64_t up_to) {
     context_.effects.queries.push_back(
         {.call = id_, .clusters = {job_.cluster}, .proc = job_.proc, .up_to = up_to, .rows = kBlocksInACommit});

@@ -35,6 +35,17 @@ Blocker dependency_blocker(const Block& block, const Dependencies& dependencies,
                            : "it waits for its dependency " + join(terms, dependencies.any ? " or " : ", "));
 }
 
+Blocker deferral_blocker(const Ad& job, WallTime until) {
+  if (date_of(job, attr::kDeniedUntil) != until || number_of(job, attr::kNumDenials) == 0)
+    return queue_blocker("DeferralTime", "BeginTime", "BeginTime",
+                         "it may not start before " + format_timestamp(until));
+  const int64_t denials = number_of(job, attr::kNumDenials);
+  return queue_blocker(
+      std::string(attr::kDeniedUntil), "CheckoutDenied", "CheckoutDenied",
+      fmt::format("{}{}, so it pauses until {}", text_of(job, attr::kEndReason),
+                  denials > 1 ? fmt::format(" {} times in a row", denials) : "", format_timestamp(until)));
+}
+
 Blocker cap_blocker(const Block& block) {
   Blocker blocker = queue_blocker("MaxRunning", "JobArrayTaskLimit", "JobArrayTaskLimit",
                                   fmt::format("its submission may run {} at once, and {} are running",
@@ -68,8 +79,7 @@ std::vector<Blocker> own_blockers(Context& context, const Block& block) {
     }
   }
   if (block.wait != Wait::dependency_delay && block.not_before > context.now.wall) {
-    blockers.push_back(queue_blocker("DeferralTime", "BeginTime", "BeginTime",
-                                     "it may not start before " + format_timestamp(block.not_before)));
+    blockers.push_back(deferral_blocker(context.queue.view(block).ad, block.not_before));
   }
   if (block.group == nullptr) return blockers;
   if (block.group->startable(block.cluster->running_under_cap()) == 0) blockers.push_back(cap_blocker(block));

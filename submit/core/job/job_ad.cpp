@@ -20,6 +20,10 @@ std::optional<WallTime> date_of(const Ad& ad, std::string_view name) {
   return from_unix_seconds(std::clamp<int64_t>(*seconds, 0, kYear9999));
 }
 
+WallTime earliest_start(const Ad& ad) {
+  return std::max(date_of(ad, attr::kDeferralTime), date_of(ad, attr::kDeniedUntil)).value_or(WallTime{});
+}
+
 JobDialect dialect_of(const Ad& ad) {
   const std::string name = text_of(ad, attr::kDialect);
   if (name == "slurm") return JobDialect::slurm;

@@ -36,6 +36,9 @@ inline JobStatus status_of(const Ad& ad) {
 // Absent if it is not a number. A date out of all reason is brought within it.
 std::optional<WallTime> date_of(const Ad& ad, std::string_view name);
 
+// The later of its begin time and the end of its pause after a denied checkout.
+WallTime earliest_start(const Ad& ad);
+
 enum class JobDialect { native, condor, slurm };
 JobDialect dialect_of(const Ad& ad);
 

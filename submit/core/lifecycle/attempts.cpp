@@ -7,7 +7,9 @@
 #include "submit/core/admission/job_terms.h"
 #include "submit/core/job/job_status.h"
 #include "submit/core/job/match_macros.h"
+#include "submit/core/job/token_shares.h"
 #include "submit/core/launch/job_launch.h"
+#include "submit/core/lifecycle/denied_checkouts.h"
 #include "submit/core/lifecycle/event_log.h"
 #include "submit/core/lifecycle/job_mail.h"
 #include "submit/core/lifecycle/lifecycle.h"
@@ -31,7 +33,8 @@ void note_start(Context& context, Jobs& job, const Claim& claim) {
     ad.set(attr::kJobStartDate, unix_seconds(claim.started));
   } else {
     ad.set(attr::kNumRestarts, claim.attempt - 1);
-    for (const attr::Name name : {attr::kEndReason, attr::kTresUsageIn, attr::kTresUsageOut}) ad.erase(name);
+    for (const attr::Name name : {attr::kEndReason, attr::kTresUsageIn, attr::kTresUsageOut, attr::kDeniedUntil})
+      ad.erase(name);
   }
   std::vector<std::string> machines;
   machines.reserve(claim.parts.size());
@@ -79,8 +82,11 @@ void note_exit(Ad& ad, int32_t exit_code, int32_t signal) {
   ad.set(signal != 0 ? attr::kExitSignal : attr::kExitCode, signal != 0 ? signal : exit_code);
 }
 
-void record_usage(Context& context, const Claim& claim, WallTime ended, const Measured& measured) {
-  UsageRecord record{++context.counters.last_usage, claim.id, claim.facts, claim.charged, claim.started, ended};
+void record_usage(Context& context, Jobs& job, const Attempt& attempt, WallTime ended, const Measured& measured) {
+  const Claim& claim = attempt.claim;
+  const Tres charged = average_charges(attempt, ended);
+  if (attempt.counted_to) job.ad.set(attr::kAllocTres, context.pool.show_tres(charged));
+  UsageRecord record{++context.counters.last_usage, claim.id, claim.facts, charged, claim.started, ended};
   if (const auto energy = measured.usage_in.find("energy"); energy != measured.usage_in.end())
     record.joules = std::max<int64_t>(energy->second, 0);
   context.effects.changes.usage.push_back(record);
@@ -121,6 +127,17 @@ AfterAttempt after_exit(const Context& context, Jobs& job) {
   return {state, leaves_on_exit(context, job)};
 }
 
+// It is no completion, so it uses up none of JobMaxRetries, and no expression on exits is asked.
+AfterAttempt after_denial(const Context& context, Jobs& job, const std::string& denial) {
+  job.ad.set(attr::kEndReason, denial);
+  if (begin_pause(context.pool.settings(), job.ad, context.now.wall)) return {EndState::requeued};
+  const int64_t denials = number_of(job.ad, attr::kNumDenials) + 1;
+  job.ad.erase(attr::kNumDenials);
+  return {EndState::requeued, false,
+          Hold{fmt::format("{}, and that makes {} in a row; release it to try again", denial, denials),
+               kHeldBySystemPolicy, number_of(job.ad, attr::kExitCode)}};
+}
+
 bool machine_failed(const Outcome& outcome) {
   return outcome.cause == EndCause::machine_lost || outcome.cause == EndCause::evicted ||
          outcome.cause == EndCause::never_started;
@@ -135,6 +152,12 @@ AfterAttempt after_attempt(const Context& context, Jobs& job, const Attempt& att
     return Hold{outcome.detail, outcome.hold_code != 0 ? outcome.hold_code : code, outcome.hold_subcode};
   };
   if (attempt.requeue) return {EndState::requeued};
+  const bool failed = outcome.cause == EndCause::exited && outcome.signal == 0 && !exited_with_success(job.ad);
+  if (const auto denial = failed ? denial_of(context.pool.settings(), attempt, outcome.exit_code) : std::nullopt) {
+    if (may_requeue) return after_denial(context, job, *denial);
+    job.ad.set(attr::kEndReason, *denial + ", and it may not be requeued");
+  }
+  job.ad.erase(attr::kNumDenials);
   if (attempt.finished_with) {
     note_exit(job.ad, *attempt.finished_with, 0);
     if (*attempt.finished_with != 0 && machine_failed(outcome)) return {EndState::node_fail, true};
@@ -202,7 +225,7 @@ void end_attempt(Context& context, Jobs& job, const Attempt& attempt, const Outc
   Ad& ad = job.ad;
   const WallTime reported = outcome.ended == WallTime{} ? context.now.wall : outcome.ended;
   const WallTime ended = std::max(reported, attempt.claim.started);
-  if (outcome.cause != EndCause::never_started) record_usage(context, attempt.claim, ended, outcome.measured);
+  if (outcome.cause != EndCause::never_started) record_usage(context, job, attempt, ended, outcome.measured);
   increase(ad, attr::kRemoteWallClockTime, unix_seconds(ended) - unix_seconds(attempt.claim.started));
   note_measured(ad, outcome.measured);
   constexpr std::array kWithoutExit{EndCause::machine_lost, EndCause::launch_failed};

@@ -9,6 +9,7 @@
 #include "submit/core/queue/avoided_machines.h"
 #include "submit/core/queue/queue.h"
 #include "submit/core/queue/receipts.h"
+#include "submit/core/queue/token_wants.h"
 
 namespace allot::submit {
 
@@ -35,6 +36,7 @@ struct Context {
   Receipts receipts;
   std::map<int64_t, Attachment> attachments;  // by cluster
   AvoidedMachines avoided{queue, now};
+  TokenWants wants;
   std::deque<UsageRecord> usage;  // not yet on the negotiator's disk
   bool usage_wanted = false;
   bool connected = false;

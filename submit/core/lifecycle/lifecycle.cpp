@@ -5,7 +5,6 @@
 #include <csignal>
 
 #include "schema/base/clock.h"
-#include "schema/resources/claim_change.h"
 #include "submit/core/admission/job_terms.h"
 #include "submit/core/job/job_status.h"
 #include "submit/core/lifecycle/event_log.h"
@@ -86,7 +85,7 @@ void note_eligibility(const Context& context, Jobs& jobs) {
   if (status_of(jobs.ad) != JobStatus::idle || jobs.attempt) return;
   const DependencyVerdict verdict =
       jobs.dependencies ? verdict_of(*jobs.dependencies) : DependencyVerdict{DependencyState::met};
-  const WallTime from = std::max(verdict.from, date_of(jobs.ad, attr::kDeferralTime).value_or(WallTime{}));
+  const WallTime from = std::max(verdict.from, earliest_start(jobs.ad));
   if (verdict.state != DependencyState::met || from > context.now.wall) {
     jobs.ad.erase(attr::kEligibleDate);
   } else if (given(jobs.ad, attr::kEligibleDate) == nullptr) {
@@ -138,16 +137,6 @@ void stop_attempt(Context& context, Jobs& job, std::string_view why, bool at_onc
   }
   job.attempt->stop = stop;
   context.send({std::move(stop)});
-}
-
-void amend_attempt(Context& context, Jobs& job, const AmendClaim& change) {
-  if (!job.attempt) return;
-  AmendClaim all = job.attempt->amend.value_or(AmendClaim{change.claim});
-  all.time_limit = change.time_limit;
-  all.released_tokens.insert(all.released_tokens.end(), change.released_tokens.begin(), change.released_tokens.end());
-  apply_change(job.attempt->claim, all);
-  job.attempt->amend = all;
-  context.send({std::move(all)});
 }
 
 void hold_jobs(Context& context, Jobs& jobs, const Hold& hold) {

@@ -20,7 +20,6 @@ void hold_as_costly(Context& context, Jobs& jobs, const classad::Meter& meter);
 void release_jobs(Context& context, Jobs& jobs, std::string_view reason);
 void remove_jobs(Context& context, Jobs& jobs, std::string_view reason, uint32_t by_uid);
 void stop_attempt(Context& context, Jobs& job, std::string_view why, bool at_once = false);
-void amend_attempt(Context& context, Jobs& job, const AmendClaim& change);
 
 // Applies the jobs' periodic expressions, then puts them back or, if they have ended, into the history.
 void settle(Context& context, Jobs jobs);

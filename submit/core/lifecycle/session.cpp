@@ -2,6 +2,7 @@
 
 #include "config/accounts/tree.h"
 #include "submit/core/admission/job_terms.h"
+#include "submit/core/lifecycle/amendments.h"
 #include "submit/core/lifecycle/lifecycle.h"
 
 namespace allot::submit {
@@ -134,12 +135,10 @@ void open_session(Context& context) {
   context.queue.flush_demand(context.link, state);
 
   SnapshotWriter snapshot(context);
-  std::vector<AmendClaim> amendments;
   for (const auto& entry : context.queue.claims()) {
     const Attempt& attempt = *context.queue.find(entry.second)->attempt();
     snapshot.add(&SubmitterSnapshot::claims, attempt.claim);
     if (attempt.stop) snapshot.add(&SubmitterSnapshot::stops, *attempt.stop);
-    if (attempt.amend) amendments.push_back(*attempt.amend);
   }
   for (FromSubmitter& message : state) {
     if (auto* queued = std::get_if<QueuedCount>(&message.body))
@@ -148,7 +147,7 @@ void open_session(Context& context) {
     if (demand != nullptr && !context.disk_problem) snapshot.add(&SubmitterSnapshot::demands, std::move(*demand));
   }
   snapshot.send(false);
-  for (AmendClaim& amendment : amendments) context.send({std::move(amendment)});
+  repeat_wants(context);
 }
 
 void on_policy(Context& context, const Policy& policy) {

@@ -27,7 +27,7 @@ Result<IndexKeys> index_keys_of(const Ad& ad, const MatchNames& read_by_machines
   IndexKeys keys{.status = status_of(ad), .facts = queued_facts_of(ad), .name = text_of(ad, attr::kJobBatchName)};
   if (keys.status != JobStatus::idle) return keys;
   keys.max_running = std::max<int64_t>(number_of(ad, attr::kMaxRunning), 0);
-  keys.not_before = date_of(ad, attr::kDeferralTime).value_or(WallTime{});
+  keys.not_before = earliest_start(ad);
   keys.eligible = date_of(ad, attr::kEligibleDate);
   ALLOT_ASSIGN(Request request, request_of(ad, read_by_machines));
   Demand demand = demand_of(ad, std::move(request));

@@ -132,6 +132,21 @@ TEST_CASE("a token that is given back is no longer advertised") {
   CHECK(agent.core.claims().at(kFirst).claim.charged.empty());
 }
 
+TEST_CASE("an amendment is passed on at each beat until its shepherd has recorded it") {
+  Agent agent;
+  agent.join_pool();
+  agent.hear(start_of(kFirst));
+  CHECK(agent.hear(AmendClaim{.claim = kFirst, .revision = 3}) == "AmendClaim");
+  CHECK(agent.hear(AmendClaim{.claim = kFirst, .revision = 2}).empty());
+  agent.core.on_connected(agent.now);
+  CHECK(agent.transcript() == "send AgentSnapshot, send RenewLease, AmendClaim");
+  CHECK(agent.sent<AgentSnapshot>().claims.at(0).recorded == 0);
+  agent.core.on_recorded({kFirst, 3}, agent.now);
+  CHECK(agent.transcript() == "send ClaimRecorded");
+  agent.core.on_connected(agent.now);
+  CHECK(agent.transcript() == "send AgentSnapshot, send RenewLease");
+}
+
 TEST_CASE("a fault while the negotiator is away drains the machine once it is back") {
   Agent agent;
   agent.core.on_fault("the epilog failed", agent.now);

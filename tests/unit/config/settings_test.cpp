@@ -36,6 +36,8 @@ TEST_CASE("of a licence and a limit with one name the later wins, with a warning
 TEST_CASE("a fault names its line, its key and its value") {
   const std::vector<std::pair<const char*, const char*>> cases = {
       {"\nMATLAB_LIMIT = 1O", "config:2: MATLAB_LIMIT: '1O' is not a number"},
+      {"A_LIMIT = 1\nA_LIMIT_DENIED_CODES = 3, 0", "config:2: A_LIMIT_DENIED_CODES: '0' is not an exit code"},
+      {"LIMIT_DENIED_CODES = 9-4", "'9-4' is not an exit code"},
       {"A_LIMIT = -1", "'-1' is not between 0 and"},
       {"A_LIMIT = 1,024", "'1,024' is not a number"},
       {"A_LIMIT = true", "'true' is not a number"},
@@ -89,6 +91,7 @@ TEST_CASE("every fault is reported, in order of line") {
 TEST_CASE("what is accepted and does nothing is told") {
   const std::vector<std::pair<const char*, const char*>> cases = {
       {"MATLAB_LIMT = 2", "did you mean MATLAB_LIMIT?"},
+      {"MATLAB_LIMIT = 1\nMATLB_LIMIT_DENIED_CODES = 3", "which has no limit; did you mean matlab?"},
       {"NUM_CPU = 2", "did you mean NUM_CPUS?"},
       {"A_LIMIT_PREEMPTS = true", "no effect without A_LIMIT"},
       {"A_LIMIT = 1\nA_LIMIT_PREEMPTS = true", "without a PreemptType"},

@@ -228,9 +228,9 @@ TEST_CASE("a token that is given back stays so after a restart") {
   const Call release = make_call(ActOnJobs{.filter = job_named("1"), .action = JobAction::release_token, .token = "a"});
   CHECK(!rig.call(kAlice, release).refusal);
   CHECK(rig.call(kAlice, release).refusal);
+  CHECK(rig.sent<AmendClaim>().at(0).released_tokens == std::vector<std::string>{"license/a"});
   rig.restart();
   CHECK(!rig.sent<SubmitterSnapshot>().at(0).claims.at(0).charged.contains("license/a"));
-  CHECK(rig.sent<AmendClaim>().at(0).released_tokens == std::vector<std::string>{"license/a"});
 }
 
 TEST_CASE("a Slurm task has its variables and file names") {

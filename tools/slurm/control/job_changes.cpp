@@ -5,6 +5,7 @@
 
 #include "schema/base/units.h"
 #include "schema/posix/users.h"
+#include "tools/slurm/control/licence_changes.h"
 #include "tools/slurm/jobs/job_choice.h"
 #include "tools/slurm/submit/gres_options.h"
 #include "tools/slurm/submit/job_options.h"
@@ -269,14 +270,18 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
   ALLOT_ASSIGN(const std::vector<JobRow> jobs, fetch_rows(client, choice, {.queued = true}));
   if (jobs.empty()) return fail("{} for job {}", why_unchanged(client, choice, JobAction::edit), typed.value_or(""));
   // Tasks that get the same edits are changed in one call, and so all or none.
-  std::map<AdText, JobChoice> batches;
+  std::map<AdText, std::vector<const JobRow*>> batches;
   for (const JobRow& job : jobs) {
     ALLOT_ASSIGN(const AdText edits, job_edits(job, words));
-    batches[edits].named.push_back({.jobs = {job.cluster, job.procs}});
+    batches[edits].push_back(&job);
   }
-  for (auto& [edits, batch] : batches)
-    ALLOT_TRY(act_on_choice(client, {.action = JobAction::edit, .edits = edits}, batches.size() == 1 ? choice : batch,
-                            typed.value_or("")));
+  for (const auto& [edits, rows] : batches) {
+    JobChoice batch;
+    for (const JobRow* job : rows) batch.named.push_back({.jobs = {job->cluster, job->procs}});
+    ALLOT_TRY(edit_with_licences(client, rows, edits, [&](ActOnJobs edit) {
+      return act_on_choice(client, std::move(edit), batches.size() == 1 ? choice : batch, typed.value_or(""));
+    }));
+  }
   return {};
 }
 
