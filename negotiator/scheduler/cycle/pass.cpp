@@ -151,7 +151,8 @@ class Pass {
         candidate.terms->preemptor.may_preempt() || candidate.cause == Cause::obstacle) {
       reworded_.push_back(candidate.group);
     }
-    if (settings_.strict_order && candidate.earmarkable && candidate.group->promised < candidate.group->count) {
+    if (settings_.strict_order && candidate.earmarkable && candidate.group->promised < candidate.group->count &&
+        !can_start_otherwise(candidate)) {
       has_barred_ = true;
       for (const Fit& fit : candidate.terms->match->fits) fit.kind->barred_in = state_.context.pass;
     }

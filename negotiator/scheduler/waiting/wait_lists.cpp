@@ -110,7 +110,8 @@ void WaitLists::watch_blockers(Candidate& candidate, const Attempt& failed) {
     candidate.watch(short_of_reserved_[{reserved, block.barrier.wanted,
                                         reserved->rivals.empty() ? JobSpan{} : candidate.terms->span}]);
   }
-  if (block.cause == Cause::fenced && !is_strict) candidate.watch(fenced_);
+  // Under strict order only a share that gathers seats has an earmark.
+  if (block.cause == (is_strict ? Cause::token_fenced : Cause::fenced)) candidate.watch(fenced_);
   if (failed.capped) candidate.watch(capped_);
   if (failed.restless) candidate.watch(restless_);
   if (candidate.depends_on_open_machines()) candidate.watch(spanning_);
@@ -170,7 +171,7 @@ bool WaitLists::park(Candidate& candidate, const Attempt& failed) {
   if (block.cause == Cause::gate && !bars_machines) {
     list = &waits_on(*block.gate.counter);
     need.amounts = {block.gate.wanted - block.gate.maximum};
-  } else if (block.cause == Cause::token_fenced) {
+  } else if (block.cause == Cause::token_fenced && !bars_machines) {
     list = &waits_on(*block.gate.counter).fenced;
     need.amounts = {block.gate.wanted};
   } else if (block.cause != Cause::obstacle && (block.cause != Cause::token_reserved || bars_machines)) {

@@ -167,6 +167,7 @@ TEST_CASE("a scheduler that starts afresh decides the same on the seeds that onc
     for (const Variant variant : {Variant::some_features, Variant::changing_limits})
       compare_with_fresh_scheduler(seed, variant);
   }
+  compare_with_fresh_scheduler(26, Variant::everything);
   compare_with_fresh_scheduler(296, Variant::everything, {true, true, true, true, true, true, true, true});
 }
 

@@ -124,6 +124,11 @@ TEST_CASE("a job takes the first of its alternatives that fits, and preempts for
   CHECK(site.claims_of(second).at(0).limits == "a");
 }
 
+TEST_CASE("under strict order a job's first alternative does not keep it from its second") {
+  Site site("NodeName=n1 CPUs=8 RealMemory=16G\nA_LIMIT = 1\nB_LIMIT = 1\nSchedulerType=sched/builtin");
+  CHECK(site.running(site.submit({.count = 3, .tokens = "a|b"})) == 2);
+}
+
 TEST_CASE("a magnetic reservation serves its guests' jobs, also those that waited before it began") {
   Site site("NodeName=n1 CPUs=8 RealMemory=16G\nVCS_LIMIT = 3");
   site.add(Entity::reservation, "r", "StartTime=now+1hour Duration=60 Licenses=vcs:2 Users=alice Flags=MAGNETIC");

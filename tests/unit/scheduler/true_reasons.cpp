@@ -148,12 +148,15 @@ class ReasonCheck {
     return with_room < request.machines || !promised_.empty();
   }
 
-  // Whether all of a machine might be more than the job's reservation has, or than a reserve leaves.
+  // Whether all of a machine might be more than the job's reservation has, or than a reserve or a reservation leaves.
   bool may_be_kept_from(const Request& request, const Machine& machine) const {
     const Reservation* own = site_.rules->reservation(request.facts.reservation);
     const Tres& whole = machine.slots.front().capacity;
-    return request.exclusive && ((own != nullptr && !own->whole_nodes && whole.at("cpu") > own->resources.at("cpu")) ||
-                                 (whole.contains("gres/gpu") && !site_.policy.settings.reserves.empty()));
+    const auto keeps_gpus = [](const auto& entry) { return entry.second.resources.contains("gres/gpu"); };
+    return request.exclusive &&
+           ((own != nullptr && !own->whole_nodes && whole.at("cpu") > own->resources.at("cpu")) ||
+            (whole.contains("gres/gpu") && (!site_.policy.settings.reserves.empty() ||
+                                            std::ranges::any_of(site_.policy.accounts.reservations, keeps_gpus))));
   }
 
   bool lacks_machines(const Request& request, bool never) const {
