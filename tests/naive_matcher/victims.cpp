@@ -4,6 +4,7 @@
 #include <set>
 
 #include "schema/base/text.h"
+#include "schema/resources/amount.h"
 
 namespace allot::naive {
 namespace {
@@ -84,11 +85,15 @@ bool fits_after_stops(const Limits& limits) {
 
 std::optional<Jobs> choose_victims(const Pool& pool, const Group& group, const Limits& limits, WallTime now) {
   if (fits_after_stops(limits)) return Jobs{};
+  Limits on_machines = limits;
+  std::erase_if(on_machines, [](const Limit& limit) { return limit.name.find(kTokenPrefix) != std::string::npos; });
   Jobs preemptable;
   std::set<int64_t> tiers;
   for (const auto& [id, job] : pool.jobs()) {
     if (job.state != JobState::running ||
-        (preemptable_at(pool, group, job) > now && !uses_reserve_of(pool, group, job)) || !is_needed(limits, &job, {}))
+        (preemptable_at(pool, group, job) > now &&
+         !(uses_reserve_of(pool, group, job) && is_needed(on_machines, &job, {}))) ||
+        !is_needed(limits, &job, {}))
       continue;
     preemptable.push_back(&job);
     tiers.insert(tier_of(pool, job));

@@ -176,7 +176,10 @@ bool WaitLists::park(Candidate& candidate, const Attempt& failed) {
     need.amounts = {block.gate.wanted};
   } else if (block.cause != Cause::obstacle && (block.cause != Cause::token_reserved || bars_machines)) {
     MachineWaits& home = home_of(candidate);
-    list = block.cause == Cause::machines ? &home : &withheld_beside(home);
+    // What other jobs on a machine keep it from ends with one of them, just as a lack of room does.
+    const bool lacks_room =
+        block.cause == Cause::machines || block.cause == Cause::partition_cpus || block.cause == Cause::other_users;
+    list = lacks_room ? &home : &withheld_beside(home);
     need.amounts = {candidate.wanted(ResourceId::cpu), candidate.wanted(ResourceId::memory),
                     candidate.home->extra ? candidate.wanted(*candidate.home->extra) : 0};
   }
