@@ -16,6 +16,8 @@ void set_amounts(Request& request, const Tres& amounts) {
       request.machines = static_cast<int32_t>(std::min<int64_t>(amount.ceil(), INT32_MAX));
     } else if (name.starts_with(kTokenPrefix)) {
       request.tokens[name] = amount;
+    } else if (name.starts_with(kBurstBufferPrefix)) {
+      request.burst_buffer = amount;
     } else if (name == "cpu" || name == "mem" || name.starts_with(kGresPrefix)) {
       request.per_machine[name] = amount;
     }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include <pwd.h>
 
@@ -38,6 +39,7 @@ struct ReportRow {
   const ReportLine* line = nullptr;
   const ReportUnit* unit = nullptr;
   const std::string* cluster = nullptr;
+  double joules = 0;
 };
 
 using Reported = const ReportRow&;
@@ -49,6 +51,11 @@ std::string report_figure(Reported row) {
   if (row.unit->seconds == 0) return fmt::format("{:.2f}%", share);
   const int64_t figure = std::llround(figures.*Figure / row.unit->seconds);
   return row.unit->percent ? fmt::format("{}({:.2f}%)", figure, share) : std::to_string(figure);
+}
+
+// Energy is a resource whose amount is in watts, so in seconds its use is joules.
+std::string energy_figure(Reported row) {
+  return std::to_string(std::llround(row.joules / (row.unit->seconds == 0 ? 60 : row.unit->seconds)));
 }
 
 std::string proper_name(Reported row) {
@@ -64,6 +71,7 @@ const std::vector<Field<ReportRow>>& report_fields() {
       {{"Allocated", 0, "", 0}, report_figure<&Utilisation::allocated>},
       {{"Cluster", 0, "", 9}, [](Reported r) { return *r.cluster; }},
       {{"Down", 0, "", 0}, report_figure<&Utilisation::down>},
+      {{"Energy", 0, "", 0}, energy_figure},
       {{"Idle", 0, "", 0}, report_figure<&Utilisation::idle>},
       {{"Login", 0, "", 9}, [](Reported r) { return r.line->user; }},
       {{"Planned", 0, "", 0}, report_figure<&Utilisation::reserved>},
@@ -75,6 +83,19 @@ const std::vector<Field<ReportRow>>& report_fields() {
       {{"Used", 0, "", 0}, report_figure<&Utilisation::allocated>},
   };
   return fields;
+}
+
+bool shows_energy(const Layout& layout) {
+  return std::ranges::any_of(layout.columns, [](const Column& column) { return column.heading == "Energy"; });
+}
+
+// For the Energy column, which stands beside the figures of any resource.
+void add_energy(std::vector<ReportRow>& rows, const UsageReport& report, ReportInput input) {
+  input.resources = {"energy"};
+  input.top_count = SIZE_MAX;
+  std::map<std::pair<std::string, std::string>, double> joules;
+  for (const ReportLine& line : report.lines(input)) joules[{line.account, line.user}] = line.figures.allocated;
+  for (ReportRow& row : rows) row.joules = joules[{row.line->account, row.line->user}];
 }
 
 void fit_figures(Layout& layout, const std::vector<ReportRow>& rows, bool tree) {
@@ -171,6 +192,7 @@ Result<std::vector<Attempt>> attempts_since(Client& client, int64_t from) {
     if (!job.held()) attempt.waited = {job.number(attr::kEligibleDate).value_or(start), start};
     for (auto& [name, amount] : attempt.requested)
       amount = std::min(amount, Amount{INT64_MAX / count_indexes(job.procs)}) * count_indexes(job.procs);
+    if (const auto joules = job.joules()) attempts.push_back(as_power(attempt, *joules));
   }
   return attempts;
 }
@@ -194,6 +216,7 @@ Result<int> run_sreport(const Arguments& arguments) {
   std::vector<ReportRow> rows;
   rows.reserve(lines.size());
   for (const ReportLine& line : lines) rows.push_back({&line, unit, &view.policy.settings.cluster_name});
+  if (shows_energy(layout)) add_energy(rows, *report, input);
   fit_figures(layout, rows, input.tree);
   if (!arguments.has("noheader")) {
     fmt::print("{0:-<80}\n{1} {2} - {3} ({4} secs)\nUsage reported in {5}{6}\n{0:-<80}\n", "", report->title,

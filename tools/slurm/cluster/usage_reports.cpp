@@ -51,7 +51,7 @@ std::vector<ReportLine> lines_of(const ReportInput& input, const std::vector<Use
   std::vector<double> reported;
   reported.reserve(input.resources.size());
   for (const std::string& resource : input.resources)
-    reported.push_back(utilisation_of(resource, input.period, input.view, input.rules, {}).reported);
+    reported.push_back(utilisation_of(resource, input.period, input.view, input.rules, input.attempts).reported);
   std::vector<ReportLine> lines;
   for (const UserUse& use : uses) {
     for (size_t i = 0; i < input.resources.size(); ++i)

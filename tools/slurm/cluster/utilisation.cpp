@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "config/rules/job_rules.h"
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
 #include "schema/resources/amount.h"
@@ -74,6 +75,12 @@ void mark_machine(Timeline& timeline, const Node& node, const Accounts& accounts
 
 }  // namespace
 
+Attempt as_power(const Attempt& attempt, int64_t joules) {
+  const Period ran{std::min(attempt.ran.from, attempt.ran.until - 1), attempt.ran.until};
+  const Amount watts = config::saturated_amount(static_cast<double>(joules) / static_cast<double>(ran.length()));
+  return {.user = attempt.user, .account = attempt.account, .ran = ran, .allocated = {{"energy", watts}}};
+}
+
 Period Period::within(const Period& other) const {
   return {std::max(from, other.from), std::min(until, other.until)};
 }
@@ -91,14 +98,14 @@ Utilisation utilisation_of(std::string_view resource, const Period& period, cons
     mark_machine(timeline, node, view.policy.accounts);
     began = std::min(began, first_seen);
   }
-  if (resource.starts_with(kTokenPrefix)) {
-    const Amount seats = rules.token_maximum(resource.substr(kTokenPrefix.size())).value_or(Amount{});
-    pool.add(&Levels::capacity, {began, period.until}, seats.real());
-  }
+  if (const auto total = rules.pool_wide_total(resource))
+    pool.add(&Levels::capacity, {began, period.until}, total->real());
   for (const Attempt& attempt : attempts) {
     const double held = amount_of(attempt.allocated, resource).real();
     pool.add(&Levels::wanted, attempt.waited, amount_of(attempt.requested, resource).real());
     pool.add(&Levels::allocated, attempt.ran, held);
+    // There is as much energy as is used.
+    if (resource == "energy") pool.add(&Levels::capacity, attempt.ran, held);
     for (const std::string& name : attempt.nodes) {
       if (const auto machine = machines.find(name); machine != machines.end())
         machine->second.add(&Levels::allocated, attempt.ran, held / static_cast<double>(attempt.nodes.size()));

@@ -29,6 +29,9 @@ struct Attempt {
   std::vector<std::string> nodes;
 };
 
+// The energy that an attempt used, as an attempt of its own that holds its mean power for a second at least.
+Attempt as_power(const Attempt& attempt, int64_t joules);
+
 // The first five add up to `reported`, unless more was allocated than there is, as with jobs that share a node.
 struct Utilisation {
   double allocated = 0;

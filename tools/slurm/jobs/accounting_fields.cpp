@@ -52,7 +52,10 @@ std::string allocated_text(Entry entry) {
   if (entry.step == nullptr) return tracked_text(entry, tres);
   const auto machines = static_cast<int64_t>(entry.step->machines.size());
   const int64_t of_job = std::max<int64_t>(amount_of(tres, "node").floor(), 1);
-  std::erase_if(tres, [](const auto& item) { return item.first == "billing" || item.first.starts_with(kTokenPrefix); });
+  std::erase_if(tres, [](const auto& item) {
+    return item.first == "billing" || item.first.starts_with(kTokenPrefix) ||
+           item.first.starts_with(kBurstBufferPrefix);
+  });
   for (auto& [name, amount] : tres) amount.ticks = amount.ticks / of_job * machines;
   tres["cpu"] = Amount::whole(entry.step->cpus);
   return tracked_text(entry, tres);
@@ -90,10 +93,8 @@ std::string all_used(Entry entry) {
 
 std::string energy_used(Entry entry) {
   if (entry.step != nullptr) return use_of(*entry.step, Flow::in, Statistic::total, kEnergy);
-  for (const std::string& item : split_list(entry.job->text(attr::kTresUsageIn))) {
-    if (item.starts_with("energy=")) return item.substr(kEnergy.size() + 1);
-  }
-  return "";
+  const std::optional<int64_t> joules = entry.job->joules();
+  return joules ? std::to_string(*joules) : "";
 }
 
 template <bool User, bool System>

@@ -255,6 +255,13 @@ int64_t JobRow::shown_priority() const {
   return held() ? 0 : std::max<int64_t>(priority.value_or(1), 1);
 }
 
+std::optional<int64_t> JobRow::joules() const {
+  for (const std::string& item : split_list(text(attr::kTresUsageIn))) {
+    if (item.starts_with("energy=")) return parse_integer(item.substr(item.find('=') + 1));
+  }
+  return std::nullopt;
+}
+
 bool JobRow::is_batch() const {
   return text(attr::kDialect) != "slurm" || ad->get_boolean(attr::kFilePatterns) == true;
 }

@@ -80,6 +80,8 @@ struct JobRow {
   int64_t shown_priority() const;
   // Whether it runs a command of its own, and is not a bare allocation.
   bool is_batch() const;
+  // Of its last attempt, once that has ended.
+  std::optional<int64_t> joules() const;
   // In, Out or Err as a path, with what is known of its % patterns filled in.
   std::string stream_path(attr::Name name) const;
 };
