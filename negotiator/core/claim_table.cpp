@@ -123,6 +123,7 @@ void ClaimTable::on_accept(const std::string& submitter, Accept accept) {
   claim.job = accept.job;
   claim.attempt = accept.attempt;
   scheduler_.name_job(claim.id, claim.job, claim.attempt);
+  holdings_.on_listed(claim);
   const bool all_open = std::all_of(claim.parts.begin(), claim.parts.end(),
                                     [&](const ClaimPart& part) { return fleet_.is_open(part.machine); });
   if (!all_open || entry->stop) {
@@ -178,6 +179,7 @@ void ClaimTable::charge(const Entry& entry) {
 void ClaimTable::amend(Entry& entry, const AmendClaim& change) {
   const Claim before = entry.claim;
   const bool is_news = apply_change(entry.claim, change);
+  holdings_.on_amended(entry.claim);
   if (entry.charged) charge(entry);
   if (entry.charged && entry.stop) scheduler_.mark_stopping(entry.claim.id);
   if (is_news) to_agents(entry, {amendment(before, entry.claim)});
@@ -233,6 +235,7 @@ void ClaimTable::on_settled(const std::string& submitter, ClaimId id) {
     if (fleet_.is_synced(part.machine)) outbox_.to_agent(part.machine, {ClaimSettled{id}});
   }
   scheduler_.drop_usage(id);
+  holdings_.on_settled(id);
   entries_.erase(id);
 }
 
@@ -255,12 +258,14 @@ ClaimTable::Entry& ClaimTable::adopt(const Claim& claim) {
 
 void ClaimTable::on_submitter_snapshot(const std::string& submitter, const SubmitterSnapshot& snapshot) {
   std::set<ClaimId> listed;
+  holdings_.expect_listing(submitter);
   for (const Claim& claim : snapshot.claims) {
     if (claim.submitter != submitter || claim.parts.empty()) continue;
     listed.insert(claim.id);
     if (!entries_.contains(claim.id)) adopt(claim);
     Entry* entry = find_accepted(submitter, claim.id);
     if (entry == nullptr) continue;
+    holdings_.on_listed(claim);
     if (const auto change = change_toward(entry->claim, claim)) amend(*entry, *change);
     if (entry->claim.revision > claim.revision) update_queue(*entry);
   }
@@ -367,6 +372,7 @@ void ClaimTable::review(Entry& entry) {
   for (const auto& part : entry.joules) joules += part.second;
   if (!alive && entry.charged) scheduler_.release(entry.claim.id, now_.wall, joules);
   entry.charged = alive;
+  if (!alive && entry.outcome) holdings_.on_ended(entry.claim.id, *entry.outcome);
   if (alive || !submitters_.is_synced(entry.claim.submitter)) return;
   ALLOT_INVARIANT(entry.outcome.has_value());
   Outcome outcome = entry.setback ? with_setback(*entry.outcome, *entry.setback) : *entry.outcome;

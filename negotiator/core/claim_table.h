@@ -16,8 +16,14 @@ namespace allot::negotiator {
 // that. A message that names another peer's claim is ignored.
 class ClaimTable {
  public:
-  ClaimTable(Outbox& outbox, Scheduler& scheduler, Fleet& fleet, Submitters& submitters, const Now& now)
-      : outbox_(outbox), scheduler_(scheduler), fleet_(fleet), submitters_(submitters), now_(now) {}
+  ClaimTable(Outbox& outbox, Scheduler& scheduler, Fleet& fleet, Submitters& submitters, history::Holdings& holdings,
+             const Now& now)
+      : outbox_(outbox),
+        scheduler_(scheduler),
+        fleet_(fleet),
+        submitters_(submitters),
+        holdings_(holdings),
+        now_(now) {}
 
   void offer(Grant grant);
   void stop(const StopClaim& request);
@@ -93,6 +99,7 @@ class ClaimTable {
   Scheduler& scheduler_;
   Fleet& fleet_;
   Submitters& submitters_;
+  history::Holdings& holdings_;
   const Now& now_;
   FailureGuard guard_;
   std::map<ClaimId, Entry> entries_;

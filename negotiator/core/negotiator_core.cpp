@@ -8,15 +8,8 @@
 namespace allot::negotiator {
 namespace {
 
-// Usage and machine records wait this long for the disk, so that no job ever does.
+// Usage, machine records and the past of limits wait this long for the disk, so that no job ever does.
 constexpr Seconds kLazyWriteDelay{1};
-
-template <class Message>
-Result<Message> read_row(const StoredRow& row) {
-  if (auto message = wire::decode<Message>(row.value.value_or(""))) return *std::move(message);
-  return fail("the negotiator's database has a damaged {}; put back a copy made by `allot backup`",
-              Message::kMessageName);
-}
 
 Status restore_row(PoolState& pool, const StoredRow& row) {
   if (row.table == Table::machines) {
@@ -57,6 +50,7 @@ Result<NegotiatorCore> NegotiatorCore::create(Startup startup, Now now) {
   for (const StoredRow& row : startup.rows) ALLOT_TRY(restore_row(parts->pool, row));
   parts->pool.put_in_force(parts->pool.rules);
   parts->pool.measure_policy();
+  ALLOT_TRY(parts->pool.recorder.start(startup.rows, startup.limit_levels));
   for (const std::string& warning : warnings) parts->pool.outbox.log(warning);
   return NegotiatorCore(std::move(parts));
 }
@@ -68,6 +62,7 @@ NegotiatorCore::~NegotiatorCore() = default;
 NegotiatorCore::Parts& NegotiatorCore::at(Now now) {
   parts_->pool.now = now;
   parts_->pool.scheduler.follow_clock(now);
+  parts_->pool.recorder.follow_clock();
   return *parts_;
 }
 
@@ -107,6 +102,7 @@ void NegotiatorCore::on_stored(uint64_t serial, const Status& status, Now now) {
 void NegotiatorCore::on_probe(const RunProbe& run, const ProbeAnswers& answers, Now now) {
   PoolState& pool = at(now).pool;
   pool.probes.on_finished(run.serial, answers, pool.policy().settings);
+  pool.recorder.review_tokens();
 }
 
 void NegotiatorCore::on_local_call(CallId id, const std::string& submitter, const Caller& caller, const Call& call,
@@ -133,6 +129,7 @@ void NegotiatorCore::on_shutdown(Now now) {
   PoolState& pool = at(now).pool;
   if (std::exchange(pool.stopping, true)) return;
   pool.fleet.extend_leases();
+  pool.recorder.catch_up();
   pool.submitters.flush();
 }
 
@@ -150,6 +147,7 @@ Effects NegotiatorCore::turn(Now now) {
   if (pool.resynchronised) pool.probes.start_due();
   pool.submitters.store_resets();
   parts.policy_changes.take_turn();
+  pool.recorder.take_turn();
   if (parts.lazy_write_at && *parts.lazy_write_at <= now.boot) {
     parts.lazy_write_at.reset();
     pool.fleet.flush();
@@ -170,6 +168,7 @@ std::optional<BootTime> NegotiatorCore::next_deadline() const {
   };
   consider(pool.fleet.next_deadline());
   consider(pool.roll_call.next_deadline());
+  consider(pool.recorder.next_deadline());
   consider(parts_->submitter_sessions.next_deadline());
   consider(parts_->policy_changes.next_deadline());
   if (pool.kinds_untold) consider(pool.kinds_due);

@@ -16,6 +16,7 @@ struct Startup {
   Settings settings;
   uint64_t incarnation = 0;  // on disk already, and above every earlier one
   std::vector<StoredRow> rows;
+  std::vector<LimitLevels> limit_levels;
 };
 
 // Tell it of everything that has happened, then call turn() and carry out the effects. Opening a session closes the

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "negotiator/core/history/unwritten_history.h"
 #include "negotiator/core/stored_row.h"
 #include "schema/base/result.h"
 #include "schema/proto/agent_link.h"
@@ -38,6 +39,7 @@ struct ServiceCall {
   ReplyTo reply_to;
   Caller caller;
   Call call;
+  std::optional<history::UnwrittenHistory> unwritten;  // for GetLimitHistory
 };
 
 // The service runs the server's command, and gives what read_probe() makes of it to on_probe().

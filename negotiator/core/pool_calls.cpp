@@ -171,6 +171,11 @@ void pass_to_service(const Asked& asked) {
   asked.pool.outbox.effects().service_calls.push_back({asked.reply_to, asked.caller, asked.call});
 }
 
+void handle(const Asked& asked, const GetLimitHistory&) {
+  pass_to_service(asked);
+  asked.pool.outbox.effects().service_calls.back().unwritten = asked.pool.recorder.unwritten();
+}
+
 void handle(const Asked& asked, const Reconfigure&) {
   if (asked.pool.rules->is_admin(asked.caller)) return pass_to_service(asked);
   asked.deny(fail("{} may not reload the configuration: only an admin may", asked.caller.user));
@@ -194,6 +199,7 @@ constexpr std::array kMethods{
     method<ListResourcePools>(), method<EditAccounts>(),  method<ListLimits>(),     method<ExplainDemand>(),
     method<ListMachines>(),      method<ListPoolJobs>(),  method<GetHealth>(),      method<ActOnMachines>(),
     method<Reconfigure>(),       method<EditPartition>(), method<ExplainWants>(),   method<TakeTokens>(),
+    method<GetLimitHistory>(),
 };
 
 }  // namespace

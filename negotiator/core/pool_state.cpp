@@ -18,8 +18,8 @@ PoolState::PoolState(Policy policy, uint64_t incarnation, Now start)
       rules(std::make_shared<config::Rulebook>(std::move(policy))),
       scheduler(rules, ClaimId{first_id + 1}, now.wall),
       fleet(outbox, scheduler, now, first_id),
-      submitters(outbox, scheduler),
-      claims(outbox, scheduler, fleet, submitters, now),
+      submitters(outbox, scheduler, recorder),
+      claims(outbox, scheduler, fleet, submitters, recorder.holdings, now),
       probes(outbox, scheduler, now) {}
 
 void PoolState::set_policy(Policy policy) {
@@ -35,9 +35,12 @@ void PoolState::measure_policy() {
 void PoolState::put_in_force(std::shared_ptr<const config::Rulebook> next) {
   rules = std::move(next);
   counts.set_rules(rules);
-  if (scheduler.set_policy(rules, now.wall)) counts.recount(now.wall);
+  const bool recounted = scheduler.set_policy(rules, now.wall);
+  recorder.set_rules(rules, recounted);
+  if (recounted) counts.recount(now.wall);
   fleet.configure(rules->policy().settings);
   probes.configure(rules->policy().settings.tokens);
+  recorder.review_tokens();
 }
 
 void PoolState::send_settings(const std::string& machine) {
@@ -78,7 +81,10 @@ bool PoolState::decide() {
   if (probes.take_reissued()) measure_policy();
   if (kinds_untold && now.boot >= kinds_due) tell_kinds();
   // Either side alone knows of every process that may be alive: the queues, or the machines.
-  if (!resynchronised) resynchronised = submitters.awaited().empty() || fleet.all_accounted_for();
+  if (!resynchronised && (submitters.awaited().empty() || fleet.all_accounted_for())) {
+    resynchronised = true;
+    recorder.holdings.on_resynchronised(scheduler);
+  }
   token_grants.review();
   if (why_not_granting()) return false;
 
@@ -86,7 +92,9 @@ bool PoolState::decide() {
   token_grants.on_verdicts(decisions.tokens);
   for (Grant& grant : decisions.grants) claims.offer(std::move(grant));
   for (const StopClaim& victim : decisions.victims) claims.stop(victim);
+  for (const TokenWait& wait : decisions.token_waits) recorder.waits.on_token_wait(wait);
   for (ChangedReason& reason : decisions.reasons) {
+    recorder.waits.on_reason(reason.group, reason.blocker);
     outbox.to_submitter(reason.group.submitter, {GroupBlocked{reason.group.group, std::move(reason.blocker)}});
   }
   return decisions.unfinished;

@@ -43,11 +43,12 @@ struct PoolState {
   Outbox outbox;
   std::shared_ptr<const config::Rulebook> rules;
   Scheduler scheduler;
+  history::LimitRecorder recorder{scheduler, now};
   Fleet fleet;
   Submitters submitters;
   ClaimTable claims;
   TokenGrants token_grants{outbox, scheduler, fleet, claims};
-  SubmitCounts counts;
+  SubmitCounts counts{&recorder};
   Probes probes;
   RollCall roll_call;
   std::string web_address;

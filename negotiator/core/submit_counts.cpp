@@ -23,6 +23,7 @@ void SubmitCounts::add(Totals& totals, const JobFacts& facts, int64_t count, Wal
   for (const config::Rule& rule : submit_rules(facts, now)) {
     if (!rule.wanted || !charged.insert(rule.counter).second) continue;
     if ((totals[rule.counter] += *rule.wanted * count) == Amount{}) totals.erase(rule.counter);
+    if (recorder_ != nullptr && &totals == &totals_) recorder_->count_queued(rule, facts, *rule.wanted * count);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "negotiator/core/history/limit_recorder.h"
 #include "negotiator/scheduler/scheduler.h"
 #include "schema/proto/submitter_link.h"
 
@@ -15,6 +16,9 @@ namespace allot::negotiator {
 // Admitted jobs count from the moment that they are admitted, and a submit daemon's counts stand while it is away.
 class SubmitCounts {
  public:
+  // A replay has no recorder.
+  explicit SubmitCounts(history::LimitRecorder* recorder = nullptr) : recorder_(recorder) {}
+
   // recount() must follow, unless they count every job as the last did.
   void set_rules(std::shared_ptr<const config::Rulebook> rules) { rules_ = std::move(rules); }
   void recount(WallTime now);
@@ -45,6 +49,7 @@ class SubmitCounts {
   void add(Totals& totals, const JobFacts& facts, int64_t count, WallTime now) const;
   void add_queue(const Queue& queue, int64_t sign, WallTime now);
 
+  history::LimitRecorder* recorder_;
   std::shared_ptr<const config::Rulebook> rules_;
   std::map<std::string, Queue> queues_;
   Totals totals_;

@@ -16,6 +16,7 @@ void Submitters::on_opened(const std::string& name) {
 
 void Submitters::on_closed(const std::string& name) {
   scheduler_.remove_groups_of(name);
+  recorder_.waits.on_closed(name);
   members_.at(name).session.reset();
 }
 
@@ -38,21 +39,26 @@ void Submitters::on_demand(const std::string& name, const Demand& demand) {
   const GroupKey group{name, demand.group};
   scheduler_.set_demand(name, demand);
   if (const int64_t left = unoffered(group, demand.count); left != demand.count) scheduler_.set_count(group, left);
+  recorder_.waits.on_count(group);
 }
 
 void Submitters::on_count(const std::string& name, const DemandCount& change) {
   const GroupKey group{name, change.group};
   change.count > 0 ? scheduler_.set_count(group, unoffered(group, change.count)) : scheduler_.remove_group(group);
+  recorder_.waits.on_count(group);
 }
 
 void Submitters::on_offered(const GroupKey& group) {
   ++session_of(group.submitter).unanswered[group.group];
+  recorder_.waits.on_count(group);
 }
 
 void Submitters::on_answered(const GroupKey& group, bool accepted) {
   auto& unanswered = session_of(group.submitter).unanswered;
   if (--unanswered.at(group.group) == 0) unanswered.erase(group.group);
-  if (!accepted) scheduler_.set_count(group, 0);
+  if (accepted) return;
+  scheduler_.set_count(group, 0);
+  recorder_.waits.on_count(group);
 }
 
 void Submitters::on_usage(const std::string& name, const UsageRecord& record) {
@@ -61,17 +67,21 @@ void Submitters::on_usage(const std::string& name, const UsageRecord& record) {
   member.stored.usage_serial = record.serial;
   member.dirty = true;
   UsageTotal total = scheduler_.add_usage(record);
+  recorder_.holdings.on_usage(record);
   const JobFacts key = total.facts;
   changed_usage_.insert_or_assign(key, std::move(total));
 }
 
 void Submitters::on_policy_stored(const std::string& name, int64_t version) {
-  session_of(name).policy_version = version;
+  // The first of a session follows all the usage that it had kept.
+  if (std::exchange(session_of(name).policy_version, version) == 0) recorder_.holdings.drop_unlisted(name);
   members_.at(name).reported = true;
 }
 
 void Submitters::forget(const std::string& name, Outbox::AfterWrite after) {
   members_.erase(name);
+  recorder_.holdings.expect_listing(name);
+  recorder_.holdings.drop_unlisted(name);
   outbox_.write({{Table::submitters, name, std::nullopt}}, std::move(after));
 }
 
@@ -88,11 +98,13 @@ void Submitters::flush() {
   }
   for (const auto& [facts, total] : flushed.totals)
     rows.push_back({Table::usage, wire::encode(facts), wire::encode(total)});
+  recorder_.add_rows(rows);
   outbox_.write(std::move(rows), [this, sent = std::move(flushed)](const Status& status) { on_flushed(sent, status); });
 }
 
 void Submitters::on_flushed(const Flushed& flushed, const Status& status) {
   flushing_ = false;
+  recorder_.on_stored(status.has_value());
   if (status) resets_on_disk_ = flushed.resets;
   if (!status) changed_usage_.insert(flushed.totals.begin(), flushed.totals.end());
   for (const auto& [name, serial] : flushed.serials) {
@@ -119,7 +131,7 @@ void Submitters::store_resets() {
 }
 
 bool Submitters::dirty() const {
-  return has_unstored_resets() ||
+  return has_unstored_resets() || recorder_.dirty() ||
          std::any_of(members_.begin(), members_.end(), [](const auto& entry) { return entry.second.dirty; });
 }
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "negotiator/core/history/limit_recorder.h"
 #include "negotiator/core/outbox.h"
 #include "negotiator/scheduler/scheduler.h"
 #include "schema/proto/negotiator_store.h"
@@ -14,7 +15,8 @@ namespace allot::negotiator {
 
 class Submitters {
  public:
-  Submitters(Outbox& outbox, Scheduler& scheduler) : outbox_(outbox), scheduler_(scheduler) {}
+  Submitters(Outbox& outbox, Scheduler& scheduler, history::LimitRecorder& recorder)
+      : outbox_(outbox), scheduler_(scheduler), recorder_(recorder) {}
 
   void restore(const std::string& name, const StoredSubmitter& stored);
 
@@ -31,7 +33,8 @@ class Submitters {
   void on_policy_stored(const std::string& name, int64_t version);
   void forget(const std::string& name, Outbox::AfterWrite after);
 
-  // Writes changed usage totals together with the serials that they include, so a crash neither loses nor doubles any.
+  // Writes changed usage totals and the past of limits together with the serials that they include, so a crash neither
+  // loses nor doubles any.
   void flush();
   // Takes from the scheduler the totals that were reset, and starts to write them.
   void store_resets();
@@ -84,6 +87,7 @@ class Submitters {
 
   Outbox& outbox_;
   Scheduler& scheduler_;
+  history::LimitRecorder& recorder_;
   std::map<std::string, Member> members_;
   std::map<JobFacts, UsageTotal> changed_usage_;
   uint64_t last_session_ = 0;

@@ -56,6 +56,11 @@ void Scheduler::remove_groups_of(const std::string& submitter) {
   }
 }
 
+Scheduler::WaitingJobs Scheduler::waiting_in(const GroupKey& group) const {
+  const Group* found = state_->groups.find(group);
+  return found == nullptr ? WaitingJobs{} : WaitingJobs{&found->shape->request.facts, found->count};
+}
+
 void Scheduler::for_each_demand(const std::function<void(const GroupKey&, const Demand&)>& visit) const {
   std::vector<const Group*> groups;
   groups.reserve(state_->groups.all().size());
@@ -159,6 +164,11 @@ void Scheduler::set_supply(const std::string& token, TokenSupply supply) {
   state_->token_requests.outdate();
 }
 
+Scheduler::TokenTerms Scheduler::token_terms(const std::string& token) const {
+  const config::Rule rule{.maximum = state_->context.rules->token_maximum(token), .limit = token, .token = true};
+  return {state_->ledger.in_force(rule).maximum, state_->ledger.supply_of(token)};
+}
+
 Amount Scheduler::counter_total(const std::string& counter, WallTime /*now*/) const {
   const Counter* found = state_->ledger.find(counter);
   return {found == nullptr ? 0 : found->token ? narrowed(found->occupancy.held) : found->used()};
@@ -170,6 +180,7 @@ Decisions Scheduler::cycle(WallTime now) {
   std::vector<TokenVerdict> tokens = serve_token_requests(*state_);
   Decisions decisions = state_->wait_lists.has_news() ? run_pass(*state_) : Decisions{};
   decisions.tokens = std::move(tokens);
+  decisions.token_waits = state_->token_requests.take_changed_waits();
   return decisions;
 }
 

@@ -41,6 +41,11 @@ class Scheduler {
   void set_count(const GroupKey& group, int64_t count);
   void remove_group(const GroupKey& group);
   void remove_groups_of(const std::string& submitter);
+  struct WaitingJobs {
+    const JobFacts* facts = nullptr;  // null if the group is not known
+    int64_t count = 0;
+  };
+  WaitingJobs waiting_in(const GroupKey& group) const;
 
   // Charges a claim that already exists, past any limit, or replaces the one with its id.
   void hold(const Claim& claim, WallTime now);
@@ -79,6 +84,11 @@ class Scheduler {
   // For a token (its bare name) that a licence server or a probe reports on. None is granted before the first call.
   // It costs the jobs that wait for the token, and nothing if the supply is as before.
   void set_supply(const std::string& token, TokenSupply supply);
+  struct TokenTerms {
+    std::optional<Amount> maximum;        // as it holds now
+    const TokenSupply* supply = nullptr;  // null unless a licence server or a probe reports on it
+  };
+  TokenTerms token_terms(const std::string& token) const;
   // The total of one of the rules' counters, over running jobs and past use.
   Amount counter_total(const std::string& counter, WallTime now) const;
 

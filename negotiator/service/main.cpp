@@ -1,5 +1,6 @@
 // allot-negotiator: sums the pool's limits, and matches waiting jobs to machines.
 #include "negotiator/service/service.h"
+#include "negotiator/store/limit_tables.h"
 #include "negotiator/store/negotiator_store.h"
 #include "schema/base/clock.h"
 #include "schema/daemon/log.h"
@@ -21,9 +22,11 @@ Status run_negotiator(Daemon& daemon) {
   for (const std::string& warning : loaded.warnings) log::warning("{}", warning);
   ALLOT_ASSIGN(store::Database database, open_own_store(daemon));
   ALLOT_ASSIGN(std::vector<StoredRow> rows, load_rows(database));
+  ALLOT_ASSIGN(std::vector<LimitLevels> levels, load_limit_levels(database));
   ALLOT_ASSIGN(const uint64_t incarnation, begin_incarnation(database, read_clocks().wall));
   ALLOT_ASSIGN(NegotiatorCore core,
-               NegotiatorCore::create({std::move(loaded.settings), incarnation, std::move(rows)}, read_clocks()));
+               NegotiatorCore::create({std::move(loaded.settings), incarnation, std::move(rows), std::move(levels)},
+                                      read_clocks()));
 
   Service service(daemon, database, core);
   ALLOT_TRY(service.serve_web(core.policy().settings.network));

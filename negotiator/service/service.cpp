@@ -1,5 +1,7 @@
 #include "negotiator/service/service.h"
 
+#include "negotiator/store/limit_reports.h"
+#include "negotiator/store/limit_tables.h"
 #include "negotiator/store/negotiator_store.h"
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
@@ -12,6 +14,7 @@ namespace allot::negotiator {
 namespace {
 
 constexpr std::string_view kWebTokenFile = "web-token";
+constexpr size_t kReportThreads = 2;
 constexpr uint32_t kNoUser = UINT32_MAX;
 // Time for the last leases to leave, and the longest wait for a disk that will not take them.
 constexpr Millis kFarewell{100};
@@ -41,6 +44,8 @@ Service::Service(Daemon& daemon, store::Database& database, NegotiatorCore& core
     : daemon_(daemon),
       core_(core),
       committer_(database, [&daemon](std::function<void()> task) { daemon.loop().post(std::move(task)); }),
+      database_path_(database.path()),
+      reports_(daemon.loop(), kReportThreads),
       timer_(daemon.loop()),
       exit_timer_(daemon.loop()),
       web_(daemon.loop(), daemon.state_path(kWebTokenFile),
@@ -156,11 +161,15 @@ void Service::carry_out(Effects effects) {
   close_all(submitters_, effects.close_submitters);
   for (const std::string& line : effects.log) log::info("{}", line);
   for (Write& write : effects.writes) {
-    committer_.write([rows = std::move(write.rows)](store::Database& database) { return write_rows(database, rows); },
-                     [this, serial = write.serial](const Status& status) {
-                       core_.on_stored(serial, status, read_clocks());
-                       wake();
-                     });
+    committer_.write(
+        [rows = std::move(write.rows)](store::Database& database) -> Status {
+          ALLOT_TRY(write_rows(database, rows));
+          return sum_limit_changes(database);
+        },
+        [this, serial = write.serial](const Status& status) {
+          core_.on_stored(serial, status, read_clocks());
+          wake();
+        });
   }
   for (const RunProbe& run : effects.probes) run_probe(run);
   for (ServiceCall& call : effects.service_calls) serve(std::move(call));
@@ -195,6 +204,9 @@ void Service::serve(ServiceCall call) {
     if (const auto request = wire::decode<Reconfigure>(call.call.body)) return reconfigure(to, *request);
   } else if (call.call.method == ListChanges::kMessageName) {
     if (const auto query = wire::decode<ListChanges>(call.call.body)) return list_changes(to, *query);
+  } else if (call.unwritten) {
+    if (auto query = wire::decode<GetLimitHistory>(call.call.body))
+      return report_on_limits(to, *std::move(query), *std::move(call.unwritten));
   }
   answer(to, refuse(fail("the negotiator (Allot {}) cannot read the request \"{}\"; the tool may be of a later release",
                          ALLOT_VERSION, call.call.method)));
@@ -218,6 +230,18 @@ void Service::reconfigure(const ReplyTo& reply_to, const Reconfigure& request) {
                                  core_.on_settings(reply_to, std::move(**loaded), dry_run, read_clocks());
                                  wake();
                                });
+}
+
+void Service::report_on_limits(const ReplyTo& reply_to, GetLimitHistory query, history::UnwrittenHistory unwritten) {
+  auto reply = std::make_shared<Answer>();
+  reports_.add(
+      net::WorkLine::Step::first,
+      [reply, path = database_path_, asked = std::move(query), latest = std::move(unwritten)] {
+        Result<store::Database> reader = store::Database::open_reader(path);
+        const Result<LimitHistory> past = reader ? read_limit_history(*reader, asked, latest) : reader.error();
+        *reply = past ? make_answer(*past) : refuse(past.error());
+      },
+      [this, reply, reply_to] { answer(reply_to, std::move(*reply)); });
 }
 
 void Service::list_changes(const ReplyTo& reply_to, const ListChanges& query) {

@@ -10,6 +10,7 @@
 #include "negotiator/store/committer.h"
 #include "negotiator/web/web_server.h"
 #include "schema/daemon/daemon.h"
+#include "schema/net/work_line.h"
 #include "schema/proto/account_calls.h"
 #include "schema/proto/pool_calls.h"
 
@@ -43,11 +44,14 @@ class Service {
   void serve(ServiceCall call);
   void reconfigure(const ReplyTo& reply_to, const Reconfigure& request);
   void list_changes(const ReplyTo& reply_to, const ListChanges& query);
+  void report_on_limits(const ReplyTo& reply_to, GetLimitHistory query, history::UnwrittenHistory unwritten);
   void answer(const ReplyTo& reply_to, Answer answer);
 
   Daemon& daemon_;
   NegotiatorCore& core_;
   store::Committer committer_;
+  std::string database_path_;
+  net::WorkLine reports_;
   std::optional<Registrar> registrar_;
   net::Timer timer_;
   net::Timer exit_timer_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "negotiator/store/limit_tables.h"
 #include "schema/base/clock.h"
 #include "schema/proto/negotiator_store.h"
 
@@ -15,10 +16,14 @@ constexpr int64_t kLastSecond = kFirstSecond + 2'000'000'000;
 }  // namespace
 
 Result<store::Database> open_store(const std::string& path, std::vector<std::string> signs) {
-  return store::Database::open(path,
-                               {"CREATE TABLE rows (kind INTEGER NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,"
-                                " PRIMARY KEY (kind, key)) WITHOUT ROWID"},
-                               std::move(signs));
+  const store::Migrations steps{
+      "CREATE TABLE rows (kind INTEGER NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,"
+      " PRIMARY KEY (kind, key)) WITHOUT ROWID",
+      "CREATE TABLE limit_changes (bytes_so_far INTEGER PRIMARY KEY, batch BLOB NOT NULL);"
+      "CREATE TABLE limit_series (id INTEGER PRIMARY KEY, levels BLOB NOT NULL);"
+      "CREATE TABLE limit_entries (series INTEGER NOT NULL, until INTEGER NOT NULL, entry BLOB NOT NULL,"
+      " PRIMARY KEY (series, until)) WITHOUT ROWID"};
+  return store::Database::open(path, steps, std::move(signs));
 }
 
 Result<uint64_t> begin_incarnation(store::Database& database, WallTime now) {
@@ -46,6 +51,10 @@ Result<std::vector<StoredRow>> load_rows(store::Database& database) {
 Status write_rows(store::Database& database, const std::vector<StoredRow>& rows) {
   return database.transaction([&]() -> Status {
     for (const StoredRow& row : rows) {
+      if (row.table == Table::limit_changes) {
+        ALLOT_TRY(append_limit_changes(database, row.value.value_or("")));
+        continue;
+      }
       const store::Blob key{row.key};
       ALLOT_TRY(row.value
                     ? database.run("REPLACE INTO rows VALUES (?, ?, ?)", {row.table, key, store::Blob{*row.value}})

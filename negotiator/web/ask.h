@@ -13,8 +13,8 @@ namespace allot::web {
 using Reply = std::function<void(const Answer& answer)>;
 
 // Answers a call as for a user with no rights. With an empty `submitter` it is the negotiator's own: GetHealth,
-// ListLimits, ListMachines, ListSlots, ListPoolJobs, ListShares or ListResourcePools. Otherwise it is a ListJobs or an
-// ExplainJob for the submit daemon of that name, and is refused if that is away.
+// ListLimits, GetLimitHistory, ListMachines, ListSlots, ListPoolJobs, ListShares or ListResourcePools. Otherwise it is
+// a ListJobs or an ExplainJob for the submit daemon of that name, and is refused if that is away.
 using Ask = std::function<void(const std::string& submitter, Call call, Reply reply)>;
 
 }  // namespace allot::web

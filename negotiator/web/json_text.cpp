@@ -31,6 +31,18 @@ std::string slot_string(const SlotAd& slot, std::string_view name) {
   return value.is_undefined() ? "" : value.display();
 }
 
+void add_sample(Json& rows, WallTime time, const LimitSums& sums) {
+  Json row;
+  row["used"] = sums.peak.real();
+  row["outside"] = (sums.peak_with_outside - sums.peak).real();
+  row["max"] = sums.maximum ? Json(sums.maximum->real()) : Json();
+  row["waiting"] = sums.peak_waiting;
+  row["time"] = rows.empty() ? Json() : rows.back()["time"];
+  if (!rows.empty() && row == rows.back()) return;
+  row["time"] = unix_seconds(time);
+  rows.push_back(std::move(row));
+}
+
 }  // namespace
 
 std::string string_json(std::string_view text) {
@@ -105,19 +117,16 @@ std::string slots_json(const SlotList& list, std::string_view machine) {
   return as_text(rows);
 }
 
-std::string history_json(const std::map<std::string, std::vector<LimitSample>>& series, WallTime now) {
+std::string history_json(const std::vector<std::string>& series, const LimitHistory& history, WallTime now) {
   Json fields;
   fields["time"] = unix_seconds(now);
   fields["series"] = Json::object();
-  for (const auto& [name, samples] : series) {
-    Json& rows = fields["series"][name] = Json::array();
-    for (const LimitSample& sample : samples) {
-      Json& row = rows.emplace_back();
-      row["time"] = unix_seconds(sample.time);
-      row["used"] = sample.used.real();
-      row["max"] = sample.maximum ? Json(sample.maximum->real()) : Json();
-      row["waiting"] = sample.waiting;
-    }
+  for (const std::string& name : series) fields["series"][name] = Json::array();
+  for (const LimitPast& past : history.limits) {
+    Json& rows = fields["series"][fmt::format("{}|{}|{}", past.id.limit, past.id.key, past.id.resource)];
+    if (!rows.empty()) continue;
+    for (const LimitStep& step : past.steps) add_sample(rows, std::max(step.from, history.from), step.sums);
+    add_sample(rows, now, past.present);
   }
   return as_text(fields);
 }

@@ -1,14 +1,14 @@
 // The API's own documents. Those that the tools print too are in schema/json/reports.h.
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "negotiator/web/job_search.h"
-#include "negotiator/web/limit_history.h"
 #include "negotiator/web/pool_totals.h"
+#include "schema/proto/limit_history.h"
+#include "schema/proto/report.h"
 
 namespace allot::web {
 
@@ -20,6 +20,7 @@ std::string summary_json(const PoolHealth& health, const PoolTotals& totals, Wal
 std::string jobs_json(const JobRows& found);
 // Only the slots of `machine`, unless that is empty.
 std::string slots_json(const SlotList& list, std::string_view machine);
-std::string history_json(const std::map<std::string, std::vector<LimitSample>>& series, WallTime now);
+// For each of the series, a sample wherever a step differs from the one before, and last how things stand `now`.
+std::string history_json(const std::vector<std::string>& series, const LimitHistory& history, WallTime now);
 
 }  // namespace allot::web

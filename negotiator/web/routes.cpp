@@ -14,6 +14,8 @@ namespace allot::web {
 namespace {
 
 constexpr size_t kMostHoldersServed = 100;
+constexpr Seconds kLongestHistory = std::chrono::days{366};
+constexpr int64_t kMostSamples = 480;
 constexpr std::string_view kHtmlType = "text/html; charset=utf-8";
 constexpr std::string_view kPlainType = "text/plain; charset=utf-8";
 
@@ -73,9 +75,8 @@ void send_summary(Site& site, const ExchangePtr& exchange) {
   exchange->send(summary_json(pool.health, pool_totals(pool.machines, pool.jobs), site.clock()));
 }
 
-void send_limits(Site& site, const ExchangePtr& exchange) {
+void send_limits(Site&, const ExchangePtr& exchange) {
   LimitList& list = exchange->pool.limits;
-  site.history.record(list, site.clock());
   for (LimitUse& use : list.limits) use.limit.holders.resize(std::min(use.limit.holders.size(), kMostHoldersServed));
   exchange->send(to_json(list));
 }
@@ -83,15 +84,20 @@ void send_limits(Site& site, const ExchangePtr& exchange) {
 void send_history(Site& site, const ExchangePtr& exchange) {
   const std::string given = exchange->request.parameter("seconds");
   const Seconds span{given.empty() ? 3600 : parse_integer(given).value_or(0)};
-  if (span < Seconds{1} || span > LimitHistory::kSpan)
-    return exchange->refuse(400,
-                            fail("seconds: '{}' is not a number from 1 to {}", given, LimitHistory::kSpan.count()));
+  if (span < Seconds{1} || span > kLongestHistory)
+    return exchange->refuse(400, fail("seconds: '{}' is not a number from 1 to {}", given, kLongestHistory.count()));
   const WallTime now = site.clock();
-  std::map<std::string, std::vector<LimitSample>> series;
+  const Seconds step = (span + Seconds{kMostSamples - 1}) / kMostSamples;
+  GetLimitHistory query{.from = std::max<WallTime>(now - span, {}), .step = step};
   for (const auto& [name, value] : exchange->request.query) {
-    if (name == "series") series[value] = site.history.since(value, now - span);
+    if (name == "series") query.series.push_back(value);
   }
-  exchange->send(history_json(series, now));
+  if (query.series.empty()) return exchange->send(history_json({}, {}, now));
+  site.ask("", make_call(query), [exchange, now, series = query.series](const Answer& answer) {
+    const Result<LimitHistory> history = read_answer<LimitHistory>(answer);
+    if (!history) return exchange->refuse(503, history.error());
+    exchange->send(history_json(series, *history, std::max(now, history->until)));
+  });
 }
 
 // Those that a request is about: the one that it names, or all.
@@ -225,13 +231,6 @@ void serve(const std::shared_ptr<Site>& site, const HttpRequest& request, const 
   }
   respond(page_file(request.path, site->token)
               .value_or(error_response(404, "there is no such path; /api/v1/openapi.json lists them")));
-}
-
-void sample_limits(const std::shared_ptr<Site>& site) {
-  site->ask("", make_call(ListLimits{}), [weak = std::weak_ptr(site)](const Answer& answer) {
-    const Result<LimitList> list = read_answer<LimitList>(answer);
-    if (const auto alive = weak.lock(); alive && list) alive->history.record(*list, alive->clock());
-  });
 }
 
 std::vector<std::string_view> route_paths() {

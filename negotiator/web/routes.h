@@ -7,7 +7,7 @@
 
 #include "negotiator/web/ask.h"
 #include "negotiator/web/http.h"
-#include "negotiator/web/limit_history.h"
+#include "schema/base/values.h"
 
 namespace allot::web {
 
@@ -17,14 +17,10 @@ struct Site {
   std::function<WallTime()> clock;
   std::string token;
   std::vector<std::string> host_names;
-  LimitHistory history;
 };
 
 // Checks the Host header and the token, then answers.
 void serve(const std::shared_ptr<Site>& site, const HttpRequest& request, const Respond& respond);
-
-// Adds the present use of every limit to the site's history.
-void sample_limits(const std::shared_ptr<Site>& site);
 
 // Every path but those of the page's own files.
 std::vector<std::string_view> route_paths();

@@ -15,13 +15,11 @@ class Server::State {
   State(net::EventLoop& loop, std::string token_file, Ask ask)
       : loop_(loop),
         token_file_(std::move(token_file)),
-        site_(std::make_shared<Site>(Site{std::move(ask), [] { return read_clocks().wall; }})),
-        sampler_(loop) {}
+        site_(std::make_shared<Site>(Site{std::move(ask), [] { return read_clocks().wall; }})) {}
 
   Status configure(const NetworkSettings& settings) {
     if (!settings.web) {
       listener_.reset();
-      sampler_.cancel();
       return {};
     }
     ALLOT_ASSIGN(std::string token, load_token(token_file_));
@@ -29,7 +27,6 @@ class Server::State {
     site_->token = std::move(token);
     site_->host_names = settings.web_hosts;
     site_->host_names.push_back(posix::host_name());
-    if (!sampler_.running()) sample_later();
     return {};
   }
 
@@ -44,8 +41,6 @@ class Server::State {
   std::string page_address() const { return listener_ ? address() + "?token=" + site_->token : std::string(); }
 
  private:
-  static constexpr Seconds kSampleInterval{15};
-
   Status listen_on(const ListenAddress& address) {
     const auto handler = [site = site_](const HttpRequest& request, const Respond& respond) {
       serve(site, request, respond);
@@ -76,17 +71,9 @@ class Server::State {
     return {};
   }
 
-  void sample_later() {
-    sampler_.start(kSampleInterval, [this] {
-      sample_limits(site_);
-      sample_later();
-    });
-  }
-
   net::EventLoop& loop_;
   std::string token_file_;
   std::shared_ptr<Site> site_;
-  net::Timer sampler_;
   ListenAddress configured_;
   std::unique_ptr<HttpListener> listener_;
 };

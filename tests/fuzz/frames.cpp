@@ -6,6 +6,7 @@
 #include "schema/proto/agent_link.h"
 #include "schema/proto/call.h"
 #include "schema/proto/channel.h"
+#include "schema/proto/limit_history.h"
 #include "schema/proto/queue_calls.h"
 #include "schema/proto/session.h"
 #include "schema/proto/submitter_link.h"
@@ -62,7 +63,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   for (const auto check :
        {check_decoding<Hello>, check_decoding<Call>, check_decoding<Submit>, check_decoding<ActOnJobs>,
         check_decoding<FromAgent>, check_decoding<ToAgent>, check_decoding<FromSubmitter>, check_decoding<ToSubmitter>,
-        check_decoding<ChannelOpening>}) {
+        check_decoding<ChannelOpening>, check_decoding<GetLimitHistory>}) {
     check(stream);
   }
   return 0;

@@ -67,6 +67,7 @@ void Checker::on_offer(const Claim& claim, const Policy& policy, WallTime now) {
   Attempt offered{claim, std::ssize(attempts_), limits_, std::nullopt, share_of(claim), timeline_.now()};
   offered.first_tokens = offered.share.tokens;
   demand(attempts_.emplace(claim.id, std::move(offered)).second, "claim {:x} was offered twice", id);
+  seat_time.on_offer(claim);
   const std::string& own = claim.facts.reservation;
   for (const ClaimPart& part : claim.parts) {
     demand(own.empty() || (limits_->is_open(own, now) && limits_->has_machine(own, part.machine)),
@@ -208,6 +209,7 @@ void Checker::on_gone(const std::string& machine, ClaimId claim, const Outcome& 
   timeline_.note("{} has no process left of claim {:x}: cause {}", machine, static_cast<uint64_t>(claim),
                  static_cast<int>(outcome.cause));
   attempt.alive_on.erase(machine);
+  seat_time.on_gone(machine, claim);
   if (attempt.alive_on.empty()) live_.erase(claim);
   JobRecord& record = job_of(attempt);
   if (outcome.cause == EndCause::exited || outcome.cause == EndCause::time_limit) {
@@ -224,6 +226,7 @@ void Checker::on_end_reported(ClaimId claim, const Outcome& outcome) {
   Attempt& attempt = attempts_.at(claim);
   demand(attempt.alive_on.empty(), "job {} was reported over while a process of it is alive",
          to_string(attempt.claim.job));
+  seat_time.on_end_reported(claim);
   if (!std::exchange(attempt.reported_over, true)) ++endings[outcome.cause];
   if (outcome.cause == EndCause::exited || outcome.cause == EndCause::time_limit) job_of(attempt).reported = true;
   if (outcome.cause == EndCause::launch_failed) job_of(attempt).blamed = true;
@@ -264,6 +267,7 @@ void Checker::on_acknowledged(size_t submission, int64_t cluster) {
 
 void Checker::on_usage(const std::string& submitter, const UsageRecord& record) {
   usage_[{submitter, record.serial}] = std::max(Millis{0}, record.ended - record.started);
+  seat_time.on_usage(record);
 }
 
 double Checker::used_seconds() const {

@@ -11,6 +11,7 @@
 #include "schema/proto/usage.h"
 #include "tests/simulation/job_book.h"
 #include "tests/simulation/limits.h"
+#include "tests/simulation/seat_time.h"
 #include "tests/simulation/timeline.h"
 
 namespace allot::faults {
@@ -71,6 +72,7 @@ class Checker {
   double used_seconds() const;
 
   JobBook submissions;
+  SeatTime seat_time;
   // Of the QoS `capped`.
   int64_t most_queued = 10;
   // No fault lasts as long as a lease, and nothing preempts: so no job may be stopped or run twice.

@@ -114,6 +114,10 @@ void Host::step_wall_clock(Millis step) {
   wall_offset_ += step;
 }
 
+void Host::stop_drifting() {
+  rate_ = kTrueRate;
+}
+
 void Host::later(Millis delay, std::function<void()> task) {
   timeline_.after(delay, [this, life = life_, run = std::move(task)] {
     if (life != life_) return;

@@ -66,6 +66,8 @@ class Host {
   // It gives up on its links, as after a keep-alive's time-out.
   void drop_links();
   void step_wall_clock(Millis step);
+  // Before it starts.
+  void stop_drifting();
 
   Now clock() const;
   // How much true time passes before this host's clock shows `deadline`.

@@ -1,5 +1,8 @@
 #include "tests/simulation/negotiator_host.h"
 
+#include "negotiator/store/limit_reports.h"
+#include "negotiator/store/limit_tables.h"
+#include "negotiator/store/negotiator_store.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/wire/answer.h"
 
@@ -7,19 +10,29 @@ namespace allot::faults {
 
 using negotiator::Table;
 
+// So that even a short run has changes that are summed, and some that come too late for that.
+constexpr int64_t kFewBytesOfChanges = 300;
+
 NegotiatorHost::NegotiatorHost(Timeline& timeline, Checker& checker, Settings settings, const Accounts& accounts)
-    : Host(timeline, "negotiator"), checker_(checker), settings_(std::move(settings)) {
-  disk_[{Table::accounts, ""}] = wire::encode(accounts);
+    : Host(timeline, "negotiator"),
+      checker_(checker),
+      settings_(std::move(settings)),
+      disk_(negotiator::open_store(":memory:").value()) {
+  negotiator::write_rows(disk_, {{Table::accounts, "", wire::encode(accounts)}}).value();
+  checker_.seat_time.clock = [this] { return clock(); };
 }
 
 void NegotiatorHost::on_start() {
-  negotiator::Startup startup{settings_, ++incarnation_};
-  for (const auto& [key, value] : disk_) startup.rows.push_back({key.first, key.second, value});
+  negotiator::Startup startup{settings_, ++incarnation_, negotiator::load_rows(disk_).value(),
+                              negotiator::load_limit_levels(disk_).value()};
+  checker_.seat_time.watch_clock();
   core_.emplace(negotiator::NegotiatorCore::create(std::move(startup), clock()).value());
 }
 
 void NegotiatorHost::on_crash() {
   core_.reset();
+  checker_.seat_time.watch_clock();
+  checker_.seat_time.on_crash();
   submitters_.clear();
   agents_.clear();
   writes_.clear();
@@ -34,7 +47,9 @@ void NegotiatorHost::accept(Role role, const std::string& peer, Socket* socket) 
       core_->on_agent_message(peer, wire::decode<FromAgent>(frame).value(), clock());
     } else {
       timeline_.count_happening();
-      core_->on_submitter_message(peer, wire::decode<FromSubmitter>(frame).value(), clock());
+      FromSubmitter message = wire::decode<FromSubmitter>(frame).value();
+      checker_.seat_time.on_heard(message);
+      core_->on_submitter_message(peer, std::move(message), clock());
     }
     wake();
   };
@@ -80,7 +95,15 @@ std::set<std::string> NegotiatorHost::drained_machines() {
   return names;
 }
 
+LimitHistory NegotiatorHost::limit_history() {
+  take_turn();
+  call(make_call(GetLimitHistory{.with_parties = true}));
+  take_turn();
+  return read_answer<LimitHistory>(last_answer_).value();
+}
+
 void NegotiatorHost::take_turn() {
+  checker_.seat_time.watch_clock();
   negotiator::Effects effects = core_->turn(clock());
   for (const std::string& line : effects.log) timeline_.note("negotiator: {}", line);
   for (const auto& [peer, message] : effects.to_submitters) {
@@ -105,7 +128,11 @@ void NegotiatorHost::take_turn() {
     if (local.answer.refusal) timeline_.note("the admin is refused: {}", local.answer.refusal->message);
     last_answer_ = local.answer;
   }
-  writes_.insert(writes_.end(), effects.writes.begin(), effects.writes.end());
+  for (const negotiator::ServiceCall& asked : effects.service_calls) {
+    const auto query = wire::decode<GetLimitHistory>(asked.call.body);
+    last_answer_ = make_answer(negotiator::read_limit_history(disk_, query.value(), asked.unwritten.value()).value());
+  }
+  for (negotiator::Write& write : effects.writes) writes_.emplace_back(std::move(write), clock().boot);
   commit_next();
   if (core_->has_shut_down()) later(Millis{100}, [this] { crash(); });
   if (const auto due = core_->next_deadline()) wake(until(*due));
@@ -115,16 +142,19 @@ void NegotiatorHost::commit_next() {
   if (writes_.empty() || std::exchange(committing_, true)) return;
   later(timeline_.millis(1, slowest_commit.count()), [this] {
     const bool stored = !disk_full;
-    for (const negotiator::StoredRow& row : writes_.front().rows) {
-      if (stored && row.value) disk_[{row.table, row.key}] = *row.value;
-      if (stored && !row.value) disk_.erase({row.table, row.key});
+    if (stored) {
+      const auto& [write, made] = writes_.front();
+      negotiator::write_rows(disk_, write.rows).value();
+      negotiator::sum_limit_changes(disk_, kFewBytesOfChanges).value();
+      if (std::ranges::count(write.rows, Table::record_mark, &negotiator::StoredRow::table) > 0)
+        checker_.seat_time.on_stored(made);
     }
     // It may die between the commit and hearing of it.
     later(timeline_.millis(0, 2), [this, stored] {
       take_turn();
       // A failure takes with it every write that was queued before the core heard.
       for (size_t count = stored ? 1 : writes_.size(); count > 0; --count) {
-        const uint64_t serial = writes_.front().serial;
+        const uint64_t serial = writes_.front().first.serial;
         writes_.pop_front();
         core_->on_stored(serial, stored ? Status{} : Error{"the disk is full", true}, clock());
       }
@@ -134,10 +164,12 @@ void NegotiatorHost::commit_next() {
   });
 }
 
-double NegotiatorHost::stored_usage_seconds() const {
+double NegotiatorHost::stored_usage_seconds() {
   double total = 0;
-  for (const auto& [key, value] : disk_) {
-    if (key.first == Table::usage) total += wire::decode<UsageTotal>(value).value().spending[""].tres_seconds["wall"];
+  const std::vector<negotiator::StoredRow> rows = negotiator::load_rows(disk_).value();
+  for (const negotiator::StoredRow& row : rows) {
+    if (row.table == Table::usage)
+      total += wire::decode<UsageTotal>(row.value.value()).value().spending[""].tres_seconds["wall"];
   }
   return total;
 }

@@ -1,8 +1,9 @@
-// The negotiator's real core, with a disk that is a map.
+// The negotiator's real core, with its database in memory.
 #pragma once
 
 #include "negotiator/core/negotiator_core.h"
 #include "schema/proto/session.h"
+#include "schema/store/database.h"
 #include "tests/simulation/checker.h"
 #include "tests/simulation/host.h"
 
@@ -20,10 +21,11 @@ class NegotiatorHost : public Host {
   // An admin's call. It is lost if the daemon is not there.
   void call(const Call& call);
 
-  // These two need the daemon to be up.
+  // These need the daemon to be up.
   const Policy& policy() const { return core_->policy(); }
   std::set<std::string> drained_machines();
-  double stored_usage_seconds() const;
+  LimitHistory limit_history();
+  double stored_usage_seconds();
   void check_invariants() const { core_->check_invariants(); }
 
   bool disk_full = false;
@@ -37,12 +39,12 @@ class NegotiatorHost : public Host {
 
   Checker& checker_;
   Settings settings_;
-  std::map<std::pair<negotiator::Table, std::string>, std::string> disk_;
+  store::Database disk_;
   uint64_t incarnation_ = 0;
   std::optional<negotiator::NegotiatorCore> core_;
   std::map<std::string, Socket*> submitters_;
   std::map<std::string, Socket*> agents_;
-  std::deque<negotiator::Write> writes_;
+  std::deque<std::pair<negotiator::Write, BootTime>> writes_;  // each with the time of its turn
   bool committing_ = false;
   Answer last_answer_;
 };

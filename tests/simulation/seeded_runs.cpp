@@ -165,6 +165,7 @@ TEST_CASE("seeded runs keep every promise") {
   std::map<std::string, int64_t> reasons;
   int64_t edits = 0;
   std::map<std::string, int64_t> token_uses;
+  SeatTime::Range seat_time;
   for (int64_t seed = first; seed <= last; ++seed) {
     // Also shown if a core aborts.
     const std::string replay =
@@ -182,6 +183,8 @@ TEST_CASE("seeded runs keep every promise") {
         for (const char* words : {"in use", "never", "circle"})
           token_uses[words] += use.refusal.find(words) != std::string::npos ? 1 : 0;
       }
+      for (const auto& [key, range] : world.checker.seat_time.totals())
+        seat_time = {seat_time.least + range.least, seat_time.most + range.most};
     } catch (const std::exception& error) {
       violation = error.what();
     }
@@ -198,6 +201,8 @@ TEST_CASE("seeded runs keep every promise") {
   fmt::print("Tokens in mid-job: {} granted, {} given up, {} impossible, {} circles\n", token_uses["granted"],
              token_uses["in use"], token_uses["never"], token_uses["circle"]);
   for (const auto& entry : token_uses) CHECK_MESSAGE(entry.second > 0, "no request for tokens came to ", entry.first);
+  fmt::print("Seat-seconds: {:.0f} to {:.0f}\n", seat_time.least, seat_time.most);
+  CHECK(seat_time.least > 0);
   fmt::print("{} edits. True reasons:", edits);
   CHECK(edits > 0);
   for (const std::string reason :

@@ -50,6 +50,7 @@ struct Site {
   int64_t fs_limit = 4;
   bool preempts = false;
   std::string more;  // lines of configuration
+  bool clocks_drift = true;
 };
 
 Settings settings_of(const Site& site);

@@ -56,6 +56,7 @@ World::World(uint64_t seed, const Site& site)
     submitters.push_back(std::make_unique<SubmitHost>(timeline, name, negotiator, checker));
   for (const char* name : {"n1", "n2", "n3"})
     agents.push_back(std::make_unique<AgentHost>(timeline, name, negotiator, checker));
+  if (!site.clocks_drift) std::ranges::for_each(hosts(), &Host::stop_drifting);
   heal();
   timeline.run_for(Seconds{1});
 }
@@ -298,6 +299,19 @@ void World::finish() {
         fmt::format("jobs used {} s, but {} s are stored", checker.used_seconds(), negotiator.stored_usage_seconds()));
   }
   if (negotiator.is_up()) negotiator.check_invariants();
+  check_seat_time();
+}
+
+void World::check_seat_time() {
+  std::string wrong;
+  // A queue that has just dialled again may still have usage to report.
+  for (int round = 0; round < 5; ++round) {
+    heal();
+    wrong = checker.seat_time.disagreement(negotiator.limit_history());
+    if (wrong.empty()) return;
+    timeline.run_for(Seconds{1});
+  }
+  throw Violation(wrong);
 }
 
 void World::check_history(SubmitHost& queue) {

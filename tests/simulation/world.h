@@ -59,6 +59,7 @@ class World {
   // Empty if nothing is.
   std::string what_is_left();
   void check_history(SubmitHost& queue);
+  void check_seat_time();
 };
 
 }  // namespace allot::faults

@@ -59,6 +59,12 @@ def opens(archive: Path) -> Callable[[], None]:
             sh("allot show qos | grep kept && allot members | grep 'far1.*revoked'")
             sh("as alice allot release 2.2 && as bob allot submit -- true")
             sh.until("allot history -af:j ExitCode | sort | tail -n 2", "2.2 0\n3.0 0")
+            # Only 0.1.0 kept no record of limits. Its jobs are still in sreport, and both reports say what they lack.
+            if archive.name.startswith("0.1.0"):
+                sh("allot report limits db --since 2020-01-01 --json 2>&1 >/dev/null | grep 'record began at'")
+                sh("sreport -T license/db cluster utilization start=2020-01-01 2>&1 | grep 'record of licences began'")
+            sh.expect("allot report limits db --by user --csv 2>/dev/null | cut -d, -f1,4,11",
+                      "limit,user,peak\ndb,alice,1")
 
     case.__name__ = f"the_state_of_{archive.name.removesuffix('.tar.xz')}_opens"
     return case

@@ -18,6 +18,7 @@ Command history_command();
 Command status_command();
 Command why_command();
 Command limits_command();
+Command report_command();
 Command top_command();
 Command remove_command();
 Command hold_command();

@@ -41,12 +41,16 @@ std::string resource_figure(std::string_view resource, Amount amount) {
                                  : fmt::format("{:.4g}T", mebibytes / 1024 / 1024);
 }
 
-std::string compact_table(Table rows) {
+Table without_empty_columns(Table rows) {
   for (size_t column = rows.size() > 1 ? rows.front().size() : 0; column-- > 0;) {
     if (std::any_of(rows.begin() + 1, rows.end(), [&](const auto& row) { return !row.at(column).empty(); })) continue;
     for (auto& row : rows) row.erase(row.begin() + static_cast<ptrdiff_t>(column));
   }
-  return plain_table(rows);
+  return rows;
+}
+
+std::string compact_table(Table rows) {
+  return plain_table(without_empty_columns(std::move(rows)));
 }
 
 }  // namespace allot::tools::native

@@ -17,7 +17,9 @@ std::string shortened(const std::string& text, size_t width);
 std::string brief_date(WallTime time, WallTime now);
 // An amount in the unit that suits its resource: "4", "16G", "02:00:00".
 std::string resource_figure(std::string_view resource, Amount amount);
-// plain_table(), less the columns that have only a heading.
+// Less the columns that have only a heading.
+Table without_empty_columns(Table rows);
+// The same, as a plain_table().
 std::string compact_table(Table rows);
 
 }  // namespace allot::tools::native

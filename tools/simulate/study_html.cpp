@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "schema/base/units.h"
+#include "tools/cli/html.h"
 #include "tools/simulate/study_report.h"
 
 namespace allot::tools {
@@ -13,24 +14,9 @@ constexpr double kPlotWidth = 640;
 constexpr double kPlotTop = 10;
 constexpr double kPlotHeight = 170;
 
-constexpr std::string_view kReportStyle =
-    "body{font:15px/1.45 system-ui,sans-serif;max-width:760px;margin:2rem auto;padding:0 "
-    "1rem;color:#1c2430;background:#fff}"
-    "h2{font-size:1.1rem;margin:2rem 0 .5rem}table{border-collapse:collapse;width:100%}"
-    "td,th{padding:.25rem .6rem;border-bottom:1px solid #dde2e8;text-align:right}th{font-size:.75rem;color:#566}"
-    "td:first-child,th:first-child{text-align:left;overflow-wrap:anywhere}"
-    "svg{width:100%;height:auto}svg "
-    "text{font-size:12px;fill:#566}line{stroke:#dde2e8}polyline{fill:none;stroke-width:1.8}"
+constexpr std::string_view kPlotStyle =
+    "polyline{fill:none;stroke-width:1.8}"
     ".proposed{stroke:#0b62c4;color:#0b62c4}.present{stroke:#b45309;color:#b45309;stroke-dasharray:5 3}";
-
-std::string html_text(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    escaped += std::string_view("<>&\"'").find(letter) == std::string_view::npos ? std::string(1, letter)
-                                                                                 : fmt::format("&#{};", int{letter});
-  }
-  return escaped;
-}
 
 struct Plot {
   std::string title;
@@ -125,31 +111,17 @@ std::string plots_html(const Study& study) {
   return html;
 }
 
-std::string section_html(const StudySection& section) {
-  std::string html = fmt::format("<h2>{}</h2><table>\n", section.title);
-  for (const std::vector<std::string>& row : section.rows) {
-    html += "<tr>";
-    for (const std::string& cell : row)
-      html += fmt::format("<{0}>{1}</{0}>", &row == &section.rows.front() ? "th" : "td", html_text(cell));
-    html += "</tr>\n";
-  }
-  return html + "</table>\n";
-}
-
 }  // namespace
 
 std::string study_html(const Study& study, std::string_view source) {
   constexpr size_t kUsersOnThePage = 60;
-  std::string html = fmt::format(R"(<!doctype html><html lang="en"><meta charset="utf-8">)"
-                                 R"(<meta name="viewport" content="width=device-width,initial-scale=1">)"
-                                 "<title>Allot: replay of {0}</title><style>{1}</style>\n<h1>Replay of {0}</h1>\n",
-                                 html_text(source), kReportStyle);
+  std::string html;
   const std::vector<StudySection> sections = study_sections(study, kUsersOnThePage);
   for (const StudySection& section : sections) {
-    html += section_html(section);
+    html += fmt::format("<h2>{}</h2>{}", section.title, html_table(section.rows));
     if (&section == &sections.front()) html += plots_html(study);
   }
-  return html + "</html>\n";
+  return html_page(fmt::format("Replay of {}", source), kPlotStyle, html);
 }
 
 }  // namespace allot::tools

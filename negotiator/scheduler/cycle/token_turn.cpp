@@ -128,6 +128,8 @@ class TokenTurn {
       state_.claims.hold(config::with_more_tokens(*state_.context.rules, running.claim, request.asked.tokens));
       conclude(request, std::nullopt);
     } else if (request.asked.waits) {
+      if (std::exchange(request.waits_at, unmet->kept()) != unmet->kept())
+        requests_.note_wait({request.asked.claim, request.asked.id, blocker_for(*unmet, running)});
       keep_room(request);
     } else {
       const Blocker blocker = blocker_for(*unmet, running);

@@ -35,12 +35,20 @@ struct TokenVerdict {
   std::optional<Refusal> refusal;
 };
 
+// What a running job's request for tokens now waits for. Absent once it waits no longer.
+struct TokenWait {
+  ClaimId claim{};
+  uint64_t id = 0;
+  std::optional<Blocker> blocker;
+};
+
 struct Decisions {
   std::vector<Grant> grants;
   std::vector<StopClaim> victims;  // each is named once, and stays charged until it is released
   std::vector<ChangedReason> reasons;
   std::vector<TokenVerdict> tokens;
-  bool unfinished = false;  // the turn ran out: cycle again soon
+  std::vector<TokenWait> token_waits;  // only those that have changed
+  bool unfinished = false;             // the turn ran out: cycle again soon
 };
 
 }  // namespace allot::negotiator

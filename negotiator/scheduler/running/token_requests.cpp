@@ -28,6 +28,7 @@ void TokenRequests::add(WantTokens asked) {
 
 void TokenRequests::remove(ClaimId claim, uint64_t id) {
   if (const auto node = by_id_.extract({claim, id})) requests_.erase(node.mapped());
+  note_wait({claim, id});
 }
 
 void TokenRequests::begin_keeping() {
@@ -63,6 +64,7 @@ void TokenRequests::outdate() {
 void TokenRequests::clear_derived() {
   begin_keeping();
   kept_.clear();
+  for (TokenRequest& request : requests_) request.waits_at.reset();
   outdate();
 }
 

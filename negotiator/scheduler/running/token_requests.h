@@ -40,6 +40,7 @@ struct TokenRequest {
   ChargesPtr basis;
   std::vector<TokenNeed> needs;
   std::vector<std::vector<TokenNeed>> pins;  // for each of asked.pinned
+  std::optional<const Total*> waits_at;      // the kept() of the need that it was last said to wait for
 };
 
 class TokenRequests {
@@ -50,6 +51,9 @@ class TokenRequests {
   void remove(ClaimId claim, uint64_t id);
   std::list<TokenRequest>& all() { return requests_; }
   const std::list<TokenRequest>& all() const { return requests_; }
+
+  void note_wait(TokenWait wait) { changed_waits_.push_back(std::move(wait)); }
+  std::vector<TokenWait> take_changed_waits() { return std::exchange(changed_waits_, {}); }
 
   // Between these two, keep() says afresh what no job may start with. Jobs that waited for what is no longer kept are
   // then woken.
@@ -75,6 +79,7 @@ class TokenRequests {
   std::list<TokenRequest> requests_;
   std::map<std::pair<ClaimId, uint64_t>, std::list<TokenRequest>::iterator> by_id_;
   std::vector<Kept> kept_;
+  std::vector<TokenWait> changed_waits_;
 };
 
 }  // namespace allot::negotiator::scheduling

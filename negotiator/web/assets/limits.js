@@ -6,7 +6,7 @@ import { bar, byId, counted, duration, element, figure, jobLink, matches, update
 /** @typedef {{outside: {state: string, user: string, host: string}[]}} Report */
 /** @typedef {{limit: string, kind: string, key: string, resource: string, used: number, max: number | null,
  *             outside: number | null, waiting: number, origin: string, held_by: Holder[], report: Report | null}} Limit */
-/** @typedef {{time: number, used: number, max: number | null, waiting: number}} Sample */
+/** @typedef {{time: number, used: number, outside: number, max: number | null, waiting: number}} Sample */
 
 const MOST_CARDS = 48;
 const MOST_HOLDERS = 4;
@@ -31,18 +31,20 @@ export function holderLinks(holders) {
 
 /**
  * Jobs waiting have a scale of their own.
- * @param {Sample[]} samples @param {number} from @param {number} now
+ * @param {Sample[]} recorded @param {number} from @param {number} now
  */
-function plot(samples, from, now) {
-  const peak = (/** @type {"used" | "max" | "waiting"} */ field) => Math.max(0, ...samples.map((sample) => sample[field] ?? 0));
+function plot(recorded, from, now) {
+  const samples = recorded.map((sample) => ({ ...sample, taken: sample.used + sample.outside }));
+  const peak = (/** @type {"used" | "taken" | "max" | "waiting"} */ field) => Math.max(0, ...samples.map((sample) => sample[field] ?? 0));
   const x = (/** @type {number} */ time) => ((100 * (Math.max(time, from) - from)) / (now - from)).toFixed(2);
-  /** @param {"used" | "max" | "waiting"} field @param {number} top */
+  /** @param {"used" | "taken" | "max" | "waiting"} field @param {number} top */
   const steps = (field, top) => samples.map((sample, index) => {
     const y = (100 - (94 * (sample[field] ?? 0)) / (top || 1)).toFixed(2);
     return index === 0 ? `M${x(sample.time)} ${y}` : `H${x(sample.time)}V${y}`;
   }).join("") + "H100";
-  const top = Math.max(peak("used"), peak("max"));
-  const paths = { area: `${steps("used", top)}V100H${x(samples[0].time)}Z`, used: steps("used", top),
+  const top = Math.max(peak("taken"), peak("max"));
+  const paths = { area: `${steps("used", top)}V100H${x(samples[0].time)}Z`,
+    outside: samples.some((sample) => sample.outside > 0) && steps("taken", top), used: steps("used", top),
     max: peak("max") > 0 && steps("max", top), waiting: peak("waiting") > 0 && steps("waiting", peak("waiting") * 1.25) };
   const svg = document.createElementNS(SVG, "svg");
   svg.setAttribute("viewBox", "0 0 100 100");

@@ -10,6 +10,8 @@
 namespace allot::submit {
 namespace {
 
+constexpr size_t kMostDatedChanges = 16;
+
 void update_pins(Context& context, const Attempt& attempt) {
   for (TokenWant& want : context.wants.of(attempt.claim.id)) {
     if (want.granted) continue;
@@ -26,6 +28,10 @@ void revise(Context& context, Jobs& job, Attempt& attempt, Claim next) {
     job.ad.set(attr::kAllocTres, context.pool.show_tres(next.charged));
   }
   next.revision = (next.revision + 1) / 2 * 2 + 2;
+  if (next.charged != attempt.claim.charged) {
+    if (next.token_changes.size() == kMostDatedChanges) next.token_changes.erase(next.token_changes.begin());
+    next.token_changes.push_back({next.revision, context.now.wall, attempt.claim.charged});
+  }
   const Claim before = std::exchange(attempt.claim, next);
   Tres granted;
   std::vector<uint64_t> ids;

@@ -94,5 +94,28 @@ TEST_CASE("use by account adds up the tree, and users are ranked") {
   CHECK_EQ(lines("TopUsage"), "science/bob=240 physics/alice=140");
 }
 
+TEST_CASE("a licence is read from the record, and from the attempts only for the time before that began") {
+  MachineView view = two_machines();
+  view.policy.settings.tokens.limits["vcs"].maximum = Amount::whole(2);
+  const config::Rulebook rules(view.policy);
+  std::vector<Attempt> attempts = two_jobs();
+  attempts[0].allocated["license/vcs"] = Amount::whole(1);
+  ReportInput input{view, rules, attempts, minutes_between(100, 200), {"license/vcs"}};
+  input.record_began = minutes_between(0, 120).until;
+  input.recorded["license/vcs"] = {.available_s = 320 * 60,
+                                   .used_s = 30 * 60,
+                                   .outside_s = 80 * 60,
+                                   .kept_s = 5 * 60,
+                                   .parties = {{"alice", "physics", 10 * 60}, {"carol", "science", 20 * 60}}};
+  const Utilisation u = usage_reports().front().lines(input).at(0).figures;
+  // Before minute 120, alice holds one seat of today's two for 20 minutes.
+  CHECK_EQ(fmt::format("{} {} {} {} {}", u.allocated / 60, u.down / 60, u.reserved / 60, u.idle / 60, u.reported / 60),
+           "50 80 5 225 360");
+  const std::vector<ReportLine> users = usage_reports().back().lines(input);
+  CHECK_EQ(fmt::format("{}={} {}={}", users.at(0).user, users.at(0).figures.allocated / 60, users.at(1).user,
+                       users.at(1).figures.allocated / 60),
+           "alice=30 carol=20");
+}
+
 }  // namespace
 }  // namespace allot::tools::slurm

@@ -7,7 +7,9 @@
 #include "negotiator/web/job_search.h"
 #include "schema/base/clock.h"
 #include "schema/classad/evaluate.h"
+#include "schema/proto/limit_history.h"
 #include "schema/proto/pool_calls.h"
+#include "schema/proto/report.h"
 #include "schema/wire/answer.h"
 #include "tests/unit/containing.h"
 
@@ -117,20 +119,22 @@ TEST_CASE("a search is for plain words, all of which must occur") {
   CHECK(!search_finds("/?search=alice&state=held", job));
 }
 
-TEST_CASE("history keeps changes, stays bounded, and does not lose a peak") {
-  LimitHistory history;
-  for (int second = 0; second < 3; ++second) history.record(one_limit("db", 1), from_unix_seconds(second));
-  CHECK(history.since("db||", {}).size() == 1);
-  for (int second = 3; second < 1000; ++second)
-    history.record(one_limit("db", second == 10 ? 999 : second % 7), from_unix_seconds(second));
-  history.record({}, from_unix_seconds(1000));
-  const std::vector<LimitSample> samples = history.since("db||", {});
-  CHECK(samples.size() == LimitHistory::kMostSamples);
-  CHECK(std::any_of(samples.begin(), samples.end(),
-                    [](const auto& sample) { return sample.used == Amount::whole(999); }));
-  CHECK(samples.back().used == Amount{});
-  history.record({}, from_unix_seconds(1001) + LimitHistory::kSpan);
-  CHECK(history.since("db||", {}).empty());
+TEST_CASE("a history has a sample wherever the record changes, and ends with the present") {
+  const auto at = [](int64_t used, int64_t outside) {
+    return LimitSums{
+        .maximum = Amount::whole(4), .peak = Amount::whole(used), .peak_with_outside = Amount::whole(used + outside)};
+  };
+  const LimitPast past{.id = {"db", "", "license/db", true},
+                       .steps = {{from_unix_seconds(970), at(1, 0)},
+                                 {from_unix_seconds(980), at(1, 0)},
+                                 {from_unix_seconds(990), at(1, 2)}},
+                       .present = at(0, 2)};
+  FakePool pool;
+  pool.answers["GetLimitHistory"] = make_answer(LimitHistory{.from = from_unix_seconds(975), .limits = {past}});
+  CHECK(pool.get("/api/v1/limits/history?series=db||license/db&series=gone||").body ==
+        R"({"series":{"db||license/db":[{"max":4.0,"outside":0.0,"time":975,"used":1.0,"waiting":0},)"
+        R"({"max":4.0,"outside":2.0,"time":990,"used":1.0,"waiting":0},)"
+        R"({"max":4.0,"outside":2.0,"time":1000,"used":0.0,"waiting":0}],"gone||":[]},"time":1000})");
 }
 
 }  // namespace allot::web

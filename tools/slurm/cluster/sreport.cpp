@@ -74,6 +74,7 @@ const std::vector<Field<ReportRow>>& report_fields() {
       {{"Energy", 0, "", 0}, energy_figure},
       {{"Idle", 0, "", 0}, report_figure<&Utilisation::idle>},
       {{"Login", 0, "", 9}, [](Reported r) { return r.line->user; }},
+      {{"Outside", 0, "", 0}, report_figure<&Utilisation::outside>},
       {{"Planned", 0, "", 0}, report_figure<&Utilisation::reserved>},
       {{"PlannedDown", 0, "PLND Down", 0}, report_figure<&Utilisation::planned_down>},
       {{"Proper", 0, "Proper Name", 15}, proper_name},
@@ -155,6 +156,7 @@ Result<std::string> read_conditions(const std::vector<std::string>& words, Repor
     if (abbreviates(word.key, "Start", 1) || abbreviates(word.key, "End", 1)) {
       ALLOT_ASSIGN(const WallTime time, parse_timestamp(word.value, now, Bias::past));
       (istarts_with(word.key, "s") ? input.period.from : input.period.until) = unix_seconds(std::min(time, now));
+      if (istarts_with(word.key, "e")) input.ends_now = time >= now;
     } else if (abbreviates(word.key, "Users", 1)) {
       input.users = split_list(word.value);
     } else if (abbreviates(word.key, "Accounts", 1)) {
@@ -197,6 +199,31 @@ Result<std::vector<Attempt>> attempts_since(Client& client, int64_t from) {
   return attempts;
 }
 
+// Returns whether the record has all that the report needs.
+Result<bool> read_licence_record(Client& client, ReportInput& input) {
+  GetLimitHistory query{.from = from_unix_seconds(input.period.from), .with_parties = true};
+  if (!input.ends_now) query.until = from_unix_seconds(input.period.until);
+  for (const std::string& resource : input.resources) {
+    if (resource.starts_with(kTokenPrefix))
+      query.series.push_back(fmt::format("{}||{}", resource.substr(kTokenPrefix.size()), resource));
+  }
+  if (query.series.empty()) return false;
+  Result<LimitHistory> history = client.call<LimitHistory>(query);
+  // A negotiator of release 0.1.0 keeps no record, and says so only in words.
+  if (!history && history.error().message.find("cannot read the request") != std::string::npos) return false;
+  ALLOT_TRY(history);
+  for (LimitPast& past : history->limits) {
+    if (past.id.token) input.recorded[past.id.resource] = std::move(past.total);
+  }
+  input.record_began = history->pool_is_older ? unix_seconds(history->began) : input.period.from;
+  if (input.period.from >= input.record_began) return query.series.size() == input.resources.size();
+  warn(
+      fmt::format("the record of licences began at {}; the time before that is worked out from this host's job "
+                  "history and today's maximum",
+                  format_timestamp(history->began)));
+  return false;
+}
+
 Result<int> run_sreport(const Arguments& arguments) {
   ALLOT_ASSIGN(const UsageReport* report, find_report(arguments.operands));
   ALLOT_ASSIGN(const ReportUnit* unit, report_unit(arguments.value("time-unit").value_or("Minutes")));
@@ -210,7 +237,10 @@ Result<int> run_sreport(const Arguments& arguments) {
   ALLOT_ASSIGN(std::string format, read_conditions(arguments.operands, input));
   if (format.empty()) format = fmt::format("{},{},{}", report->before_figures, tres ? "TresName" : "", report->figures);
   ALLOT_ASSIGN(Layout layout, ruled_layout(format, labels_of(report_fields()), arguments));
-  ALLOT_ASSIGN(attempts, attempts_since(client, input.period.from));
+  ALLOT_ASSIGN(const bool is_all_recorded, read_licence_record(client, input));
+  if (!is_all_recorded) {
+    ALLOT_ASSIGN(attempts, attempts_since(client, input.period.from));
+  }
 
   const std::vector<ReportLine> lines = report->lines(input);
   std::vector<ReportRow> rows;

@@ -29,15 +29,39 @@ bool is_chosen_account(const ReportInput& input, const std::string& account) {
          });
 }
 
+// The part of the report's period for which the resource is worked out from the attempts.
+Period unrecorded_part(const ReportInput& input, const std::string& resource) {
+  return resource.starts_with(kTokenPrefix) ? input.period.within({INT64_MIN, input.record_began}) : input.period;
+}
+
+Utilisation figures_for(const ReportInput& input, const std::string& resource) {
+  Utilisation figures =
+      utilisation_of(resource, unrecorded_part(input, resource), input.view, input.rules, input.attempts);
+  if (const auto found = input.recorded.find(resource); found != input.recorded.end())
+    add_recorded(figures, found->second);
+  return figures;
+}
+
 // In order of account and user.
 std::vector<UserUse> use_by_user(const ReportInput& input) {
   std::map<std::pair<std::string, std::string>, std::vector<double>> sums;
-  for (const Attempt& attempt : input.attempts) {
-    const auto seconds = static_cast<double>(attempt.ran.within(input.period).length());
-    if (seconds == 0) continue;
-    std::vector<double>& sum = sums[{attempt.account, attempt.user}];
+  const auto add = [&](const std::string& account, const std::string& user, size_t resource, double seconds) {
+    std::vector<double>& sum = sums[{account, user}];
     sum.resize(input.resources.size());
-    for (size_t i = 0; i < sum.size(); ++i) sum[i] += amount_of(attempt.allocated, input.resources[i]).real() * seconds;
+    sum[resource] += seconds;
+  };
+  for (size_t i = 0; i < input.resources.size(); ++i) {
+    const std::string& resource = input.resources[i];
+    const Period unrecorded = unrecorded_part(input, resource);
+    for (const Attempt& attempt : input.attempts) {
+      const auto seconds = static_cast<double>(attempt.ran.within(unrecorded).length());
+      if (seconds > 0) add(attempt.account, attempt.user, i, amount_of(attempt.allocated, resource).real() * seconds);
+    }
+    const auto recorded = input.recorded.find(resource);
+    if (recorded == input.recorded.end()) continue;
+    for (const PartySums& party : recorded->second.parties) {
+      if (party.used_s > 0) add(party.account, party.user, i, party.used_s);
+    }
   }
   std::vector<UserUse> uses;
   for (auto& [key, seconds] : sums) {
@@ -50,8 +74,7 @@ std::vector<UserUse> use_by_user(const ReportInput& input) {
 std::vector<ReportLine> lines_of(const ReportInput& input, const std::vector<UserUse>& uses) {
   std::vector<double> reported;
   reported.reserve(input.resources.size());
-  for (const std::string& resource : input.resources)
-    reported.push_back(utilisation_of(resource, input.period, input.view, input.rules, input.attempts).reported);
+  for (const std::string& resource : input.resources) reported.push_back(figures_for(input, resource).reported);
   std::vector<ReportLine> lines;
   for (const UserUse& use : uses) {
     for (size_t i = 0; i < input.resources.size(); ++i)
@@ -64,9 +87,7 @@ std::vector<ReportLine> lines_of(const ReportInput& input, const std::vector<Use
 std::vector<ReportLine> cluster_lines(const ReportInput& input) {
   std::vector<ReportLine> lines;
   lines.reserve(input.resources.size());
-  for (const std::string& resource : input.resources)
-    lines.push_back(
-        {"", "", resource, utilisation_of(resource, input.period, input.view, input.rules, input.attempts)});
+  for (const std::string& resource : input.resources) lines.push_back({"", "", resource, figures_for(input, resource)});
   return lines;
 }
 

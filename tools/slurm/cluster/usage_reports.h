@@ -1,6 +1,7 @@
 // The reports of sreport, as lines of figures.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,6 +21,10 @@ struct ReportInput {
   bool tree = false;                   // indent accounts by their depth
   bool group = false;                  // one line for a user, over all accounts
   size_t top_count = 10;
+  // Licences are read from the negotiator's record, and from `attempts` only for the time before it began.
+  std::map<std::string, LimitSums> recorded;
+  int64_t record_began = INT64_MAX;
+  bool ends_now = true;  // so the record is read to this moment, and not to the last whole second
 };
 
 struct ReportLine {

@@ -85,6 +85,18 @@ Period Period::within(const Period& other) const {
   return {std::max(from, other.from), std::min(until, other.until)};
 }
 
+void add_recorded(Utilisation& total, const LimitSums& sums) {
+  const double unused = std::max(sums.available_s - sums.used_s, 0.0);
+  const double down = std::min(sums.outside_s, unused);
+  const double reserved = std::min(sums.kept_s, unused - down);
+  total.allocated += sums.used_s;
+  total.down += down;
+  total.reserved += reserved;
+  total.idle += unused - down - reserved;
+  total.reported += sums.available_s;
+  total.outside += sums.outside_s;
+}
+
 Utilisation utilisation_of(std::string_view resource, const Period& period, const MachineView& view,
                            const config::Rulebook& rules, const std::vector<Attempt>& attempts) {
   Timeline pool(period);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/rulebook.h"
+#include "schema/proto/limit_history.h"
 #include "tools/slurm/machine_view.h"
 
 namespace allot::tools::slurm {
@@ -40,9 +41,14 @@ struct Utilisation {
   double reserved = 0;      // free while jobs waited for it, or kept by any other reservation
   double idle = 0;
   double reported = 0;
+  double outside = 0;  // a licence's seats that were in use outside the pool, which count as `down` too
 };
 
-// A machine counts from when it was first seen. Its billing is the highest that any of its partitions gives it.
+// Adds a licence's figures from the negotiator's record.
+void add_recorded(Utilisation& total, const LimitSums& sums);
+
+// A machine counts from when it was first seen. Its billing is the highest that any of its partitions gives it. A
+// licence is taken to have had its present maximum, so this is only for the time before the negotiator kept a record.
 Utilisation utilisation_of(std::string_view resource, const Period& period, const MachineView& view,
                            const config::Rulebook& rules, const std::vector<Attempt>& attempts);
 
