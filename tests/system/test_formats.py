@@ -62,7 +62,7 @@ def opens(archive: Path) -> Callable[[], None]:
             # Only 0.1.0 kept no record of limits. Its jobs are still in sreport, and both reports say what they lack.
             if archive.name.startswith("0.1.0"):
                 sh("allot report limits db --since 2020-01-01 --json 2>&1 >/dev/null | grep 'record began at'")
-                sh("sreport -T license/db cluster utilization start=2020-01-01 2>&1 | grep 'record of licences began'")
+                sh("allot sreport -T license/db cluster utilization start=2020-01-01 2>&1 | grep 'licences began at'")
             sh.expect("allot report limits db --by user --csv 2>/dev/null | cut -d, -f1,4,11",
                       "limit,user,peak\ndb,alice,1")
 
