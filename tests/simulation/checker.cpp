@@ -84,7 +84,7 @@ std::string Checker::mismatch(const Claim& claim, const Terms& terms) const {
   const std::optional<Seconds> limit = due_in(partition, terms).time_limit;
   if (claim.facts.time_limit != limit || (partition.max_time && limit > partition.max_time)) return "time limit";
   if (claim.facts.reservation != terms.reservation) return "reservation";
-  if (share_of(claim).tokens != terms.tokens) return "tokens";
+  if (std::ranges::count(alternatives_of(terms), share_of(claim).tokens, &Terms::tokens) == 0) return "tokens";
   if (std::ssize(claim.parts) != terms.machines) return "number of machines";
   for (const ClaimPart& part : claim.parts) {
     if (std::string wrong = mismatch_on(part, partition, terms); !wrong.empty()) return wrong;

@@ -19,15 +19,21 @@ QuietMoment::QuietMoment(const Checker& checker, const Policy& policy, WallTime 
     : checker_(checker), limits_(policy), now_(now), drained_(std::move(drained)), queued_(std::move(queued)) {
   for (const Checker::Attempt* attempt : checker.live_attempts())
     limits_.add(held_, checker.submissions[attempt->submission.value()], attempt->share);
-  // No run lasts as long as the default wait for an earmark.
-  if (policy.settings.earmark.after >= Seconds{600}) return;
+  // No run lasts as long as the default wait for an earmark, but a job that is owed its share need not wait.
+  const bool only_shares_earmark = policy.settings.earmark.after >= Seconds{600};
   for (const ListedJob& job : queued_) {
     if (job.status != JobStatus::idle || job.reason.starts_with("Dependency")) continue;
-    for (const Terms& terms : terms_of(job)) {
-      const auto contends = [&](const std::string& name) {
-        return obstacles(job, terms, site_partition(name)).contends;
-      };
-      if (std::ranges::any_of(terms.partitions, contends)) contenders_.emplace_back(&job, terms);
+    for (const Terms& asked : terms_of(job)) {
+      for (const Terms& terms : alternatives_of(asked)) {
+        const auto is_wide_in_a_share = [&](const auto& token) {
+          return token.second > 1 && policy.settings.tokens.shares.contains(token.first);
+        };
+        if (only_shares_earmark && std::ranges::none_of(terms.tokens, is_wide_in_a_share)) continue;
+        const auto contends = [&](const std::string& name) {
+          return obstacles(job, terms, site_partition(name)).contends;
+        };
+        if (std::ranges::any_of(terms.partitions, contends)) contenders_.emplace_back(&job, terms);
+      }
     }
   }
 }
@@ -143,13 +149,16 @@ bool QuietMoment::is_true(const ListedJob& job, const Terms& terms) const {
     const auto is_said = [&](const std::string& words) { return job.sentence.find(words) != std::string::npos; };
     return (truth.reason.empty() || truth.reason == job.reason) && std::ranges::all_of(truth.words, is_said);
   };
-  // Something must stop it in each of its partitions, and the reason must hold in one.
+  // Something must stop it in each of its partitions with each of its choices of tokens, and the reason must hold in
+  // one.
   bool holds = false;
-  for (const std::string& partition : terms.partitions) {
-    Obstacles found = obstacles(job, terms, site_partition(partition));
-    add_earmarks(found, job, terms);
-    if (!found.blocked) return false;
-    holds = holds || std::ranges::any_of(found.truths, is_given);
+  for (const Terms& choice : alternatives_of(terms)) {
+    for (const std::string& partition : terms.partitions) {
+      Obstacles found = obstacles(job, choice, site_partition(partition));
+      add_earmarks(found, job, choice);
+      if (!found.blocked) return false;
+      holds = holds || std::ranges::any_of(found.truths, is_given);
+    }
   }
   return holds;
 }

@@ -58,6 +58,8 @@ class Storm {
     Site site{Seconds{gentle_ ? 600 : 4 + seed % 7}, 2 + seed % 2, 4, !gentle_ && seed % 8 < 4,
               kOrders.at(seed % kOrders.size())};
     if (seed % 11 == 0) site.lease.reset();
+    if (seed % 5 < 2) site.more += "FS_LIMIT_SHARES = science:3, arts:1\n";
+    if (seed % 5 == 0 && !gentle_) site.more += "FS_LIMIT_PREEMPTS = true\n";
     return site;
   }
 

@@ -12,6 +12,15 @@ Due due_in(const SitePartition& partition, const Terms& terms) {
           terms.time_limit ? terms.time_limit : partition.default_time, partition.exclusive};
 }
 
+std::vector<Terms> alternatives_of(const Terms& terms) {
+  std::vector<Terms> all{terms};
+  if (!terms.or_else || terms.tokens.empty()) return all;
+  std::map<std::string, int64_t>& tokens = all.emplace_back(terms).tokens;
+  tokens.erase(tokens.begin());
+  tokens[terms.or_else->first] += terms.or_else->second;
+  return all;
+}
+
 AdText as_attributes(const Terms& terms) {
   AdText ad;
   const auto set_text = [&](attr::Name name, const std::string& text) {
@@ -23,6 +32,8 @@ AdText as_attributes(const Terms& terms) {
   std::vector<std::string> tokens;
   tokens.reserve(terms.tokens.size());
   for (const auto& [token, amount] : terms.tokens) tokens.push_back(fmt::format("{}:{}", token, amount));
+  if (terms.or_else && !tokens.empty())
+    tokens.front() += fmt::format("|{}:{}", terms.or_else->first, terms.or_else->second);
   const Gpus& gpus = terms.gpus;
   const auto& dependency = terms.dependency;
   set_text(attr::kPartition, join(terms.partitions));

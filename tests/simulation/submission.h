@@ -34,6 +34,7 @@ struct Terms {
   std::optional<int64_t> mib;
   Gpus gpus;
   std::map<std::string, int64_t> tokens;
+  std::optional<std::pair<std::string, int64_t>> or_else;  // will do in place of the first of those
   std::optional<Seconds> time_limit;
   std::string reservation;
   std::optional<Dependency> dependency;
@@ -50,6 +51,8 @@ struct Due {
 };
 
 Due due_in(const SitePartition& partition, const Terms& terms);
+// The terms with each set of tokens that would do.
+std::vector<Terms> alternatives_of(const Terms& terms);
 // It has every attribute that an edit can name, with `undefined` for those that are not set.
 AdText as_attributes(const Terms& terms);
 

@@ -58,6 +58,7 @@ void Users::submit() {
   terms.partitions = some_partitions(terms.machines);
   terms.cpus = some_cpus(terms.machines);
   terms.tokens = some_tokens();
+  if (time_.one_in(3)) terms.or_else.emplace(time_.one_in(2) ? "db" : "fs", 1);
   if (time_.one_in(6)) terms.mib = time_.between(3000, 6000);
   if (time_.one_in(3)) terms.gpus = some_gpus(terms.machines);
   if (time_.one_in(2)) terms.time_limit = Seconds{time_.between(10, 90)};
