@@ -47,19 +47,18 @@ WallTime next_chance(const Pool& pool, const Group& group, const Limits& limits,
 
 Limits limits_at(const Pool& pool, const Placement& placement, WallTime now, WallTime start) {
   Limits limits = machine_limits(pool, placement);
-  for (Limit& limit : rule_limits(pool, *placement.way)) {
-    if (limit.kind == Limit::Kind::token) limits.push_back(std::move(limit));
-  }
+
   for (Limit& limit : set_aside_limits(pool, placement, now, start)) limits.push_back(std::move(limit));
   return limits;
 }
 
-WallTime earliest_start(const Pool& pool, const Placement& placement, WallTime now, WallTime from,
+WallTime earliest_start(const Pool& pool, const Placement& placement, const Limits& tokens, WallTime now, WallTime from,
                         const Earmarks& earlier) {
-  const WallTime next =
+  WallTime next =
       reserved_until(pool, placement, from)
           .value_or(next_chance(pool, *placement.group, limits_at(pool, placement, now, from), from, earlier));
-  return next == from ? from : earliest_start(pool, placement, now, next, earlier);
+  if (next == from && !earlier.empty()) next = next_chance(pool, *placement.group, tokens, from, earlier);
+  return next == from ? from : earliest_start(pool, placement, tokens, now, next, earlier);
 }
 
 // In thousandths of each amount wanted.
@@ -88,7 +87,7 @@ std::optional<Earmark> Earmark::plan(const Pool& pool, Group& group, WallTime no
     if (!may_use(pool, group, pool.nodes()[node], now)) continue;
     for (const Placement& placement : pool.placements(group, node)) {
       if (is_stopped(pool, *placement.way, false) || is_ruled_out(pool, placement, now)) continue;
-      const WallTime start = earliest_start(pool, placement, now, from, earlier);
+      const WallTime start = earliest_start(pool, placement, tokens, now, from, earlier);
       const std::pair prospect(start, start == kNever ? lacking(pool, placement) : 0);
       if (best && best_prospect <= prospect) continue;
       best = placement;

@@ -205,8 +205,13 @@ bool Matcher::delays_an_earmark(const Group& group, const Limits& limits) const 
 
 // Each line has one earmark: that of all jobs, of those that lack only machines, and of each token that is nearly gone.
 std::set<std::string> Matcher::open_lines_of(Group& group) const {
-  Limits tokens = rule_limits(pool_, group.asked);
-  std::erase_if(tokens, [](const Limit& limit) { return limit.kind != Limit::Kind::token; });
+  // Without their holders, which take long to list in a large pool.
+  Limits tokens;
+  for (const config::Rule& rule : group.asked.rules) {
+    if (rule.token && rule.maximum && rule.wanted)
+      tokens.push_back(
+          {Limit::Kind::token, rule.counter, rule.wanted->ticks, (*rule.maximum - pool_.held(rule.counter)).ticks});
+  }
   int64_t seats = 0;
   for (const Limit& token : tokens) seats += token.wanted;
   std::set<std::string> lines{"all"};
