@@ -78,6 +78,9 @@ Keys changeable_partition_keys(PartitionSpec& partition) {
                               {"JobDefaults", [&](std::string_view text) { return set_job_defaults(partition, text); }},
                               {"RootOnly", into(partition.root_only, read_flag)},
                               {"ReqResv", into(partition.requires_reservation, read_flag)},
+                              {"MaxCPUsPerNode", into(partition.max_cpus_per_node, read_count_cap)},
+                              {"ExclusiveUser", into(partition.exclusive_user, read_flag)},
+
                           });
   return keys;
 }
@@ -127,8 +130,6 @@ Keys partition_keys(PartitionSpec& partition, Loading& loading, const NodeNames&
       {"MaxMemPerNode", into(partition.max_mem_per_node, read_memory_cap)},
       {"OverSubscribe", into(partition.exclusive, exclusive)},
       {"Shared", into(partition.exclusive, exclusive)},
-      {"MaxCPUsPerNode", into(partition.max_cpus_per_node, read_count_cap)},
-      {"ExclusiveUser", into(partition.exclusive_user, read_flag)},
       {"Hidden", into(partition.hidden, read_flag)},
       {"SelectTypeParameters", into(partition.whole_cores, cores)},
       {"AllocNodes"},
