@@ -2,7 +2,7 @@
 // millisecond.
 #include <doctest/doctest.h>
 
-#include "tests/simulation/world.h"
+#include "tests/simulation/users.h"
 
 namespace allot::faults {
 namespace {
@@ -47,6 +47,25 @@ TEST_CASE("seat-time equals the checker's, whenever the negotiator is killed") {
     CHECK(own.least > 0);
     CHECK(recorded.used_s == doctest::Approx(own.most).epsilon(1e-9));
     CHECK(recorded.peak <= Amount::whole(3));
+  }
+}
+
+TEST_CASE("seat-time equals the checker's for each user, with shares, alternatives and tokens taken in mid-job") {
+  for (uint64_t seed = 1; seed <= 10; ++seed) {
+    INFO("seed ", seed);
+    Site site = site_with_true_clocks(3);
+    site.more = "FS_LIMIT_SHARES = science:3, arts:1\nFS_LIMIT_PREEMPTS = true\n";
+    World world(seed, site);
+    Users users(world);
+    for (int round = 0; round < 20; ++round) {
+      users.submit();
+      world.timeline.run_for(world.timeline.millis(0, 1500));
+      users.use_tokens();
+    }
+    // This checks the negotiator's figures against the checker's, which here leave only the rounding of each date.
+    world.finish();
+    for (const auto& [party, own] : world.checker.seat_time.totals())
+      CHECK(own.most - own.least < 0.01 * own.most + 0.1);
   }
 }
 
