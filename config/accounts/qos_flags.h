@@ -27,7 +27,7 @@ inline constexpr std::string_view kQosPreemptModes[] = {"cluster", "off", "reque
 
 // As sacctmgr shows and reads it.
 inline std::string preempt_mode_text(const Qos& qos) {
-  const std::string mode(kQosPreemptModes[static_cast<size_t>(qos.preempt_mode)]);
+  std::string mode(kQosPreemptModes[static_cast<size_t>(qos.preempt_mode)]);
   if (!qos.preempts_within) return mode;
   return qos.preempt_mode == QosPreemptMode::cluster ? "within" : "within," + mode;
 }

@@ -184,7 +184,7 @@ Result<std::vector<LimitEntry>> read_limit_entries(store::Database& database, co
                                    entries.push_back(*std::move(entry));
                                    return true;
                                  }));
-  ALLOT_TRY(decoded);
+  if (!decoded) return decoded.error();
   return entries;
 }
 

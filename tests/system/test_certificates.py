@@ -58,8 +58,8 @@ def the_wrong_role_or_protocol_gets_nothing() -> None:
         agent, submit, negotiator = (sh.pool / f"state/{label}/identity.pem"
                                      for label in ("agent-n1", "submitd", "negotiator"))
         for listener, identity, purpose in ((SUBMITD, submit, SESSION), (SUBMITD, negotiator, SESSION),
-                                        (NEGOTIATOR, negotiator, SESSION), (NEGOTIATOR, agent, REVOCATIONS),
-                                        (NEGOTIATOR, agent, JOIN)):
+                                            (NEGOTIATOR, negotiator, SESSION), (NEGOTIATOR, agent, REVOCATIONS),
+                                            (NEGOTIATOR, agent, JOIN)):
             assert_only_refusal(knock(sh, listener, identity, purpose), b"no such business")
         assert_only_refusal(knock(sh, NEGOTIATOR, agent, protocol=99), b"upgrade the older")
         sh(f"mkdir -p thief/state/submitd && cp {agent} thief/state/submitd/")

@@ -63,7 +63,7 @@ class RecordedPool {
   }
 
   // By default, as its machine's clock has it now.
-  void end(size_t job, std::optional<Outcome> outcome = {}) {
+  void end(size_t job, const std::optional<Outcome>& outcome = {}) {
     HeldClaim& held = claims_.at(started.at(job));
     held.outcome = outcome.value_or(Outcome{.ended = now.wall});
     if (core_) from_agent(ClaimEnded{held.claim.id, *held.outcome});

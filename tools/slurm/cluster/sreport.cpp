@@ -211,7 +211,7 @@ Result<bool> read_licence_record(Client& client, ReportInput& input) {
   Result<LimitHistory> history = client.call<LimitHistory>(query);
   // A negotiator of release 0.1.0 keeps no record, and says so only in words.
   if (!history && history.error().message.find("cannot read the request") != std::string::npos) return false;
-  ALLOT_TRY(history);
+  if (!history) return history.error();
   for (LimitPast& past : history->limits) {
     if (past.id.token) input.recorded[past.id.resource] = std::move(past.total);
   }
