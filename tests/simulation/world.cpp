@@ -107,7 +107,7 @@ void World::act(size_t submission, ActOnJobs request) {
 void World::edit_jobs(size_t submission, JobEdit edit) {
   Submission& asked = checker.submissions[submission];
   if (!asked.cluster || asked.unanswered_edit) return;
-  Terms terms;
+  Terms terms{.or_else = asked.terms.or_else};
   edit.change(terms);
   const std::string name(edit.attribute);
   const std::string user = edit.by_admin ? "root" : asked.user;
