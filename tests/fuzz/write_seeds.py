@@ -15,6 +15,7 @@ FUZZER_OF_SUFFIX = {"config": "configuration", ".sub": "submit_file", ".dag": "d
 
 def seeds() -> Iterator[tuple[str, str]]:
     yield "frames", "\x02\x00\x00\x00\x03abc\x00\x00\x00\x00"
+    yield "burst_buffer", "#DW jobdw capacity=500GB type=scratch"
     for table in sorted(TESTS.glob("tables/*.jsonl")):
         for case in map(json.loads, table.read_text().splitlines()):
             yield from ((fuzzer, case[field]) for field, fuzzer in FUZZER_OF_FIELD.items() if field in case)

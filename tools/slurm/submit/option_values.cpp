@@ -13,6 +13,7 @@
 #include "schema/resources/features.h"
 #include "schema/resources/limit_list.h"
 #include "tools/slurm/job_names.h"
+#include "tools/slurm/submit/burst_buffer.h"
 
 namespace allot::tools::slurm {
 
@@ -139,19 +140,9 @@ Status read_kill_on_invalid(JobRequest& request, const std::string& text) {
 
 // Allot only counts the space, so it has no use for the other words.
 Status read_burst_buffer(JobRequest& request, const std::string& text) {
-  std::optional<int64_t> bytes;
-  for (const std::string& word : split_list(text, " ,\t")) {
-    if (istarts_with(word, "capacity=")) {
-      ALLOT_ASSIGN(bytes, parse_size(word.substr(word.find('=') + 1), SizeUnit::bytes));
-    } else if (word.find('=') != std::string::npos) {
-      request.warnings.push_back(fmt::format("{} has no effect on a burst buffer", printable(word)));
-    } else if (word != "jobdw" && word != "#DW") {
-      return fail("Allot cannot honour '{}': it takes only capacity=SIZE", printable(word));
-    }
-  }
-  if (!bytes) return fail("'{}' gives no size; write it like capacity=100G", printable(text));
-  constexpr auto kMib = static_cast<int64_t>(SizeUnit::mib);
-  request.ad.set(attr::kBurstBufferSize, *bytes / kMib + (*bytes % kMib > 0 ? 1 : 0));
+  ALLOT_ASSIGN(const BurstBufferRequest asked, parse_burst_buffer(text));
+  request.warnings.insert(request.warnings.end(), asked.warnings.begin(), asked.warnings.end());
+  request.ad.set(attr::kBurstBufferSize, asked.mib);
   return {};
 }
 
