@@ -66,6 +66,16 @@ TEST_CASE("utilisation of CPUs") {
   CHECK_EQ(minutes_of("cpu"), "380 60 80 20 260 800");
 }
 
+TEST_CASE("every period of a reservation that repeats is counted") {
+  MachineView view = two_machines();
+  view.policy.accounts.reservations = {
+      {"class",
+       {.start = at_minute(40), .duration = Seconds(600), .nodes = {"n1"}, .whole_nodes = true, .flags = {"HOURLY"}}}};
+  const Utilisation u = utilisation_of("cpu", minutes_between(225, 345), view, config::Rulebook(view.policy), {});
+  // From 225 to 230, 280 to 290, and 340 to 345.
+  CHECK_EQ(std::llround(u.reserved / 60), 4 * 20);
+}
+
 TEST_CASE("utilisation of memory, in GiB") {
   // Allocated 8 * 70 + 4 * 30. Down 8 * 10 + 16 * 10. Planned down 64 * 10. Reserved 4 * 10. Reported 16 * 100 + 64
   // * 50.

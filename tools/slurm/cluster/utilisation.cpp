@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "config/calendar.h"
 #include "config/rules/job_rules.h"
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
@@ -57,19 +58,27 @@ double capacity_in(const Node& node, std::string_view resource, const MachineVie
   return resource == "node" ? 1 : amount_of(node.status.capacity, resource).real();
 }
 
-Period period_of(const Reservation& reservation) {
-  const int64_t start = unix_seconds(reservation.start);
-  return {start, reservation.duration ? start + reservation.duration->count() : INT64_MAX};
+// Those that meet `report`.
+std::vector<Period> periods_of(const Reservation& reservation, const Period& report) {
+  std::vector<Period> periods;
+  for (int64_t from = report.from; from < report.until;) {
+    const config::Period next = config::period_of(reservation, from_unix_seconds(from));
+    const int64_t until = next.end == WallTime::max() ? INT64_MAX : unix_seconds(next.end);
+    if (until <= from) break;
+    periods.push_back({unix_seconds(next.start), until});
+    from = until;
+  }
+  return periods;
 }
 
 // On one machine's own timeline, `down`, `planned_down` and `kept` only count the causes.
-void mark_machine(Timeline& timeline, const Node& node, const Accounts& accounts) {
+void mark_machine(Timeline& timeline, const Node& node, const Accounts& accounts, const Period& report) {
   for (const Outage& outage : node.status.record.outages)
     timeline.add(&Levels::down, {unix_seconds(outage.from), outage.until ? unix_seconds(*outage.until) : INT64_MAX}, 1);
   for (const auto& [name, reservation] : accounts.reservations) {
     if (reservation.floats_ahead || !reservation.whole_nodes || !contains(reservation.nodes, node.name())) continue;
-    timeline.add(contains(reservation.flags, "MAINT") ? &Levels::planned_down : &Levels::kept, period_of(reservation),
-                 1);
+    const auto cause = contains(reservation.flags, "MAINT") ? &Levels::planned_down : &Levels::kept;
+    for (const Period& period : periods_of(reservation, report)) timeline.add(cause, period, 1);
   }
 }
 
@@ -107,7 +116,7 @@ Utilisation utilisation_of(std::string_view resource, const Period& period, cons
     const int64_t first_seen = unix_seconds(node.status.record.first_seen);
     Timeline& timeline = machines.try_emplace(node.name(), period).first->second;
     timeline.add(&Levels::capacity, {first_seen, period.until}, capacity_in(node, resource, view, rules));
-    mark_machine(timeline, node, view.policy.accounts);
+    mark_machine(timeline, node, view.policy.accounts, period);
     began = std::min(began, first_seen);
   }
   if (const auto total = rules.pool_wide_total(resource))
