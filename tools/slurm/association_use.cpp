@@ -1,5 +1,7 @@
 #include "tools/slurm/association_use.h"
 
+#include <set>
+
 #include "config/rules/job_rules.h"
 #include "schema/resources/amount.h"
 
@@ -23,6 +25,7 @@ std::vector<PresentUse*> totals_for(AssociationUse& use, const config::Rulebook&
 
 AssociationUse AssociationUse::of(const config::Rulebook& rules, const PoolJobs& jobs) {
   AssociationUse use;
+  std::map<const PresentUse*, std::set<std::string_view>> machines;  // as for a cap on `node`, each counts once
   for (const Claim& claim : jobs.running) {
     const int64_t minutes = (claim.facts.time_limit.value_or(Seconds{0}).count() + 59) / 60;
     const double factor = config::usage_factor_of(rules.qos(claim.facts.qos));
@@ -32,6 +35,9 @@ AssociationUse AssociationUse::of(const config::Rulebook& rules, const PoolJobs&
     for (PresentUse* total : totals_for(use, rules, claim.facts)) {
       ++total->running;
       add_to(total->held, claim.charged);
+      std::set<std::string_view>& used = machines[total];
+      for (const ClaimPart& part : claim.parts) used.insert(part.machine);
+      total->held["node"] = Amount::whole(std::ssize(used));
       add_to(total->minutes_held, minutes_held);
     }
   }

@@ -128,6 +128,7 @@ std::optional<MachineShare> spread_that_fits(const PoolView& pool, const Ad& job
       const Result<MachineShare> share = share_among(shape, machines);
       if (!share) continue;
       const MachineShare needed = with_gpu_defaults(pool, partition->name, shape, *share);
+      if (needed.cpus > partition->max_cpus_per_node.value_or(needed.cpus)) continue;
       int64_t fitting = 0;
       for (const auto& [capacity, count] : counts) fitting += holds_share(*capacity, shape, needed) ? count : 0;
       if (fitting < machines) continue;

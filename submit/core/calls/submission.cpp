@@ -285,10 +285,12 @@ class Submission : public AdmittingCall {
   }
 
   // A job whose tasks or GPUs may spread is tried on the fewest machines that its options allow, and only if that is
-  // refused on as many as it needs.
+  // refused on as many as it needs. A job above MaxCPUsPerNode is not refused, but would wait for ever.
   Decision decide_or_spread(Jobs& jobs, const AdText& own) {
     Decision decision = decide(jobs, own);
-    if (!decision.refusal || !request_.slurm || !prepared_.empty()) return decision;
+    if (!request_.slurm || !prepared_.empty()) return decision;
+    const auto caps_cpus = [](const PartitionSpec& partition) { return partition.max_cpus_per_node.has_value(); };
+    if (!decision.refusal && std::ranges::none_of(context_.pool.settings().partitions, caps_cpus)) return decision;
     const std::optional<MachineShare> share = spread_that_fits(context_.pool, jobs.ad, request_.slurm->shape);
     if (!share) return decision;
     if (request_.slurm->features_must_match) {

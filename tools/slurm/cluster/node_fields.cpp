@@ -137,7 +137,8 @@ const std::vector<Field<NodeGroup>>& node_fields() {
        return n.spec.address.empty() ? n.name() : n.spec.address; }); }},
     {{"PriorityTier", 'p', "PRIO_TIER"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return std::to_string(p.priority_tier); }); }},
-    {{"Root", 'r', "ROOT"}, [](Nodes) { return string("no"); }},
+    {{"Root", 'r', "ROOT"}, [](Nodes g) { return of_partition(g, [](Spec p) {
+       return string(p.root_only ? "yes" : "no"); }); }},
     {{"Size", 's', "JOB_SIZE"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return fmt::format("{}-{}", std::max<int64_t>(p.min_nodes, 1),
                           p.max_nodes ? std::to_string(*p.max_nodes) : "infinite"); }); }},
@@ -147,7 +148,8 @@ const std::vector<Field<NodeGroup>>& node_fields() {
     {{"SocketCoreThread", 'z', "S:C:T"},
      [](Nodes g) { return fmt::format("{}:{}:{}", socket_count(g), core_count(g), thread_count(g)); }},
     {{"NodeAI", 'A', "NODES(A/I)"}, node_states<false>},
-    {{"MaxCPUsPerNode", 'B', "MAX_CPUS_PER_NODE"}, [](Nodes) { return string("UNLIMITED"); }},
+    {{"MaxCPUsPerNode", 'B', "MAX_CPUS_PER_NODE"}, [](Nodes g) { return of_partition(g, [](Spec p) {
+       return p.max_cpus_per_node ? std::to_string(*p.max_cpus_per_node) : "UNLIMITED"; }); }},
     {{"CPUsState", 'C', "CPUS(A/I/O/T)"}, cpu_states},
     {{"Nodes", 'D', "NODES"}, [](Nodes g) { return std::to_string(g.nodes.size()); }},
     {{"Reason", 'E', "REASON"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {

@@ -206,7 +206,8 @@ constexpr JobOption kJobOptions[] = {
    read_signal, "SIGNAL"},
   {{"template", 0, kValue, "NAME", "the job template, which names a resource pool"}, kJob,
    read_text<attr::kJobTemplate>, "TEMPLATE"},
-  {{"test-only", 0, kFlag, "", "check the job, and queue nothing"}, kBatch | kRun},
+  // --te is short for it in Slurm, which has no --template.
+  {{"test-only|te", 0, kFlag, "", "check the job, and queue nothing"}, kBatch | kRun},
   {{"time", 't', kValue, "TIME", "the time limit: M, M:S, H:M:S or D-H[:M[:S]]"}, kJobOrStep, read_time_limit,
    "TIMELIMIT"},
   {{"tmp", 0, kValue, "SIZE", "scratch space on each machine"}, kJob, read_tmp},
