@@ -200,6 +200,7 @@ class Planner {
     std::map<ReservedAmount*, Total> kept;
     for (const auto& [slot, want] : allocations_) {
       fence_off(slot->free, tenants_of(*slot), slot->fences, want, start, span_.length);
+      slot->fences.back().job = fenced_job(*candidate_.terms);
       earmark.parts.push_back({.slot = slot, .fence = slot->fences.back()});
       for (ReservedAmount* reserved : slot->kind->reserved_amounts)
         kept[reserved] += want[slot->kind->column(reserved->id)];

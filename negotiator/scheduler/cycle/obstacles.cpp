@@ -16,6 +16,24 @@ std::optional<Blocker> match_obstacle(const Match& match) {
   return plain_blocker(BlockKind::no_machine, "BadConstraints", match.too_costly, true);
 }
 
+// For a job that asks for no more than MaxCPUsPerNode, and would be given more: whole cores, or a fixed slot.
+std::optional<Blocker> rounded_above_most_cpus(const config::Rulebook& rules, const Candidate& candidate,
+                                               const SlotOption& option) {
+  const PartitionRequest& terms = *candidate.terms;
+  const int64_t given = option.want[kCpuColumn];
+  if (!terms.most_cpus || given <= *terms.most_cpus || candidate.wanted(ResourceId::cpu) > *terms.most_cpus)
+    return std::nullopt;
+  Blocker blocker =
+      plain_blocker(BlockKind::partition, "PartitionConfig",
+                    fmt::format("the job would be given {} CPUs of a machine, and partition {} has MaxCPUsPerNode={}",
+                                to_string(Amount{given}), terms.facts.partition, to_string(Amount{*terms.most_cpus})),
+                    true);
+  blocker.limit = "MaxCPUsPerNode";
+  blocker.key = "partition " + terms.facts.partition;
+  blocker.origin = rules.partition(terms.facts.partition)->origin;
+  return blocker;
+}
+
 }  // namespace
 
 void Obstacles::add_partition_obstacles(const Candidate& candidate, std::vector<Blocker>& found) const {
@@ -102,6 +120,10 @@ std::optional<Blocker> Obstacles::machine_obstacle(Candidate& candidate) const {
       if (option.charges != nullptr && !option.charges->impossible.empty()) {
         if (candidate.charges->impossible.empty()) ruled_out = option.charges->impossible.front();
         if (candidate.charges->impossible.empty()) continue;
+      }
+      if (auto above = rounded_above_most_cpus(*context_.rules, candidate, option)) {
+        ruled_out = std::move(above);
+        continue;
       }
       if (const auto barrier = lasting_barrier(*fit.kind, candidate.terms->span, option.want, machines, context_.now)) {
         ruled_out = barrier_blocker(*barrier, candidate.terms->span, context_.now);

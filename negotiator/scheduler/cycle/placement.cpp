@@ -140,7 +140,9 @@ class SlotSearch {
     block.earmarkable = true;
     const auto accepts = [&](SlotState& slot) {
       if (!fits(option.want, slot.free) || !may_share(slot, option.want)) return false;
-      if (kind.barred_in != context_.pass && passes(slot.fences, option.want, end_)) return true;
+      if (kind.barred_in != context_.pass && passes(slot.fences, option.want, end_) &&
+          !shuts_out_an_earmark(*candidate_.terms, *slot.host, option.want, end_))
+        return true;
       block.cause = Cause::fenced;
       return false;
     };

@@ -37,7 +37,8 @@ std::optional<Lack> lack_of(SchedulerState& state, const Candidate& candidate, c
   for (const auto& [slot, want] : allocations) {
     const SlotClass& kind = *slot->kind;
     if (!slot->indexed || !slot->could_hold(want) || kind.barred_in == state.context.pass ||
-        time_barrier(kind, span, state.context.now) || !passes(slot->fences, want, end)) {
+        time_barrier(kind, span, state.context.now) || !passes(slot->fences, want, end) ||
+        shuts_out_an_earmark(*candidate.terms, *slot->host, want, end)) {
       return std::nullopt;
     }
     for (size_t i = 0; i < want.size(); ++i) {
@@ -187,13 +188,18 @@ class PreemptionSearch {
                });
   }
 
+  // A submission gains nothing by putting one of its jobs in the place of another.
+  bool is_lower_peer(const RunningClaim& running) const {
+    const Claim& claim = running.claim;
+    return is_peer(preemptor_, running) && claim.priority && claim.priority < priority_ &&
+           (claim.job.cluster != candidate_.group->cluster || claim.submitter != candidate_.group->submitter());
+  }
+
   std::optional<Victim> as_victim(RunningClaim& running, const Counter* for_token, bool is_owed_room) const {
     if (!running.reclaimable || running.stopping || is_within_a_rival_share(running)) return std::nullopt;
     Victim victim{&running, state_.preemption.tier_as_victim(running.claim.facts)};
-    const bool is_lower_peer =
-        is_peer(preemptor_, running) && running.claim.priority && running.claim.priority < priority_;
     if (running.preemptable_at <= state_.context.now &&
-        (is_lower_peer || outranks(state_.preemption, preemptor_, running)))
+        (is_lower_peer(running) || outranks(state_.preemption, preemptor_, running)))
       return victim;
     if (for_token == nullptr && uses_its_reserve(running) && !would_take_its_place_back(running)) {
       victim.ground = Ground::reserve;

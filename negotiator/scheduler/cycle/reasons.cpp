@@ -26,12 +26,20 @@ Blocker earmarked_token(const Gate& gate) {
   return blocker;
 }
 
-Blocker partition_limit(const SchedulerState& state, const Candidate& candidate, const char* field,
-                        std::string detail) {
+// The job's own if that has ExclusiveUser, or else the first that does and has a machine which suits the job.
+const PartitionSpec* exclusive_partition(const SchedulerState& state, const Candidate& candidate) {
+  if (candidate.terms->wants_user_alone) return state.context.rules->partition(candidate.terms->facts.partition);
+  for (const PartitionSpec& partition : state.context.settings().partitions) {
+    const auto is_its = [&](const Fit& fit) { return in_partition(*fit.kind, partition.name); };
+    if (partition.exclusive_user && std::ranges::any_of(candidate.terms->match->fits, is_its)) return &partition;
+  }
+  return nullptr;
+}
+
+Blocker partition_limit(const PartitionSpec* partition, const char* field, std::string detail) {
   Blocker blocker = plain_blocker(BlockKind::resources, "Resources", std::move(detail));
   blocker.limit = field;
-  if (const PartitionSpec* partition = state.context.rules->partition(candidate.terms->facts.partition))
-    blocker.origin = partition->origin;
+  if (partition != nullptr) blocker.origin = partition->origin;
   return blocker;
 }
 
@@ -99,12 +107,12 @@ Blocker blocker_for(const SchedulerState& state, const Candidate& candidate, con
       return earmarked_token(block.gate);
     case Cause::partition_cpus:
       return partition_limit(
-          state, candidate, "MaxCPUsPerNode",
+          state.context.rules->partition(candidate.terms->facts.partition), "MaxCPUsPerNode",
           fmt::format("the jobs of partition {} may hold {} CPUs of a machine (MaxCPUsPerNode), which keeps it off "
                       "machines that have room",
                       candidate.terms->facts.partition, to_string(Amount{candidate.terms->most_cpus.value_or(0)})));
     case Cause::other_users:
-      return partition_limit(state, candidate, "ExclusiveUser",
+      return partition_limit(exclusive_partition(state, candidate), "ExclusiveUser",
                              "ExclusiveUser keeps it off machines that have room, since they run another user's jobs");
     case Cause::fenced:
       return plain_blocker(BlockKind::priority, "Priority",

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 #include <boost/container/small_vector.hpp>
@@ -60,12 +62,21 @@ struct Tenant {
   bool operator<(const Tenant& other) const { return ends != other.ends ? ends < other.ends : id < other.id; }
 };
 
+// What the limits on sharing a machine need to know of an earmarked job.
+struct FencedJob {
+  std::string user;
+  std::string partition;
+  bool wants_user_alone = false;
+  bool operator==(const FencedJob&) const = default;
+};
+
 // One earmark's hold on one slot or counter.
 struct Fence {
   WallTime start;
   WallTime end;
   Amounts need;
-  Amounts spare;  // what will be left at `start`, for jobs that outlast it
+  Amounts spare;                         // what will be left at `start`, for jobs that outlast it
+  std::shared_ptr<const FencedJob> job;  // on a slot, if the job is under such a limit
 };
 using Fences = std::vector<Fence>;
 

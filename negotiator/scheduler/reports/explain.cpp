@@ -95,6 +95,7 @@ class Explainer {
     }
     state_.earmarks.restore(std::move(binding));
     find_blockers();
+    drop_repeated_blockers();
     state_.earmarks.lift();
     if (candidate_.obstacle() == nullptr) estimate_start();
     state_.earmarks.lift();
@@ -199,7 +200,7 @@ class Explainer {
     }
     if (!has_machines) return;
     const Attempt tried = state_.placement.attempt_machines(candidate_);
-    if (!tried.allocations.empty()) return;
+    if (!tried.allocations.empty() || repeats_an_obstacle(tried.block)) return;
     if (tried.block.cause != Cause::option_gate || !tried.block.gate.is_shut()) {
       // Where a gate or a rule has shut every option, room on a machine is not what it lacks.
       if (tried.block.earmarkable || tried.block.cause != Cause::machines || answer_.blockers.empty() ||
@@ -208,6 +209,19 @@ class Explainer {
     } else if (!named.contains(tried.block.gate.counter)) {
       add_gate(tried.block.gate);
     }
+  }
+
+  // A limit that the job breaks by itself keeps it off each machine too.
+  bool repeats_an_obstacle(const Block& block) const {
+    return block.cause == Cause::partition_cpus && std::ranges::any_of(answer_.blockers, [](const Blocker& known) {
+             return known.never && known.limit == "MaxCPUsPerNode";
+           });
+  }
+
+  // A cap on `node` is tested both for the job alone and on its machines.
+  void drop_repeated_blockers() {
+    std::set<std::string> said;
+    std::erase_if(answer_.blockers, [&](const Blocker& blocker) { return !said.insert(describe(blocker)).second; });
   }
 
   bool has_free_room() const {

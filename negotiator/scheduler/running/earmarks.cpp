@@ -7,6 +7,9 @@ namespace {
 
 bool is_no_looser(const Fence& now, const Fence& before) {
   if (now.start > before.start) return false;
+  if (before.job != nullptr &&
+      (now.job == nullptr || *now.job != *before.job || now.need != before.need || now.end < before.end))
+    return false;
   for (size_t i = 0; i < now.spare.size(); ++i) {
     if (now.spare[i] > std::max<int64_t>(before.spare[i], 0)) return false;
   }
@@ -15,6 +18,12 @@ bool is_no_looser(const Fence& now, const Fence& before) {
 
 bool still_binds(const EarmarkPart& lifted) {
   return std::ranges::any_of(lifted.fences(), [&](const Fence& fence) { return is_no_looser(fence, lifted.fence); });
+}
+
+// Under a limit on sharing a machine, a fence on one slot binds the others too.
+void note_unfenced(const EarmarkPart& part, WaitLists& wait_lists) {
+  if (part.fence.job == nullptr) return wait_lists.note_freed(*part.slot);
+  for (SlotState& slot : part.slot->host->slots) wait_lists.note_freed(slot);
 }
 
 }  // namespace
@@ -48,7 +57,7 @@ bool Earmarks::note_freed(const std::vector<Earmark>& lifted, bool only_if_loose
     for (const EarmarkPart& part : earmark.parts) {
       if (only_if_looser && still_binds(part)) continue;
       gave_way = true;
-      if (part.slot != nullptr) wait_lists_.note_freed(*part.slot);
+      if (part.slot != nullptr) note_unfenced(part, wait_lists_);
       if (part.token != nullptr) wait_lists_.note_freed(*part.token);
       if (part.reserved != nullptr && part.reserved->binding) wait_lists_.note_freed(*part.reserved);
     }
@@ -60,7 +69,7 @@ void Earmarks::open_fenced_lists(const std::vector<Earmark>& lifted) {
   for (const Earmark& earmark : lifted) {
     for (const EarmarkPart& part : earmark.parts) {
       if (still_binds(part)) continue;
-      if (part.slot != nullptr) wait_lists_.note_freed(*part.slot);
+      if (part.slot != nullptr) note_unfenced(part, wait_lists_);
       if (part.token != nullptr) wait_lists_.open_fenced(*part.token);
       if (part.reserved != nullptr && part.reserved->binding) wait_lists_.open_fenced(*part.reserved);
     }

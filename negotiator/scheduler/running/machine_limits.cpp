@@ -3,6 +3,25 @@
 #include <algorithm>
 
 namespace allot::negotiator::scheduling {
+namespace {
+
+// What the running and earmarked jobs of a partition will hold of the machine at a fence's start.
+Total partition_cpus_at(const Fence& fence, const PartitionRequest& terms, const Host& host) {
+  const MachineLimit limit{Cause::partition_cpus, &terms, &host};
+  Total cpus = 0;
+  for (const SlotState& slot : host.slots) {
+    for (const Tenant& tenant : slot.tenants)
+      cpus += outlasts(tenant.ends, fence.start) ? limit.part_of(*tenant.running) : 0;
+    for (const Fence& other : slot.fences) {
+      if (other.job != nullptr && other.job->partition == terms.facts.partition && other.start <= fence.start &&
+          outlasts(other.end, fence.start))
+        cpus += other.need[kCpuColumn];
+    }
+  }
+  return cpus;
+}
+
+}  // namespace
 
 int64_t MachineLimit::part_of(const RunningClaim& running) const {
   const JobFacts& facts = running.claim.facts;
@@ -51,6 +70,23 @@ WallTime machine_limits_allow(const PartitionRequest& terms, const Host& host, c
     if (limit.excess > 0) return kForever;
   }
   return from;
+}
+
+std::shared_ptr<const FencedJob> fenced_job(const PartitionRequest& terms) {
+  if (!has_machine_limits(terms)) return nullptr;
+  return std::make_shared<const FencedJob>(FencedJob{terms.facts.user, terms.facts.partition, terms.wants_user_alone});
+}
+
+bool shuts_out_an_earmark(const PartitionRequest& terms, const Host& host, const Amounts& want, WallTime end) {
+  if (!has_machine_limits(terms)) return false;
+  const auto is_shut_out = [&](const Fence& fence) {
+    if (fence.job == nullptr || !outlasts(end, fence.start)) return false;
+    if (fence.job->user != terms.facts.user && (fence.job->wants_user_alone || terms.wants_user_alone)) return true;
+    return terms.most_cpus && fence.job->partition == terms.facts.partition &&
+           partition_cpus_at(fence, terms, host) + want[kCpuColumn] > *terms.most_cpus;
+  };
+  return std::ranges::any_of(host.slots,
+                             [&](const SlotState& slot) { return std::ranges::any_of(slot.fences, is_shut_out); });
 }
 
 bool admits_machines(const Gate& gate, const Allocations& allocations) {

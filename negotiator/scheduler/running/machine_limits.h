@@ -29,6 +29,12 @@ boost::container::static_vector<MachineLimit, 2> broken_machine_limits(const Par
 // The first moment from `from` on at which it would break none, by the time limits of the jobs that are there.
 WallTime machine_limits_allow(const PartitionRequest& terms, const Host& host, const Amounts& want, WallTime from);
 
+// Null for a job that is under neither limit.
+std::shared_ptr<const FencedJob> fenced_job(const PartitionRequest& terms);
+
+// Whether a job that takes `want` until `end` would, by these limits, keep an earmarked job off the machine.
+bool shuts_out_an_earmark(const PartitionRequest& terms, const Host& host, const Amounts& want, WallTime end);
+
 // The first to end first.
 std::vector<RunningClaim*> claims_on(const Host& host);
 

@@ -40,6 +40,11 @@ double total_priority(const GroupPriority& priority) {
   return total;
 }
 
+int64_t whole_priority(const GroupPriority& priority) {
+  // A sum of fractions that should be whole may fall just short.
+  return std::max<int64_t>(1, as_score(std::floor(total_priority(priority) + 1e-6)));
+}
+
 void add_factor(GroupPriority& priority, const std::string& name, double factor, double weight) {
   priority.factors[name] = factor;
   priority.weighted[name] = factor * weight;
@@ -361,8 +366,7 @@ GroupPriority Order::priority_of(const Candidate& candidate, const Tres& charged
                static_cast<double>(settings().weight_fair_share));
     add_factor(priority, "nice",
                static_cast<double>(group.nice) - static_cast<double>(std::min<int64_t>(group.priority, 0)), 1);
-    // A sum of fractions that should be whole may fall just short.
-    priority.priority = std::max<int64_t>(1, as_score(std::floor(total_priority(priority) + 1e-6)));
+    priority.priority = whole_priority(priority);
   }
   priority.submitter = group.submitter();
   priority.cluster = group.cluster;
@@ -372,7 +376,11 @@ GroupPriority Order::priority_of(const Candidate& candidate, const Tres& charged
 }
 
 int64_t Order::priority_among_peers(const Candidate& candidate, const Tres& charged, WallTime now) {
-  if (settings().type == PriorityType::multifactor) return priority_of(candidate, charged, now).priority;
+  if (settings().type == PriorityType::multifactor) {
+    GroupPriority priority = priority_of(candidate, charged, now);
+    priority.weighted.erase("age");
+    return whole_priority(priority);
+  }
   return std::clamp<int64_t>(candidate.group->priority, -kWidestPriority, 0) -
          std::clamp(candidate.group->nice, -kWidestPriority, kWidestPriority);
 }

@@ -62,8 +62,8 @@ class Order {
   bool ages_freely(const Group& group) const;
 
   GroupPriority priority_of(const Candidate& candidate, const Tres& charged, WallTime now);
-  // For PreemptMode=within: what sprio shows under the multifactor formula, and otherwise the job's nice value,
-  // negated.
+  // For PreemptMode=within: the multifactor priority, or else the job's nice value, negated. Age is left out, since by
+  // age a victim would stand above its preemptor a moment later.
   int64_t priority_among_peers(const Candidate& candidate, const Tres& charged, WallTime now);
   std::vector<Share> share_tree(WallTime now);
 

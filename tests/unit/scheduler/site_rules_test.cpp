@@ -58,6 +58,50 @@ TEST_CASE("ExclusiveUser keeps users apart in both directions, and a preemptor c
   CHECK(site.where(urgent) == "n2");
 }
 
+TEST_CASE("an earmark holds against ExclusiveUser, whichever of the two jobs has it") {
+  for (const auto& [waits_in, others_in] : {std::pair("own", "any"), std::pair("any", "own")}) {
+    Site site(
+        "NodeName=n1 CPUs=4 RealMemory=8G\nPartitionName=any Nodes=ALL\nPartitionName=own Nodes=ALL ExclusiveUser=YES\n"
+        "SchedulerType=sched/backfill\nPriorityType=priority/basic");
+    const auto first = site.submit({.user = "bob", .time = 1h, .partition = others_in});
+    const auto earmarked = site.submit({.time = 1h, .partition = waits_in});
+    const auto late = site.submit({.user = "bob", .time = 2h, .partition = others_in});
+    const auto brief = site.submit({.user = "bob", .time = 30min, .partition = others_in});
+    CHECK(site.reason(late) == "Priority");
+    CHECK(site.why(earmarked).blockers.at(0).origin == site.rules->partition("own")->origin);
+    REQUIRE(site.running(brief) == 1);
+    site.end(brief);
+    site.end(first);
+    CHECK(site.running(earmarked) == 1);
+  }
+}
+
+TEST_CASE("an earmark holds against MaxCPUsPerNode, and lets go of the jobs behind it when it is lifted") {
+  Site site(
+      "NodeName=n1 CPUs=16 RealMemory=8G\nPartitionName=cpu Nodes=n1 MaxCPUsPerNode=5\n"
+      "SchedulerType=sched/backfill\nPriorityType=priority/basic");
+  site.submit({.size = "cpu=2", .time = 1h, .partition = "cpu"});
+  const auto wide = site.submit({.size = "cpu=4", .time = 1h, .partition = "cpu"});
+  const auto narrow = site.submit({.count = 3, .time = 2h, .partition = "cpu"});
+  CHECK(site.running(narrow) == 1);
+  site.remove(wide);
+  site.cycle();
+  CHECK(site.running(narrow) == 3);
+}
+
+TEST_CASE(
+    "a job that whole cores take above MaxCPUsPerNode can never run, and a limit that a job breaks is named once") {
+  Site site(
+      "NodeName=n[1-2] CoresPerSocket=4 ThreadsPerCore=2 RealMemory=8G\nSelectTypeParameters=CR_Core\n"
+      "PartitionName=cpu Nodes=ALL MaxCPUsPerNode=5\nLimitName=one Per=user Max=node:1");
+  for (const Job& job : {Job{.size = "cpu=5", .partition = "cpu"}, Job{.size = "cpu=6", .partition = "cpu"},
+                         Job{.partition = "cpu", .more = {.machines = 2}}}) {
+    const Explanation why = site.why(site.submit(job));
+    CHECK(why.never);
+    CHECK(why.blockers.size() == 1);
+  }
+}
+
 TEST_CASE("a reservation and a reserve add up, whether it keeps amounts or machines") {
   for (const std::string kept : {"TRES=gres/gpu=4", "Nodes=g2"}) {
     Site site(kWithReserve);
@@ -108,6 +152,44 @@ TEST_CASE("with PreemptMode=within a job preempts one of a lower priority, once 
   site.wait(25h);
   CHECK(site.running(low) == 0);
   CHECK(site.victims.empty());
+}
+
+TEST_CASE("with PreemptMode=within no job preempts for its age, nor one of its own submission") {
+  Site site(kByQos +
+            "NodeName=n1 CPUs=2 RealMemory=8G\nPriorityType=priority/multifactor\nPriorityWeightAge=100000\n"
+            "PriorityWeightFairshare=1000");
+  site.add(Entity::qos, "day", "PreemptMode=within,requeue");
+  site.add(Entity::account, "lab");
+  for (const char* user : {"alice", "bob"}) site.add(Entity::user, user, "Account=lab");
+  const auto hog = site.submit({.user = "bob", .size = "cpu=2", .account = "lab"});
+  site.wait(1h);
+  site.end(hog);
+  const auto array = site.submit({.count = 3, .qos = "day", .account = "lab"});
+  site.submit({.qos = "day", .account = "lab"});
+  site.wait(10min);
+  site.cycle();
+  CHECK(site.running(array) == 2);
+  CHECK(site.victims.empty());
+}
+
+TEST_CASE("with PreemptMode=within a rise in fair share does not set an array against itself") {
+  Site site(kByQos +
+            "NodeName=n1 CPUs=4 RealMemory=8G\nPriorityType=priority/multifactor\nPriorityWeightFairshare=1000");
+  site.add(Entity::qos, "day", "PreemptMode=within,requeue");
+  site.add(Entity::account, "lab");
+  for (const char* user : {"alice", "bob"}) site.add(Entity::user, user, "Account=lab");
+  const auto earlier = site.submit({.account = "lab"});
+  site.wait(1h);
+  site.end(earlier);
+  site.submit({.user = "bob", .size = "cpu=3", .account = "lab"});
+  const auto array = site.submit({.count = 2, .qos = "day", .account = "lab"});
+  site.wait(2h);
+  site.cycle();
+  CHECK(site.running(array) == 1);
+  CHECK(site.victims.empty());
+  site.remove(array);
+  site.submit({.qos = "day", .account = "lab"});
+  CHECK(site.victim_groups() == std::to_string(array));
 }
 
 TEST_CASE("a daily reservation comes back, and a job too long for the gap is told so") {
