@@ -83,6 +83,10 @@ enum Trait : uint32_t {
       /* machine names, joined by commas */ \
   ROW(kReqTres, "ReqTRES", string, daemon, never, kSlurmRow) /* as Slurm spells it: cpu=2,mem=1G */ \
   ROW(kAllocTres, "AllocTRES", string, daemon, never, kSlurmRow | kReplayed) \
+  ROW(kAllocLimits, "AllocLimits", string, daemon, never, kSummary) \
+      /* the tokens that it holds; absent if it asks for none and has taken none */ \
+  ROW(kMagneticReservation, "MagneticReservation", string, daemon, never, kSlurmRow) \
+      /* the one that it started in without naming it */ \
   ROW(kRemoteWallClockTime, "RemoteWallClockTime", integer, daemon, never, kSummary | kCondorRow) \
       /* seconds, over all ended attempts */ \
   ROW(kRemoteUserCpu, "RemoteUserCpu", real, daemon, never, kSlurmRow) \

@@ -51,6 +51,14 @@ std::string job_needs(const classad::Ad& job) {
   return join(needs, ", ") + (machines > 1 ? fmt::format(" on each of {}", machines) : "");
 }
 
+// What it holds while it runs, and otherwise what it asks for.
+std::string job_limits(const classad::Ad& job, JobStatus status) {
+  if (status == JobStatus::running && job.contains(attr::kAllocLimits)) return job_text(job, attr::kAllocLimits);
+  const classad::Expr* limits = job.find(attr::kConcurrencyLimits);
+  return limits != nullptr && limits->literal() == nullptr ? limits->unparse()
+                                                           : job_text(job, attr::kConcurrencyLimits);
+}
+
 std::string job_reason(const classad::Ad& job, JobStatus status) {
   if (status == JobStatus::idle)
     return job.get_string(attr::kLastRejMatchReason).value_or(job_text(job, attr::kPendingReason));
@@ -70,14 +78,12 @@ JobSummary summarise_job(const classad::Ad& job, WallTime now) {
   const auto status = static_cast<JobStatus>(job.get_integer(attr::kJobStatus).value_or(1));
   const int64_t started = job.get_integer(attr::kJobCurrentStartDate).value_or(unix_seconds(now));
   const int64_t ended = job.get_integer(attr::kCompletionDate).value_or(0);
-  const classad::Expr* limits = job.find(attr::kConcurrencyLimits);
-  const bool limits_vary = limits != nullptr && limits->literal() == nullptr;
   return {
       .user = job_text(job, attr::kOwner),
       .state = job_state_word(job, status),
       .name = job_title(job).substr(0, kLongestSummaryName),
       .needs = job_needs(job),
-      .limits = limits_vary ? limits->unparse() : job_text(job, attr::kConcurrencyLimits),
+      .limits = job_limits(job, status),
       .partition = job_text(job, attr::kPartition),
       .qos = job_text(job, attr::kQos),
       .account = job_text(job, attr::kAccount),

@@ -11,7 +11,8 @@ namespace allot {
 inline std::vector<std::string> allocation_variables(const std::vector<std::string>& environment) {
   std::vector<std::string> chosen;
   for (const std::string& entry : environment) {
-    if (entry.starts_with("SLURM_") || entry.starts_with("ALLOT_JOB_")) chosen.push_back(entry);
+    if (entry.starts_with("SLURM_") || entry.starts_with("ALLOT_JOB_") || entry.starts_with("ALLOT_LIMITS="))
+      chosen.push_back(entry);
   }
   return chosen;
 }

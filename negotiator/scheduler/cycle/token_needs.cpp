@@ -17,15 +17,19 @@ std::vector<config::Rule> rules_on_growth(const Context& context, const Claim& b
   return rules;
 }
 
-void add_reserved_needs(SchedulerState& state, const RunningClaim& running, const Tres& more,
+// A `magnet` is no bound on its guest, who may take seats outside it when it is full.
+void add_reserved_needs(SchedulerState& state, const RunningClaim& running, const Tres& more, const Reservation* magnet,
                         std::vector<TokenNeed>& needs) {
+  JobSpan span = running.span;
+  if (magnet != nullptr) span.reservation = magnet;
   for (ReservedAmount& reserved : state.reserved_amounts) {
     const int64_t amount = reserved.token == nullptr ? 0 : amount_of(more, reserved.resource).ticks;
-    if (amount == 0 || !reserved.room_for(running.span, running.claim.started)) continue;
-    const bool inside = reserved.role_of(running.span, running.claim.started) == ReservedAmount::Role::insider;
+    if (amount == 0 || !reserved.room_for(span, running.claim.started)) continue;
+    if (magnet != nullptr && reserved.reservation == magnet) continue;
+    const bool inside = reserved.role_of(span, running.claim.started) == ReservedAmount::Role::insider;
     TokenNeed& need =
         needs.emplace_back(TokenNeed{{.resource = reserved.resource}, nullptr, &reserved, inside, amount});
-    need.span = running.span;
+    need.span = span;
     need.started = running.claim.started;
     const bool lasts =
         reserved.reservation == nullptr || window_of(*reserved.reservation, state.context.now).end == kForever;
@@ -39,7 +43,7 @@ void add_reserved_needs(SchedulerState& state, const RunningClaim& running, cons
 
 // What `more` adds to a claim that is `before` without it.
 std::vector<TokenNeed> needs_of(SchedulerState& state, const RunningClaim& running, const Claim& before,
-                                const Tres& more) {
+                                const Tres& more, const Reservation* magnet = nullptr) {
   const ChargesPtr held = state.ledger.charges_for(before.facts, before.charged, state.context.now);
   std::vector<TokenNeed> needs;
   for (config::Rule& rule :
@@ -55,7 +59,7 @@ std::vector<TokenNeed> needs_of(SchedulerState& state, const RunningClaim& runni
     overfull.wanted = overfull.maximum + 1;
     if (const Blocker full = overfull.blocker(); full.never) need.capacity = full.maximum.value_or(Amount{}).ticks;
   }
-  add_reserved_needs(state, running, more, needs);
+  add_reserved_needs(state, running, more, magnet, needs);
   return needs;
 }
 
@@ -92,7 +96,10 @@ std::optional<Blocker> lasting_blocker(SchedulerState& state, const RunningClaim
 std::optional<Blocker> judge(SchedulerState& state, const RunningClaim& running, TokenRequest& request) {
   const Claim& claim = running.claim;
   request.basis = running.charges;
-  request.needs = needs_of(state, running, claim, request.asked.tokens);
+  request.needs =
+      needs_of(state, running, claim, request.asked.tokens, magnet_for(state.context, claim, request.asked.tokens));
+  const auto places = state.shares.places_of(*state.context.layout, claim.facts, request.asked.tokens);
+  request.share = !places.empty() && places.front().sharing->token != nullptr ? places.front() : SharePlace{};
   std::erase_if(request.needs, [](const TokenNeed& need) { return need.reserved == nullptr && !need.rule.maximum; });
   request.pins.clear();
   for (const TokenShare& share : request.asked.pinned) {
@@ -107,7 +114,7 @@ std::optional<Blocker> judge(SchedulerState& state, const RunningClaim& running,
 }
 
 Blocker blocker_for(const TokenNeed& need, const RunningClaim& running) {
-  if (need.reserved != nullptr) return need.reserved->blocker(running.span, need.amount, running.claim.started);
+  if (need.reserved != nullptr) return need.reserved->blocker(need.span, need.amount, running.claim.started);
   if (need.counter != nullptr) return need.gate().blocker();
   Blocker blocker = config::check(need.rule, {}).value_or(config::as_blocker(need.rule, {}));
   blocker.never = false;

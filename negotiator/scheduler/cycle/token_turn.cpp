@@ -1,6 +1,8 @@
 #include "negotiator/scheduler/cycle/token_turn.h"
 
 #include <algorithm>
+#include <deque>
+#include <map>
 #include <unordered_map>
 
 #include "config/rules/held_tokens.h"
@@ -23,17 +25,35 @@ class TokenTurn {
 
   std::vector<TokenVerdict> run() {
     requests_.begin_keeping();
-    for_each_request(&TokenTurn::bring_up_to_date);
+    // This may remove the request that it is given.
+    for (auto at = requests_.all().begin(); at != requests_.all().end();) bring_up_to_date(*at++);
     if (has_new_pins_) break_circles();
-    for_each_request(&TokenTurn::serve);
+    serve_all();
     requests_.end_keeping();
     return std::move(verdicts_);
   }
 
  private:
-  // The step may remove the request that it is given.
-  void for_each_request(void (TokenTurn::*step)(TokenRequest&)) {
-    for (auto at = requests_.all().begin(); at != requests_.all().end();) (this->*step)(*at++);
+  // The places in line that requests for a divided token have are taken by whichever share is then furthest below.
+  void serve_all() {
+    using Line = std::deque<std::pair<size_t, TokenRequest*>>;
+    std::map<const Sharing*, std::map<const ShareLine*, Line>> lines;
+    std::vector<std::pair<TokenRequest*, const Sharing*>> places;
+    for (TokenRequest& request : requests_.all()) {
+      const auto [sharing, line] = request.share;
+      if (sharing != nullptr) lines[sharing][line].emplace_back(places.size(), &request);
+      places.emplace_back(&request, sharing);
+    }
+    const auto standing = [](const auto& line) { return std::pair(line.first->fill(), line.second.front().first); };
+    for (auto [request, sharing] : places) {
+      if (sharing != nullptr) {
+        const auto furthest_below = std::ranges::min_element(lines[sharing], {}, standing);
+        request = furthest_below->second.front().second;
+        furthest_below->second.pop_front();
+        if (furthest_below->second.empty()) lines[sharing].erase(furthest_below);
+      }
+      serve(*request);
+    }
   }
 
   const RunningClaim& claim_of(const TokenRequest& request) const {

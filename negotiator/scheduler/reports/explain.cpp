@@ -245,6 +245,12 @@ class Explainer {
         suggest_time_limit(window_of(*reservation, state_.context.now).start - state_.context.now);
       if (reservation == nullptr && reserved != nullptr) suggest_time_limit(reserved->jobs_under);
     }
+    // No earmark plans for room in a job's own reservation.
+    if (block.cause == Cause::token_reserved && reservation != nullptr &&
+        reservation == candidate_.terms->span.reservation) {
+      caps_free_at_ = kForever;
+      blocker.never = block.barrier.wanted > reserved->maximum;
+    }
     answer_.blockers.push_back(std::move(blocker));
   }
 
@@ -344,6 +350,17 @@ bool is_nearer(const Explanation& a, const Explanation& b) {
   return distance(a) < distance(b);
 }
 
+// What keeps a job from another of its choices of tokens is in its way too.
+void add_alternative(Explanation& to, const Explanation& other) {
+  for (const Blocker& blocker : other.blockers) {
+    if (blocker.resource.starts_with(kTokenPrefix) && std::ranges::count(to.blockers, blocker) == 0)
+      to.blockers.push_back(blocker);
+  }
+  for (const std::string& remedy : other.remedies) {
+    if (!contains(to.remedies, remedy)) to.remedies.push_back(remedy);
+  }
+}
+
 std::string difference(const PartitionRequest& terms, const PartitionRequest& from) {
   std::vector<std::string> words;
   const JobFacts& facts = terms.facts;
@@ -372,11 +389,18 @@ Explanation explain_demand(SchedulerState& state, const std::string& submitter, 
   for (Candidate& candidate : group.candidates)
     answers.push_back(Explainer(state, candidate, std::max<int64_t>(query.ahead_in_group, 0)).run());
   Explanation& best = *std::min_element(answers.begin(), answers.end(), is_nearer);
+  const PartitionRequest& speaker = *group.candidates[&best - answers.data()].terms;
+  std::set<std::string> said;
+  if (!best.blockers.empty()) said.insert(describe(best.blockers.front()));
+  const bool is_blocked = !best.blockers.empty();
   for (size_t i = 0; i < answers.size(); ++i) {
-    if (&answers[i] == &best || answers[i].blockers.empty() || answers[i].summary == best.summary) continue;
-    best.summary +=
-        fmt::format("; {}, {}", difference(*group.candidates[i].terms, *group.candidates[&best - answers.data()].terms),
-                    describe(answers[i].blockers.front()));
+    const Explanation& other = answers[i];
+    if (&other == &best || other.blockers.empty()) continue;
+    const PartitionRequest& terms = *group.candidates[i].terms;
+    const std::string words = describe(other.blockers.front());
+    if (!said.insert(words).second) continue;
+    best.summary += fmt::format("; {}, {}", difference(terms, speaker), words);
+    if (is_blocked && terms.tokens != speaker.tokens && other.never == best.never) add_alternative(best, other);
   }
   return std::move(best);
 }

@@ -53,7 +53,8 @@ std::set<const Counter*> counters_in_the_way(SchedulerState& state, Group& group
     for (const Gate& gate : candidate.charges->gates) {
       if (gate.is_shut()) counters.insert(gate.counter);
     }
-    if (candidate.cause == Cause::option_gate || candidate.cause == Cause::token_fenced)
+    if (candidate.cause == Cause::option_gate || candidate.cause == Cause::token_fenced ||
+        candidate.cause == Cause::token_reserved)
       counters.insert(candidate.block().gate.counter);
     if (candidate.charges->impossible.empty()) continue;
     for (const config::Rule& rule : state.context.rules->rules_for(

@@ -104,6 +104,9 @@ void Claims::find_allocations(RunningClaim& running) {
     if (!slot->spec->partitionable) std::copy_n(slot->kind->capacity.begin(), want.size() - 1, want.begin());
     running.allocations.push_back({slot, std::move(want)});
   }
+  // A claim that was never amended has just the tokens that it started with, and those it took as an outsider.
+  if (claim.revision > 0 && claim.facts.reservation.empty())
+    running.span.reservation = magnet_for(context_, claim, claim.charged);
   running.resource_pool = &guarantees_.of(claim.facts.resource_pool);
   running.owner = order_.owner_of(*running.line, claim.submitter, claim.job.cluster, context_.now);
 }
@@ -202,6 +205,8 @@ const Claim& Claims::grant(Candidate& candidate, const Allocations& allocations,
   Claim& claim = running.claim;
   claim.submitter = group.submitter();
   claim.job.cluster = group.cluster;
+  claim.drawn = claim.facts.reservation != group.shape->request.facts.reservation;
+  claim.reservation_groups = group.shape->request.reservation_groups;
   for (size_t i = 0; i < allocations.size(); ++i) {
     claim.parts[i].resources = allocations[i].slot->kind->tres_of(allocations[i].want);
     claim.parts[i].devices = pick_devices(allocations[i]);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "config/rules/access.h"
+#include "config/rules/held_tokens.h"
+
 namespace allot::negotiator::scheduling {
 
 int64_t share_in(const RunningClaim& running, const ReservedAmount& reserved) {
@@ -17,6 +20,17 @@ int64_t share_in(const RunningClaim& running, const ReservedAmount& reserved) {
     }
   }
   return narrowed(amount);
+}
+
+const Reservation* magnet_for(const Context& context, const Claim& claim, const Tres& tokens) {
+  if (context.layout->policy().accounts.reservations.empty()) return nullptr;
+  JobFacts facts = claim.facts;
+  if (claim.drawn) facts.reservation.clear();
+  for (const Reservation* magnet :
+       config::reservations_attracting(*context.layout, facts, tokens, claim.reservation_groups, context.now)) {
+    if (magnet->nodes.empty() && config::tokens_in(magnet->resources) == magnet->resources) return magnet;
+  }
+  return nullptr;
 }
 
 bool is_borrower(const Preemptor& preemptor, const RunningClaim& running) {

@@ -26,6 +26,9 @@ struct RunningClaim {
 
 // How much of the reserved amount's resource it holds there.
 int64_t share_in(const RunningClaim& running, const ReservedAmount& reserved);
+// The magnetic reservation of licences alone that serves a running job with these tokens, or null. Such jobs count as
+// its insiders even beyond its size, where the token's own maximum is what stops them.
+const Reservation* magnet_for(const Context& context, const Claim& claim, const Tres& tokens);
 // Whether it holds cores that its resource pool has borrowed, and the preemptor's could take back.
 bool is_borrower(const Preemptor& preemptor, const RunningClaim& running);
 // By partition tier or QoS, once the claim's exempt time is over.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "negotiator/scheduler/machines/reservations.h"
+#include "negotiator/scheduler/waiting/shares.h"
 #include "negotiator/scheduler/waiting/wait_lists.h"
 #include "schema/proto/tokens.h"
 #include "schema/resources/amount.h"
@@ -40,6 +41,7 @@ struct TokenRequest {
   ChargesPtr basis;
   std::vector<TokenNeed> needs;
   std::vector<std::vector<TokenNeed>> pins;  // for each of asked.pinned
+  SharePlace share;                          // in the first of its tokens that is divided among accounts
   std::optional<const Total*> waits_at;      // the kept() of the need that it was last said to wait for
 };
 

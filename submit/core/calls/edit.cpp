@@ -185,6 +185,7 @@ class EditCall : public AdmittingCall {
     if (chooses_anew) ad.erase(attr::kResourcePoolId);
     if (edits(attr::kPartition) && !running) ad.erase(attr::kPartitionChoices);
     if (edits(attr::kFeatures)) ad.erase(attr::kAllowedFeatures);
+    if (edits(attr::kDeferralTime) || edits(attr::kConcurrencyLimits)) ad.erase(attr::kDeniedUntil);
     ad.erase(attr::kCostlyAttribute);
     ad.update(edits_);
   }
@@ -254,6 +255,7 @@ class EditCall : public AdmittingCall {
                                                          limit != jobs.attempt->claim.facts.time_limit) {
       amend_time_limit(context_, jobs, limit);
     }
+    if (jobs.attempt && edits(attr::kConcurrencyLimits)) jobs.ad.set(attr::kAllocLimits, jobs.attempt->claim.limits);
     if (loan_ && edits(attr::kConcurrencyLimits) && status_of(jobs.ad) == JobStatus::running) change_tokens(jobs);
     settle(context_, std::move(jobs));
     return procs;

@@ -66,7 +66,7 @@ class ExplainCall : public CallHandler {
     Jobs job = context_.queue.view(*block);
     job.procs = one_proc(job_.proc);
     add_id(job.ad, context_.identity.name, job_);
-    if (block->status == JobStatus::running) return explain_running(job.ad, block->attempt()->claim.id);
+    if (block->status == JobStatus::running) return explain_running(job.ad, block->attempt()->claim);
     if (block->status == JobStatus::removed || block->status == JobStatus::completed) {
       return answer(make_answer(explain_end(job.ad)));
     }
@@ -109,15 +109,17 @@ class ExplainCall : public CallHandler {
   }
 
  private:
-  Progress explain_running(const Ad& job, ClaimId claim) {
+  Progress explain_running(const Ad& job, const Claim& claim) {
     own_ = {"running", fmt::format("it has been running on {} since {}", text_of(job, attr::kAllocNodes),
                                    format_timestamp(date_of(job, attr::kJobCurrentStartDate).value_or(WallTime{})))};
+    if (!claim.facts.reservation.empty()) own_.summary += " in reservation " + claim.facts.reservation;
+    if (!claim.limits.empty()) own_.summary += ", holding " + claim.limits;
     Tres wanted;
-    for (const TokenWant& want : context_.wants.of(claim)) add_to(wanted, want.told.tokens);
+    for (const TokenWant& want : context_.wants.of(claim.id)) add_to(wanted, want.told.tokens);
     if (wanted.empty()) return answer(make_answer(own_));
     own_.summary += ", and waits for " + format_limit_list(wanted);
     if (!context_.connected) return conclude_running({pool_blocker("the submit daemon cannot reach the negotiator")});
-    context_.send({ForwardedCall{id_, caller_, make_call(ExplainWants{claim})}});
+    context_.send({ForwardedCall{id_, caller_, make_call(ExplainWants{claim.id})}});
     asked_ = true;
     return Progress::waiting;
   }

@@ -26,6 +26,7 @@ void revise(Context& context, Jobs& job, Attempt& attempt, Claim next) {
   if (next.charged != attempt.claim.charged) {
     count_charges(attempt, context.now.wall);
     job.ad.set(attr::kAllocTres, context.pool.show_tres(next.charged));
+    job.ad.set(attr::kAllocLimits, next.limits);
   }
   next.revision = (next.revision + 1) / 2 * 2 + 2;
   if (next.charged != attempt.claim.charged) {

@@ -43,6 +43,8 @@ void note_start(Context& context, Jobs& job, const Claim& claim) {
     ad.set(attr::kRemoteHost, fmt::format("slot{}@{}", claim.parts.front().slot, machines.front()));
   ad.set(attr::kAllocNodes, join(machines));
   ad.set(attr::kAllocTres, context.pool.show_tres(claim.charged));
+  if (!claim.limits.empty() || given(ad, attr::kConcurrencyLimits) != nullptr) ad.set(attr::kAllocLimits, claim.limits);
+  if (claim.drawn) ad.set(attr::kMagneticReservation, claim.facts.reservation);
   take_terms_of_claim(context.pool, context.now.wall, ad, claim);
   job.attempt = Attempt{claim};
   job.dependencies.reset();
@@ -193,7 +195,8 @@ AfterAttempt after_attempt(const Context& context, Jobs& job, const Attempt& att
 }
 
 void return_to_queue(Context& context, Jobs& job) {
-  for (const attr::Name name : {attr::kAllocNodes, attr::kAllocTres}) job.ad.erase(name);
+  for (const attr::Name name : {attr::kAllocNodes, attr::kAllocTres, attr::kAllocLimits, attr::kMagneticReservation})
+    job.ad.erase(name);
   restore_partition_list(context.pool, context.now.wall, job.ad);
   job.steps.clear();
   if (status_of(job.ad) == JobStatus::running) set_status(job.ad, JobStatus::idle, context.now.wall);

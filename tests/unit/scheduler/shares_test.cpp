@@ -142,6 +142,30 @@ TEST_CASE("a magnetic reservation serves its guests' jobs, also those that waite
   CHECK(site.claims_of(site.submit({})).at(0).facts.reservation.empty());
 }
 
+TEST_CASE("a job that is too large for its reservation of licences is not told that it is about to start") {
+  Site site("NodeName=n1 CPUs=8 RealMemory=16G\nVCS_LIMIT = 4");
+  site.add(Entity::reservation, "r", "StartTime=now Duration=60 Licenses=vcs:2 Users=alice Flags=MAGNETIC");
+  const Explanation guest = site.why(site.submit({.tokens = "vcs:3"}));
+  CHECK(guest.summary.starts_with("reservation r keeps 2 vcs"));
+  CHECK(guest.estimated_start == site.now + 1h);
+  CHECK(site.why(site.submit({.tokens = "vcs:3", .reservation = "r"})).never);
+  const Explanation behind = site.why(site.submit({.count = 2, .tokens = "vcs:2", .reservation = "r"}));
+  CHECK_FALSE(behind.never);
+  CHECK_FALSE(behind.estimated_start);
+}
+
+TEST_CASE("each alternative that a job lacks is in its way, and is said once for all its partitions") {
+  Site site(
+      "NodeName=n1 CPUs=8 RealMemory=16G\nA_LIMIT = 1\nB_LIMIT = 1\nPartitionName=p Nodes=n1\nPartitionName=q "
+      "Nodes=n1");
+  const Explanation why =
+      site.why(site.submit({.count = 3, .tokens = "a|b", .partition = "p", .more = {.other_partitions = {"q"}}}));
+  CHECK(why.summary == "limit a: needs 1, with 1 of 1 in use; with b, limit b: needs 1, with 1 of 1 in use");
+  REQUIRE(why.blockers.size() == 2);
+  CHECK(why.blockers.back().holders.size() == 1);
+  CHECK(why.remedies.size() == 2);
+}
+
 TEST_CASE("a job that waits for one token leaves no wide job to starve, on another token or on machines") {
   Site site(
       "NodeName=n1 CPUs=32 RealMemory=16G\nNodeName=m1 CPUs=4 RealMemory=16G Features=m\nA_LIMIT = 1\nB_LIMIT = 4\n"

@@ -141,6 +141,56 @@ TEST_CASE("a request leaves a reservation its tokens, and gathers only from the 
   CHECK(verdict_on(site, request) == "granted");
 }
 
+TEST_CASE("a guest's request takes the seats of a magnetic reservation, and others when that is full") {
+  for (const std::string guests : {"Users=alice", "Groups=root"}) {
+    CAPTURE(guests);
+    Site site(kRoomyNode + "A_LIMIT = 4");
+    site.add(Entity::reservation, "r", "StartTime=now Duration=60 Licenses=a:2 Flags=MAGNETIC " + guests);
+    const auto stream = site.submit({.user = "bob", .count = 4, .tokens = "a"});
+    const auto guest = site.submit({.more = {.reservation_groups = {"root"}}});
+    const auto stranger = site.submit({.user = "carol"});
+    CHECK(verdict_says(site, ask_for(site, stranger, "a", true, false), "reservation r keeps 2 a"));
+    CHECK(site.scheduler->limits({}, site.now).limits.at(0).waiting == 2);
+    CHECK(verdict_on(site, ask_for(site, guest, "a:2")) == "granted");
+    // As its submit daemon does on hearing of the grant.
+    site.claims.at(site.claims_of(guest).at(0).id).revision = 2;
+    hold_only(site, guest, "a:2");
+    site.end(stream);
+    CHECK(site.running(stream) == 2);
+    const uint64_t beyond = ask_for(site, guest, "a");
+    CHECK(verdict_on(site, beyond) == "waits");
+    site.end(stream);
+    CHECK(verdict_on(site, beyond) == "granted");
+    hold_only(site, guest, "");
+    site.add(Entity::qos, "other");
+    site.cycle();
+    CHECK(site.running(stream) == 2);
+  }
+}
+
+TEST_CASE("a magnetic reservation bounds the requests of a job that names it, and not of one that it drew") {
+  for (const std::string named : {"", "r"}) {
+    Site site(kRoomyNode + "A_LIMIT = 4");
+    site.add(Entity::reservation, "r", "StartTime=now Duration=60 Licenses=a:2 Flags=MAGNETIC Users=alice");
+    const auto job = site.submit({.tokens = "a:2", .reservation = named});
+    CHECK(site.claims_of(job).at(0).facts.reservation == "r");
+    CHECK(verdict_says(site, ask_for(site, job, "a"), named.empty() ? "granted" : "reservation r has only 2 a"));
+  }
+}
+
+TEST_CASE("among running jobs that wait for a divided token, the account that is furthest below goes first") {
+  Site site(kRoomyNode + "A_LIMIT = 4\nA_LIMIT_SHARES = apollo:75, gemini:25");
+  const auto holders = site.submit({.count = 4, .tokens = "a", .account = "other"});
+  std::vector<uint64_t> requests;
+  for (const char* account : {"other", "gemini", "gemini", "gemini", "apollo", "apollo", "apollo", "apollo"})
+    requests.push_back(ask_for(site, site.submit({.account = account}), "a"));
+  for (const Claim& claim : site.claims_of(holders)) site.release(claim.id);
+  site.cycle();
+  std::string granted;
+  for (const uint64_t request : requests) granted += verdict_on(site, request) == "granted" ? '1' : '0';
+  CHECK(granted == "01001110");
+}
+
 TEST_CASE("a request counts what its job cannot give back, and waits for what its other commands will") {
   Site site(kRoomyNode + "A_LIMIT = 1\nB_LIMIT = 5");
   site.add(Entity::qos, "bounded", "MaxTRESPerJob=license/b=1");

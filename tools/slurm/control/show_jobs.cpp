@@ -25,7 +25,7 @@ void add_optional_lines(Record& record, const JobRow& job) {
   const auto add = [&](std::string_view key, const std::string& value) {
     if (!value.empty()) record.push_back(fmt::format("{}={}", key, value));
   };
-  add("Reservation", job.text(attr::kReservation));
+  add("Reservation", job.reservation());
   if (const std::string name = job.text(attr::kJobTemplate); !name.empty())
     add("Template", name + " ResourcePool=" + job.text(attr::kResourcePool));
   add("WCKey", job.text(attr::kWcKey));

@@ -266,7 +266,7 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
        [](Entry e) { return e.step ? "" : in_unit(e, memory_text(amount_of(e.job->requested(), "mem").ceil())); }},
       {{"ReqNodes", 0, "", 8}, entry_machines},
       {{"ReqTRES"}, [](Entry e) { return e.step ? "" : tracked_text(e, e.job->requested()); }},
-      {{"Reservation", 0, "", 20}, job_text<attr::kReservation>},
+      {{"Reservation", 0, "", 20}, [](Entry e) { return e.step ? "" : e.job->reservation(); }},
       {{"Reserved"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job)); }},
       {{"Restarts", 0, "", 8}, [](Entry e) { return e.step ? "" : std::to_string(e.job->restarts()); }},
       {{"ResvCPU"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job) * entry_cpus(e)); }},

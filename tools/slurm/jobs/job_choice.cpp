@@ -13,11 +13,14 @@ namespace {
 
 struct ListFilter {
   std::string_view option;
-  attr::Name attribute;
+  std::string_view expression;
 };
 
 constexpr ListFilter kListFilters[] = {
-    {"account", attr::kAccount}, {"qos", attr::kQos}, {"reservation", attr::kReservation}, {"wckey", attr::kWcKey}};
+    {"account", attr::kAccount},
+    {"qos", attr::kQos},
+    {"reservation", "ifThenElse(isUndefined(MagneticReservation), Reservation, MagneticReservation)"},
+    {"wckey", attr::kWcKey}};
 
 // One function call, however long the list: a chain of || would be as deep as the list is long.
 std::string shares_an_item(std::string_view expression, const std::vector<std::string>& items) {
@@ -46,8 +49,8 @@ Result<JobChoice> JobChoice::from(const Arguments& arguments, const std::vector<
       choice.conditions.emplace_back("false");
   }
   choice.require_names(listed(arguments, "name"));
-  for (const auto& [option, attribute] : kListFilters) {
-    if (arguments.has(option)) choice.conditions.push_back(shares_an_item(attribute, listed(arguments, option)));
+  for (const auto& [option, expression] : kListFilters) {
+    if (arguments.has(option)) choice.conditions.push_back(shares_an_item(expression, listed(arguments, option)));
   }
   if (arguments.has("partition")) {
     const std::string partition = fmt::format(
@@ -59,7 +62,7 @@ Result<JobChoice> JobChoice::from(const Arguments& arguments, const std::vector<
     choice.conditions.push_back("JobStatus != 1 && JobStatus != 5 && " + shares_an_item(attr::kAllocNodes, nodes));
   }
   if (arguments.has("licenses")) {
-    choice.conditions.push_back(fmt::format("stringListsIntersect(toLower(ConcurrencyLimits), {}, \",: \") =?= true",
+    choice.conditions.push_back(fmt::format("stringListsIntersect(toLower(ConcurrencyLimits), {}, \",:| \") =?= true",
                                             classad::quote(to_lower(join(listed(arguments, "licenses"))))));
   }
   return choice;

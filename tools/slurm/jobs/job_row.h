@@ -50,6 +50,10 @@ struct JobRow {
   std::string indexes() const;  // "1" or "1-3%2"
   std::string name() const;
   std::string partition() const;
+  // The one that it names, or the magnetic one that it started in.
+  std::string reservation() const {
+    return ad->get_string(attr::kMagneticReservation).value_or(text(attr::kReservation));
+  }
   std::string reason() const;
   // What it may still wait for, or nothing.
   std::string dependency() const { return text(attr::kUnmetDependency); }

@@ -107,7 +107,7 @@ const std::vector<Field<JobRow>>& queue_fields() {
       {{"SelectJobInfo", 's', "SELECT_JOBINFO"}, [](Job) { return string(); }},
       {{"StateCompact", 't', "ST"}, [](Job j) { return string(j.state->code); }, state_order},
       {{"UserName", 'u', "USER"}, text_or_null<attr::kOwner>},
-      {{"Reservation", 'v', "RESERVATION"}, text_or_null<attr::kReservation>},
+      {{"Reservation", 'v', "RESERVATION"}, [](Job j) { return or_null(j.reservation()); }},
       {{"WCKey", 'w', "WCKEY"}, text_or_null<attr::kWcKey>},
       {{"ExcNodes", 'x', "EXC_NODES"}, host_ranges<attr::kExcludedNodes>},
       {{"Nice", 'y', "NICE"}, number_or<attr::kNice, 0>},

@@ -12,12 +12,12 @@ namespace {
 
 // A name that ends in '_' stands for all that begin so.
 constexpr std::string_view kJobVariables[] = {
-    "ALLOT_JOB_",      "SLURM_ARRAY_",    "SLURM_CPUS_",          "SLURM_GPUS",      "SLURM_GPUS_",
-    "SLURM_GTIDS",     "SLURM_JOBID",     "SLURM_JOB_",           "SLURM_LOCALID",   "SLURM_MEM_PER_",
-    "SLURM_NNODES",    "SLURM_NODEID",    "SLURM_NODELIST",       "SLURM_NPROCS",    "SLURM_NTASKS",
-    "SLURM_NTASKS_",   "SLURM_PROCID",    "SLURM_RESTART_COUNT",  "SLURM_STEPID",    "SLURM_STEP_",
-    "SLURM_SUBMIT_",   "SLURM_TASK_PID",  "SLURM_TASKS_PER_NODE", "SLURMD_NODENAME", "SLURM_EXPORT_ENV",
-    "SLURM_OPEN_MODE", "SLURM_OVERCOMMIT"};
+    "ALLOT_JOB_",       "ALLOT_LIMITS",    "SLURM_ARRAY_",    "SLURM_CPUS_",          "SLURM_GPUS",
+    "SLURM_GPUS_",      "SLURM_GTIDS",     "SLURM_JOBID",     "SLURM_JOB_",           "SLURM_LOCALID",
+    "SLURM_MEM_PER_",   "SLURM_NNODES",    "SLURM_NODEID",    "SLURM_NODELIST",       "SLURM_NPROCS",
+    "SLURM_NTASKS",     "SLURM_NTASKS_",   "SLURM_PROCID",    "SLURM_RESTART_COUNT",  "SLURM_STEPID",
+    "SLURM_STEP_",      "SLURM_SUBMIT_",   "SLURM_TASK_PID",  "SLURM_TASKS_PER_NODE", "SLURMD_NODENAME",
+    "SLURM_EXPORT_ENV", "SLURM_OPEN_MODE", "SLURM_OVERCOMMIT"};
 
 std::string_view variable_name(std::string_view entry) {
   return entry.substr(0, entry.find('='));
