@@ -74,12 +74,15 @@ TEST_CASE("amendments leave a claim the same in any order, however often each co
   rig.edit("1", {{"TimeLimit", "30"}});
   const std::vector<AmendClaim> changes = rig.sent<AmendClaim>();
   REQUIRE(changes.size() == 4);
+  Claim last = rig.core->find_attempt(rig.job.claim).value().claim;
+  // Only the submit daemon's copy dates its changes.
+  CHECK(std::exchange(last.token_changes, {}).size() == 2);
   std::vector<size_t> order{0, 1, 1, 2, 3};
   do {
     Claim copy = first;
     for (const size_t place : order) apply_change(copy, changes[place]);
     apply_change(copy, {.claim = first.id, .released_tokens = {"license/a"}});
-    CHECK(copy == rig.core->find_attempt(rig.job.claim).value().claim);
+    CHECK(copy == last);
   } while (std::ranges::next_permutation(order).found);
 }
 
