@@ -119,6 +119,8 @@ enum Trait : uint32_t {
       /* the list, while Partition is the one chosen */ \
   ROW(kAllowedNodes, "AllowedNodes", string, daemon, never, kPlain) /* these two are its template's restrictions */ \
   ROW(kAllowedFeatures, "AllowedFeatures", string, daemon, never, kPlain) \
+  ROW(kReservationGroups, "ReservationGroups", string, daemon, never, kPlain) \
+      /* its owner's Unix groups that a magnetic reservation names, joined by commas */ \
   ROW(kFairShareGroup, "FairShareGroup", string, daemon, never, kPlain) \
       /* the accounting group that shares in place of its owner */ \
   ROW(kResourcePoolId, "ResourcePoolId", string, daemon, never, kPlain) \

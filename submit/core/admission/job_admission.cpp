@@ -94,6 +94,7 @@ void fill_in_choices(const config::Admission& admission, const config::Applicati
   filler.choose_text(attr::kJobTemplate, admission.job_template);
   filler.choose_text(attr::kPriorityLevel, admission.priority_level);
   filler.set_text(attr::kReservation, facts.reservation);
+  filler.set_text(attr::kReservationGroups, join(request.reservation_groups));
   filler.set_text(attr::kFairShareGroup, facts.accounting_group);
   filler.set_text(attr::kAllowedNodes, join(request.allowed_nodes));
   if (request.features != application.request.features) filler.set_text(attr::kAllowedFeatures, request.features);

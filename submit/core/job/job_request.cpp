@@ -239,6 +239,7 @@ Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {
   }
   ALLOT_TRY(add_tokens(ad, request));
   ALLOT_TRY(add_placement(ad, request));
+  request.reservation_groups = split_list(text_of(ad, attr::kReservationGroups), ",");
 
   const std::string level = text_of(ad, attr::kPriorityLevel);
   for (size_t i = 0; i < kPriorityLevels.size(); ++i) {
