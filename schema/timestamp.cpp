@@ -47,9 +47,9 @@ std::optional<WallTime> read_date(std::string text, WallTime now) {
   const bool utc = text.ends_with('Z');
   if (utc) text.pop_back();
   std::optional<std::tm> parts = read_parts(text, kFormats, now);
-  const bool packed =
-      text.find_first_not_of("0123456789") == std::string::npos && (text.size() == 4 || text.size() == 6);
-  if (!parts && packed) parts = read_parts(text, std::array{"%m%d", "%m%d%y"}, now);
+  // strptime also takes one digit for a field, so only the length keeps a bare year from being read as a date.
+  if (!parts && text.find_first_not_of("0123456789") == std::string::npos && (text.size() == 4 || text.size() == 6))
+    parts = read_parts(text, std::array{text.size() == 4 ? "%m%d" : "%m%d%y"}, now);
   if (!parts || !is_real_day(*parts)) return std::nullopt;
   return utc ? from_unix_seconds(timegm(&*parts)) : from_local_parts(*parts);
 }
@@ -68,10 +68,10 @@ std::optional<WallTime> read_time_of_day(std::string text, WallTime now, Bias bi
 }
 
 std::optional<WallTime> read_relative(std::string_view text, WallTime now) {
-  if (text == "TODAY" || text == "TOMORROW") {
+  if (text == "YESTERDAY" || text == "TODAY" || text == "TOMORROW") {
     std::tm parts = local_parts(now);
     parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
-    parts.tm_mday += text == "TOMORROW" ? 1 : 0;
+    parts.tm_mday += int{text == "TOMORROW"} - int{text == "YESTERDAY"};
     return from_local_parts(parts);
   }
   if (!text.starts_with("NOW")) return std::nullopt;

@@ -116,6 +116,7 @@ void PolicyChanges::apply_reload(const ReplyTo& reply_to, const config::LoadedSe
   if (dry_run) return pool_.reply(reply_to, std::move(answer));
   pool_.outbox.log("the configuration was reloaded");
   publish(std::move(policy), reply_to, std::move(answer));
+  pool_.probes.ask_again();
   untold_agents_ = pool_.fleet.connected();
   tell_some_agents();
 }

@@ -1,8 +1,10 @@
 #include "tools/cli/html.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include "schema/base/text.h"
+#include "schema/posix/descriptor.h"
 
 namespace allot::tools {
 namespace {
@@ -41,6 +43,12 @@ std::string html_page(std::string_view title, std::string_view style, std::strin
                      R"(<meta name="viewport" content="width=device-width,initial-scale=1">)"
                      "<title>Allot: {0}</title><style>{1}{2}</style>\n<h1>{0}</h1>\n{3}</html>\n",
                      html_text(title), kCommonStyle, style, body);
+}
+
+Status save_page(const std::string& path, std::string_view page) {
+  ALLOT_ASSIGN(const posix::Descriptor file, posix::open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0666));
+  if (const Status written = posix::write_all(file.get(), page); !written) return located(path, written.error());
+  return {};
 }
 
 }  // namespace allot::tools

@@ -4,6 +4,7 @@
 #include "schema/base/text.h"
 #include "schema/json/reports.h"
 #include "schema/posix/users.h"
+#include "schema/resources/amount.h"
 #include "tools/client/client.h"
 #include "tools/native/commands.h"
 #include "tools/native/licence_details.h"
@@ -12,15 +13,27 @@
 namespace allot::tools::native {
 namespace {
 
-Status keep_named_limits(LimitList& list, const std::vector<std::string>& names) {
+// People also know a licence by its server's name for it.
+std::string limit_hint(const LimitList& list, const std::string& name, const std::vector<std::string>& known) {
+  for (const LimitUse& use : list.limits) {
+    if (use.report && iequals(use.report->feature, name)) return fmt::format("; did you mean {}?", use.limit.limit);
+  }
+  return suggestion(name, known);
+}
+
+Status keep_named_limits(LimitList& list, const std::vector<std::string>& words) {
   std::vector<std::string> known;
   known.reserve(list.limits.size());
   for (const LimitUse& use : list.limits) known.push_back(to_lower(use.limit.limit));
   std::vector<std::string> wanted;
-  for (const std::string& name : names) {
-    if (!contains(known, wanted.emplace_back(to_lower(name))))
-      return fail("no limit named {} is set or in use{}", printable(name), suggestion(name, known));
+  for (const std::string& word : words) {
+    for (const std::string& name : contains(known, to_lower(word)) ? std::vector{word} : split_list(word, ",")) {
+      const std::string bare = name.substr(istarts_with(name, kTokenPrefix) ? kTokenPrefix.size() : 0);
+      if (!contains(known, wanted.emplace_back(to_lower(bare))))
+        return fail("no limit named {} is set or in use{}", printable(name), limit_hint(list, bare, known));
+    }
   }
+  if (wanted.empty()) return fail("the name of a limit is empty");
   std::erase_if(list.limits, [&](const LimitUse& use) { return !contains(wanted, to_lower(use.limit.limit)); });
   return {};
 }

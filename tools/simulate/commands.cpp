@@ -12,6 +12,7 @@
 #include "schema/proto/pool_calls.h"
 #include "startd_agent/core/machine_shape.h"
 #include "tools/accounts/script.h"
+#include "tools/cli/html.h"
 #include "tools/simulate/study_report.h"
 
 namespace allot::tools {
@@ -137,8 +138,7 @@ Result<int> run_simulate(const Arguments& arguments) {
   const bool compares = proposes && (uses_pool || names_present);
   const Study study = run_study(workload, proposed, compares ? std::optional(base) : std::nullopt, progress);
   if (progress) fmt::print(stderr, "\r\033[K");
-  if (const auto path = arguments.value("html"))
-    ALLOT_TRY(posix::write_file_atomically(*path, study_html(study, source), 0644));
+  if (const auto path = arguments.value("html")) ALLOT_TRY(save_page(*path, study_html(study, source)));
   fmt::print("{}", arguments.has("json") ? study_json(study) : study_text(study));
   return 0;
 }

@@ -33,10 +33,14 @@ std::optional<Amount> unless_unlimited(std::optional<Amount> maximum) {
 void LimitCatalogue::review_token(Series& series) {
   const auto [maximum, supply] = scheduler_.token_terms(series.id->limit);
   LimitTerms terms{unless_unlimited(maximum), supply == nullptr ? Amount{} : supply->outside};
-  // The last answer stands until a server is heard from again, as after a restart.
-  if (supply != nullptr && supply->closed) {
+  // The last answer stands until a server is heard from again, as after a restart. A feature that it has ceased to
+  // issue has no seats, inside the pool or outside.
+  if (supply != nullptr && supply->closed && supply->issued != Amount{}) {
     terms.outside = series.terms.outside;
-    if (series.terms.maximum) terms.maximum = std::min(*series.terms.maximum, maximum.value_or(kLargestAmount));
+    if (!supply->issued) {
+      const Amount configured = rules_->token_maximum(series.id->limit).value_or(kLargestAmount);
+      terms.maximum = unless_unlimited(std::min(series.terms.maximum.value_or(kLargestAmount), configured));
+    }
   }
   journal_.set_terms(series, terms, clock_.now());
 }
@@ -50,8 +54,13 @@ Series& LimitCatalogue::token_series(const std::string& token) {
 void LimitCatalogue::review_tokens() {
   for (Series* series : tokens_) review_token(*series);
   const TokenSettings& settings = rules_->policy().settings.tokens;
+  for (const auto& entry : settings.probes) {
+    const size_t known = tokens_.size();
+    Series& series = token_series(entry.first);
+    // Its server may give it no maximum, or never answer. A change of nothing lets a report name it all the same.
+    if (tokens_.size() > known) journal_.add_use(series, {}, {}, clock_.now());
+  }
   for (const auto& entry : settings.limits) token_series(entry.first);
-  for (const auto& entry : settings.probes) token_series(entry.first);
 }
 
 Series& LimitCatalogue::confirm(const config::Rule& rule, const std::string& user, RecordTime time) {

@@ -1,6 +1,7 @@
 #include "negotiator/core/licences/probe_report.h"
 
 #include <algorithm>
+#include <set>
 
 #include "schema/base/text.h"
 #include "schema/resources/amount.h"
@@ -89,7 +90,13 @@ TokenAnswer sum_pools(const std::vector<const FeaturePool*>& pools, FeaturePool:
   return sum;
 }
 
-TokenAnswer answer_for(const ServerReport& report, const std::string& feature) {
+// A report that ends within a line, and has a feature without its figures, may have lost other features altogether.
+bool is_cut_short(const ServerReport& report, std::string_view output) {
+  const auto is_unreadable = [](const FeaturePool& pool) { return pool.state == FeaturePool::State::unreadable; };
+  return !output.ends_with('\n') && std::ranges::any_of(report.pools, is_unreadable);
+}
+
+TokenAnswer answer_for(const ServerReport& report, const std::string& feature, bool cut_short) {
   using State = FeaturePool::State;
   const std::vector<const FeaturePool*> pools = pools_named(report, feature);
   const auto first_that_is = [&](State state) {
@@ -102,12 +109,15 @@ TokenAnswer answer_for(const ServerReport& report, const std::string& feature) {
   for (const State state : {State::counted, State::uncounted}) {
     if (first_that_is(state) != nullptr) return sum_pools(pools, state);
   }
-  if (!report.down.empty()) return NotServed{"reports the server down: " + report.down};
+  if (!report.down.empty()) return NotServed{"reports the server down: " + report.down, true};
   if (!pools.empty())
     return NotServed{fmt::format("reports that {} is not served: {}", pools.front()->feature, pools.front()->words)};
+  if (cut_short) return fail("failed: its report breaks off before it gives {}", printable(feature));
   std::vector<std::string> features;
-  features.reserve(report.pools.size());
-  for (const FeaturePool& pool : report.pools) features.push_back(pool.feature);
+  std::set<std::string_view> named;
+  for (const FeaturePool& pool : report.pools) {
+    if (named.insert(pool.feature).second) features.push_back(pool.feature);
+  }
   const std::optional<std::string> near = nearest_word(feature.substr(0, feature.rfind('@')), features);
   if (near) return NotServed{fmt::format("reports no feature named {} (did you mean {}?)", printable(feature), *near)};
   constexpr size_t kFeaturesNamed = 5;
@@ -138,7 +148,8 @@ ProbeAnswers read_probe(const LicenceServer& server, const Result<posix::Finishe
   // The status commands exit with an error when a server is down, and still report on the others.
   if (report.down.empty() && !finished->succeeded()) return for_all(command_failure(*finished));
   if (report.down.empty() && report.pools.empty()) return for_all(not_a_report(server.format, *finished));
-  for (const auto& [token, feature] : server.features) answers[token] = answer_for(report, feature);
+  const bool cut_short = is_cut_short(report, finished->output);
+  for (const auto& [token, feature] : server.features) answers[token] = answer_for(report, feature, cut_short);
   return answers;
 }
 

@@ -24,6 +24,7 @@ struct FeatureUse {
 // The server is down or lacks the feature, so a checkout would be refused.
 struct NotServed {
   std::string why;
+  bool is_down = false;  // so the report says nothing of what is issued; otherwise none is
 };
 
 // The seats in use outside, or a report's figures. An error tells nothing of the seats. Each text is a clause about

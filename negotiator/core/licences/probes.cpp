@@ -67,6 +67,12 @@ void Probes::configure(const TokenSettings& settings) {
   }
 }
 
+void Probes::ask_again() {
+  for (auto& [label, source] : sources_) {
+    if (source.due) source.due = now_.boot;
+  }
+}
+
 void Probes::start_due() {
   for (auto& [label, source] : sources_) {
     if (!source.due || *source.due > now_.boot) continue;
@@ -130,7 +136,7 @@ void Probes::take_answer(const std::string& name, Token& token, const TokenAnswe
   } else if (const auto* refusal = std::get_if<NotServed>(&answer)) {
     token.fault = refusal->why;
     token.seats = {};
-    supply = {.issued = supply.issued, .closed = true};
+    supply = {.issued = refusal->is_down ? supply.issued : Amount{}, .closed = true};
   } else if (const auto* use = std::get_if<FeatureUse>(&answer)) {
     token.seats = matcher->match(name, *use, std::move(ended));
     supply = {.outside = token.seats.outside, .issued = use->issued, .queued = token.seats.queued};
@@ -202,6 +208,8 @@ std::map<std::string, TokenSupply> Probes::supplies() const {
 Tres Probes::issued() const {
   Tres all;
   for (const auto& [name, token] : tokens_) {
+    // A feature may be missing from one report only, and a share of nothing would refuse its jobs for good.
+    if (token.supply.closed && token.supply.issued == Amount{}) continue;
     if (token.supply.issued) all[std::string(kTokenPrefix) + name] = *token.supply.issued;
   }
   return all;

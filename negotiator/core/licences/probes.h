@@ -20,6 +20,8 @@ class Probes {
 
   // A token keeps its answer for as long as it stands for the same feature.
   void configure(const TokenSettings& settings);
+  // Ends the pause of every command that is not running.
+  void ask_again();
   void start_due();
   // The answer to a command that a reload has since changed is dropped.
   void on_finished(uint64_t serial, const ProbeAnswers& answers, const Settings& settings);

@@ -435,6 +435,16 @@ TEST_CASE("a new negotiator grants nothing before its own first answer, and know
   CHECK(pool.running.size() == 3);
 }
 
+TEST_CASE("a reload asks the server again at once, and starts no second run beside one") {
+  LicensedPool pool;
+  pool.answer(MockServer(2).report());
+  REQUIRE(pool.runs.empty());
+  pool.reload(kChips);
+  CHECK(pool.runs.size() == 1);
+  pool.reload(kChips);
+  CHECK(pool.runs.size() == 1);
+}
+
 TEST_CASE("a cap that is a share of a licence follows what the server issues") {
   LicensedPool pool(std::string(kChips) + "\nLimitName=half Per=user Max=license/sim:50%");
   pool.want("alice", 20);

@@ -160,6 +160,18 @@ TEST_CASE("a feature is not served while its server or its vendor's daemon is do
   CHECK(reading_of("ansys", kSecondServer) == "reports no feature named ansys, only Lone");
 }
 
+TEST_CASE("a report that breaks off does not say that the later features are gone") {
+  const std::string broken = kSecondServer + "Users of Sim:  (Total of 8 licenses issued;  Tot";
+  CHECK(reading_of("ansys", broken) == "failed: its report breaks off before it gives ansys");
+  CHECK(reading_of("Lone", broken) == "2 of 4");
+  CHECK(reading_of("ansys", broken + "\n") == "reports no feature named ansys, only Lone, Sim");
+}
+
+TEST_CASE("a feature that two servers have is offered once as a hint") {
+  const std::string other = "License server status: 1@b\nUsers of Lone: (Total of 1 issued; Total of 0 in use)\n";
+  CHECK(reading_of("ansys", kSecondServer + other) == "reports no feature named ansys, only Lone");
+}
+
 TEST_CASE("only a probe may print a number") {
   CHECK(reading_of("a", " 3\n") == "3 outside");
   CHECK(reading_of("a", "3\n", ReportFormat::flexlm) == "failed: it printed no lmstat report of a feature: 3");

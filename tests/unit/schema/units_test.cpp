@@ -43,11 +43,14 @@ TEST_CASE("dates are absolute, relative or the next such time of day") {
   };
   CHECK(read("now+90minutes") == "2027-03-01T13:30:00");
   CHECK(read("tomorrow") == "2027-03-02T00:00:00");
+  CHECK(read("yesterday") == "2027-02-28T00:00:00");
+  CHECK(read("0415") == "2027-04-15T00:00:00");
+  CHECK(read("041526") == "2026-04-15T00:00:00");
   CHECK(read("09:00") == "2027-03-02T09:00:00");
   CHECK(read("09:00", Bias::past) == "2027-03-01T09:00:00");
   CHECK(read("4pm") == "2027-03-01T16:00:00");
   CHECK(unix_seconds(parse_timestamp("1970-01-02T00:00Z", now).value()) == 86400);
-  for (const char* text : {"", "2027-02-30", "25:00", "now*2"}) CHECK(!parse_timestamp(text, now));
+  for (const char* text : {"", "2027", "202703", "2027-02-30", "25:00", "now*2"}) CHECK(!parse_timestamp(text, now));
 }
 
 TEST_CASE("signals go by name or number") {

@@ -3,7 +3,7 @@
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
 #include "schema/base/units.h"
-#include "schema/posix/files.h"
+#include "tools/cli/html.h"
 #include "tools/client/client.h"
 #include "tools/native/commands.h"
 #include "tools/native/report/limit_plots.h"
@@ -79,7 +79,7 @@ Status write_report_page(Client& client, const LimitReport& report, const LimitH
     ALLOT_ASSIGN(hours, client.call<LimitHistory>(hours_to_plot(history)));
   }
   const std::string html = limit_report_html(report, history, hours);
-  if (!path.empty()) return posix::write_file_atomically(path, html, 0644);
+  if (!path.empty()) return save_page(path, html);
   fmt::print("{}", html);
   return {};
 }

@@ -5,6 +5,7 @@
 #include <pwd.h>
 
 #include "config/rules/resource_kinds.h"
+#include "config/settings.h"
 #include "schema/base/clock.h"
 #include "schema/base/units.h"
 #include "schema/resources/amount.h"
@@ -157,6 +158,7 @@ Result<std::string> read_conditions(const std::vector<std::string>& words, Repor
       ALLOT_ASSIGN(const WallTime time, parse_timestamp(word.value, now, Bias::past));
       (istarts_with(word.key, "s") ? input.period.from : input.period.until) = unix_seconds(std::min(time, now));
       if (istarts_with(word.key, "e")) input.ends_now = time >= now;
+      if (istarts_with(word.key, "s") && time > now) warn("the report's start is in the future, so it covers nothing");
     } else if (abbreviates(word.key, "Users", 1)) {
       input.users = split_list(word.value);
     } else if (abbreviates(word.key, "Accounts", 1)) {
@@ -214,6 +216,10 @@ Result<bool> read_licence_record(Client& client, ReportInput& input) {
   if (!history) return history.error();
   for (LimitPast& past : history->limits) {
     if (past.id.token) input.recorded[past.id.resource] = std::move(past.total);
+  }
+  for (const std::string& resource : input.resources) {
+    const std::optional<std::string> doubt = config::unknown_licence(input.view.policy.settings, resource);
+    if (doubt && !input.recorded.contains(resource)) warn("the record has no use of " + *doubt);
   }
   input.record_began = history->pool_is_older ? unix_seconds(history->began) : input.period.from;
   if (input.period.from >= input.record_began) return query.series.size() == input.resources.size();
