@@ -104,7 +104,8 @@ class Planner {
     const std::vector<Tenant>& tenants = tenants_of(slot);
     for (;;) {
       const WallTime start = earliest(slot.free, tenants, slot.fences, want, span_.length, from, give_up);
-      const auto allowed = past_barriers(*slot.kind, span_, want, machines_, start);
+      const auto allowed = past_barriers(*slot.kind, span_, want, machines_,
+                                         past_clashing_earmarks(*candidate_.terms, *slot.host, want, start));
       if (!allowed) return std::nullopt;
       if (*allowed == start)
         return Prospect{start, start == kForever ? shortfall(slot.own, want) : 0, slot.packing.order};

@@ -21,6 +21,14 @@ Total partition_cpus_at(const Fence& fence, const PartitionRequest& terms, const
   return cpus;
 }
 
+// Whether the job and the earmarked one cannot be on the machine together.
+bool clashes_with(const Fence& fence, const PartitionRequest& terms, const Host& host, const Amounts& want) {
+  if (fence.job == nullptr) return false;
+  if (fence.job->user != terms.facts.user && (fence.job->wants_user_alone || terms.wants_user_alone)) return true;
+  return terms.most_cpus && fence.job->partition == terms.facts.partition &&
+         partition_cpus_at(fence, terms, host) + want[kCpuColumn] > *terms.most_cpus;
+}
+
 }  // namespace
 
 int64_t MachineLimit::part_of(const RunningClaim& running) const {
@@ -80,13 +88,21 @@ std::shared_ptr<const FencedJob> fenced_job(const PartitionRequest& terms) {
 bool shuts_out_an_earmark(const PartitionRequest& terms, const Host& host, const Amounts& want, WallTime end) {
   if (!has_machine_limits(terms)) return false;
   const auto is_shut_out = [&](const Fence& fence) {
-    if (fence.job == nullptr || !outlasts(end, fence.start)) return false;
-    if (fence.job->user != terms.facts.user && (fence.job->wants_user_alone || terms.wants_user_alone)) return true;
-    return terms.most_cpus && fence.job->partition == terms.facts.partition &&
-           partition_cpus_at(fence, terms, host) + want[kCpuColumn] > *terms.most_cpus;
+    return outlasts(end, fence.start) && clashes_with(fence, terms, host, want);
   };
   return std::ranges::any_of(host.slots,
                              [&](const SlotState& slot) { return std::ranges::any_of(slot.fences, is_shut_out); });
+}
+
+WallTime past_clashing_earmarks(const PartitionRequest& terms, const Host& host, const Amounts& want, WallTime start) {
+  if (!has_machine_limits(terms)) return start;
+  const WallTime end = end_of(start, terms.span.length);
+  for (const SlotState& slot : host.slots) {
+    for (const Fence& fence : slot.fences) {
+      if (outlasts(end, fence.start) && fence.end > start && clashes_with(fence, terms, host, want)) return fence.end;
+    }
+  }
+  return start;
 }
 
 bool admits_machines(const Gate& gate, const Allocations& allocations) {

@@ -35,6 +35,9 @@ std::shared_ptr<const FencedJob> fenced_job(const PartitionRequest& terms);
 // Whether a job that takes `want` until `end` would, by these limits, keep an earmarked job off the machine.
 bool shuts_out_an_earmark(const PartitionRequest& terms, const Host& host, const Amounts& want, WallTime end);
 
+// `start`, or else the end of an earmarked job that this one could not share the machine with if it started then.
+WallTime past_clashing_earmarks(const PartitionRequest& terms, const Host& host, const Amounts& want, WallTime start);
+
 // The first to end first.
 std::vector<RunningClaim*> claims_on(const Host& host);
 

@@ -68,6 +68,7 @@ TEST_CASE("an earmark holds against ExclusiveUser, whichever of the two jobs has
     const auto late = site.submit({.user = "bob", .time = 2h, .partition = others_in});
     const auto brief = site.submit({.user = "bob", .time = 30min, .partition = others_in});
     CHECK(site.reason(late) == "Priority");
+    CHECK(site.why(late).estimated_start == site.now + 2h);
     CHECK(site.why(earmarked).blockers.at(0).origin == site.rules->partition("own")->origin);
     REQUIRE(site.running(brief) == 1);
     site.end(brief);
