@@ -138,8 +138,8 @@ class Planner {
   }
 
   bool depends_on_slots_alone() const {
-    return state_.earmarks.all().empty() && state_.reserved_amounts.empty() && state_.promises.all().empty() &&
-           !preempts_ && machines_ == 1 && candidate_.has_plain_options();
+    return state_.reserved_amounts.empty() && state_.promises.all().empty() && !preempts_ && machines_ == 1 &&
+           candidate_.has_plain_options();
   }
 
   bool improve_last_plan(WallTime from) {
@@ -151,11 +151,13 @@ class Planner {
     consider(*last.allocation.slot, last.allocation.want, from);
     if (!best_ || last.prospect < *best_) return false;
     SlotOption scratch;
-    for (SlotState* slot : state_.wait_lists.freed_slots()) {
-      const Fit* fit = candidate_.terms->match->fit_of(*slot->kind);
-      if (fit == nullptr) continue;
-      for (const SlotOption& option : state_.options.on(candidate_, *fit, scratch)) {
-        if (may_use(option)) consider(*slot, option.want, from);
+    for (const std::vector<SlotState*>* slots : {&state_.wait_lists.freed_slots(), &last.fenced}) {
+      for (SlotState* slot : *slots) {
+        const Fit* fit = candidate_.terms->match->fit_of(*slot->kind);
+        if (fit == nullptr) continue;
+        for (const SlotOption& option : state_.options.on(candidate_, *fit, scratch)) {
+          if (may_use(option)) consider(*slot, option.want, from);
+        }
       }
     }
     return true;
@@ -189,13 +191,23 @@ class Planner {
             }));
   }
 
+  std::vector<SlotState*> fenced_slots() const {
+    std::vector<SlotState*> slots;
+    for (const Earmark& earmark : state_.earmarks.all()) {
+      for (const EarmarkPart& part : earmark.parts) {
+        if (part.slot != nullptr) slots.push_back(part.slot);
+      }
+    }
+    return slots;
+  }
+
   const Earmark& impose(const Prospect& prospect, WallTime from) {
     const WallTime start = prospect.start;
     const Group& group = *candidate_.group;
     // A start that its tokens decide says nothing of which slot is free first.
     if (start > from && depends_on_slots_alone())
-      state_.earmarks.set_last_plan(
-          {state_.context.pass, candidate_.own_rank.serial, from, prospect, allocations_.front()});
+      state_.earmarks.last_plan() = {
+          state_.context.pass, candidate_.own_rank.serial, from, prospect, allocations_.front(), fenced_slots()};
     Earmark earmark{
         group.serial, {group.cluster, group.first_proc}, candidate_.terms->facts.user, candidate_.rank(), start};
     std::map<ReservedAmount*, Total> kept;

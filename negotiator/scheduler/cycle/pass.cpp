@@ -83,7 +83,7 @@ class Pass {
       if (fate == PromiseState::lapsed) state_.promises.note_withdrawn();
     }
     if (!state_.promises.take_withdrawn()) return;
-    state_.earmarks.forget_last_plan();
+    state_.earmarks.forget_last_plans();
     state_.wait_lists.note_everything_freed();
   }
 

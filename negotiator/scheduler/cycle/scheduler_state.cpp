@@ -28,7 +28,7 @@ void SchedulerState::outdate() {
   token_requests.clear_derived();
   if (!hosts.is_classified()) return;
   earmarks.lift();
-  earmarks.forget_last_plan();
+  earmarks.forget_last_plans();
   groups.clear_derived();
   claims.clear_derived();
   wait_lists.clear();
@@ -115,7 +115,7 @@ void SchedulerState::after_opening_or_closing() {
   if (!hosts.is_classified()) return;
   wait_lists.wake_spanning();
   share_out_cores();
-  earmarks.forget_last_plan();
+  earmarks.forget_last_plans();
 }
 
 void SchedulerState::set_machine(const Machine& machine, bool open) {

@@ -67,7 +67,7 @@ bool reload_token_limits(SchedulerState& state, const std::shared_ptr<const conf
   }
   if (moved.empty()) return true;
   state.groups.recharge(moved);
-  state.earmarks.forget_last_plan();
+  state.earmarks.forget_last_plans();
   return true;
 }
 

@@ -84,8 +84,7 @@ class Explainer {
     for (Candidate* other : state_.groups.in_order()) {
       if (other->group != candidate_.group && other->rank() < candidate_.rank()) ahead_.push_back(other);
     }
-    const LastPlan last_plan = state_.earmarks.last_plan();
-    state_.earmarks.forget_last_plan();
+    std::vector<LastPlan> last_plans = state_.earmarks.replace_last_plans({});
     std::vector<Earmark> standing = state_.earmarks.lift();
     std::vector<Earmark> binding;
     for (const Earmark& earmark : standing) {
@@ -100,7 +99,7 @@ class Explainer {
     if (candidate_.obstacle() == nullptr) estimate_start();
     state_.earmarks.lift();
     state_.earmarks.restore(std::move(standing));
-    state_.earmarks.set_last_plan(last_plan);
+    state_.earmarks.replace_last_plans(std::move(last_plans));
 
     answer_.state = "waiting";
     answer_.machines = std::ssize(state_.hosts.all());

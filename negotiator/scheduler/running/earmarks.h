@@ -36,13 +36,15 @@ struct Prospect {
   auto operator<=>(const Prospect&) const = default;
 };
 
-// The last search for the first earmark, which only the slots freed since can improve on.
+// The last search for an earmark. Only the slots freed since, and those that earlier earmarks fenced, can improve on
+// it.
 struct LastPlan {
   uint64_t pass = 0;
   int64_t candidate = 0;
   WallTime from;
   Prospect prospect;
   Allocation allocation;
+  std::vector<SlotState*> fenced;
 };
 
 class Earmarks {
@@ -81,9 +83,16 @@ class Earmarks {
   // Only opens the lists of the jobs that they fenced, for earmarks that may yet be made again.
   void open_fenced_lists(const std::vector<Earmark>& lifted);
 
-  const LastPlan& last_plan() const { return last_plan_; }
-  void set_last_plan(LastPlan plan) { last_plan_ = std::move(plan); }
-  void forget_last_plan() { last_plan_ = {}; }
+  // Of the earmark that had the place which the next one will have.
+  LastPlan& last_plan() {
+    last_plans_.resize(std::max(last_plans_.size(), earmarks_.size() + 1));
+    return last_plans_[earmarks_.size()];
+  }
+  // Gives those that it had.
+  std::vector<LastPlan> replace_last_plans(std::vector<LastPlan> plans) {
+    return std::exchange(last_plans_, std::move(plans));
+  }
+  void forget_last_plans() { last_plans_.clear(); }
 
   // When the best blocked job will have waited long enough for one.
   WallTime due() const { return due_; }
@@ -92,7 +101,7 @@ class Earmarks {
  private:
   WaitLists& wait_lists_;
   std::vector<Earmark> earmarks_;
-  LastPlan last_plan_;
+  std::vector<LastPlan> last_plans_;
   WallTime due_ = kForever;
 };
 
