@@ -51,6 +51,9 @@ struct Arguments {
   std::vector<std::string> values(std::string_view name) const;
 };
 
+// Where `allot --help` lists a command. The first two are for users, and the others for admins.
+enum class Heading { jobs, pool, admin, accounts };
+
 struct Command {
   std::string_view name;  // "submit" is `allot submit`; a borrowed name stands alone
   bool borrowed = false;
@@ -65,6 +68,7 @@ struct Command {
   bool hidden = false;
   // For a name from Windows, which ignores letter case: the others that get a link. After `allot`, any case will do.
   std::string_view other_spellings;
+  Heading heading = Heading::jobs;
 };
 
 // Parses with getopt_long. --help, and -h where no row has that letter, give the option "help".

@@ -1,10 +1,11 @@
 #include "tools/cli/dispatch.h"
 
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <filesystem>
 
 #include "schema/base/text.h"
-#include "tools/cli/table.h"
 
 namespace allot::tools {
 namespace {
@@ -21,16 +22,30 @@ std::optional<Command> find_command(std::string_view name, bool borrowed) {
   return std::nullopt;
 }
 
+std::string own_commands_by_heading() {
+  constexpr std::array kTitles = {"For users: jobs", "For users: the pool", "For admins: the pool",
+                                  "For admins: accounts"};
+  std::vector<Command> own = known_commands();
+  std::erase_if(own, [](const Command& command) { return command.hidden || command.borrowed; });
+  size_t width = 0;
+  for (const Command& command : own) width = std::max(width, command.name.size());
+  std::string text;
+  for (size_t heading = 0; heading < kTitles.size(); ++heading) {
+    text += fmt::format("{}\n", kTitles.at(heading));
+    for (const Command& command : own) {
+      if (command.heading == static_cast<Heading>(heading))
+        text += fmt::format("  {:{}}  {}\n", command.name, width, command.summary);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
 std::string overview() {
-  Table own;
   std::string borrowed = " ";
   size_t line_start = 0;
   for (const Command& command : known_commands()) {
-    if (command.hidden) continue;
-    if (!command.borrowed) {
-      own.push_back({"", std::string(command.name), std::string(command.summary)});
-      continue;
-    }
+    if (command.hidden || !command.borrowed) continue;
     if (borrowed.size() - line_start + command.name.size() > 90) {
       line_start = borrowed.size();
       borrowed += "\n ";
@@ -38,10 +53,10 @@ std::string overview() {
     borrowed += fmt::format(" {}", command.name);
   }
   return fmt::format(
-      "Allot runs jobs under limits that hold across a whole pool.\n\nUsage: allot COMMAND [options]\n\n{}\n"
+      "Allot runs jobs under limits that hold across a whole pool.\n\nUsage: allot COMMAND [options]\n\n{}"
       "It also answers to these names, alone or after `allot`:\n{}\n\n"
       "To begin:\n  allot up\n  allot run -- echo hello\n  allot submit --help\n",
-      plain_table(own), borrowed);
+      own_commands_by_heading(), borrowed);
 }
 
 // The build and the installer call this to give the program its borrowed names.

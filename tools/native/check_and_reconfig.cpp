@@ -72,6 +72,7 @@ Command check_command() {
       .notes = "With no file it checks the one that the running pool reads. It changes nothing.",
       .examples = "allot check site.conf\nallot check /etc/slurm/slurm.conf",
       .run = check_main,
+      .heading = Heading::admin,
   };
 }
 
@@ -84,6 +85,7 @@ Command reconfig_command() {
       .notes = "No running job is stopped. If the configuration has a fault, the old one stays in force.",
       .examples = "allot reconfig --dry-run\nallot reconfig",
       .run = reconfig_main,
+      .heading = Heading::admin,
   };
 }
 
@@ -95,6 +97,7 @@ Command web_command() {
           "For root and the pool's owner, the address ends in the token that the page, the API and /metrics ask for.",
       .examples = "xdg-open \"$(allot web)\"",
       .run = web_main,
+      .heading = Heading::pool,
   };
 }
 

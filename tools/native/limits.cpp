@@ -85,6 +85,7 @@ Command limits_command() {
           "in use elsewhere. Name a licence to see who holds those seats.",
       .examples = "allot limits\nallot limits --me\nallot limits matlab",
       .run = limits_main,
+      .heading = Heading::pool,
   };
 }
 

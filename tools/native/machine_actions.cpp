@@ -35,6 +35,7 @@ Command drain_command() {
             return act_on_machines(given, {.action = action, .reason = given.value("reason").value_or("allot drain")},
                                    "Draining");
           },
+      .heading = Heading::admin,
   };
 }
 
@@ -46,6 +47,7 @@ Command resume_command() {
       .examples = "allot resume 'n[1-4]'",
       .run =
           [](const Arguments& given) { return act_on_machines(given, {.action = MachineAction::resume}, "Resumed"); },
+      .heading = Heading::admin,
   };
 }
 
@@ -60,6 +62,7 @@ Command forget_command() {
           "if they do still run, a limit can be overrun and a job can run twice.",
       .examples = "allot forget n3",
       .run = [](const Arguments& given) { return act_on_machines(given, {.action = MachineAction::forget}, "Forgot"); },
+      .heading = Heading::admin,
   };
 }
 

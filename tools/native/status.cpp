@@ -107,6 +107,7 @@ Command status_command() {
       .notes = "A slot that is carved up shows what is left of it, and each job on it has a slot of its own.",
       .examples = "allot status --machines\nallot status 'n[1-4]' -af Name Cpus Memory",
       .run = status_main,
+      .heading = Heading::pool,
   };
 }
 

@@ -104,6 +104,7 @@ Command top_command() {
                   {"once", 0, Takes::nothing, "", "print one screen and stop, as it does into a pipe"}},
       .examples = "allot top",
       .run = top_main,
+      .heading = Heading::pool,
   };
 }
 

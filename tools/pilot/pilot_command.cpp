@@ -208,7 +208,8 @@ Command pilot_command() {
           .examples =
               "allot pilot add slurm --max 10 --cpus 16 --mem 64G --time 4h -- --partition=batch\n"
               "allot pilot add htcondor --cpus 4 -- 'requirements = HasAllot'\nallot pilot remove slurm",
-          .run = run_pilot};
+          .run = run_pilot,
+          .heading = Heading::admin};
 }
 
 }  // namespace allot::tools

@@ -96,7 +96,8 @@ Command backup_command() {
               "The copy appears whole or not at all. It is a pool folder: to restore, stop the pool, put the copy in\n"
               "its place, and run `allot up`. The configuration is not copied.",
           .examples = "allot backup /srv/backups/allot-$(date +%F)",
-          .run = run_backup};
+          .run = run_backup,
+          .heading = Heading::admin};
 }
 
 }  // namespace allot::tools

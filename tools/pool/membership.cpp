@@ -169,7 +169,8 @@ std::vector<Command> membership_commands() {
        .notes = "A submit daemon vouches for its machine's users, root included: invite only machines that you trust.\n"
                 "When its output is not a terminal, it prints the token alone.",
        .examples = "allot invite\nallot invite submit --uses 1 --valid-for 10m\nallot invite | ssh n7 allot join -",
-       .run = run_invite},
+       .run = run_invite,
+       .heading = Heading::admin},
       {.name = "join",
        .summary = "Add this machine to a pool, and start its agent or submit daemon",
        .usage = "[options] TOKEN\n[options] -",
@@ -180,19 +181,22 @@ std::vector<Command> membership_commands() {
        .notes = "With - it reads the token from its input, where other users cannot see it. From then on, `allot up`\n"
                 "and `allot down` start and stop the daemons that joined.",
        .examples = "allot join --dir /var/lib/allot - <token\nallot join --name gpu7 allot1-agent-...@10.0.0.1:7618",
-       .run = run_join},
+       .run = run_join,
+       .heading = Heading::admin},
       {.name = "members",
        .summary = "List the machines that joined with a token",
        .usage = "[NAME...]",
        .examples = "allot members",
-       .run = run_members},
+       .run = run_members,
+       .heading = Heading::admin},
       {.name = "revoke",
        .summary = "Shut machines out of the pool, at once and for good",
        .usage = "[options] NAME...",
        .options = {{"tokens", 0, Takes::nothing, "", "also withdraw every join token that is still valid"}},
        .notes = "The name is then free to join again, with a token and a new key.",
        .examples = "allot revoke n7\nallot revoke --tokens 'n[7-9]'",
-       .run = run_revoke},
+       .run = run_revoke,
+       .heading = Heading::admin},
   };
 }
 

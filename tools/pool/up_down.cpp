@@ -292,7 +292,8 @@ Command up_command() {
           "daemons, which stops no job. Each name in a NodeName= line gets an agent here; with --listen, only\n"
           "this host's name does.",
       .examples = "allot up\nallot up --dir /srv/pool --config site.conf\nallot up --listen 10.0.0.1 --agents none",
-      .run = run_up};
+      .run = run_up,
+      .heading = Heading::admin};
 }
 
 Command down_command() {
@@ -302,7 +303,8 @@ Command down_command() {
           .options = {kDirOption, {"keep-jobs", 0, Takes::nothing, "", "leave jobs running, for the next `allot up`"}},
           .notes = "The queue and the history are kept.",
           .examples = "allot down\nallot down --dir /srv/pool --keep-jobs",
-          .run = run_down};
+          .run = run_down,
+          .heading = Heading::admin};
 }
 
 }  // namespace allot::tools

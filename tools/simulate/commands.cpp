@@ -167,6 +167,7 @@ std::vector<Command> simulate_commands() {
                   "allot simulate --history --config proposed.conf --html report.html\n"
                   "allot simulate --sacct jobs.txt --present-config slurm.conf --config proposed.conf",
       .run = run_simulate,
+      .heading = Heading::pool,
   }};
 }
 

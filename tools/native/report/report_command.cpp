@@ -127,6 +127,7 @@ Command report_command() {
           "allot report limits matlab --since 2027-01-01 --until 2027-04-01 --by account\n"
           "allot report limits matlab --html matlab.html",
       .run = report_main,
+      .heading = Heading::pool,
   };
 }
 
