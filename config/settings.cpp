@@ -39,7 +39,7 @@ Settings default_settings() {
                .max_per_submission = 10'000'000,
                .history_jobs = 1'000'000,
                .unpropagated_limits = {"MEMLOCK"}},
-      .hooks = {.health_check_interval = minutes{5}, .timeout = minutes{5}},
+      .hooks = {.health_check_interval = minutes{5}, .timeout = minutes{5}, .gpu_check_interval = Seconds{30}},
       .network = {.web = ListenAddress{"127.0.0.1", 0}},
       .log_level = "info",
   };

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "config/keys/sections.h"
+#include "schema/jobs/step_layout.h"
 
 namespace allot::config {
 namespace {
@@ -65,12 +66,18 @@ void read_hook_keys(Loading& loading) {
           {"ENERGY_HOOK", into(hooks.energy, read_text)},
           {"JOB_WRAPPER", into(hooks.job_wrapper, read_text)},
           {"USER_JOB_WRAPPER", into(hooks.job_wrapper, read_text)},
+          {"TaskProlog", into(hooks.task_prolog, read_text)},
+          {"TaskEpilog", into(hooks.task_epilog, read_text)},
+          {"APPTAINER", into(hooks.container_runtime, read_text)},
+          {"SINGULARITY", into(hooks.container_runtime, read_text)},
+          {"GPU_CHECK_INTERVAL", into(hooks.gpu_check_interval, read_interval)},
+          {"MpiDefault", into(loading.settings().jobs.mpi_default, parse_mpi_type)},
           {"HOOK_TIMEOUT", into(hooks.timeout, read_interval)},
           {"PrologEpilogTimeout", into(hooks.timeout, read_interval)},
       },
       "STARTD");
   warn_of_replaced_hooks(loading, {"MailProg", "MAIL_HOOK"});
-  warn_of_replaced_hooks(loading, {"ENERGY_HOOK"});
+  for (const char* key : {"ENERGY_HOOK", "TaskProlog", "TaskEpilog"}) warn_of_replaced_hooks(loading, {key});
   warn_of_replaced_hooks(loading, {"JOB_WRAPPER", "USER_JOB_WRAPPER"});
   if (hooks.health_check_interval == Seconds{0}) {  // Slurm's way to turn it off
     hooks.health_check.clear();

@@ -10,8 +10,7 @@ constexpr std::string_view kLookAlikes =
     "AccountingStorageType AccountingStorageHost AccountingStoragePass AccountingStoragePort AccountingStorageUser "
     "AccountingStorageLoc AccountingStoreFlags MaxJobId MaxNodeCount MaxStepCount PreemptParameters "
     "PriorityParameters FederationParameters SchedulerParameters SelectType ResvProlog ResvEpilog SrunProlog "
-    "SrunEpilog "
-    "TaskProlog TaskEpilog PrologTimeout EpilogTimeout WaitTime MailDomain MAIL MAX_HISTORY_LOG MAX_JOBS_RUNNING "
+    "SrunEpilog PrologTimeout EpilogTimeout WaitTime MailDomain MAIL MAX_HISTORY_LOG MAX_JOBS_RUNNING "
     "MAX_NUM_CPUS STARTD STARTER RESERVED_DISK RESERVED_SWAP JOB_START_COUNT";
 
 // Those that the language itself acts on.

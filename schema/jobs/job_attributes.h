@@ -167,6 +167,10 @@ enum Trait : uint32_t {
   ROW(kTerminal, "Terminal", boolean, user, always, kPlain) \
   ROW(kKillSig, "KillSig", any, user, always, kPlain) \
   ROW(kWarningSignal, "WarningSignal", string, user, always, kPlain) /* [B:]NUMBER@SECONDS */ \
+  ROW(kContainerImage, "ContainerImage", string, user, always, kTyped | kSlurmRow) /* a path, or docker://NAME */ \
+  ROW(kContainerMounts, "ContainerMounts", string, user, always, kTyped) /* SOURCE[:TARGET[:ro]],... */ \
+  ROW(kContainerWorkDir, "ContainerWorkDir", string, user, always, kTyped) \
+  ROW(kTransferContainer, "TransferContainer", boolean, user, always, kPlain) \
   ROW(kSubmitDir, "SubmitDir", string, user, always, kPlain) \
   ROW(kSubmitHost, "SubmitHost", string, user, always, kSlurmRow) \
   ROW(kShouldTransferFiles, "ShouldTransferFiles", string, user, always, kPlain) \
