@@ -267,9 +267,10 @@ std::optional<Amount> Rulebook::pool_wide_total(std::string_view resource) const
   return accounting.burst_buffer_size->maximum;
 }
 
-bool depends_on_machines(const Settings& settings) {
-  const auto& limits = settings.limits;
-  return !settings.group_quotas.empty() ||
+bool depends_on_machines(const Policy& policy) {
+  const auto& limits = policy.settings.limits;
+  return !policy.settings.group_quotas.empty() ||
+         std::ranges::any_of(policy.accounts.qos, [](const auto& entry) { return entry.second.relative; }) ||
          std::any_of(limits.begin(), limits.end(), [](const NamedLimit& limit) { return !limit.percent.empty(); });
 }
 

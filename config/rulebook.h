@@ -126,7 +126,7 @@ class Rulebook {
 };
 
 // Whether some cap is a share of the machines, so that the rulebook must be made again when they change.
-bool depends_on_machines(const Settings& settings);
+bool depends_on_machines(const Policy& policy);
 
 // Whether it is a cap on `node`, toward which a machine counts once, however many of the counted jobs share it.
 bool counts_machines_once(const Rule& rule);

@@ -1,4 +1,6 @@
 // Adding, moving, changing and deleting accounts, and naming their coordinators.
+#include <algorithm>
+
 #include "config/accounts/editor.h"
 
 namespace allot::config {
@@ -83,12 +85,14 @@ Status remove_account(Editor& editor, const Account& account) {
 Status edit_accounts(Editor& editor, const Order& order) {
   if (editor.dialect == Dialect::slurm && !order.partitions.empty())
     return fail("an account has no association for one partition; cacctmgr sets its limits there");
-  for (const std::string& name : order.names) {
+  const size_t touched_before = editor.touched.size();
+  for (const std::string& name : order.names.empty() ? names_in(editor.store.accounts) : order.names) {
     if (order.verb == EditVerb::add) {
       ALLOT_TRY(add_account(editor, name, order.words));
       continue;
     }
     ALLOT_ASSIGN(Account * account, require_named(editor.store.accounts, "account", name));
+    if (!order.conditions.admit(editor.store, account->association)) continue;
     if (order.verb == EditVerb::modify) {
       ALLOT_TRY(change_account(editor, *account, order.partitions, order.words));
     } else if (!order.partitions.empty()) {
@@ -100,6 +104,23 @@ Status edit_accounts(Editor& editor, const Order& order) {
                                {{.field = "Blocked", .value = order.verb == EditVerb::block ? "yes" : "no"}}));
     }
   }
+  if (order.verb != EditVerb::add && editor.touched.size() == touched_before)
+    return fail("no account matches, so nothing was changed");
+  return {};
+}
+
+// Set-up scripts begin with `sacctmgr add cluster NAME`, and the pool is its cluster already.
+Status edit_cluster(Editor& editor, const Order& order) {
+  const std::string& name = editor.settings().cluster_name;
+  const auto is_this = [&](const std::string& given) { return iequals(given, name); };
+  if (order.verb == EditVerb::remove || !std::ranges::all_of(order.names, is_this))
+    return fail("a pool is one cluster, and ClusterName in the configuration names it {}", name);
+  if (!order.words.empty()) {
+    ALLOT_TRY(editor.require_operator("change the cluster"));
+    ALLOT_TRY(
+        apply_association_words(editor, find_named(editor.store.accounts, kRootAccount)->association, "", order.words));
+  }
+  editor.touched.push_back(name);
   return {};
 }
 

@@ -116,7 +116,7 @@ Status set_optional_count(std::optional<int64_t>& count, const std::string& valu
 }
 
 Status set_shares(Editor& /*editor*/, Association& association, const Word& word) {
-  association.shares_of_parent = iequals(word.value, "parent");
+  association.shares_of_parent = is_spelling("parent|2147483647", word.value);  // the second is how Slurm dumps it
   return set_optional_count(association.shares, association.shares_of_parent ? "" : word.value);
 }
 
@@ -133,6 +133,8 @@ constexpr Attribute<Association> kAssociationAttributes[] = {
     {"DefaultPartition", set_default_partition},
     {"Fairshare|Share|Shares", set_shares},
     {"RawUsage", set_raw_usage},
+    {"Comment", [](Editor&, Association& association,
+                   const Word& word) { return store_value(association.comment, parse_description(word.value)); }},
     {"Priority", [](Editor&, Association& association,
                     const Word& word) { return set_optional_count(association.priority, word.value); }},
     {"Blocked", [](Editor&, Association& association,

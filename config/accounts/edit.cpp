@@ -26,25 +26,45 @@ constexpr EntityRow kEntityRows[] = {
     {Entity::job_template, "template", "Name|Names", edit_templates},
     {Entity::reservation, "reservation", "ReservationName|Reservation|Name", edit_reservations},
     {Entity::parameters, "parameter", "", edit_parameters},
+    {Entity::cluster, "cluster", "Name|Names", edit_cluster},
 };
 
-// sacctmgr takes the start of a field's name, which means the field that all others with that start only lengthen.
-std::string unabbreviated(const std::string& typed) {
-  std::vector<std::string> fields = split_list(
-      "Account AdminLevel Cluster DefaultAccount DefaultQos Description Fairshare Flags GraceTime Name "
-      "Organization Parent Partition Preempt PreemptExemptTime PreemptMode Priority Qos RawUsage UsageFactor User");
-  for (const LimitField& field : limit_fields()) {
-    for (std::string& spelt : split_list(field.slurm, "|")) fields.push_back(std::move(spelt));
+// Fields of Slurm's that set-up scripts and dumps have, and that change nothing here.
+struct IdleField {
+  std::string_view spellings;
+  std::string_view why;
+};
+
+constexpr IdleField kIdleFields[] = {
+    {"WCKeys|WCKey|DefaultWCKey", "a job's --wckey is only a label"},
+    {"MinPrioThreshold|MinPrioThresh|MinPrioThres", "EARMARK_AFTER and EARMARK_DEPTH choose which jobs get an earmark"},
+    {"UsageThreshold|UsageThres", "a low fair share only puts a job later in line"},
+    {"LimitFactor", "a QoS's own limit takes the place of the association's"},
+    {"Classification|Federation|FedState", "a pool is one cluster"},
+};
+
+bool is_sacctmgr_edit(const AccountEdit& edit) {
+  return edit.dialect == Dialect::slurm && (edit.entity <= Entity::coordinator || edit.entity == Entity::cluster);
+}
+
+bool passes_over(Editor& editor, const AccountEdit& edit, const Word& word) {
+  if (!is_sacctmgr_edit(edit)) return false;
+  if (edit.entity == Entity::account && is_spelling("Flags", word.field)) {
+    editor.warn_once("an account's Flags have no effect: name each coordinator with `sacctmgr add coordinator`");
+    return true;
   }
-  std::erase_if(fields, [&](const std::string& field) { return !istarts_with(field, typed); });
-  std::sort(fields.begin(), fields.end(), ILess{});
-  return !fields.empty() && istarts_with(fields.back(), fields.front()) ? fields.front() : typed;
+  for (const IdleField& idle : kIdleFields) {
+    if (!is_spelling(idle.spellings, word.field)) continue;
+    if (!means_unset(word.value))
+      editor.warn_once(fmt::format("{} has no effect and is not kept: {}", first_spelling(idle.spellings), idle.why));
+    return true;
+  }
+  return false;
 }
 
 Result<std::vector<Word>> read_words(const AccountEdit& edit, const std::vector<std::string>& texts) {
   ALLOT_ASSIGN(std::vector<Word> words, parse_words(texts));
-  if (edit.dialect != Dialect::slurm || edit.entity > Entity::coordinator) return words;
-  for (Word& word : words) word.field = unabbreviated(word.field);
+  if (is_sacctmgr_edit(edit)) std::ranges::for_each(words, spell_out);
   return words;
 }
 
@@ -53,6 +73,7 @@ Result<bool> select_by(const Editor& editor, const EntityRow& row, const Word& w
   const bool of_users = row.entity == Entity::user || row.entity == Entity::coordinator;
   const bool has_partitions = in_where && (row.entity == Entity::user || row.entity == Entity::account);
   if (is_spelling("Cluster|Clusters", word.field)) {
+    order.names_cluster = true;
     if (iequals(word.value, editor.settings().cluster_name)) return true;
     return fail("there is no cluster '{}'; this one is {}", word.value, editor.settings().cluster_name);
   }
@@ -60,14 +81,21 @@ Result<bool> select_by(const Editor& editor, const EntityRow& row, const Word& w
   if (of_users && is_spelling("Account|Accounts|Acct", word.field)) list = &order.accounts;
   if (has_partitions && is_spelling("Partition|Partitions", word.field)) list = &order.partitions;
   if (is_spelling(row.name_fields, word.field)) list = &order.names;
-  if (list == nullptr) return false;
+  if (list == nullptr) {
+    if (!in_where || editor.dialect != Dialect::slurm || row.entity > Entity::user) return false;
+    return order.conditions.take(row.entity == Entity::qos ? Conditions::On::qos : Conditions::On::association, word);
+  }
+  if (list == &order.partitions && word.value.empty() && editor.dialect == Dialect::slurm) {
+    if (of_users) list->emplace_back();
+    return true;
+  }
   const std::vector<std::string> names = split_list(word.value, ",");
   if (names.empty() || word.operation != Operation::assign) return fail("write {}=NAME", word.field);
   ALLOT_TRY(change_list(*list, Operation::add, names));
   return true;
 }
 
-Result<Order> read_order(const Editor& editor, const EntityRow& row, const AccountEdit& edit) {
+Result<Order> read_order(Editor& editor, const EntityRow& row, const AccountEdit& edit) {
   Order order{edit.verb};
   ALLOT_TRY(change_list(order.names, Operation::add, edit.names));
   ALLOT_ASSIGN(const std::vector<Word> where, read_words(edit, edit.where));
@@ -80,6 +108,7 @@ Result<Order> read_order(const Editor& editor, const EntityRow& row, const Accou
   }
   ALLOT_ASSIGN(std::vector<Word> set, read_words(edit, edit.set));
   for (Word& word : set) {
+    if (passes_over(editor, edit, word)) continue;
     if (edit.verb != EditVerb::modify || row.entity == Entity::reservation) {
       ALLOT_ASSIGN(const bool selects, select_by(editor, row, word, false, order));
       if (selects) continue;
@@ -95,8 +124,12 @@ Result<Order> read_order(const Editor& editor, const EntityRow& row, const Accou
     return fail("only accounts and users can be blocked");
   if (!sets_fields && !order.words.empty())
     return fail("'{}' has no place here: only add and modify set fields", order.words.front().field);
-  if (edit.verb == EditVerb::modify && order.words.empty()) return fail("say what to change, with `set Field=value`");
-  const bool needs_no_name = row.entity == Entity::parameters ||
+  if (edit.verb == EditVerb::modify && edit.set.empty()) return fail("say what to change, with `set Field=value`");
+  const bool by_condition = edit.verb != EditVerb::add && row.entity <= Entity::user &&
+                            (!order.conditions.empty() ||
+                             (edit.verb == EditVerb::modify && (order.names_cluster || !order.partitions.empty()) &&
+                              edit.dialect == Dialect::slurm));
+  const bool needs_no_name = by_condition || row.entity == Entity::parameters || row.entity == Entity::cluster ||
                              (row.entity == Entity::reservation && edit.verb == EditVerb::add) ||
                              (row.entity == Entity::user && edit.verb != EditVerb::add && !order.accounts.empty());
   if (order.names.empty() && !needs_no_name) return fail("name the {}", row.noun);
@@ -105,6 +138,7 @@ Result<Order> read_order(const Editor& editor, const EntityRow& row, const Accou
 
 Status apply_edit(Editor& editor, const AccountEdit& edit) {
   editor.dialect = edit.dialect;
+  editor.in_script = !edit.place.empty();
   for (const EntityRow& row : kEntityRows) {
     if (row.entity != edit.entity || edit.verb > EditVerb::unblock) continue;
     ALLOT_ASSIGN(const Order order, read_order(editor, row, edit));

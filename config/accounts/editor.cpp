@@ -4,6 +4,10 @@
 
 namespace allot::config {
 
+void Editor::warn_once(std::string warning) {
+  if (!contains(warnings, warning)) warnings.push_back(std::move(warning));
+}
+
 Status Editor::require_operator(std::string_view action) const {
   if (level != AdminLevel::none) return {};
   return fail("permission denied: only an admin or an operator may {}, and {} is neither", action, caller.user);
@@ -60,6 +64,7 @@ Status change_qos_list(const Editor& editor, std::vector<std::string>& list, con
   for (const std::string& item : items) {
     const bool removes = is_signed(item) ? item.front() == '-' : word.operation == Operation::remove;
     ALLOT_ASSIGN(const Qos* qos, require_named(editor.store.qos, "QoS", item.substr(is_signed(item) ? 1 : 0)));
+    if (removes && editor.dialect == Dialect::slurm && !contains(list, qos->name)) continue;
     ALLOT_TRY(change_list(list, removes ? Operation::remove : Operation::add, {qos->name}));
   }
   return {};

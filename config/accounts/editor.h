@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "config/accounts/conditions.h"
 #include "config/accounts/edit.h"
 #include "config/accounts/tree.h"
 #include "config/accounts/words.h"
@@ -25,7 +26,9 @@ struct Editor {
   std::vector<std::string> existing;  // what the command at hand would add, had it not been there
   std::vector<std::string> warnings;
   std::set<UsageReset> resets;
+  bool in_script = false;  // the command at hand is a line of a file
 
+  void warn_once(std::string warning);
   const Settings& settings() const { return before.settings; }
   Status require_operator(std::string_view action) const;
   // Operators, and the coordinators of this account or of one above it.
@@ -43,8 +46,10 @@ struct Order {
   EditVerb verb = EditVerb::add;
   std::vector<std::string> names;       // also from Name=
   std::vector<std::string> accounts;    // from `where`
-  std::vector<std::string> partitions;  // from `where`
+  std::vector<std::string> partitions;  // from `where`; "" is a user's general association
   std::vector<Word> words;
+  Conditions conditions;
+  bool names_cluster = false;  // which is enough to mean everything in it
 };
 
 // A field of a T that is not a limit.
@@ -115,6 +120,7 @@ Status apply_association_words(Editor& editor, Association& association, const s
 
 Status edit_qos(Editor& editor, const Order& order);
 Status edit_accounts(Editor& editor, const Order& order);
+Status edit_cluster(Editor& editor, const Order& order);
 Status edit_users(Editor& editor, const Order& order);
 Status edit_coordinators(Editor& editor, const Order& order);
 Status edit_pools(Editor& editor, const Order& order);

@@ -97,8 +97,15 @@ void warn_if_uncounted(Editor& editor, const LimitField& field, const std::strin
   std::optional<std::string> why = why_uncounted(editor.settings(), resource, field.kind == RuleKind::budget);
   if (!why && field.kind != RuleKind::minimum && is_on_no_machine(editor, resource)) why = "no machine has any yet";
   if (!why) return;
-  std::string warning = fmt::format("{} on {} has no effect: {}", spelling(field, editor.dialect), resource, *why);
-  if (!contains(editor.warnings, warning)) editor.warnings.push_back(std::move(warning));
+  editor.warn_once(fmt::format("{} on {} has no effect: {}", spelling(field, editor.dialect), resource, *why));
+}
+
+// Somebody who types mem=512 may well mean gigabytes.
+void echo_bare_memory(Editor& editor, const Word& word) {
+  for (const std::string& item : split_list(word.value, ",")) {
+    const auto mib = istarts_with(item, "mem=") || istarts_with(item, "mem:") ? parse_integer(item.substr(4)) : 0;
+    if (mib > 0) editor.warn_once(fmt::format("{0}: {1} has no unit, so it is read as {1}M", word.field, item));
+  }
 }
 
 Status change_limit(Editor& editor, const LimitTarget& target, const LimitField& field, const Word& word) {
@@ -111,6 +118,7 @@ Status change_limit(Editor& editor, const LimitTarget& target, const LimitField&
   TresChanges changes;
   if (takes_tres(field)) {
     ALLOT_ASSIGN(changes, parse_tres_maxima(editor, maxima_of(*target.limits, field.name, partition), word));
+    if (field.measure == Measure::tres && !editor.in_script) echo_bare_memory(editor, word);
   } else if (word.operation != Operation::assign) {
     return fail("it is not a list, so it takes = and not += or -=");
   } else {

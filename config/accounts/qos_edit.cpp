@@ -25,6 +25,8 @@ Status set_qos_flags(Editor& editor, Qos& qos, const Word& word) {
       return fail("'{}' is not a flag that Allot has: use {} or None", name, join(names, ", "));
     }
     qos.*flag->member = on;
+    if (on && flag->member == &Qos::enforce_usage_threshold)
+      editor.warn_once("EnforceUsageThreshold has no effect: a low fair share only puts a job later in line");
     if (flag->member == &Qos::deny_on_limit) qos.deny_when_full = on && editor.dialect == Dialect::crane;
   }
   return {};
@@ -130,15 +132,19 @@ Status remove_qos(Editor& editor, const std::string& name) {
 
 Status edit_qos(Editor& editor, const Order& order) {
   ALLOT_TRY(editor.require_operator("change a QoS"));
-  for (const std::string& name : order.names) {
+  const size_t touched_before = editor.touched.size();
+  for (const std::string& name : order.names.empty() ? names_in(editor.store.qos) : order.names) {
     if (order.verb == EditVerb::add) {
       ALLOT_TRY(add_qos(editor, name, order.words));
       continue;
     }
     ALLOT_ASSIGN(Qos * qos, require_named(editor.store.qos, "QoS", name));
+    if (!order.conditions.admit(*qos)) continue;
     ALLOT_TRY(order.verb == EditVerb::modify ? change_qos(editor, *qos, order.words)
                                              : remove_qos(editor, std::string(qos->name)));
   }
+  if (order.verb != EditVerb::add && editor.touched.size() == touched_before)
+    return fail("no QoS matches, so nothing was changed");
   return {};
 }
 

@@ -13,13 +13,19 @@ struct QosFlag {
   bool Qos::*member = nullptr;
 };
 
+// In the order that sacctmgr shows them.
 inline constexpr QosFlag kQosFlags[] = {
     {"DenyOnLimit", &Qos::deny_on_limit},
-    {"NoDecay", &Qos::no_decay},
+    {"EnforceUsageThreshold", &Qos::enforce_usage_threshold},
     {"NoReserve", &Qos::no_reserve},
+    {"PartitionMaxNodes", &Qos::partition_max_nodes},
+    {"PartitionMinNodes", &Qos::partition_min_nodes},
     {"OverPartQOS", &Qos::over_partition_qos},
     {"PartitionTimeLimit", &Qos::partition_time_limit},
     {"RequiresReservation", &Qos::requires_reservation},
+    {"NoDecay", &Qos::no_decay},
+    {"Relative", &Qos::relative},
+    {"UsageFactorSafe", &Qos::usage_factor_safe},
 };
 
 // In the order of QosPreemptMode.

@@ -73,6 +73,10 @@ Status add_user(Editor& editor, const std::string& name, const Order& order) {
   ALLOT_ASSIGN(const UserFields fields, take_user_fields(words));
   std::vector<std::string> accounts = order.accounts;
   if (accounts.empty() && fields.default_account) accounts.push_back(*fields.default_account);
+  // To Slurm, a known user who is added with no account is added to their default one.
+  if (const auto known = editor.store.users.find(name);
+      accounts.empty() && known != editor.store.users.end() && editor.dialect == Dialect::slurm)
+    accounts.push_back(known->second.default_account);
   if (accounts.empty()) return fail("say which account user {} joins, with Account=NAME", name);
   // To Slurm, Partition= makes an association for that partition alone. To CraneSched it is the list of those allowed.
   std::vector<std::string> partitions;
@@ -114,6 +118,7 @@ bool lists_word(const std::vector<std::string>& names, std::string_view name) {
 
 // CraneSched changes a user in their default account unless it is told another; Slurm changes them in all.
 bool is_chosen(const Editor& editor, const Order& order, const User& user, const Association& association) {
+  if (!order.conditions.admit(editor.store, association)) return false;
   if (editor.dialect == Dialect::slurm || order.verb != EditVerb::modify)
     return lists_word(order.accounts, association.account) && lists_word(order.partitions, association.partition);
   if (order.accounts.empty() ? association.account != user.default_account
@@ -182,9 +187,10 @@ Status edit_users(Editor& editor, const Order& order) {
     User& user = found->second;
     if (std::none_of(user.associations.begin(), user.associations.end(),
                      [&](const Association& association) { return is_chosen(editor, order, user, association); })) {
-      if (order.names.empty()) continue;
+      if (order.names.empty() || !order.conditions.empty()) continue;
       if (order.partitions.empty() || (editor.dialect == Dialect::crane && !order.accounts.empty()))
         return fail("user {} is not in account {}", name, join(order.accounts));
+      if (join(order.partitions).empty()) return fail("user {} has associations only for single partitions", name);
       return fail("user {} has no association for partition {} alone", name, join(order.partitions));
     }
     ALLOT_TRY(order.verb == EditVerb::remove ? remove_memberships(editor, user, order)

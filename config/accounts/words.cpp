@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 
+#include "config/rules/limit_fields.h"
 #include "schema/base/text.h"
 
 namespace allot::config {
@@ -18,7 +19,31 @@ bool has_only(std::string_view text, std::string_view marks) {
   });
 }
 
+std::vector<std::string> sacctmgr_fields() {
+  std::vector<std::string> fields = split_list(
+      "Account AdminLevel Cluster Comment DefaultAccount DefaultQos DefaultWCKey Description Fairshare Flags GraceTime "
+      "LimitFactor MinPrioThreshold Name Organization Parent Partition Preempt PreemptExemptTime PreemptMode Priority "
+      "Qos RawUsage UsageFactor UsageThreshold User WCKeys");
+  for (const LimitField& field : limit_fields()) {
+    for (std::string& spelt : split_list(field.slurm, "|")) fields.push_back(std::move(spelt));
+  }
+  std::sort(fields.begin(), fields.end(), ILess{});
+  return fields;
+}
+
 }  // namespace
+
+// A start means the field that all others with that start only lengthen.
+void spell_out(Word& word) {
+  static const std::vector<std::string> kFields = sacctmgr_fields();
+  const auto first = std::lower_bound(kFields.begin(), kFields.end(), word.field, ILess{});
+  const auto end =
+      std::find_if(first, kFields.end(), [&](const std::string& field) { return !istarts_with(field, word.field); });
+  if (first != end && istarts_with(*std::prev(end), *first)) word.field = *first;
+  const std::string& value = word.value;
+  if (value.size() >= 2 && value.front() == value.back() && (value.front() == '\'' || value.front() == '"'))
+    word.value = value.substr(1, value.size() - 2);
+}
 
 Result<Word> parse_word(std::string_view text) {
   const size_t equals = text.find('=');
@@ -104,8 +129,8 @@ std::string shell_word(std::string_view word) {
 
 std::string command_text(const AccountEdit& edit) {
   constexpr std::array kVerbs{"add", "modify", "delete", "block", "unblock"};
-  constexpr std::array kEntities{"qos",  "account",  "user",        "coordinator",
-                                 "pool", "template", "reservation", "parameters"};
+  constexpr std::array kEntities{"qos",      "account",     "user",       "coordinator", "pool",
+                                 "template", "reservation", "parameters", "cluster"};
   const auto verb = static_cast<size_t>(edit.verb);
   const auto entity = static_cast<size_t>(edit.entity);
   std::string text =

@@ -22,6 +22,9 @@ struct Word {
 Result<Word> parse_word(std::string_view text);
 Result<std::vector<Word>> parse_words(const std::vector<std::string>& texts);
 
+// sacctmgr takes the start of a field's name, and drops the quotes that a program has put round a value.
+void spell_out(Word& word);
+
 // Whether `field` is one of the spellings, which are split by '|', in any letter case.
 bool is_spelling(std::string_view spellings, std::string_view field);
 std::string first_spelling(std::string_view spellings);

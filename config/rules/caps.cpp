@@ -34,6 +34,30 @@ std::vector<Cap> prepare_caps(const std::vector<StoredLimit>& limits, Home home,
   return caps;
 }
 
+// The nudge keeps 29% of 100 from rounding down to 28.
+Amount percent_of(Amount whole, double percent) {
+  return Amount::whole(static_cast<int64_t>(std::floor(whole.real() * percent / 100 + 1e-9)));
+}
+
+// Of the partitions that have the QoS as their own, or else of the pool.
+std::vector<StoredLimit> relative_limits(const Qos& qos, const Settings& settings,
+                                         const std::vector<Machine>& machines) {
+  std::vector<std::string> partitions;
+  for (const PartitionSpec& partition : settings.partitions) {
+    if (partition.qos == qos.name) partitions.push_back(partition.name);
+  }
+  const Tres capacity = capacity_within(settings, machines, partitions);
+  std::vector<StoredLimit> limits = qos.limits;
+  for (StoredLimit& limit : limits) {
+    const LimitField* field = find_limit_field(Home::qos, limit.name);
+    if (field == nullptr || field->measure != Measure::tres) continue;
+    // With no weights, billing is the number of CPUs.
+    limit.maximum = percent_of(amount_of(capacity, limit.resource == "billing" ? "cpu" : limit.resource),
+                               std::min(limit.maximum.real(), 100.0));
+  }
+  return limits;
+}
+
 NamedCap prepare_named(const NamedLimit& record, const Settings& settings, const std::vector<Machine>& machines,
                        const Tres& issued) {
   NamedCap cap{&record, record.maximum};
@@ -43,30 +67,28 @@ NamedCap prepare_named(const NamedLimit& record, const Settings& settings, const
     if (const auto limit = capacity.find(licence); limit != capacity.end())
       limit->second = std::min(limit->second, seats);
   }
-  for (const auto& [resource, percent] : record.percent) {
-    // The nudge keeps 29% of 100 from rounding down to 28.
-    const double share = amount_of(capacity, resource).real() * percent / 100 + 1e-9;
-    cap.maximum[resource] = Amount::whole(static_cast<int64_t>(std::floor(share)));
-  }
+  for (const auto& [resource, percent] : record.percent)
+    cap.maximum[resource] = percent_of(amount_of(capacity, resource), percent);
   return cap;
 }
 
 }  // namespace
 
 Caps::Caps(const Policy& policy, const std::vector<Machine>& machines, const Tres& issued) {
-  const auto add = [&](const auto& owner, Home home, Home partition_home) {
-    if (!owner.limits.empty()) stored_[&owner] = prepare_caps(owner.limits, home, partition_home);
-  };
   const auto add_association = [&](const Association& association, Home partition_home) {
     if (association.limits.empty()) return;
-    add(association, Home::association, partition_home);
+    stored_[&association] = prepare_caps(association.limits, Home::association, partition_home);
     for (Cap& cap : stored_.at(&association)) {
       if (cap.field->home != Home::association || cap.field->per != Per::home) continue;
       cap.key = describe_association(association);
       cap.counter = counter_name(cap, cap.key);
     }
   };
-  for (const auto& [name, qos] : policy.accounts.qos) add(qos, Home::qos, Home::elsewhere);
+  for (const auto& [name, qos] : policy.accounts.qos) {
+    const std::vector<StoredLimit>& limits =
+        qos.relative ? worked_out_.emplace_back(relative_limits(qos, policy.settings, machines)) : qos.limits;
+    if (!limits.empty()) stored_[&qos] = prepare_caps(limits, Home::qos, Home::elsewhere);
+  }
   for (const auto& [name, account] : policy.accounts.accounts)
     add_association(account.association, Home::account_partition);
   for (const auto& [name, user] : policy.accounts.users) {

@@ -1,6 +1,7 @@
 // The policy's caps, made ready once so that finding a job's rules is a short walk.
 #pragma once
 
+#include <list>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -38,6 +39,7 @@ class Caps {
  private:
   const std::vector<Cap>& set_on(const void* home) const;
 
+  std::list<std::vector<StoredLimit>> worked_out_;  // the limits of each QoS with the flag Relative
   std::unordered_map<const void*, std::vector<Cap>> stored_;
   std::vector<NamedCap> named_;
 };

@@ -223,7 +223,8 @@ std::vector<Blocker> broken_partition_bounds(const Rulebook& rules, const JobFac
         fmt::format("the time limit {} is above the MaxTime of partition {}, {}", format_duration(*facts.time_limit),
                     partition->name, format_duration(*most))));
   }
-  if (partition->max_nodes && size.machines > *partition->max_nodes) {
+  const Qos* qos = rules.qos(facts.qos);
+  if (partition->max_nodes && size.machines > *partition->max_nodes && (qos == nullptr || !qos->partition_max_nodes)) {
     broken.push_back(bound_blocker(rules, facts,
                                    {"PartitionNodeLimit", "MaxNodes", "node", size.machines, *partition->max_nodes},
                                    fmt::format("the job needs {} machines, and partition {} has MaxNodes={}",
@@ -235,7 +236,7 @@ std::vector<Blocker> broken_partition_bounds(const Rulebook& rules, const JobFac
                       fmt::format("the job needs {} CPUs on a machine, and partition {} has MaxCPUsPerNode={}",
                                   to_string(size.cpus), partition->name, *most)));
   }
-  if (size.machines < partition->min_nodes) {
+  if (size.machines < partition->min_nodes && (qos == nullptr || !qos->partition_min_nodes)) {
     broken.push_back(bound_blocker(
         rules, facts, {"PartitionNodeLimit", "MinNodes"},
         fmt::format("partition {} is for jobs on {} machines or more", partition->name, partition->min_nodes)));

@@ -23,13 +23,13 @@ PoolState::PoolState(Policy policy, uint64_t incarnation, Now start)
       probes(outbox, scheduler, now) {}
 
 void PoolState::set_policy(Policy policy) {
-  const bool measured = config::depends_on_machines(policy.settings);
+  const bool measured = config::depends_on_machines(policy);
   put_in_force(std::make_shared<config::Rulebook>(
       std::move(policy), measured ? fleet.machines() : std::vector<Machine>{}, probes.issued()));
 }
 
 void PoolState::measure_policy() {
-  if (config::depends_on_machines(policy().settings)) set_policy(policy());
+  if (config::depends_on_machines(policy())) set_policy(policy());
 }
 
 void PoolState::put_in_force(std::shared_ptr<const config::Rulebook> next) {

@@ -9,8 +9,8 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
 FUZZER_OF_FIELD = {"expr": "expression", "my": "expression", "submit": "submit_file", "config": "configuration"}
-FUZZER_OF_SUFFIX = {"config": "configuration", ".sub": "submit_file", ".dag": "dag_file", ".csv": "item_table",
-                    "report": "licence_report"}
+FUZZER_OF_SUFFIX = {"config": "configuration", ".sub": "submit_file", ".dag": "dag_file", ".cfg": "sacctmgr_dump",
+                    ".csv": "item_table", "report": "licence_report"}
 
 
 def seeds() -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 #include "tools/accounts/commands.h"
 
 #include "tools/accounts/manage.h"
+#include "tools/accounts/sacctmgr.h"
 
 namespace allot::tools {
 namespace {
@@ -81,9 +82,12 @@ std::vector<Command> own_store_commands() {
       {.name = "import",
        .summary = "apply a script of account commands, all or nothing",
        .usage = "[options] [FILE]",
-       .options = {{"replace", 0, Takes::nothing, "", "start from an empty store"}, kStoreDryRun},
+       .options = {{"replace", 0, Takes::nothing, "", "start from an empty store"},
+                   {"sacctmgr", 0, Takes::nothing, "", "lines that name no program are sacctmgr's, not allot's"},
+                   kStoreDryRun},
        .notes = "Each line is an allot, cacctmgr, sacctmgr or cluscfg command. A script that has the line\n"
-                "`# allot: whole store`, as those from `allot export` do, replaces the store. Any other adds to it.",
+                "`# allot: whole store`, as those from `allot export` do, replaces the store. Any other adds to it.\n"
+                "The file may also be one that `sacctmgr dump` wrote.",
        .examples = "allot import --dry-run policy.allot\nallot import policy.allot",
        .run = run_store_import,
        .heading = Heading::accounts},
@@ -104,27 +108,7 @@ std::vector<Command> borrowed_store_commands() {
        .examples = "cacctmgr add qos high Priority=5000 MaxJobsPerUser=20\n"
                    "cacctmgr modify account where Name=lab Partition=GPU set MaxJobs=20\ncacctmgr show account lab -P",
        .run = [](const Arguments& arguments) { return run_cacctmgr(arguments); }},
-      {.name = "sacctmgr",
-       .borrowed = true,
-       .summary = "manage accounts, users and QoS, in Slurm's words",
-       .usage = "[options] add qos|account|user|coordinator NAME[,NAME...] [FIELD=VALUE...]\n"
-                "[options] modify qos|account|user NAME [where FIELD=VALUE...] set FIELD=VALUE...\n"
-                "[options] show qos|account|user|assoc|tres|cluster|transactions [WithAssoc] [format=COLUMN,...]\n"
-                "[options] delete qos|account|user|coordinator NAME [Account=A] [Partition=P]",
-       .options = {{"immediate", 'i', Takes::nothing, "", "do not ask first, even at a terminal"},
-                   {"noheader", 'n', Takes::nothing, "", "leave out the heading"},
-                   {"parsable", 'p', Takes::nothing, "", "end each field with |"},
-                   {"parsable2", 'P', Takes::nothing, "", "put | between the fields"},
-                   {"associations", 's', Takes::nothing, "", "the same as WithAssoc"},
-                   {"quiet", 'Q', Takes::nothing, "", "print only errors and warnings"},
-                   {"json", 0, Takes::nothing, "", "print JSON"},
-                   {"version", 'V', Takes::nothing, "", "print the release of Slurm that is followed"},
-                   kStoreDryRun},
-       .notes = "A bare time is in minutes. Resources are written cpu=4,mem=8G,gres/gpu:a100=2, and -1 clears a limit.",
-       .examples =
-           "sacctmgr -i add account lab GrpTRES=cpu=500\nsacctmgr -i add user alice,bob account=lab MaxJobs=10\n"
-           "sacctmgr -nP show assoc format=account,user,grptres,maxjobs",
-       .run = run_sacctmgr},
+      sacctmgr_command(),
       {.name = "cluscfg",
        .borrowed = true,
        .summary = "set how resource pools are scheduled, in HPC Pack's words",

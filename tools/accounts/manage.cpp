@@ -6,22 +6,17 @@
 
 #include <unistd.h>
 
+#include "config/accounts/editor.h"
 #include "config/accounts/words.h"
+#include "schema/posix/files.h"
 #include "schema/posix/users.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/accounts/script.h"
 #include "tools/accounts/store_view.h"
 #include "tools/client/client.h"
-#include "tools/slurm/conventions.h"
 
 namespace allot::tools {
 namespace {
-
-Result<Policy> fetch_store_policy(Client& client) {
-  ALLOT_ASSIGN(Policy policy, client.call<Policy>(GetPolicy{}));
-  config::add_initial_accounts(policy.accounts);
-  return policy;
-}
 
 Result<StoreListing> listing_for(Client& client, const Policy& policy, const Statement& statement,
                                  const StoreFilter& filter) {
@@ -45,10 +40,24 @@ Result<StoreListing> listing_for(Client& client, const Policy& policy, const Sta
       return coordinator_listing(store, filter);
     case Subject::tres:
       return tres_listing(policy.settings, filter);
-    case Subject::cluster:
-      return cluster_listing(policy.settings, filter);
+    case Subject::reservation:
+      return reservation_listing(policy, filter);
+    case Subject::problem:
+      return problem_listing(policy);
+    case Subject::wckey:
+    case Subject::resource:
+    case Subject::federation:
+    case Subject::instance:
+      return empty_listing(statement.subject);
+    case Subject::event:
+      return fail("events are not kept; `sinfo -R` says why machines are down now, and sreport for how long they were");
+    case Subject::job:
+      return fail("jobs are listed by sacct");
+    case Subject::stats:
+      return fail("stats are of slurmdbd, which a pool does not have; sdiag has the scheduler's");
     default:
-      if (statement.dialect == Dialect::slurm || statement.subject == Subject::association)
+      if (statement.dialect == Dialect::slurm || statement.subject == Subject::association ||
+          statement.subject == Subject::cluster)
         return slurm_store_listing(policy, statement, filter);
       return crane_store_listing(policy, statement.subject, filter);
   }
@@ -72,6 +81,9 @@ Result<std::string> show_store(const Statement& statement, const Arguments& argu
   ALLOT_ASSIGN(const StoreFilter filter, read_store_filter(statement));
   ALLOT_ASSIGN(Client client, Client::connect());
   ALLOT_ASSIGN(const Policy policy, fetch_store_policy(client));
+  if (statement.subject == Subject::runaway_job)
+    return fmt::format("Runaway Jobs: No runaway jobs found on cluster {}\n", policy.settings.cluster_name);
+  if (statement.subject == Subject::configuration) return fail("the configuration is shown by `scontrol show config`");
   ALLOT_ASSIGN(StoreListing listing, listing_for(client, policy, statement, filter));
   const bool json = arguments.has("json");
   if (arguments.has("partition-limit")) {
@@ -94,23 +106,12 @@ Result<AccountsEdited> send_edits(const EditAccounts& request) {
 }
 
 std::string outcome_of(const Statement& statement, const std::vector<std::string>& names, bool dry_run) {
+  if (statement.subject == Subject::cluster && statement.set.empty())
+    return fmt::format("Cluster {} exists already.\n", join(names));
   constexpr std::array kDone{"Added", "Modified", "Deleted", "Blocked", "Unblocked"};
   const std::string_view done = kDone.at(static_cast<size_t>(statement.verb.value_or(EditVerb::modify)));
   return fmt::format("{} {} {}.\n", dry_run ? "Would have " + to_lower(done) : std::string(done),
                      subject_noun(statement.subject), join(names, ", "));
-}
-
-// A script is never asked, so it need not say -i.
-Result<bool> is_confirmed(const Statement& statement, const AccountEdit& edit) {
-  if (isatty(STDIN_FILENO) == 0) return true;
-  ALLOT_ASSIGN(Client client, Client::connect());
-  ALLOT_ASSIGN(const Answer answer, client.exchange(make_call(EditAccounts{.edits = {edit}, .dry_run = true})));
-  ALLOT_ASSIGN(const auto trial, read_answer<AccountsEdited>(answer));
-  fmt::print("This affects {} {}. Commit it? (N/y): ", subject_noun(statement.subject), join(trial.names, ", "));
-  std::fflush(stdout);
-  std::string reply;
-  std::getline(std::cin, reply);
-  return parse_boolean(trim(reply)).value_or(false);
 }
 
 Result<std::string> change_store(const Statement& statement, const Arguments& arguments) {
@@ -118,10 +119,8 @@ Result<std::string> change_store(const Statement& statement, const Arguments& ar
   if (arguments.has("partition-limit"))
     return fail("-P is for show; to set a limit in a partition, put Partition=NAME in the where clause");
   const bool dry_run = arguments.has("dry-run");
-  if (statement.dialect == Dialect::slurm && !arguments.has("immediate") && !dry_run) {
-    ALLOT_ASSIGN(const bool confirmed, is_confirmed(statement, edit));
-    if (!confirmed) return fail("nothing was changed");
-  }
+  if (statement.dialect == Dialect::slurm)
+    ALLOT_TRY(confirm_edits({.edits = {edit}}, subject_noun(statement.subject), arguments));
   ALLOT_ASSIGN(const AccountsEdited edited, send_edits({.edits = {edit}, .dry_run = dry_run}));
   for (const std::string& name : edited.names) {
     if (edit.entity == Entity::user && edit.verb == EditVerb::add && !posix::find_user(name))
@@ -135,6 +134,40 @@ Result<std::string> change_store(const Statement& statement, const Arguments& ar
   return arguments.has("quiet") ? "" : outcome_of(statement, edited.names, dry_run);
 }
 
+}  // namespace
+
+Result<Policy> fetch_store_policy(Client& client) {
+  ALLOT_ASSIGN(Policy policy, client.call<Policy>(GetPolicy{}));
+  config::add_initial_accounts(policy.accounts);
+  return policy;
+}
+
+// A script is never asked, so it need not say -i.
+Status confirm_edits(EditAccounts request, std::string_view noun, const Arguments& arguments) {
+  if (arguments.has("readonly")) return fail("nothing can be changed with --readonly");
+  if (arguments.has("immediate") || arguments.has("dry-run") || isatty(STDIN_FILENO) == 0) return {};
+  request.dry_run = true;
+  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(const Answer answer, client.exchange(make_call(request)));
+  ALLOT_ASSIGN(const auto trial, read_answer<AccountsEdited>(answer));
+  fmt::print("This affects {} {}. Commit it? (N/y): ", noun, config::some_of(trial.names));
+  std::fflush(stdout);
+  std::string reply;
+  std::getline(std::cin, reply);
+  if (!parse_boolean(trim(reply)).value_or(false)) return fail("nothing was changed");
+  return {};
+}
+
+Result<EditAccounts> edits_of_dump(std::string_view text, const std::string& file, const LoadOptions& options) {
+  ALLOT_ASSIGN(const std::vector<DumpLine> lines, parse_dump(text, file));
+  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(const Policy policy, fetch_store_policy(client));
+  std::vector<std::string> warnings;
+  ALLOT_ASSIGN(EditAccounts request, load_edits(lines, policy, options, warnings));
+  for (const std::string& warning : warnings) warn(warning);
+  return request;
+}
+
 Result<int> run_statement(const Statement& statement, const Arguments& arguments) {
   ALLOT_ASSIGN(const std::string text,
                statement.verb ? change_store(statement, arguments) : show_store(statement, arguments));
@@ -142,38 +175,10 @@ Result<int> run_statement(const Statement& statement, const Arguments& arguments
   return 0;
 }
 
-// Set-up scripts begin with `sacctmgr add cluster NAME`, and the pool is its cluster already.
-Result<int> acknowledge_cluster(const Statement& statement) {
-  ALLOT_ASSIGN(Client client, Client::connect());
-  ALLOT_ASSIGN(const Policy policy, fetch_store_policy(client));
-  const std::string& name = policy.settings.cluster_name;
-  if (statement.names.size() != 1 || !statement.set.empty() || !iequals(statement.names[0], name))
-    return fail(
-        "a pool is one cluster, and ClusterName in the configuration names it {}; limits for all go on account root",
-        name);
-  fmt::print("Cluster {} exists already.\n", name);
-  return 0;
-}
-
-}  // namespace
-
 Result<int> run_cacctmgr(const Arguments& arguments, std::string_view verb) {
   std::vector<std::string> words = arguments.operands;
   if (!verb.empty()) words.emplace(words.begin(), verb);
   ALLOT_ASSIGN(const Statement statement, parse_statement(words, Dialect::crane));
-  return run_statement(statement, arguments);
-}
-
-Result<int> run_sacctmgr(const Arguments& arguments) {
-  if (arguments.has("version")) {
-    slurm::print_version();
-    return 0;
-  }
-  if (!arguments.operands.empty() && config::is_spelling("dump|load", arguments.operands[0]))
-    return fail("`allot export` and `allot import` take the place of dump and load");
-  ALLOT_ASSIGN(Statement statement, parse_statement(arguments.operands, Dialect::slurm));
-  statement.with_associations = statement.with_associations || arguments.has("associations");
-  if (statement.subject == Subject::cluster && statement.verb == EditVerb::add) return acknowledge_cluster(statement);
   return run_statement(statement, arguments);
 }
 
@@ -215,9 +220,11 @@ Result<int> run_store_import(const Arguments& arguments) {
   if (arguments.operands.size() > 1) return fail("give one file, or none to read standard input");
   const bool from_input = arguments.operands.empty() || arguments.operands[0] == "-";
   const std::string file = from_input ? "standard input" : arguments.operands[0];
-  ALLOT_ASSIGN(EditAccounts request, from_input
-                                         ? parse_script(std::string(std::istreambuf_iterator<char>(std::cin), {}), file)
-                                         : read_script(file));
+  ALLOT_ASSIGN(const std::string text,
+               from_input ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : posix::read_file(file));
+  ALLOT_ASSIGN(EditAccounts request,
+               is_dump(text) ? edits_of_dump(text, file, {.clean = arguments.has("replace")})
+                             : parse_script(text, file, arguments.has("sacctmgr") ? Dialect::slurm : Dialect::crane));
   if (request.edits.empty() && !request.replace) return fail("{} has no commands", file);
   request.replace = request.replace || arguments.has("replace");
   request.dry_run = arguments.has("dry-run");

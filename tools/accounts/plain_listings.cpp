@@ -1,10 +1,14 @@
 // The listings that are the same in both dialects.
+#include <algorithm>
 #include <map>
+#include <set>
 
 #include "config/rules/resource_kinds.h"
 #include "schema/base/host_list.h"
 #include "schema/base/units.h"
+#include "schema/posix/users.h"
 #include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 #include "tools/accounts/store_view.h"
 
 namespace allot::tools {
@@ -83,6 +87,12 @@ StoreListing coordinator_listing(const Accounts& store, const StoreFilter& filte
 StoreListing change_listing(const ChangeList& log, const StoreFilter& filter) {
   StoreListing listing{change_record({})};
   for (const Change& change : log.changes) {
+    const auto is_done = [&](const std::string& action) {
+      return change.command.find(' ' + to_lower(action.substr(0, action.find(' '))) + ' ') != std::string::npos;
+    };
+    if (change.time < filter.from.value_or(change.time) || change.time > filter.until.value_or(change.time) ||
+        (!filter.actions.empty() && std::ranges::none_of(filter.actions, is_done)))
+      continue;
     if (lets_through(filter.users, change.user)) listing.records.push_back(change_record(change));
   }
   return listing;
@@ -94,15 +104,56 @@ StoreListing tres_listing(const Settings& settings, const StoreFilter& filter) {
   const int64_t standard = std::ssize(config::standard_resources());
   for (int64_t i = 0; i < std::ssize(names); ++i) {
     ListedRecord record = tres_record(names[i], i < standard ? i + 1 : kFirstSiteTresId + i - standard);
-    if (lets_through(filter.names, names[i]) || lets_through(filter.names, record[1].text))
+    if (lets_through(filter.names, names[i]) || lets_through(filter.names, record[0].text) ||
+        lets_through(filter.names, record[1].text))
       listing.records.push_back(std::move(record));
   }
   return listing;
 }
 
-StoreListing cluster_listing(const Settings& settings, const StoreFilter& filter) {
-  StoreListing listing{{{"Cluster|Name", settings.cluster_name}}};
-  if (lets_through(filter.names, settings.cluster_name)) listing.records.push_back(listing.heading);
+StoreListing reservation_listing(const Policy& policy, const StoreFilter& filter) {
+  const auto record_of = [&](const Reservation& kept) -> ListedRecord {
+    return {{"Cluster", policy.settings.cluster_name},
+            {"Name", kept.name, {}, 15},
+            {"TRES", format_tres(kept.resources), kept.resources, 30},
+            {"TimeStart|Start", format_timestamp(kept.start), {}, 19},
+            {"TimeEnd|End", kept.duration ? format_timestamp(kept.start + *kept.duration) : "Unknown", {}, 19},
+            {"UnusedWall", "", nullptr, 13},
+            {"NodeNames|Nodes", compress_host_list(kept.nodes), kept.nodes, 20},
+            names_cell("Flags", kept.flags)};
+  };
+  StoreListing listing{record_of({}), {}, split_list("Cluster,Name,TRES,TimeStart,TimeEnd,UnusedWall")};
+  for (const auto& [name, kept] : policy.accounts.reservations) {
+    if (lets_through(filter.names, name)) listing.records.push_back(record_of(kept));
+  }
+  return listing;
+}
+
+StoreListing problem_listing(const Policy& policy) {
+  const auto record_of = [](const std::string& account, const std::string& user, const char* problem) -> ListedRecord {
+    return {{"Cluster"}, {"Account", account}, {"User", user}, {"Problem", problem, {}, 40}};
+  };
+  StoreListing listing{record_of("", "", "")};
+  std::set<std::string_view> peopled{config::kRootAccount};
+  for (const Association* at : config::all_associations(policy.accounts))
+    peopled.insert(at->user.empty() ? policy.accounts.accounts.at(at->account).parent : at->account);
+  for (const auto& [name, account] : policy.accounts.accounts) {
+    if (!peopled.contains(name)) listing.records.push_back(record_of(name, "", "Account has no users"));
+  }
+  for (const auto& [name, user] : policy.accounts.users) {
+    if (!posix::find_user(name)) listing.records.push_back(record_of("", name, "User does not have a uid"));
+  }
+  return listing;
+}
+
+StoreListing empty_listing(Subject subject) {
+  const std::string_view columns =
+      subject == Subject::wckey        ? "WCKey,Cluster,User"
+      : subject == Subject::resource   ? "Name,Server,Type,Count,LastConsumed,Allocated,ServerType,Flags"
+      : subject == Subject::federation ? "Federation,Cluster,ID,Features,FedState"
+                                       : "Cluster,NodeName,Start,End,InstanceId,InstanceType,Extra";
+  StoreListing listing;
+  for (std::string& name : split_list(columns)) listing.heading.push_back({std::move(name), "", {}, 12});
   return listing;
 }
 

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "schema/base/result.h"
 #include "schema/proto/account_calls.h"
@@ -17,7 +18,14 @@ inline constexpr std::string_view kWholeStoreLine = "# allot: whole store";
 std::string export_script(const Policy& policy);
 
 // One command to a line, with a shell's quotes, comments and backslashes. Errors and edits name `file` and the line.
-Result<EditAccounts> parse_script(std::string_view text, std::string_view file);
+// A line that does not begin with a program's name is in the dialect `bare`.
+Result<EditAccounts> parse_script(std::string_view text, std::string_view file, Dialect bare = Dialect::crane);
 Result<EditAccounts> read_script(const std::string& path);
+
+// The lines of a file, whichever line ends it has, without a byte-order mark.
+Result<std::vector<std::string_view>> script_lines(std::string_view text, std::string_view file);
+// Adds the words of one line. True if it ends in a backslash, and so goes on. Where a shell could also read the line,
+// what only a shell can do is refused.
+Result<bool> split_script_line(std::string_view line, std::vector<std::string>& words, bool for_shell);
 
 }  // namespace allot::tools

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "config/accounts/words.h"
@@ -7,10 +8,16 @@
 #include "tools/accounts/statement.h"
 
 namespace allot::tools {
-namespace {
 
-// Adds the words of one line. True if it ends in a backslash, and so goes on.
-Result<bool> split_script_line(std::string_view line, std::vector<std::string>& words) {
+Result<std::vector<std::string_view>> script_lines(std::string_view text, std::string_view file) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.find('\0') != std::string_view::npos) return fail("{} is not text in UTF-8", file);
+  std::vector<std::string_view> lines = split_exact(text, text.find('\n') == std::string_view::npos ? '\r' : '\n');
+  for (std::string_view& line : lines) line = trim(line);
+  return lines;
+}
+
+Result<bool> split_script_line(std::string_view line, std::vector<std::string>& words, bool for_shell) {
   bool in_word = false;
   char quote = 0;
   const auto word = [&]() -> std::string& {
@@ -34,7 +41,7 @@ Result<bool> split_script_line(std::string_view line, std::vector<std::string>& 
       in_word = false;
     } else if (c == '#' && !in_word) {
       break;
-    } else if (std::string_view(";&|<>`").find(c) != std::string_view::npos) {
+    } else if (for_shell && std::string_view(";&|<>`").find(c) != std::string_view::npos) {
       return fail("'{}' needs a shell: write one command to a line, or put the value in quotes", c);
     } else {
       word() += c;
@@ -44,13 +51,25 @@ Result<bool> split_script_line(std::string_view line, std::vector<std::string>& 
   return false;
 }
 
-Result<AccountEdit> read_script_command(std::vector<std::string> words) {
+namespace {
+
+// Set-up scripts also have lines that list what they made, or that are for the shell or for sacctmgr's prompt.
+bool changes_nothing(const std::vector<std::string>& words, Dialect bare) {
+  if (config::is_spelling("echo|sleep|exit|quit", words[0])) return true;
+  if (words[0] == "set") return words.size() > 1 && words[1].starts_with('-');
+  const bool named = iequals(words[0], "sacctmgr");
+  const auto verb = std::find_if(words.begin() + (named ? 1 : 0), words.end(),
+                                 [](const std::string& word) { return !word.starts_with('-'); });
+  return (named || bare == Dialect::slurm) && verb != words.end() && config::is_spelling("show|list", *verb);
+}
+
+Result<AccountEdit> read_script_command(std::vector<std::string> words, Dialect bare) {
   const auto take_first = [&](std::string_view spellings) {
     const bool found = !words.empty() && config::is_spelling(spellings, words.front());
     if (found) words.erase(words.begin());
     return found;
   };
-  take_first("allot");
+  const bool native = take_first("allot");
   if (take_first("cluscfg")) {
     if (!take_first("setparams")) return fail("in a script, cluscfg takes only setparams");
     return parameters_edit(words);
@@ -59,8 +78,7 @@ Result<AccountEdit> read_script_command(std::vector<std::string> words) {
     std::vector<std::string> unneeded;  // no shell has read the line, so a switch with no value is meant as true
     return cmdlet_edit(words, unneeded);
   }
-  const bool slurm = take_first("sacctmgr");
-  take_first("cacctmgr");
+  const bool slurm = take_first("sacctmgr") || (!take_first("cacctmgr") && !native && bare == Dialect::slurm);
   if (slurm)
     std::erase_if(
         words, [](const std::string& word) { return config::is_spelling("-i|-Q|-iQ|-Qi|--immediate|--quiet", word); });
@@ -71,22 +89,21 @@ Result<AccountEdit> read_script_command(std::vector<std::string> words) {
 
 }  // namespace
 
-Result<EditAccounts> parse_script(std::string_view text, std::string_view file) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  if (text.find('\0') != std::string_view::npos) return fail("{} is not text in UTF-8", file);
+Result<EditAccounts> parse_script(std::string_view text, std::string_view file, Dialect bare) {
+  ALLOT_ASSIGN(const std::vector<std::string_view> lines, script_lines(text, file));
   EditAccounts request;
   std::vector<std::string> words;
   std::string place;
-  const std::vector<std::string_view> lines =
-      split_exact(text, text.find('\n') == std::string_view::npos ? '\r' : '\n');
   for (size_t i = 0; i < lines.size(); ++i) {
-    const std::string_view line = trim(lines[i]);
+    const std::string_view line = lines[i];
     if (iequals(join(split_list(line, " \t"), " "), kWholeStoreLine)) request.replace = true;
     if (words.empty()) place = fmt::format("{}:{}", file, i + 1);
-    const Result<bool> goes_on = split_script_line(line, words);
+    const Result<bool> goes_on = split_script_line(line, words, true);
     if (!goes_on) return located(fmt::format("{}:{}", file, i + 1), goes_on.error());
     if (words.empty() || (*goes_on && i + 1 < lines.size())) continue;
-    Result<AccountEdit> edit = read_script_command(std::exchange(words, {}));
+    std::vector<std::string> command = std::exchange(words, {});
+    if (changes_nothing(command, bare)) continue;
+    Result<AccountEdit> edit = read_script_command(std::move(command), bare);
     if (!edit) return located(place, edit.error());
     edit->place = place;
     request.edits.push_back(*std::move(edit));

@@ -122,6 +122,7 @@ class ScriptWriter {
     if (association.shares) put_word(words, "Fairshare", std::to_string(*association.shares));
     if (association.shares_of_parent) put_word(words, "Fairshare", "parent");
     if (association.priority) put_word(words, "Priority", std::to_string(*association.priority));
+    put_word(words, "Comment", association.comment);
     if (association.blocked) put_word(words, "Blocked", "yes");
     return words;
   }

@@ -26,6 +26,40 @@ constexpr std::string_view kColumnsWithAccount =
 constexpr std::string_view kColumnsWithUser =
     "Cluster,Account,Partition,Share,Priority,MaxJobs,MaxNodes,MaxCPUs,MaxSubmit,MaxWall,MaxCPUMins,QOS,DefaultQOS";
 
+// Scripts ask for these, which mean nothing here.
+constexpr std::pair<std::string_view, int> kBlankColumns[] = {{"ID", 6},
+                                                              {"ParentID", 8},
+                                                              {"LFT", 6},
+                                                              {"RGT", 6},
+                                                              {"MinPrioThres|MinPrioThreshold", 12},
+                                                              {"Def WCKey|DefaultWCKey", 10},
+                                                              {"Flags", 20},
+                                                              {"ControlHost", 15},
+                                                              {"ControlPort", 12},
+                                                              {"RPC", 5},
+                                                              {"Classification", 9},
+                                                              {"Federation", 10},
+                                                              {"FedState", 12},
+                                                              {"Features", 20},
+                                                              {"NodeCount", 9},
+                                                              {"NodeNames", 20},
+                                                              {"TRES", 20},
+                                                              {"QOS_RAW|QosRaw", 10},
+                                                              {"FedStateRaw", 11}};
+constexpr std::string_view kUsualClusterColumns =
+    "Cluster,ControlHost,ControlPort,RPC,Share,GrpJobs,GrpTRES,GrpSubmit,MaxJobs,MaxTRES,MaxSubmit,MaxWall,QOS,"
+    "DefaultQOS";
+
+// "/physics/0-alice/gpu/".
+std::string lineage_path(const config::Lineage& lineage) {
+  std::string path = "/";
+  for (auto level = std::next(lineage.rbegin()); level != lineage.rend(); ++level) {
+    path += ((*level)->user.empty() ? (*level)->account : "0-" + (*level)->user) + '/';
+    if (!(*level)->partition.empty()) path += (*level)->partition + '/';
+  }
+  return path;
+}
+
 // A Max limit that a level does not set is inherited, resource by resource.
 Tres shown_maxima(const config::LimitField& field, const std::vector<const std::vector<StoredLimit>*>& levels) {
   Tres maxima;
@@ -98,7 +132,10 @@ ListedRecord slurm_qos_record(const Qos& qos) {
                       {"PreemptMode", config::preempt_mode_text(qos), {}, 11},
                       names_cell("Flags", qos_flag_names(qos), 40),
                       count_cell("UsageThres|UsageThreshold", std::nullopt),
-                      {"UsageFactor", fmt::format("{:f}", factor), factor, 11}};
+                      {"UsageFactor", fmt::format("{:f}", factor), factor, 11},
+                      count_cell("LimitFactor", std::nullopt, 11),
+                      count_cell("MinPrioThres|MinPrioThreshold", std::nullopt, 12),
+                      count_cell("ID", std::nullopt, 6)};
   add_slurm_limits(record, slurm_limit_columns(config::Home::qos), {&qos.limits});
   return record;
 }
@@ -120,11 +157,6 @@ std::vector<std::string> coordinators_over(const Accounts& store, const config::
   return {users.begin(), users.end()};
 }
 
-std::string organization_of(const Account& account) {
-  if (!account.organization.empty()) return account.organization;
-  return account.parent.empty() || account.parent == config::kRootAccount ? account.name : account.parent;
-}
-
 ListedRecord slurm_association_record(const Policy& policy, const Association& association,
                                       const Statement& statement) {
   const Accounts& store = policy.accounts;
@@ -133,6 +165,8 @@ ListedRecord slurm_association_record(const Policy& policy, const Association& a
   const User nobody;
   const User& user = association.user.empty() ? nobody : store.users.at(association.user);
   std::vector<std::string> qos = config::allowed_qos(lineage);
+  if (statement.without_inherited || statement.with_raw_qos)
+    qos = association.qos || lineage.size() == 1 ? qos : std::vector<std::string>{};
   std::ranges::sort(qos);
   std::string default_qos = config::default_qos(lineage);
   if (default_qos == config::kNormalQos &&
@@ -143,6 +177,7 @@ ListedRecord slurm_association_record(const Policy& policy, const Association& a
   for (const Association* level : lineage) {
     if (!priority) priority = level->priority;
     levels.push_back(&level->limits);
+    if (statement.without_inherited) break;
   }
   std::vector<std::string> by_partition;
   for (const std::string& partition : limited_partitions(association))
@@ -152,7 +187,8 @@ ListedRecord slurm_association_record(const Policy& policy, const Association& a
 
   const bool of_user = statement.subject == Subject::user;
   const std::string indent(statement.as_tree ? lineage.size() - 1 : 0, ' ');
-  ListedRecord record{{"Cluster|Clusters", policy.settings.cluster_name},
+  ListedRecord record{{statement.subject == Subject::cluster ? "Cluster|Clusters|Name" : "Cluster|Clusters",
+                       policy.settings.cluster_name},
                       {statement.subject == Subject::account ? "Account|Acct|Name" : "Account|Acct",
                        indent + account.name,
                        {},
@@ -166,17 +202,17 @@ ListedRecord slurm_association_record(const Policy& policy, const Association& a
                       names_cell("QOS|QOSLevel", qos),
                       {"Def QOS|DefaultQOS|DefQOS", default_qos, {}, 9},
                       {"ParentName|Parent", association.user.empty() ? account.parent : ""},
-                      {"Descr|Description", account.description.empty() ? account.name : account.description, {}, 20},
-                      {"Org|Organization", organization_of(account), {}, 20},
+                      {"Descr|Description", config::description_of(account), {}, 20},
+                      {"Org|Organization", config::organization_of(account), {}, 20},
                       {"Def Acct|DefaultAccount|DefAcct", user.default_account},
-                      {"Admin|AdminLevel",
-                       user.level == AdminLevel::administer ? "Administrator" : admin_level_name(user.level),
-                       {},
-                       9},
+                      {"Admin|AdminLevel", config::slurm_admin_level(user.level), {}, 9},
                       names_cell("Coord Accounts|Coordinators",
                                  of_user ? coordinated_by(store, user.name) : coordinators_over(store, lineage)),
                       switch_cell("Blocked", association.blocked),
-                      {"PartitionLimits", join(by_partition, "; "), by_partition, -60}};
+                      {"PartitionLimits", join(by_partition, "; "), by_partition, -60},
+                      {"Comment", association.comment, {}, 20},
+                      {"Lineage", lineage_path(lineage), {}, -20}};
+  for (const auto& [spellings, width] : kBlankColumns) record.push_back({std::string(spellings), "", nullptr, width});
   static const std::vector<SlurmLimitColumn> kLimitColumns = slurm_limit_columns(config::Home::association);
   add_slurm_limits(record, kLimitColumns, levels);
   return record;
@@ -191,7 +227,10 @@ void show_if_used(StoreListing& listing, const std::string& column) {
 }
 
 std::vector<std::string> usual_slurm_columns(const Statement& statement) {
-  if (statement.subject == Subject::association) return split_list(kUsualAssociationColumns);
+  if (statement.subject == Subject::cluster)
+    return split_list(statement.without_limits ? "Cluster,ControlHost,ControlPort,RPC" : kUsualClusterColumns);
+  if (statement.subject == Subject::association)
+    return split_list(statement.without_limits ? "Cluster,Account,User,Partition" : kUsualAssociationColumns);
   const bool of_user = statement.subject == Subject::user;
   return split_list(fmt::format("{},{},{}", of_user ? "User,DefaultAccount,Admin" : "Account,Descr,Org",
                                 !statement.with_associations ? ""
@@ -207,13 +246,17 @@ StoreListing slurm_store_listing(const Policy& policy, const Statement& statemen
   if (statement.subject == Subject::qos) {
     StoreListing listing{slurm_qos_record({}), {}, split_list(kUsualQosColumns)};
     for (const auto& [name, qos] : store.qos) {
-      if (lets_through(filter.names, name)) listing.records.push_back(slurm_qos_record(qos));
+      if (lets_through(filter.names, name) && filter.conditions.admit(qos))
+        listing.records.push_back(slurm_qos_record(qos));
     }
     show_if_used(listing, "GrpRunWall");
     return listing;
   }
   std::vector<const Association*> found = associations_matching(store, filter);
-  if (statement.subject != Subject::association) {
+  const Association& root = *config::lineage_of(store, config::kRootAccount).front();
+  if (statement.subject == Subject::cluster) {
+    found.assign(lets_through(filter.names, policy.settings.cluster_name) ? 1 : 0, &root);
+  } else if (statement.subject != Subject::association) {
     const auto name_of = [&](const Association* at) -> const std::string& {
       return statement.subject == Subject::user ? at->user : at->account;
     };
@@ -223,10 +266,9 @@ StoreListing slurm_store_listing(const Policy& policy, const Statement& statemen
     });
     if (!statement.as_tree) std::ranges::stable_sort(found, {}, name_of);
   }
-  const Association& root = *config::lineage_of(store, config::kRootAccount).front();
   StoreListing listing{slurm_association_record(policy, root, statement), {}, usual_slurm_columns(statement)};
   for (const Association* at : found) listing.records.push_back(slurm_association_record(policy, *at, statement));
-  if (statement.subject == Subject::association) show_if_used(listing, "PartitionLimits");
+  if (statement.subject == Subject::association && !statement.without_limits) show_if_used(listing, "PartitionLimits");
   return listing;
 }
 

@@ -34,8 +34,19 @@ constexpr SubjectRow kSubjectRows[] = {
     {"template|templates", Subject::job_template, "template", Entity::job_template},
     {"association|associations", Subject::association, "association"},
     {"tres", Subject::tres, "TRES"},
-    {"cluster|clusters", Subject::cluster, "cluster"},
+    {"cluster|clusters", Subject::cluster, "cluster", Entity::cluster},
     {"changes|transactions|txn", Subject::change, "change"},
+    {"reservation|reservations", Subject::reservation, "reservation"},
+    {"problem|problems", Subject::problem, "problem"},
+    {"configuration", Subject::configuration, "configuration"},
+    {"runawayjobs|runaway|orphanjobs|lostjobs", Subject::runaway_job, "runaway job"},
+    {"wckey|wckeys", Subject::wckey, "WCKey"},
+    {"resource|resources", Subject::resource, "resource"},
+    {"federation|federations", Subject::federation, "federation"},
+    {"instance|instances", Subject::instance, "instance"},
+    {"event|events", Subject::event, "event"},
+    {"job|jobs", Subject::job, "job"},
+    {"stats", Subject::stats, "statistics"},
 };
 
 // The first row that has the word as a spelling, else as the start of one.
@@ -57,18 +68,31 @@ Result<const Row*> row_for_word(const Row (&rows)[kCount], std::string_view word
   return fail("'{}' does not say {}{}", word, what, hint.empty() ? ": use " + join(names, ", ") : hint);
 }
 
+struct ShowWord {
+  std::string_view name;
+  size_t shortest = 0;
+  bool Statement::*option = nullptr;
+};
+
+constexpr ShowWord kShowWords[] = {
+    {"WithAssociations", 5, &Statement::with_associations}, {"WithCoordinators", 5, &Statement::with_coordinators},
+    {"WithDeleted", 5, &Statement::with_deleted},           {"WithRawQOSLevel", 5, &Statement::with_raw_qos},
+    {"WithSubAccounts", 5, &Statement::with_sub_accounts},  {"WOLimits", 3, &Statement::without_limits},
+    {"WOPLimits", 4, &Statement::without_inherited},        {"WOPInfo", 4, &Statement::without_inherited},
+    {"OnlyDefaults", 5, &Statement::only_defaults},         {"Tree", 4, &Statement::as_tree},
+};
+
 bool take_show_word(Statement& statement, const std::string& word) {
-  if (istarts_with(word, "format=")) {
-    for (std::string& column : split_list(word.substr(7), ",")) statement.format.push_back(std::move(column));
+  if (const auto given = config::parse_word(word);
+      given && given->field.size() > 1 && istarts_with("format", given->field)) {
+    for (std::string& column : split_list(given->value, ",\"'")) statement.format.push_back(std::move(column));
     return true;
   }
   if (statement.dialect != Dialect::slurm) return false;
-  bool* option = nullptr;
-  if (istarts_with(word, "withass")) option = &statement.with_associations;
-  if (istarts_with(word, "withcoord")) option = &statement.with_coordinators;
-  if (iequals(word, "tree")) option = &statement.as_tree;
-  if (option != nullptr) *option = true;
-  return option != nullptr;
+  for (const ShowWord& known : kShowWords) {
+    if (word.size() >= known.shortest && istarts_with(known.name, word)) return statement.*known.option = true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -111,11 +135,16 @@ Result<AccountEdit> edit_of(const Statement& statement) {
       return fail("an association changes with its user or account; name one of those");
     case Subject::tres:
       return fail("the tracked resources are set by AccountingStorageTRES in the configuration");
-    case Subject::cluster:
-      return fail(
-          "a pool is one cluster, named by ClusterName in the configuration; limits for all go on account root");
-    default:
+    case Subject::change:
       return fail("the log of changes cannot be changed");
+    case Subject::reservation:
+      return fail("reservations are changed with scontrol");
+    case Subject::resource:
+      return fail("licences are set in the configuration, with Licenses= or LicenseServer=");
+    case Subject::job:
+      return fail("the record of a job that has ended cannot be changed");
+    default:
+      return fail("Allot keeps no {} to change", subject_noun(statement.subject));
   }
 }
 

@@ -12,7 +12,29 @@
 
 namespace allot::tools {
 
-enum class Subject { qos, account, user, coordinator, pool, job_template, association, tres, cluster, change };
+enum class Subject {
+  qos,
+  account,
+  user,
+  coordinator,
+  pool,
+  job_template,
+  association,
+  tres,
+  cluster,
+  change,
+  reservation,
+  problem,
+  configuration,
+  runaway_job,
+  wckey,
+  resource,
+  federation,
+  instance,
+  event,
+  job,
+  stats
+};
 
 struct Statement {
   std::optional<EditVerb> verb;  // absent for `show`
@@ -25,6 +47,12 @@ struct Statement {
   bool with_associations = false;
   bool with_coordinators = false;
   bool as_tree = false;
+  bool with_sub_accounts = false;
+  bool only_defaults = false;
+  bool without_limits = false;
+  bool without_inherited = false;  // an association's limits are shown as it sets them
+  bool with_raw_qos = false;       // and so is its list of QoS
+  bool with_deleted = false;       // which changes nothing, as nothing deleted is kept
 };
 
 // Verbs and entities are read in any letter case, and may be cut short.

@@ -5,6 +5,7 @@
 
 #include "config/accounts/qos_flags.h"
 #include "config/accounts/words.h"
+#include "schema/base/clock.h"
 #include "schema/base/units.h"
 
 namespace allot::tools {
@@ -17,13 +18,9 @@ struct FilterRow {
 };
 
 constexpr FilterRow kFilterRows[] = {
-    {"Name|Names", &StoreFilter::names, false},
-    {"Cluster|Clusters", &StoreFilter::clusters, false},
-    {"Account|Accounts|Acct", &StoreFilter::accounts},
-    {"User|Users|Actor", &StoreFilter::users},
+    {"Name|Names", &StoreFilter::names, false},         {"Cluster|Clusters", &StoreFilter::clusters, false},
+    {"Account|Accounts|Acct", &StoreFilter::accounts},  {"User|Users|Actor", &StoreFilter::users},
     {"Partition|Partitions", &StoreFilter::partitions},
-    {"Parent|Parents", &StoreFilter::parents},
-    {"Qos|QosLevel", &StoreFilter::qos},
 };
 
 bool filter_applies(const FilterRow& row, Subject subject) {
@@ -34,13 +31,43 @@ bool filter_applies(const FilterRow& row, Subject subject) {
   return !row.for_associations;
 }
 
+// False if the word is not about changes.
+Result<bool> take_change_condition(const config::Word& word, StoreFilter& filter) {
+  if (config::is_spelling("Action|Actions", word.field)) {
+    for (const std::string& action : split_list(word.value, ","))
+      filter.actions.push_back(istarts_with(action, "remove") ? "delete" + action.substr(6) : action);
+    return true;
+  }
+  const bool from = config::is_spelling("Start|StartTime", word.field);
+  if (!from && !config::is_spelling("End|EndTime", word.field)) return false;
+  ALLOT_ASSIGN((from ? filter.from : filter.until), parse_timestamp(word.value, read_clocks().wall, Bias::past));
+  return true;
+}
+
+std::optional<config::Conditions::On> conditions_on(Subject subject) {
+  if (subject == Subject::qos) return config::Conditions::On::qos;
+  if (subject != Subject::account && subject != Subject::user && subject != Subject::association) return std::nullopt;
+  return config::Conditions::On::association;
+}
+
 }  // namespace
 
 Result<StoreFilter> read_store_filter(const Statement& statement) {
-  StoreFilter filter{statement.names};
-  ALLOT_ASSIGN(const std::vector<config::Word> words, config::parse_words(statement.where));
-  for (const config::Word& word : words) {
-    std::vector<std::string> fields;
+  StoreFilter filter{.names = statement.names,
+                     .with_sub_accounts = statement.with_sub_accounts,
+                     .only_defaults = statement.only_defaults};
+  ALLOT_ASSIGN(std::vector<config::Word> words, config::parse_words(statement.where));
+  const auto kind = conditions_on(statement.subject);
+  for (config::Word& word : words) {
+    if (statement.subject == Subject::change) {
+      ALLOT_ASSIGN(const bool taken, take_change_condition(word, filter));
+      if (taken) continue;
+    }
+    if (statement.dialect == Dialect::slurm) config::spell_out(word);
+    if (kind && filter.conditions.take(*kind, word)) continue;
+    if (statement.subject == Subject::qos && config::is_spelling("Qos|QosLevel", word.field)) word.field = "Name";
+    if (statement.subject == Subject::tres && config::is_spelling("Type", word.field)) word.field = "Name";
+    std::vector<std::string> fields = kind ? config::Conditions::fields(*kind) : std::vector<std::string>{};
     std::vector<std::string>* list = nullptr;
     for (const FilterRow& row : kFilterRows) {
       if (!filter_applies(row, statement.subject)) continue;
@@ -69,13 +96,16 @@ bool lets_through(const std::vector<std::string>& wanted, std::string_view name)
 std::vector<const Association*> associations_matching(const Accounts& store, const StoreFilter& filter) {
   std::vector<const Association*> found = config::all_associations(store);
   std::erase_if(found, [&](const Association* at) {
-    if (!lets_through(filter.accounts, at->account) || !lets_through(filter.users, at->user) ||
-        !lets_through(filter.partitions, at->partition) ||
-        !lets_through(filter.parents, store.accounts.at(at->account).parent))
+    const auto holds_it = [&](const std::string& name) {
+      const Account* above = config::find_named(store.accounts, name);
+      return above != nullptr && config::is_within(store, at->account, above->name);
+    };
+    const bool in_account = lets_through(filter.accounts, at->account) ||
+                            (filter.with_sub_accounts && std::ranges::any_of(filter.accounts, holds_it));
+    if (filter.only_defaults && (at->user.empty() || store.users.at(at->user).default_account != at->account))
       return true;
-    return !filter.qos.empty() &&
-           std::ranges::none_of(config::allowed_qos(config::lineage_of(store, *at)),
-                                [&](const std::string& qos) { return lets_through(filter.qos, qos); });
+    return !in_account || !lets_through(filter.users, at->user) || !lets_through(filter.partitions, at->partition) ||
+           !filter.conditions.admit(store, *at);
   });
   return found;
 }

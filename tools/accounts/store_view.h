@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/accounts/conditions.h"
 #include "config/accounts/tree.h"
 #include "config/rules/limit_fields.h"
 #include "schema/proto/report.h"
@@ -18,9 +19,14 @@ struct StoreFilter {
   std::vector<std::string> accounts;
   std::vector<std::string> users;
   std::vector<std::string> partitions;
-  std::vector<std::string> parents;
-  std::vector<std::string> qos;
   std::vector<std::string> clusters;
+  config::Conditions conditions;
+  bool with_sub_accounts = false;
+  bool only_defaults = false;
+  // These are for changes. An action is the start of a verb.
+  std::vector<std::string> actions;
+  std::optional<WallTime> from;
+  std::optional<WallTime> until;
 };
 
 Result<StoreFilter> read_store_filter(const Statement& statement);
@@ -49,13 +55,17 @@ StoreListing template_listing(const Accounts& store, const StoreFilter& filter);
 StoreListing coordinator_listing(const Accounts& store, const StoreFilter& filter);
 StoreListing change_listing(const ChangeList& log, const StoreFilter& filter);
 StoreListing tres_listing(const Settings& settings, const StoreFilter& filter);
-StoreListing cluster_listing(const Settings& settings, const StoreFilter& filter);
+StoreListing reservation_listing(const Policy& policy, const StoreFilter& filter);
+// Accounts with nobody in them, and users whom this machine does not know.
+StoreListing problem_listing(const Policy& policy);
+// The heading of something that Slurm keeps and Allot has none of.
+StoreListing empty_listing(Subject subject);
 
 // A QoS, an account or a user, with CraneSched's columns. One that is named must exist.
 Result<StoreListing> crane_store_listing(const Policy& policy, Subject subject, const StoreFilter& filter);
 // The table that -P adds.
 StoreListing partition_limit_listing(const Accounts& store, Subject subject, const StoreFilter& filter);
-// The same three, or associations, with Slurm's columns.
+// The same three, associations or the cluster, with Slurm's columns.
 StoreListing slurm_store_listing(const Policy& policy, const Statement& statement, const StoreFilter& filter);
 
 }  // namespace allot::tools

@@ -46,8 +46,7 @@ Settings layout_of(const Policy& policy) {
 bool reload_token_limits(SchedulerState& state, const std::shared_ptr<const config::Rulebook>& rules) {
   const Policy& before = state.context.rules->policy();
   const Policy& after = rules->policy();
-  if (config::depends_on_machines(after.settings) || after.accounts != before.accounts ||
-      layout_of(after) != layout_of(before))
+  if (config::depends_on_machines(after) || after.accounts != before.accounts || layout_of(after) != layout_of(before))
     return false;
   std::vector<std::pair<Counter*, config::Rule>> tokens;
   for (auto& [name, counter] : state.ledger.counters()) {

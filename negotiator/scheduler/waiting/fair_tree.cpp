@@ -83,7 +83,15 @@ void FairTree::rank(Usage& usage, WallTime now) {
     UsageMeter& meter = usage.meters()[meters_seen_];
     if (meter.account.empty()) continue;
     if (accounts_.size() == 1 && !accounts_.contains(meter.account)) add_labelled(usage, meter);
-    add_user({}, meter);
+    // Only root takes users who are not its members, so any other is one who has left. Their use stays the account's.
+    const auto account = accounts_.find(meter.account);
+    const auto serial = static_cast<size_t>(meter.serial);
+    if (account != accounts_.end() && account->second != kRoot &&
+        (serial >= placed_.size() || placed_[serial] == kRoot)) {
+      nodes_[account->second].labelled.push_back(&meter);
+    } else {
+      add_user({}, meter);
+    }
   }
   sum_up(kRoot, usage, now);
   int64_t next = users_;
@@ -138,8 +146,8 @@ double FairTree::add_rows(size_t node, int32_t depth, const Usage& usage, WallTi
     rows.back().user = own.meter->name;
     rows.back().fair_share = own.meter->fair_share;
     used = usage.used(*own.meter, now);
-    for (const UsageMeter* labelled : own.labelled) used += usage.used(*labelled, now);
   }
+  for (const UsageMeter* labelled : own.labelled) used += usage.used(*labelled, now);
   for (const bool users : {true, false}) {
     for (const size_t child : own.children) {
       if ((nodes_[child].meter != nullptr) == users) used += add_rows(child, depth + 1, usage, now, rows, row_of);

@@ -166,7 +166,7 @@ TEST_CASE("three tenths of a token fit a limit of 0.3, and a token with no limit
 
 TEST_CASE("a share of a partition follows the machines that join it") {
   const Site site("NodeName=n1 CPUs=4\nPartitionName=p Nodes=ALL\nLimitName=half Per=user Partition=p Max=cpu:50%");
-  CHECK(config::depends_on_machines(site.rules->policy().settings));
+  CHECK(config::depends_on_machines(site.rules->policy()));
   const config::Rulebook grown(site.policy(), {{.name = "new", .slots = {{1, true, tres_of("cpu:7")}}}});
   CHECK(site.rules->standing_rules("alice", site.now).at(0).maximum == Amount::whole(2));
   CHECK(grown.standing_rules("alice", site.now).at(0).maximum == Amount::whole(5));
