@@ -7,6 +7,7 @@
 #include "config/accounts/tree.h"
 #include "config/calendar.h"
 #include "config/rules/job_rules.h"
+#include "config/rules/set_caps.h"
 #include "config/rules/slot_weight.h"
 #include "config/settings.h"
 #include "schema/resources/amount.h"
@@ -160,6 +161,10 @@ std::vector<Rule> Rulebook::standing_rules(std::string_view user, WallTime now) 
       add_for({"", std::string(kRootAccount), qos_name, partition_name}, false);
   }
   return standing;
+}
+
+std::vector<LimitUse> Rulebook::set_caps(std::string_view user, WallTime now) const {
+  return caps_as_set(policy(), index_->caps, user, now);
 }
 
 std::vector<Rule> Rulebook::spent_by(const JobFacts& facts,

@@ -13,6 +13,7 @@
 #include "schema/proto/call.h"
 #include "schema/proto/machine.h"
 #include "schema/proto/policy.h"
+#include "schema/proto/report.h"
 #include "schema/proto/request.h"
 
 namespace allot::config {
@@ -81,6 +82,9 @@ class Rulebook {
   // Each gauge and budget that has a maximum now, once, with nothing wanted: those that can apply to `user`, or for an
   // empty user those that are not any one user's.
   std::vector<Rule> standing_rules(std::string_view user, WallTime now) const;
+
+  // See caps_as_set().
+  std::vector<LimitUse> set_caps(std::string_view user, WallTime now) const;
 
   // What past use adds to budgets: each rule's counter, with the amount spent as `wanted`. `spent_under` gives the use
   // that counts toward a QoS, or for an empty name toward the user and accounts.

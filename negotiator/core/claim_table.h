@@ -66,9 +66,11 @@ class ClaimTable {
     GroupId group{};
     BootTime offered_at{};
     std::set<std::string> alive_on;
-    std::optional<Outcome> outcome;         // of the first part, where the command ran
-    std::optional<Outcome> setback;         // of another part, which its machine could not start or had to give up
-    std::map<std::string, int64_t> joules;  // by machine, of the parts that have ended
+    std::optional<Outcome> outcome;            // of the first part, where the command ran
+    std::optional<Outcome> setback;            // of another part, which its machine could not start or had to give up
+    std::map<std::string, int64_t> joules;     // by machine, of the parts that have ended
+    std::map<std::string, Measured> measured;  // by machine, if it has several
+    size_t reports = 0;                        // of progress, since the sum was last sent on
     std::optional<StopClaim> stop;
     bool charged = false;
     Tres granted;

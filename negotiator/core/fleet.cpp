@@ -343,6 +343,13 @@ bool Fleet::is_responding(const std::string& name) const {
   return is_connected(name) && nodes_.at(name).responding;
 }
 
+Fleet::Silence Fleet::silence_of(const std::string& name) const {
+  const auto found = nodes_.find(name);
+  if (found == nodes_.end()) return {};
+  const Node& node = found->second;
+  return {node.heard == BootTime{} ? std::nullopt : std::optional(node.heard), node.promises.expiry()};
+}
+
 bool Fleet::is_open(const std::string& name) const {
   return is_connected(name) && nodes_.at(name).open;
 }

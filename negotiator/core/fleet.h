@@ -65,6 +65,11 @@ class Fleet {
   bool is_connected(const std::string& name) const;
   bool is_synced(const std::string& name) const;
   bool is_responding(const std::string& name) const;
+  struct Silence {
+    std::optional<BootTime> since;  // absent if this negotiator has never heard from it
+    std::optional<BootTime> lease_ends;
+  };
+  Silence silence_of(const std::string& name) const;
   bool is_open(const std::string& name) const;
   bool is_listed(const std::string& name) const;
   int64_t responding() const { return responding_; }

@@ -5,6 +5,7 @@
 #include "negotiator/core/machine_actions.h"
 #include "negotiator/core/well_formed.h"
 #include "schema/base/text.h"
+#include "schema/base/units.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/request_check.h"
 #include "schema/wire/answer.h"
@@ -62,6 +63,18 @@ std::vector<LimitUse> submit_limits(const PoolState& pool, const std::string& us
   return limits;
 }
 
+// A cap that has a row with a total needs no other.
+void add_uncounted_caps(const PoolState& pool, const std::string& user, LimitList& list) {
+  const auto source_of = [](const Blocker& cap) {
+    return std::tuple(cap.limit, cap.resource, cap.origin, cap.maximum);
+  };
+  std::set<decltype(source_of({}))> counted;
+  for (const LimitUse& use : list.limits) counted.insert(source_of(use.limit));
+  for (LimitUse& cap : pool.rules->set_caps(user, pool.now.wall)) {
+    if (!counted.contains(source_of(cap.limit))) list.others.push_back(std::move(cap));
+  }
+}
+
 void handle(const Asked& asked, const ListLimits& query) {
   LimitList list = asked.pool.scheduler.limits(query, asked.pool.now.wall);
   for (LimitUse& use : submit_limits(asked.pool, query.user)) {
@@ -71,6 +84,7 @@ void handle(const Asked& asked, const ListLimits& query) {
     });
     list.limits.push_back(std::move(use));
   }
+  add_uncounted_caps(asked.pool, query.user, list);
   asked.pool.probes.describe(list, query.with_holders);
   Answer answer = make_answer(list);
   answer.warnings = asked.pool.probes.problems();
@@ -92,14 +106,35 @@ void handle(const Asked& asked, const ExplainDemand& query) {
   asked.answer(explanation);
 }
 
+Blocker silent_machine_blocker(const PoolState& pool, const std::string& machine) {
+  const auto date = [&](BootTime time) { return format_timestamp(pool.now.wall + (time - pool.now.boot)); };
+  const Fleet::Silence silence = pool.fleet.silence_of(machine);
+  Blocker blocker = pool_blocker(
+      fmt::format("{} has been silent{}, so the job may have died; it keeps what it holds until the machine is back{}",
+                  machine, silence.since ? " since " + date(*silence.since) : "",
+                  silence.lease_ends ? " or its lease runs out, at " + date(*silence.lease_ends) : ""));
+  blocker.reason = "MachineSilent";
+  blocker.key = machine;
+  return blocker;
+}
+
+// All that only the negotiator knows of a running job.
 void handle(const Asked& asked, const ExplainWants& query) {
   const PoolState& pool = asked.pool;
   Explanation explanation{.blockers = pool.scheduler.token_blockers(query.claim, pool.now.wall)};
-  if (const auto why = pool.why_not_granting())
+  if (const auto why = pool.why_not_granting(); why && !query.wants_none)
     explanation.blockers.insert(explanation.blockers.begin(), pool_blocker(*why));
   if (const auto machines = pool.token_grants.awaited_machines(query.claim); !machines.empty()) {
     explanation.blockers.push_back(
         pool_blocker(fmt::format("the tokens are granted, but {} has not yet recorded that", join(machines, ", "))));
+  }
+  if (const Claim* claim = pool.scheduler.find_claim(query.claim)) {
+    for (const ClaimPart& part : claim->parts) {
+      if (pool.fleet.is_responding(part.machine)) continue;
+      explanation.blockers.push_back(silent_machine_blocker(pool, part.machine));
+      explanation.remedies.push_back(fmt::format(
+          "have an admin start the agent of {0} or, if that machine is off, run: allot forget {0}", part.machine));
+    }
   }
   asked.answer(explanation);
 }
@@ -152,6 +187,13 @@ void handle(const Asked& asked, const GetHealth&) {
   }
   health.problems = pool.probes.problems();
   if (!pool.disk_problem.empty()) health.problems.push_back(pool.disk_problem);
+  health.absent_submitters = pool.submitters.absent();
+  for (const std::string& name : health.absent_submitters) {
+    health.problems.push_back(
+        fmt::format("submit daemon {0} is away, so its jobs are not listed, and none of them starts or counts as "
+                    "waiting; start it, or if it is gone for good run: allot forget {0}",
+                    name));
+  }
   health.web_address = pool.web_address;
   if (!pool.web_address.empty() && asked.caller.owner && !asked.caller.relayed)
     health.web_address += "?token=" + pool.web_token;

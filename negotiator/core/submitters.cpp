@@ -172,6 +172,14 @@ std::vector<std::string> Submitters::connected() const {
   return names;
 }
 
+std::vector<std::string> Submitters::absent() const {
+  std::vector<std::string> names;
+  for (const auto& [name, member] : members_) {
+    if (!member.session && member.on_disk) names.push_back(name);
+  }
+  return names;
+}
+
 std::vector<std::string> Submitters::lacking_policy(int64_t version) const {
   std::vector<std::string> names = connected();
   std::erase_if(names, [&](const std::string& name) { return members_.at(name).session->policy_version >= version; });

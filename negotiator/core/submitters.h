@@ -52,6 +52,7 @@ class Submitters {
   // No offer may go to a submit daemon that a restarted negotiator would not wait for.
   bool all_on_disk() const;
   std::vector<std::string> connected() const;
+  std::vector<std::string> absent() const;
   std::vector<std::string> lacking_policy(int64_t version) const;
   SubmitterAddresses addresses() const;
   const std::string& address(const std::string& name) const { return members_.at(name).stored.address; }

@@ -62,6 +62,7 @@ std::string summary_json(const PoolHealth& health, const PoolTotals& totals, Wal
   fields["granting"] = health.granting;
   fields["submitters"] = health.submitters;
   fields["awaited_submitters"] = health.awaited_submitters;
+  fields["absent_submitters"] = health.absent_submitters;
   fields["problems"] = health.problems;
   fields["running"] = totals.jobs.running;
   fields["waiting"] = totals.jobs.waiting;

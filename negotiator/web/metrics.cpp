@@ -114,6 +114,8 @@ std::string metrics_text(const PoolHealth& health, const PoolTotals& totals, con
   gauges.count(health.granting ? 1 : 0);
   gauges.begin("submit_daemons", "Submit daemons that are connected.");
   gauges.count(std::ssize(health.submitters));
+  gauges.begin("submit_daemons_absent", "Submit daemons that are away. Their waiting jobs count as deferred.");
+  gauges.count(std::ssize(health.absent_submitters));
   gauges.begin("problems", "Things that need an admin, such as a failing licence probe.");
   gauges.count(std::ssize(health.problems));
   add_totals(gauges, totals);

@@ -65,6 +65,12 @@ enum Trait : uint32_t {
   ROW(kJobCurrentStartDate, "JobCurrentStartDate", integer, daemon, never, \
       kSummary | kSlurmRow | kCondorRow | kReplayed) \
   ROW(kCompletionDate, "CompletionDate", integer, daemon, never, kSummary | kSlurmRow | kCondorRow | kReplayed) \
+  /* Four of those dates again, in milliseconds, for a replay. */ \
+  ROW(kQDateMs, "QDateMs", integer, daemon, never, kPlain) \
+  ROW(kEligibleDateMs, "EligibleDateMs", integer, daemon, never, kPlain) /* absent if that was at its submission */ \
+  ROW(kStartDateMs, "JobCurrentStartDateMs", integer, daemon, never, kPlain) \
+  ROW(kEndDateMs, "CompletionDateMs", integer, daemon, never, kPlain) \
+  ROW(kTokenChanges, "TokenChanges", string, daemon, never, kPlain) /* see token_changes.h */ \
   ROW(kNumJobStarts, "NumJobStarts", integer, daemon, never, kSlurmRow) \
   ROW(kNumRestarts, "NumRestarts", integer, daemon, never, kSlurmRow) /* SLURM_RESTART_COUNT */ \
   ROW(kNumJobCompletions, "NumJobCompletions", integer, daemon, never, kPlain) \
@@ -91,7 +97,16 @@ enum Trait : uint32_t {
       /* seconds, over all ended attempts */ \
   ROW(kRemoteUserCpu, "RemoteUserCpu", real, daemon, never, kSlurmRow) \
   ROW(kRemoteSysCpu, "RemoteSysCpu", real, daemon, never, kSlurmRow) \
-  ROW(kMemoryUsage, "MemoryUsage", integer, daemon, never, kCondorRow) /* peak, MiB */ \
+  ROW(kMemoryUsage, "MemoryUsage", integer, daemon, never, kCondorRow | kSlurmRow) /* peak on its fullest machine, MiB */ \
+  ROW(kGpusAverageUsage, "GPUsAverageUsage", real, daemon, never, kPlain) /* how many were busy */ \
+  ROW(kGpusMemoryUsage, "GPUsMemoryUsage", integer, daemon, never, kPlain) /* peak, MiB */ \
+  ROW(kMeasuredDate, "MeasuredDate", integer, daemon, never, kSlurmRow) /* of its use, while it runs */ \
+  ROW(kOutputPath, "OutputPath", string, daemon, never, kPlain) \
+      /* these two once it has started, where Out and Err have patterns or macros */ \
+  ROW(kErrorPath, "ErrorPath", string, daemon, never, kPlain) \
+  ROW(kAwaitedTokens, "AwaitedTokens", string, daemon, never, kSearched | kSummary | kSlurmRow) /* in mid-job */ \
+  ROW(kOutOfTouch, "OutOfTouch", boolean, daemon, never, kSummary) \
+      /* it was running when the negotiator was last heard, and may have ended since */ \
   ROW(kTresUsageIn, "TRESUsageIn", string, daemon, never, kSlurmRow) /* name=number,... in the units of Measured */ \
   ROW(kTresUsageOut, "TRESUsageOut", string, daemon, never, kSlurmRow) \
   ROW(kExitCode, "ExitCode", integer, daemon, never, kSummary | kSlurmRow) \

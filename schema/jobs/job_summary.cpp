@@ -35,6 +35,13 @@ std::string job_title(const classad::Ad& job) {
   return std::string(trim(program.substr(program.rfind('/') + 1) + " " + words));
 }
 
+std::string cut_to_summary(std::string name) {
+  if (name.size() <= kLongestSummaryName) return name;
+  size_t kept = kLongestSummaryName - 3;
+  while (kept > 0 && (name[kept] & 0xC0) == 0x80) --kept;  // within a UTF-8 character
+  return name.replace(kept, std::string::npos, "...");
+}
+
 std::string job_needs(const classad::Ad& job) {
   const auto counted = [](double count, std::string_view noun) {
     return fmt::format("{:g} {}{}", count, noun, count == 1 ? "" : "s");
@@ -62,7 +69,11 @@ std::string job_limits(const classad::Ad& job, JobStatus status) {
 std::string job_reason(const classad::Ad& job, JobStatus status) {
   if (status == JobStatus::idle)
     return job.get_string(attr::kLastRejMatchReason).value_or(job_text(job, attr::kPendingReason));
-  if (status == JobStatus::running) return "";
+  if (status == JobStatus::running) {
+    if (job.get_boolean(attr::kOutOfTouch) == true) return "as last heard: the negotiator is away";
+    const std::optional<std::string> awaited = job.get_string(attr::kAwaitedTokens);
+    return awaited ? "waits for " + *awaited : "";
+  }
   if (status == JobStatus::held) return job_text(job, attr::kHoldReason);
   if (status == JobStatus::removed && job.contains(attr::kRemoveReason)) return job_text(job, attr::kRemoveReason);
   if (auto reason = job.get_string(attr::kEndReason)) return *std::move(reason);
@@ -81,7 +92,7 @@ JobSummary summarise_job(const classad::Ad& job, WallTime now) {
   return {
       .user = job_text(job, attr::kOwner),
       .state = job_state_word(job, status),
-      .name = job_title(job).substr(0, kLongestSummaryName),
+      .name = cut_to_summary(job_title(job)),
       .needs = job_needs(job),
       .limits = job_limits(job, status),
       .partition = job_text(job, attr::kPartition),

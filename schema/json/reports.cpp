@@ -56,6 +56,7 @@ Json limit_fields(const Blocker& blocker) {
   fields["used"] = number_of(blocker.used);
   fields["max"] = number_of(blocker.maximum);
   fields["origin"] = blocker.origin;
+  fields["more_holders"] = blocker.more_holders;
   fields["holders"] = fields["held_by"] = Json::array();
   for (const Holder& holder : blocker.holders) {
     fields["holders"].push_back(to_string(holder.job));
@@ -87,6 +88,39 @@ Json licence_fields(const LicenceReport& report) {
   return fields;
 }
 
+Json limit_use_fields(const LimitUse& use) {
+  Json row = limit_fields(use.limit);
+  row["waiting"] = use.waiting;
+  row["asked_by"] = Json::array();
+  for (const Holder& job : use.asking) row["asked_by"].push_back(holder_fields(job));
+  row["outside"] = number_of(use.outside);
+  row["report"] = use.report ? licence_fields(*use.report) : Json();
+  row["note"] = use.note;
+  return row;
+}
+
+Json run_fields(const JobRun& run) {
+  Json fields;
+  fields["machines"] = run.machines;
+  fields["submitted"] = date_of(run.submitted);
+  fields["started"] = date_of(run.started);
+  fields["ended"] = date_of(run.ended);
+  fields["measured"] = date_of(run.measured);
+  fields["attempt"] = run.attempt;
+  fields["output"] = run.output;
+  fields["error"] = run.error;
+  fields["advice"] = run.advice;
+  fields["use"] = Json::array();
+  for (const UseOfRequest& use : run.use) {
+    Json& row = fields["use"].emplace_back();
+    row["resource"] = use.resource;
+    row["asked"] = use.asked ? Json(*use.asked) : Json();
+    row["used"] = use.used;
+    row["text"] = use.text;
+  }
+  return fields;
+}
+
 Json share_rows(const std::vector<Share>& shares) {
   Json rows = Json::array();
   for (const Share& share : shares) {
@@ -108,13 +142,8 @@ Json share_rows(const std::vector<Share>& shares) {
 
 std::string to_json(const LimitList& list) {
   Json rows = Json::array();
-  for (const LimitUse& use : list.limits) {
-    Json& row = rows.emplace_back(limit_fields(use.limit));
-    row["waiting"] = use.waiting;
-    row["asked_by"] = Json::array();
-    for (const Holder& job : use.asking) row["asked_by"].push_back(holder_fields(job));
-    row["outside"] = number_of(use.outside);
-    row["report"] = use.report ? licence_fields(*use.report) : Json();
+  for (const std::vector<LimitUse>* part : {&list.limits, &list.others}) {
+    for (const LimitUse& use : *part) rows.push_back(limit_use_fields(use));
   }
   return dumped(rows);
 }
@@ -122,6 +151,7 @@ std::string to_json(const LimitList& list) {
 std::string to_json(const Explanation& explanation, JobId job) {
   Json fields;
   fields["job"] = to_string(job);
+  fields["run"] = explanation.run ? run_fields(*explanation.run) : Json();
   fields["state"] = explanation.state;
   fields["summary"] = explanation.summary;
   fields["never"] = explanation.never;

@@ -20,7 +20,7 @@ struct CgroupDialect {
   std::string_view entrance;
   std::string_view cpu_file, cpu_key;
   int64_t cpu_units_a_millisecond;
-  std::string_view peak_file, cache_key, shared_memory_key;
+  std::string_view peak_file, cache_key, shared_memory_key, own_memory_key;
   std::string_view oom_file;
   std::string_view memory_limit_file, swap_limit_file;
 };
@@ -35,11 +35,13 @@ constexpr CgroupDialect kVersion1{"/tasks",
                                   "/memory.max_usage_in_bytes",
                                   "total_cache",
                                   "total_shmem",
+                                  "total_rss",
                                   "/memory.oom_control",
                                   "/memory.limit_in_bytes",
                                   "/memory.memsw.limit_in_bytes"};
-constexpr CgroupDialect kVersion2{"/cgroup.procs", "/cpu.stat", "usage_usec",     1'000,         "/memory.peak",
-                                  "file",          "shmem",     "/memory.events", "/memory.max", "/memory.swap.max"};
+constexpr CgroupDialect kVersion2{"/cgroup.procs",  "/cpu.stat",   "usage_usec",      1'000,
+                                  "/memory.peak",   "file",        "shmem",           "anon",
+                                  "/memory.events", "/memory.max", "/memory.swap.max"};
 
 constexpr int64_t kLargestReusablePeak = 16 << 20;
 constexpr int64_t kCpuPeriodMicroseconds = 100'000;
@@ -153,14 +155,20 @@ std::optional<Millis> JobCgroup::cpu_time() const {
   return Millis{*used / dialect().cpu_units_a_millisecond} - earlier_cpu_;
 }
 
-std::optional<int64_t> JobCgroup::peak_memory_bytes() {
+std::optional<int64_t> JobCgroup::memory_bytes() const {
+  const int64_t bytes = read_counter(memory_stat_file_, dialect().own_memory_key).value_or(0) +
+                        read_counter(memory_stat_file_, dialect().shared_memory_key).value_or(0);
+  return bytes > 2 * kLargestReusablePeak ? std::optional(bytes) : std::nullopt;
+}
+
+std::optional<int64_t> JobCgroup::peak_memory_bytes(int64_t file_bytes) {
   const std::optional<int64_t> peak = read_counter(peak_file_);
   if (!peak || *peak <= kLargestReusablePeak) return std::nullopt;
   reusable_ = false;
   const int64_t cached = read_counter(memory_stat_file_, dialect().cache_key).value_or(0) -
                          read_counter(memory_stat_file_, dialect().shared_memory_key).value_or(0);
-  if (*peak - cached <= 2 * kLargestReusablePeak) return std::nullopt;
-  return *peak - cached;
+  const int64_t own = *peak - std::max(cached, file_bytes);
+  return own > 2 * kLargestReusablePeak ? std::optional(own) : std::nullopt;
 }
 
 bool JobCgroup::ran_out_of_memory() {

@@ -32,8 +32,11 @@ class JobCgroup {
   bool limits_memory() const { return limits_memory_; }
   bool hides_devices() const { return hides_devices_; }
   std::optional<Millis> cpu_time() const;
-  // Without the files that the kernel caches. Absent too for a job so small that what earlier ones left would show.
-  std::optional<int64_t> peak_memory_bytes();
+  // These two leave out the files that the kernel caches, and are absent too for a job so small that what earlier ones
+  // left would show. The kernel's own peak has files in it that may be gone by now, so all of the `file_bytes` that the
+  // job read and wrote are taken off it.
+  std::optional<int64_t> memory_bytes() const;
+  std::optional<int64_t> peak_memory_bytes(int64_t file_bytes);
   bool ran_out_of_memory();
 
  private:

@@ -26,8 +26,13 @@ void Meter::add_reaped(const rusage& usage) {
   bytes_written_ += usage.ru_oublock * kBlockBytes;
 }
 
-int64_t Meter::sample() {
-  all_reaped();
+void Meter::all_reaped() {
+  living_user_ = living_system_ = {};
+  all_counted_ = true;
+}
+
+int64_t Meter::sample(const JobCgroup& cgroup) {
+  living_user_ = living_system_ = {};
   int64_t bytes = 0;
   int64_t virtual_bytes = 0;
   for (const int pid : descendants_of(getpid())) {
@@ -37,7 +42,7 @@ int64_t Meter::sample() {
     virtual_bytes += facts.virtual_bytes;
     bytes += private_memory_bytes(pid);
   }
-  peak_bytes_ = std::max(peak_bytes_, bytes);
+  peak_bytes_ = std::max({peak_bytes_, bytes, cgroup.memory_bytes().value_or(0)});
   peak_virtual_bytes_ = std::max(peak_virtual_bytes_, virtual_bytes);
   return bytes;
 }
@@ -61,7 +66,8 @@ Measured Meter::measured(JobCgroup& cgroup) const {
     result.user_cpu += unseen;
     result.usage_in["cpu"] += unseen.count();
   }
-  result.usage_in["mem"] = std::max(peak_bytes_, cgroup.peak_memory_bytes().value_or(0));
+  if (all_counted_)
+    result.usage_in["mem"] = std::max(peak_bytes_, cgroup.peak_memory_bytes(bytes_read_ + bytes_written_).value_or(0));
   return result;
 }
 

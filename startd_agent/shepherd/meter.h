@@ -13,9 +13,9 @@ class Meter {
  public:
   void add_reaped(const rusage& usage);
   // Looks at every descendant of this process, and returns the memory that they have now, in bytes.
-  int64_t sample();
+  int64_t sample(const JobCgroup& cgroup);
   // The last sample is out of date.
-  void all_reaped() { living_user_ = living_system_ = {}; }
+  void all_reaped();
 
   Measured measured() const;
   // With the cgroup's figures where they are higher: it also sees processes that nobody waited for.
@@ -24,6 +24,7 @@ class Meter {
  private:
   std::chrono::microseconds user_{}, system_{};
   Millis living_user_{}, living_system_{};
+  bool all_counted_ = false;  // no process lives, so the bytes that were read and written are known
   int64_t peak_bytes_ = 0;
   int64_t peak_virtual_bytes_ = 0;
   int64_t page_faults_ = 0;

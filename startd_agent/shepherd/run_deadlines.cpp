@@ -78,7 +78,7 @@ void Run::keep_deadlines(Now now) {
 }
 
 void Run::sample(Now now) {
-  const int64_t bytes = meter_.sample();
+  const int64_t bytes = meter_.sample(shepherd_.cgroup);
   const std::optional<int64_t>& limit = order_.confinement.memory_bytes;
   const bool ours_to_enforce = limit && !shepherd_.cgroup.limits_memory();
   if (ours_to_enforce && bytes > *limit) {
@@ -118,7 +118,6 @@ std::optional<ClaimProgress> Run::take_progress(Now now) {
   has_progress_ = false;
   // Each report lists every step, so they come more rarely as the list grows.
   next_progress_ = now.boot + kBetweenProgressReports + Millis{steps_.records().size()};
-  if (order_.part != 0) return std::nullopt;
   return ClaimProgress{claim(), meter_.measured(shepherd_.cgroup), steps_.records()};
 }
 

@@ -183,6 +183,8 @@ void SubmitService::deliver(Batch& batch) {
 }
 
 void SubmitService::reply(Reply reply) {
+  if (reply.read)
+    return outputs_.read(reply.read, [this, id = reply.call](const Answer& read) { tools_.reply(id, read); });
   const auto uid = reply.after_logs_of;
   if (!uid || !logs_.is_writing(*uid)) return tools_.reply(reply.call, reply.answer);
   logs_.after_writing(*uid, [this, reply = std::move(reply)](const std::vector<std::string>& problems) mutable {

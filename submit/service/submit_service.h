@@ -7,6 +7,7 @@
 #include "submit/core/submit_core.h"
 #include "submit/service/log_writer.h"
 #include "submit/service/mailer.h"
+#include "submit/service/output_reader.h"
 #include "submit/service/store_thread.h"
 #include "submit/service/tool_connections.h"
 
@@ -50,6 +51,7 @@ class SubmitService {
   ToolConnections tools_;
   LogWriter logs_;
   Mailer mailer_;
+  OutputReader outputs_{daemon_.loop()};
   // Tools that come while the negotiator is first dialled wait for the outcome, and are not told that it is away.
   net::Timer first_contact_;
   std::vector<std::pair<net::ConnectionPtr, Caller>> early_tools_;

@@ -1,6 +1,7 @@
 #include "submit/store/history_index.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace allot::submit {
 namespace {
@@ -38,8 +39,11 @@ void HistoryIndex::add(std::string_view owner, Entry entry, WallTime recorded) {
   found->second.entries.push_back(entry);
   count(found->second, entry, 1);
   rank(found->second);
+  // Positions count bytes, so a gap shows what an earlier run removed.
+  after_gap_ = after_gap_ || entry.position - entry.bytes > end_;
   end_ = entry.position;
   if (!entry.is_row) return;
+  if (std::exchange(after_gap_, false)) gaps_until_ = std::max(gaps_until_.value_or(recorded), recorded);
   WallTime& latest = stretches_.at(entry.position / kStretchPositions).latest;
   latest = std::max(latest, recorded);
 }
@@ -49,6 +53,9 @@ std::vector<HistoryIndex::Entry> HistoryIndex::trim(const HistoryLimits& limits,
   while ((rows_ > limits.rows || bytes_ > limits.bytes) && !by_rows_.empty() && dropped.size() < most) {
     Owner& owner = *std::get<Owner*>(*(bytes_ > limits.bytes ? by_bytes_ : by_rows_).begin());
     if (owner.entries.front().position > keep_above) break;
+    if (const auto stretch = stretches_.find(owner.entries.front().position / kStretchPositions);
+        stretch != stretches_.end())
+      gaps_until_ = std::max(gaps_until_.value_or(WallTime::min()), stretch->second.latest);
     unrank(owner);
     do {
       dropped.push_back(owner.entries.front());

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -33,6 +34,9 @@ class HistoryIndex {
   // The position of the last entry that was added. They are added in order.
   int64_t end() const { return end_; }
   int64_t bytes() const { return bytes_; }
+  int64_t rows() const { return rows_; }
+  // No entry that has been removed is later than this. Absent if none has been.
+  std::optional<WallTime> gaps_until() const { return gaps_until_; }
   void add(std::string_view owner, Entry entry, WallTime recorded);
 
   // Removes and returns entries until the limits are met, each time the oldest of the user who has most of what is in
@@ -68,6 +72,8 @@ class HistoryIndex {
   int64_t rows_ = 0;
   int64_t bytes_ = 0;
   int64_t end_ = 0;
+  std::optional<WallTime> gaps_until_;
+  bool after_gap_ = false;
 };
 
 }  // namespace allot::submit

@@ -169,6 +169,8 @@ Status read_history(store::Database& database, const HistoryIndex& index, const 
   }
   const std::string select =
       "SELECT position, first_proc, last_proc, owner, recorded, earlier_attempt, record FROM history ";
+  page.gaps_until = index.gaps_until();
+  page.rows_kept = index.rows();
   PageBuilder builder(query);
   const auto [above, up_to] =
       query.since ? index.span_since(*query.since, query.up_to) : HistoryIndex::Span{0, query.up_to};

@@ -45,8 +45,8 @@ void add_blocker(std::vector<std::string>& lines, const Blocker& blocker) {
   for (const Holder& holder : blocker.holders) {
     if (holders.size() < kHoldersShown) holders.push_back(fmt::format("{} ({})", to_string(holder.job), holder.user));
   }
-  if (blocker.holders.size() > kHoldersShown)
-    holders.push_back(fmt::format("and {} more", blocker.holders.size() - kHoldersShown));
+  if (const int64_t more = std::ssize(blocker.holders) - std::ssize(holders) + blocker.more_holders; more > 0)
+    holders.push_back(fmt::format("and {} more", more));
   if (!holders.empty()) lines.push_back("        held by " + join(holders, ", "));
 }
 

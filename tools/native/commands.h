@@ -17,6 +17,8 @@ Command queue_command();
 Command history_command();
 Command status_command();
 Command why_command();
+Command logs_command();
+Command wait_command();
 Command limits_command();
 Command report_command();
 Command top_command();

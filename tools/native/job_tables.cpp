@@ -53,7 +53,8 @@ std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now) {
     totals[job.state] += jobs.procs.count;
     const Seconds time = running ? job.run_time : Seconds{unix_seconds(now) - job.submitted};
     rows.add(jobs, {job.user, job.state, format_brief_duration(time), job.needs, shortened(job.limits, kJobNameWidth),
-                    shortened(job.name, kJobNameWidth), running ? job.machines : job.reason});
+                    shortened(job.name, kJobNameWidth),
+                    running ? job.machines + (job.reason.empty() ? "" : ", " + job.reason) : job.reason});
   }
   std::vector<std::string> parts;
   parts.reserve(totals.size());

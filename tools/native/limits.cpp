@@ -23,8 +23,9 @@ std::string limit_hint(const LimitList& list, const std::string& name, const std
 
 Status keep_named_limits(LimitList& list, const std::vector<std::string>& words) {
   std::vector<std::string> known;
-  known.reserve(list.limits.size());
-  for (const LimitUse& use : list.limits) known.push_back(to_lower(use.limit.limit));
+  for (const std::vector<LimitUse>* part : {&list.limits, &list.others}) {
+    for (const LimitUse& use : *part) known.push_back(to_lower(use.limit.limit));
+  }
   std::vector<std::string> wanted;
   for (const std::string& word : words) {
     for (const std::string& name : contains(known, to_lower(word)) ? std::vector{word} : split_list(word, ",")) {
@@ -34,7 +35,8 @@ Status keep_named_limits(LimitList& list, const std::vector<std::string>& words)
     }
   }
   if (wanted.empty()) return fail("the name of a limit is empty");
-  std::erase_if(list.limits, [&](const LimitUse& use) { return !contains(wanted, to_lower(use.limit.limit)); });
+  for (std::vector<LimitUse>* part : {&list.limits, &list.others})
+    std::erase_if(*part, [&](const LimitUse& use) { return !contains(wanted, to_lower(use.limit.limit)); });
   return {};
 }
 
@@ -51,7 +53,7 @@ Result<int> limits_main(const Arguments& arguments) {
     fmt::print("{}\n", to_json(list));
     return 0;
   }
-  fmt::print("{}", list.limits.empty() ? "No limits are set or in use.\n" : limit_table(list));
+  fmt::print("{}", list.limits.empty() && list.others.empty() ? "No limits are set or in use.\n" : limit_table(list));
   for (const LimitUse& use : list.limits) {
     if (request.with_holders) fmt::print("{}", licence_details(use, read_clocks().wall));
   }

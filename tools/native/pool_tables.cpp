@@ -33,17 +33,20 @@ std::string first_few(std::vector<std::string> items) {
 }  // namespace
 
 std::string limit_table(const LimitList& list) {
-  Table rows = {{"LIMIT", "USED", "OUTSIDE", "MAX", "FREE", "", "WAITING", "OF", "FOR", "SET AT", "HELD BY"}};
-  for (const LimitUse& use : list.limits) {
+  Table rows = {{"LIMIT", "USED", "OUTSIDE", "MAX", "FREE", "", "WAITING", "OF", "FOR", "SET AT", "HELD BY", "NOTE"}};
+  std::vector<LimitUse> all = list.limits;
+  all.insert(all.end(), list.others.begin(), list.others.end());
+  for (const LimitUse& use : all) {
     const Blocker& limit = use.limit;
     const auto figure = [&](Amount amount) { return resource_figure(limit.resource, amount); };
     const bool capped = limit.maximum && *limit.maximum != kLargestAmount;
     const Amount maximum = limit.maximum.value_or(kLargestAmount);
     const Amount taken = limit.used + use.outside.value_or(Amount{});
-    rows.push_back({limit.limit, figure(limit.used), use.outside ? figure(*use.outside) : "", figure(maximum),
-                    capped ? figure(free_under(use)) : "", capped ? gauge_bar(taken, maximum) : "",
-                    std::to_string(use.waiting), limit.kind == BlockKind::token ? "" : limit.resource, limit.key,
-                    limit.origin, holders_in_words(limit.holders)});
+    rows.push_back({limit.limit, figure(limit.used), use.outside ? figure(*use.outside) : "",
+                    limit.maximum || use.note.empty() ? figure(maximum) : "", capped ? figure(free_under(use)) : "",
+                    capped ? gauge_bar(taken, maximum) : "", std::to_string(use.waiting),
+                    limit.kind == BlockKind::token ? "" : limit.resource, limit.key, limit.origin,
+                    holders_in_words(limit.holders), use.note});
   }
   return compact_table(std::move(rows));
 }

@@ -1,3 +1,9 @@
+#include <cstdio>
+#include <thread>
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include "schema/base/clock.h"
 #include "schema/base/units.h"
 #include "schema/jobs/job_summary.h"
@@ -6,6 +12,7 @@
 #include "tools/native/commands.h"
 #include "tools/native/job_options.h"
 #include "tools/native/job_tables.h"
+#include "tools/native/wording.h"
 
 namespace allot::tools::native {
 namespace {
@@ -13,11 +20,29 @@ namespace {
 constexpr int64_t kHistoryRowsShown = 50;
 constexpr Option kOnlyMine = {"me", 0, Takes::nothing, "", "only your own jobs"};
 
-Result<int> print_jobs(const Arguments& arguments, ListJobs request) {
-  ALLOT_ASSIGN(AdOutput output, AdOutput::from(arguments));
+Result<JobFilter> chosen_jobs(const Arguments& arguments) {
   std::vector<std::string> constraints = arguments.values("constraint");
   if (arguments.has("me")) constraints.push_back("Owner == " + classad::quote(posix::current_user().name));
-  ALLOT_ASSIGN(request.filter, job_filter(arguments.operands, constraints));
+  return job_filter(arguments.operands, constraints);
+}
+
+// It keeps the table's last line, which has the totals.
+std::string fitted_to_terminal(const std::string& table) {
+  winsize size{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row < 6 || size.ws_col < 20)
+    size = {.ws_row = 24, .ws_col = 80};
+  const std::vector<std::string_view> lines = split_exact(trim(table), '\n');
+  const size_t room = size.ws_row - 2U;
+  const size_t shown = lines.size() <= room ? lines.size() : room - 2;
+  std::string text;
+  for (size_t at = 0; at < shown; ++at) text += shortened(std::string(lines[at]), size.ws_col) + "\n";
+  if (shown < lines.size()) text += fmt::format("({} more rows)\n{}\n", lines.size() - shown - 2, lines.back());
+  return text;
+}
+
+Result<int> print_jobs(const Arguments& arguments, ListJobs request) {
+  ALLOT_ASSIGN(AdOutput output, AdOutput::from(arguments));
+  ALLOT_ASSIGN(request.filter, chosen_jobs(arguments));
   request.attributes = output.chosen() ? output.attributes() : summary_attributes();
   const bool abridged =
       request.ended && !request.limit && !request.ended_since && !output.chosen() && !arguments.has("all");
@@ -34,6 +59,42 @@ Result<int> print_jobs(const Arguments& arguments, ListJobs request) {
   if (abridged && count_jobs(listing) >= kHistoryRowsShown)
     fmt::print("\nThese are the newest {}; --all shows the rest.\n", kHistoryRowsShown);
   return 0;
+}
+
+// On a terminal each table replaces the last, and elsewhere it follows the last if some job has changed.
+Result<int> watch_queue(const Arguments& arguments) {
+  const Result<Seconds> interval = parse_duration(arguments.value("interval").value_or("2"), BareTime::seconds);
+  if (!interval) return located("--interval", interval.error());
+  if (*interval < Seconds{1}) return fail("--interval: the least is 1 second");
+  ALLOT_ASSIGN(const AdOutput output, AdOutput::from(arguments));
+  if (output.chosen()) return fail("--watch shows the table, and goes with no other form of output");
+  ALLOT_ASSIGN(JobFilter filter, chosen_jobs(arguments));
+  const ListJobs request{.filter = std::move(filter), .queued = true, .attributes = summary_attributes()};
+  const WallTime began = read_clocks().wall;
+  for (std::optional<std::string> last;; std::this_thread::sleep_for(*interval)) {
+    Result<Client> client = Client::connect();
+    const auto listing = client ? list_jobs(*client, request) : client.error();
+    if (!listing && !last) return listing.error();
+    const WallTime now = read_clocks().wall;
+    const auto table_at = [&](WallTime time) {
+      return listing ? queue_table(*listing, time) : printable(listing.error().message) + "\n";
+    };
+    // At a fixed time, the table changes only when a job does.
+    const std::string state = table_at(began);
+    if (isatty(STDOUT_FILENO) != 0) {
+      fmt::print("\x1b[H\x1b[J{}  Ctrl-C quits\n{}", brief_date(now, now), fitted_to_terminal(table_at(now)));
+    } else if (state != last) {
+      fmt::print("{}{}\n{}", last ? "\n" : "", brief_date(now, now), table_at(now));
+    }
+    last = state;
+    if (std::fflush(stdout) != 0) return system_failure("cannot write the output");
+    if (listing && listing->empty() && !request.filter.ids.empty()) return 0;
+  }
+}
+
+Result<int> queue_main(const Arguments& arguments) {
+  return arguments.has("watch") || arguments.has("interval") ? watch_queue(arguments)
+                                                             : print_jobs(arguments, {.queued = true});
 }
 
 Result<int> history_main(const Arguments& arguments) {
@@ -59,12 +120,15 @@ Command queue_command() {
       .summary = "List the jobs that wait or run",
       .usage = "[options] [ID|USER...]",
       .syntax = Syntax::condor,
-      .options = with_ad_output_options({kOnlyMine}),
+      .options = with_ad_output_options(
+          {kOnlyMine,
+           {"watch", 'w', Takes::nothing, "", "keep the table up to date; with ids, until those jobs have ended"},
+           {"interval", 0, Takes::value, "SECONDS", "between its updates (2)"}}),
       .notes =
           "TIME is how long a job has run, or else how long ago it was submitted. `allot why ID` says more of a wait.",
       .examples =
           "allot q\nallot q alice -af:j JobStatus ConcurrencyLimits\nallot q -constraint 'RequestGpus > 0' --json",
-      .run = [](const Arguments& arguments) { return print_jobs(arguments, {.queued = true}); },
+      .run = queue_main,
   };
 }
 

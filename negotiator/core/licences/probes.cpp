@@ -11,7 +11,6 @@ namespace allot::negotiator {
 namespace {
 
 constexpr Seconds kShortestProbeTimeout{30};
-constexpr size_t kMostListedSeats = 1000;
 
 // By what messages call them. A probe is a server of one feature, which has the token's name.
 std::map<std::string, LicenceServer> sources_in(const TokenSettings& settings) {
@@ -189,12 +188,11 @@ void Probes::describe(LimitList& list, bool with_holders) const {
                                                              .queued = token.supply.queued,
                                                              .trouble = token.supply.trouble});
     if (!with_holders) continue;
-    const std::vector<OutsideSeats>& holders = token.seats.holders;
-    report.outside.assign(holders.begin(), holders.begin() + std::min(holders.size(), kMostListedSeats));
+    report.outside = token.seats.holders;
     for (const HeldSeats& holding : token.seats.unused) {
       const Claim* claim = scheduler_.find_claim(holding.claim);
       const bool still_holds = claim != nullptr && amount_of(claim->charged, use.limit.resource) > Amount{};
-      if (still_holds && report.unused.size() < kMostListedSeats) report.unused.push_back(holding.holder);
+      if (still_holds) report.unused.push_back(holding.holder);
     }
   }
 }

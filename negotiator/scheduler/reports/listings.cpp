@@ -1,8 +1,10 @@
 #include "negotiator/scheduler/reports/listings.h"
 
+#include "config/calendar.h"
 #include "negotiator/scheduler/machines/slot_ad.h"
 #include "negotiator/scheduler/reports/token_waits.h"
 #include "schema/base/host_list.h"
+#include "schema/base/units.h"
 #include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
@@ -10,7 +12,6 @@ namespace {
 
 // Slurm counts down from here under priority/basic.
 constexpr int64_t kFirstPriority = 4'294'901'759;
-constexpr size_t kMostListedHolders = 100;
 
 const ClaimPart& part_on(const Claim& claim, const SlotState& slot) {
   return *std::find_if(claim.parts.begin(), claim.parts.end(), [&](const ClaimPart& part) {
@@ -63,6 +64,68 @@ std::set<const Counter*> counters_in_the_way(SchedulerState& state, Group& group
     }
   }
   return counters;
+}
+
+std::string purpose_of(const ReservedAmount& reserved, WallTime now) {
+  if (reserved.reservation == nullptr) {
+    return fmt::format("a reserve for jobs of up to {}",
+                       format_duration(std::chrono::floor<Seconds>(reserved.jobs_under)));
+  }
+  if (const auto ahead = reserved.reservation->floats_ahead)
+    return fmt::format("a reservation, against jobs of over {}", format_duration(*ahead));
+  const config::Period period = config::period_of(*reserved.reservation, now);
+  return fmt::format("a reservation from {}{}", format_timestamp(period.start),
+                     period.end == WallTime::max() ? "" : " until " + format_timestamp(period.end));
+}
+
+// Each is shown at its present size, with what the jobs that it is kept for hold.
+void add_reserved_amounts(SchedulerState& state, std::vector<LimitUse>& rows) {
+  std::unordered_map<const ReservedAmount*, int64_t> waiting;
+  for (auto& [key, group] : state.groups.all()) {
+    std::set<const ReservedAmount*> in_the_way;
+    for (const Candidate& candidate : group.candidates) {
+      if (candidate.cause == Cause::barrier || candidate.cause == Cause::token_reserved)
+        in_the_way.insert(candidate.block().barrier.reserved);
+    }
+    for (const ReservedAmount* reserved : in_the_way) waiting[reserved] += group.count;
+  }
+  for (const ReservedAmount& reserved : state.reserved_amounts) {
+    if (reserved.whole_machines) continue;
+    rows.push_back({.limit = {.kind = BlockKind::reserved,
+                              .limit = reserved.name,
+                              .resource = reserved.resource,
+                              .used = Amount{narrowed(reserved.insiders_hold)},
+                              .maximum = Amount{reserved.size()},
+                              .origin = reserved.origin},
+                    .waiting = waiting[&reserved],
+                    .note = purpose_of(reserved, state.context.now)});
+  }
+}
+
+void add_quotas_with_surplus(SchedulerState& state, std::vector<LimitUse>& rows) {
+  const Settings& settings = state.context.settings();
+  const std::vector<GroupQuota>& groups = settings.group_quotas;
+  if (groups.empty()) return;
+  const config::SharedResource& shared = state.context.rules->shared_resources().back();
+  std::vector<Amount> used(groups.size());
+  std::vector<Amount> quotas(groups.size());
+  for (size_t own = 0; own < groups.size(); ++own) {
+    const Counter* counter = state.ledger.find(shared.shares[own].counter);
+    for (const GroupQuota* group = &groups[own]; group != nullptr; group = config::parent_of(settings, *group)) {
+      used[group - groups.data()] += Amount{counter == nullptr ? 0 : counter->used()};
+      quotas[group - groups.data()] += shared.shares[own].weight;
+    }
+  }
+  for (size_t at = 0; at < groups.size(); ++at) {
+    if (!groups[at].accepts_surplus) continue;
+    rows.push_back({.limit = {.limit = "GROUP_QUOTA",
+                              .key = "group " + groups[at].name,
+                              .resource = shared.resource,
+                              .used = used[at],
+                              .maximum = quotas[at],
+                              .origin = groups[at].origin},
+                    .note = "it accepts surplus, so it may use more"});
+  }
 }
 
 }  // namespace
@@ -146,10 +209,13 @@ LimitList list_limits(SchedulerState& state, const ListLimits& query) {
     if (counter == nullptr) continue;
     use.waiting = waiting[counter];
     use.asking = asking[counter];
-    use.asking.resize(std::min(use.asking.size(), kMostListedHolders));
-    use.limit.holders = holders[counter];
-    use.limit.holders.resize(std::min(use.limit.holders.size(), kMostListedHolders));
+    const std::vector<Holder>& all = holders[counter];
+    const int64_t shown = std::clamp<int64_t>(query.most_holders.value_or(INT64_MAX), 0, std::ssize(all));
+    use.limit.holders.assign(all.begin(), all.begin() + shown);
+    use.limit.more_holders = std::ssize(all) - shown;
   }
+  add_reserved_amounts(state, list.others);
+  add_quotas_with_surplus(state, list.others);
   return list;
 }
 
@@ -157,7 +223,6 @@ std::vector<Blocker> list_token_blockers(SchedulerState& state, ClaimId claim) {
   std::vector<Blocker> blockers;
   for (auto& [blocker, counter] : token_blockers_of(state, claim)) {
     blocker.holders = holders_of(state, {counter})[counter];
-    blocker.holders.resize(std::min(blocker.holders.size(), kMostListedHolders));
     blockers.push_back(std::move(blocker));
   }
   return blockers;

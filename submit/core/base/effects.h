@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "schema/jobs/job_id.h"
 #include "schema/proto/call.h"
+#include "schema/proto/queue_calls.h"
 #include "schema/proto/queue_records.h"
 #include "schema/proto/submitter_link.h"
 
@@ -124,12 +126,23 @@ struct HistoryPage {
   std::vector<FailedJobs> failures;
   std::optional<int64_t> next;  // the `up_to` of the next page
   std::string error;
+  std::optional<WallTime> gaps_until;  // see HistoryIndex
+  int64_t rows_kept = 0;
+};
+
+// The answer to a ReadJobOutput, but for what is in the file.
+struct OutputRead {
+  Caller owner;
+  ReadJobOutput request;
+  JobOutput output;
+  bool comes_at_end = false;  // by file transfer, so it may not be here yet
 };
 
 struct Reply {
   CallId call{};
   Answer answer;
-  std::optional<uint32_t> after_logs_of;  // held back until this user's events are in their logs
+  std::optional<uint32_t> after_logs_of;   // held back until this user's events are in their logs
+  std::shared_ptr<const OutputRead> read;  // in place of `answer`
 };
 
 struct Mail {

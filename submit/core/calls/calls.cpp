@@ -5,6 +5,7 @@
 #include "submit/core/calls/actions.h"
 #include "submit/core/calls/edit.h"
 #include "submit/core/calls/explanation.h"
+#include "submit/core/calls/job_output.h"
 #include "submit/core/calls/listing.h"
 #include "submit/core/calls/submission.h"
 #include "submit/core/calls/token_calls.h"
@@ -78,6 +79,9 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
     ALLOT_ASSIGN(entry.handler, make_wait(context_, id, caller, request));
     entry.awaited_cluster = request.jobs.cluster;
     waits_.emplace(request.jobs.cluster, id);
+  } else if (call.method == ReadJobOutput::kMessageName) {
+    ALLOT_ASSIGN(const ReadJobOutput request, body_of<ReadJobOutput>(call));
+    entry.handler = make_output_read(context_, id, caller, request);
   } else if (call.method == ReserveCluster::kMessageName) {
     context_.effects.replies.push_back({id, reserve_cluster(context_, caller)});
   } else if (call.method == GetPolicy::kMessageName && context_.pool.rules() != nullptr) {

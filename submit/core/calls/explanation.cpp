@@ -7,38 +7,11 @@
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
 #include "schema/resources/limit_list.h"
+#include "submit/core/calls/run_explanation.h"
 #include "submit/core/calls/wait_reason.h"
 
 namespace allot::submit {
 namespace {
-
-std::string how_it_exited(const Ad& ad) {
-  if (flag_of(ad, attr::kExitBySignal)) {
-    return "was killed by signal " + signal_name(static_cast<int>(number_of(ad, attr::kExitSignal)));
-  }
-  return fmt::format("exited with code {}", number_of(ad, attr::kExitCode));
-}
-
-Explanation explain_end(const Ad& ad) {
-  const std::optional<EndState> state = end_state_of(ad);
-  const std::string reason = text_of(ad, attr::kEndReason);
-  const auto because = [&](const std::string& what) { return reason.empty() ? what : what + ": " + reason; };
-  if (status_of(ad) == JobStatus::removed) return {"removed", "it was removed: " + text_of(ad, attr::kRemoveReason)};
-  if (state == EndState::completed) return {"completed", "it " + how_it_exited(ad)};
-  if (state == EndState::preempted) return {"preempted", because("it was preempted, and not requeued")};
-  if (state == EndState::node_fail) return {"failed", because("it lost its machine, and was not requeued")};
-  if (state == EndState::timeout) {
-    return {.state = "failed",
-            .summary = "it reached its time limit of " + format_duration(Seconds(number_of(ad, attr::kTimeLimit))),
-            .remedies = {"submit it again with a longer time limit"}};
-  }
-  if (state == EndState::out_of_memory) {
-    return {.state = "failed",
-            .summary = because("it ran out of memory"),
-            .remedies = {fmt::format("submit it again with more than {} MiB", number_of(ad, attr::kRequestMemory))}};
-  }
-  return {"failed", because("it " + how_it_exited(ad))};
-}
 
 std::optional<std::string> remedy_for(const Blocker& blocker, const Jobs& job) {
   const std::string id = to_string(job.first());
@@ -68,7 +41,7 @@ class ExplainCall : public CallHandler {
     add_id(job.ad, context_.identity.name, job_);
     if (block->status == JobStatus::running) return explain_running(job.ad, block->attempt()->claim);
     if (block->status == JobStatus::removed || block->status == JobStatus::completed) {
-      return answer(make_answer(explain_end(job.ad)));
+      return answer(make_answer(explain_end(job.ad, context_.now.wall)));
     }
 
     own_ = {.state = block->status == JobStatus::held ? "held" : "waiting", .blockers = own_blockers(context_, *block)};
@@ -91,8 +64,9 @@ class ExplainCall : public CallHandler {
 
   Progress on_answer(const Answer& answer) override {
     auto theirs = read_answer<Explanation>(answer);
+    if (own_.state == "running") return conclude_running(theirs ? *std::move(theirs) : Explanation{});
     if (!theirs) return refuse(theirs.error());
-    return own_.state == "running" ? conclude_running(std::move(theirs->blockers)) : conclude(*std::move(theirs));
+    return conclude(*std::move(theirs));
   }
 
   Progress on_disconnected() override { return std::exchange(asked_, false) ? step() : Progress::waiting; }
@@ -102,7 +76,7 @@ class ExplainCall : public CallHandler {
     for (const BlockRecord& row : page.rows) {
       if (!contains(row.procs, job_.proc) || page.clusters.empty()) continue;
       const auto parent = std::make_shared<const Ad>(stored_ad(page.clusters.front().ad));
-      return answer(make_answer(explain_end(stored_ad(row.ad, parent))));
+      return answer(make_answer(explain_end(stored_ad(row.ad, parent), context_.now.wall)));
     }
     if (page.next) return read_history(*page.next);
     return refuse(fail("there is no job {} in the queue or the history", to_string(job_)));
@@ -110,24 +84,16 @@ class ExplainCall : public CallHandler {
 
  private:
   Progress explain_running(const Ad& job, const Claim& claim) {
-    own_ = {"running", fmt::format("it has been running on {} since {}", text_of(job, attr::kAllocNodes),
-                                   format_timestamp(date_of(job, attr::kJobCurrentStartDate).value_or(WallTime{})))};
-    if (!claim.facts.reservation.empty()) own_.summary += " in reservation " + claim.facts.reservation;
-    if (!claim.limits.empty()) own_.summary += ", holding " + claim.limits;
-    Tres wanted;
-    for (const TokenWant& want : context_.wants.of(claim.id)) add_to(wanted, want.told.tokens);
-    if (wanted.empty()) return answer(make_answer(own_));
-    own_.summary += ", and waits for " + format_limit_list(wanted);
-    if (!context_.connected) return conclude_running({pool_blocker("the submit daemon cannot reach the negotiator")});
-    context_.send({ForwardedCall{id_, caller_, make_call(ExplainWants{claim.id})}});
+    own_ = explain_run(context_, job, claim);
+    if (!context_.connected) return conclude_running(std::nullopt);
+    context_.send(
+        {ForwardedCall{id_, caller_, make_call(ExplainWants{claim.id, context_.wants.of(claim.id).empty()})}});
     asked_ = true;
     return Progress::waiting;
   }
 
-  Progress conclude_running(std::vector<Blocker> blockers) {
-    if (!blockers.empty()) own_.summary += ": " + describe(blockers.front());
-    own_.blockers = std::move(blockers);
-    return answer(make_answer(own_));
+  Progress conclude_running(std::optional<Explanation> pool) {
+    return answer(make_answer(with_pool_view(own_, std::move(pool))));
   }
 
   Progress read_history(int64_t up_to) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schema/base/clock.h"
+#include "schema/base/units.h"
 #include "submit/core/calls/projection.h"
 #include "submit/core/calls/selection.h"
 #include "submit/core/calls/wait_reason.h"
@@ -24,7 +26,8 @@ class Listing : public CallHandler {
         sees_private_(sees_private),
         reply_bytes_(reply_bytes),
         room_(request_.limit.value_or(INT64_MAX)),
-        in_queue_(request_.queued) {}
+        in_queue_(request_.queued),
+        names_jobs_(!request_.filter.ids.empty()) {}
 
   Progress step() override {
     if (reading_) return Progress::waiting;
@@ -65,19 +68,50 @@ class Listing : public CallHandler {
   }
 
  private:
+  // Whoever names a single job sees for themselves that it is missing.
+  bool lacks_trimmed_jobs() const {
+    const WallTime from =
+        std::max(request_.ended_since.value_or(WallTime::min()), names_jobs_ ? oldest_array_ : WallTime::min());
+    return room_ > 0 && page_.gaps_until && page_.rows_kept < context_.counters.history_rows &&
+           from <= *page_.gaps_until;
+  }
+
+  void note_cluster(const ClusterRecord& record) {
+    submitted_ = 0;
+    for (const ProcRange& procs : record.procs) submitted_ += procs.count;
+    const auto date = record.ad.find(attr::kQDate);
+    if (submitted_ > 1 && date != record.ad.end())
+      oldest_array_ = std::min(oldest_array_, from_unix_seconds(parse_integer(date->second).value_or(0)));
+  }
+
+  int64_t dropped_from_cluster() const {
+    const bool is_wait_for_all =
+        reply_bytes_ == kWaitReplyBytes && request_.ended && request_.filter.ids.front().procs.empty();
+    return is_wait_for_all ? std::max<int64_t>(submitted_ - (INT64_MAX - room_), 0) : 0;
+  }
+
   Progress reply(bool more) {
-    Answer list = make_answer(JobList{context_.identity.name, projection_.take()});
+    Answer list = make_answer(JobList{.submitter = context_.identity.name,
+                                      .clusters = projection_.take(),
+                                      .dropped = more ? 0 : dropped_from_cluster()});
     list.more = more;
     if (!more) list.warnings = selection_.warnings();
+    if (!more && lacks_trimmed_jobs()) {
+      list.warnings.push_back(
+          fmt::format("the history lacks some jobs that ended by {}, as it is kept within "
+                      "MAX_HISTORY_JOBS and MAX_HISTORY_SIZE",
+                      format_timestamp(*page_.gaps_until)));
+    }
     return answer(std::move(list), reply_bytes_ == kWaitReplyBytes ? std::optional(caller_.uid) : std::nullopt);
   }
 
   void add(int64_t cluster, const Caller& owner, const std::function<AdText()>& cluster_ad, JobBlock block) {
     block.procs.count = std::min(block.procs.count, room_);
     room_ -= block.procs.count;
-    if (request_.block_limit && --*request_.block_limit <= 0) room_ = 0;
     if (!request_.with_steps) block.steps.clear();
-    projection_.add(cluster, cluster_ad, std::move(block), sees_private_ || owner.uid == caller_.uid);
+    const bool is_new =
+        projection_.add(cluster, cluster_ad, std::move(block), sees_private_ || owner.uid == caller_.uid);
+    if (is_new && request_.block_limit && --*request_.block_limit <= 0) room_ = 0;
   }
 
   bool add_queued(const Block& block, const ProcRange& procs) {
@@ -103,6 +137,7 @@ class Listing : public CallHandler {
       const bool skipped = record == page_.clusters.end() || record->number != row.cluster ||
                            (!request_.earlier_attempts && was_listed(row, page_.positions.at(next_row_)));
       if (!skipped) {
+        if (names_jobs_ && std::exchange(noted_, row.cluster) != row.cluster) note_cluster(*record);
         const ProcRange run = selection_.take_run(row.cluster, record->owner, row.procs, [&] {
           AdPtr& parent = parsed_[row.cluster];
           if (!parent) parent = std::make_shared<const Ad>(stored_ad(record->ad));
@@ -123,6 +158,10 @@ class Listing : public CallHandler {
   size_t reply_bytes_;
   int64_t room_;
   bool in_queue_;
+  bool names_jobs_;
+  int64_t noted_ = 0;  // the last named cluster that was read, and its size
+  int64_t submitted_ = 0;
+  WallTime oldest_array_ = WallTime::max();
   std::vector<std::pair<int64_t, JobId>> passed_;  // at each turn in the queue: the history's end, and the cursor
 
   bool reading_ = false;
@@ -135,8 +174,8 @@ class Listing : public CallHandler {
 class WaitCall : public Listing {
  public:
   WaitCall(Context& context, CallId id, const Caller& caller, const WaitForJobs& request, const Selection& selection)
-      : Listing(context, id, caller, {.ended = true, .with_steps = true}, selection, context.pool.is_admin(caller),
-                kWaitReplyBytes),
+      : Listing(context, id, caller, {.filter = {.ids = {request.jobs}}, .ended = true, .with_steps = true}, selection,
+                context.pool.is_admin(caller), kWaitReplyBytes),
         wanted_(request),
         probe_(selection) {}
 
@@ -172,7 +211,7 @@ class WaitCall : public Listing {
 
 Result<CallHandlerPtr> make_listing(Context& context, CallId id, const Caller& caller, ListJobs request,
                                     bool sees_private) {
-  ALLOT_ASSIGN(Selection selection, Selection::of(context, std::move(request.filter), caller.uid, sees_private));
+  ALLOT_ASSIGN(Selection selection, Selection::of(context, request.filter, caller.uid, sees_private));
   return CallHandlerPtr(std::make_unique<Listing>(context, id, caller, std::move(request), std::move(selection),
                                                   sees_private, kReplyBytes));
 }

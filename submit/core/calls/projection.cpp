@@ -44,7 +44,7 @@ void Projection::count_bytes(const AdText& text) {
   for (const auto& [name, expression] : text) bytes_ += name.size() + expression.size() + 6;
 }
 
-void Projection::add(int64_t cluster, const std::function<AdText()>& cluster_ad, JobBlock block, bool with_private) {
+bool Projection::add(int64_t cluster, const std::function<AdText()>& cluster_ad, JobBlock block, bool with_private) {
   const auto is_shown = [&](const std::string& name) {
     if (wanted_.empty() ? iequals(name, attr::kBatchScript) : !wanted_.contains(name)) return false;
     return with_private || !attr::has_trait(name, attr::kPrivate);
@@ -79,12 +79,13 @@ void Projection::add(int64_t cluster, const std::function<AdText()>& cluster_ad,
     if (last.step == 1 && block.procs.step == 1 && last.first + last.count == block.procs.first &&
         blocks.back().ad == block.ad) {
       last.count += block.procs.count;
-      return;
+      return false;
     }
   }
   count_bytes(block.ad);
   for (const StepRecord& step : block.steps) bytes_ += wire::encode(step).size();
   blocks.push_back(std::move(block));
+  return true;
 }
 
 std::vector<ClusterJobs> Projection::take() {

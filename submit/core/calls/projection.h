@@ -14,8 +14,8 @@ class Projection {
   // No names is all but BatchScript.
   explicit Projection(const std::vector<std::string>& names) : wanted_(names.begin(), names.end()) {}
 
-  // `cluster_ad` is called unless the last block was of the same cluster.
-  void add(int64_t cluster, const std::function<AdText()>& cluster_ad, JobBlock block, bool with_private);
+  // `cluster_ad` is called unless the last block was of the same cluster. Returns false if the jobs joined that block.
+  bool add(int64_t cluster, const std::function<AdText()>& cluster_ad, JobBlock block, bool with_private);
 
   size_t bytes() const { return bytes_; }
   std::vector<ClusterJobs> take();

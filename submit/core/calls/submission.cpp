@@ -204,6 +204,7 @@ class Submission : public AdmittingCall {
     ad.set(attr::kOwnerGid, caller_.gid);
     for (const attr::Name name : {attr::kQDate, attr::kEnteredCurrentStatus})
       ad.set(name, unix_seconds(context_.now.wall));
+    ad.set(attr::kQDateMs, context_.now.wall.time_since_epoch().count());
     for (const attr::Name name :
          {attr::kNumJobStarts, attr::kNumRestarts, attr::kNumJobCompletions, attr::kNumHolds,
           attr::kRemoteWallClockTime, attr::kRemoteUserCpu, attr::kRemoteSysCpu, attr::kJobPrio}) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "schema/base/units.h"
+#include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
+#include "schema/resources/limit_list.h"
 
 namespace allot::submit {
 namespace {
@@ -99,12 +101,22 @@ AdText reason_attributes(const Blocker& blocker) {
           {std::string(attr::kSlurmReason), classad::quote(blocker.slurm_reason)}};
 }
 
+std::string awaited_tokens(Context& context, ClaimId claim) {
+  Tres wanted;
+  for (const TokenWant& want : context.wants.of(claim)) add_to(wanted, want.told.tokens);
+  return format_limit_list(wanted);
+}
+
 AdText listed_text(Context& context, const Block& block) {
   AdText text = block.own_text();
   const std::vector<Blocker> blockers = own_blockers(context, block);
   if (std::ranges::any_of(blockers, [](const Blocker& blocker) { return blocker.limit == "Dependency"; }))
     text.emplace(attr::kUnmetDependency, classad::quote(unmet_terms(*block.dependencies(), context.now.wall)));
-  if (block.status == JobStatus::held) {
+  if (block.status == JobStatus::running && block.attempt() != nullptr) {
+    const std::string awaited = awaited_tokens(context, block.attempt()->claim.id);
+    if (!awaited.empty()) text.emplace(attr::kAwaitedTokens, classad::quote(awaited));
+    if (!context.connected) text.emplace(attr::kOutOfTouch, "true");
+  } else if (block.status == JobStatus::held) {
     text.emplace(attr::kSlurmReason, classad::quote(blockers.front().slurm_reason));
   } else if (!blockers.empty()) {
     text.merge(reason_attributes(blockers.front()));

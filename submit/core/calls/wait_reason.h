@@ -14,4 +14,7 @@ AdText reason_attributes(const Blocker& blocker);
 // What the block has over its cluster's ad, with the attributes that say why it waits.
 AdText listed_text(Context& context, const Block& block);
 
+// What a running job has asked for and not yet got, as a list of limits.
+std::string awaited_tokens(Context& context, ClaimId claim);
+
 }  // namespace allot::submit

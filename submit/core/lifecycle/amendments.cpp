@@ -1,6 +1,7 @@
 #include "submit/core/lifecycle/amendments.h"
 
 #include "config/rules/held_tokens.h"
+#include "schema/jobs/token_changes.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/claim_change.h"
 #include "submit/core/job/token_shares.h"
@@ -22,8 +23,17 @@ void update_pins(Context& context, const Attempt& attempt) {
   }
 }
 
-void revise(Context& context, Jobs& job, Attempt& attempt, Claim next) {
+void note_token_change(Ad& ad, const Claim& before, const Claim& after, WallTime asked, WallTime now) {
+  std::string changes = text_of(ad, attr::kTokenChanges);
+  if (changes.empty()) changes = with_token_change("", {.tokens = before.charged});
+  const auto since_start = [&](WallTime time) { return std::max(time - before.started, Millis{0}); };
+  ad.set(attr::kTokenChanges, with_token_change(changes, {since_start(asked), since_start(now), after.charged}));
+}
+
+// `asked` is when the job asked for the tokens that it gains.
+void revise(Context& context, Jobs& job, Attempt& attempt, Claim next, std::optional<WallTime> asked = {}) {
   if (next.charged != attempt.claim.charged) {
+    note_token_change(job.ad, attempt.claim, next, asked.value_or(context.now.wall), context.now.wall);
     count_charges(attempt, context.now.wall);
     job.ad.set(attr::kAllocTres, context.pool.show_tres(next.charged));
     job.ad.set(attr::kAllocLimits, next.limits);
@@ -58,11 +68,11 @@ void give_back(Context& context, Jobs& job, Attempt& attempt, const Tres& tokens
 
 // `change` is given the claim's attempt, if the queue still has it, and returns the claim as it is to be.
 template <class Change>
-void revise_claim(Context& context, ClaimId claim, const Change& change) {
+void revise_claim(Context& context, ClaimId claim, const Change& change, std::optional<WallTime> asked = {}) {
   Block* block = context.queue.find(claim);
   if (block == nullptr) return;
   Jobs job = context.queue.take(*block, block->procs);
-  if (job.attempt) revise(context, job, *job.attempt, change(*job.attempt));
+  if (job.attempt) revise(context, job, *job.attempt, change(*job.attempt), asked);
   settle(context, std::move(job));
 }
 
@@ -104,6 +114,7 @@ Tres keep_only(Context& context, Jobs& job, const std::string& holder, const Tre
 
 uint64_t want_tokens(Context& context, const Attempt& attempt, CallId call, TakeTokens request) {
   TokenWant& want = context.wants.add(attempt.claim.id, call, std::move(request));
+  want.asked = context.now.wall;
   want.told.pinned = pinned_shares(attempt, want.request.within);
   context.send({want.told});
   return want.told.id;
@@ -143,12 +154,16 @@ std::optional<CallId> on_want_answered(Context& context, const WantAnswered& ans
     return std::nullopt;
   }
   const TakeTokens taken = std::move(want->request);
+  const WallTime asked = want->asked;
   context.wants.remove(answer.claim, answer.id);
-  revise_claim(context, answer.claim, [&](Attempt& attempt) {
-    note_done(attempt, taken.key);
-    add_share(attempt, taken.holder, taken.tokens);
-    return config::with_more_tokens(*context.pool.rules(), attempt.claim, taken.tokens);
-  });
+  revise_claim(
+      context, answer.claim,
+      [&](Attempt& attempt) {
+        note_done(attempt, taken.key);
+        add_share(attempt, taken.holder, taken.tokens);
+        return config::with_more_tokens(*context.pool.rules(), attempt.claim, taken.tokens);
+      },
+      asked);
   return call;
 }
 

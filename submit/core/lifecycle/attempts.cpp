@@ -4,6 +4,7 @@
 #include <array>
 
 #include "schema/base/clock.h"
+#include "schema/jobs/measured.h"
 #include "submit/core/admission/job_terms.h"
 #include "submit/core/job/job_status.h"
 #include "submit/core/job/match_macros.h"
@@ -29,12 +30,15 @@ void note_start(Context& context, Jobs& job, const Claim& claim) {
   set_status(job.ad, JobStatus::running, context.now.wall);
   ad.set(attr::kNumJobStarts, claim.attempt);
   ad.set(attr::kJobCurrentStartDate, unix_seconds(claim.started));
+  ad.set(attr::kStartDateMs, claim.started.time_since_epoch().count());
   if (claim.attempt == 1) {
     ad.set(attr::kJobStartDate, unix_seconds(claim.started));
   } else {
     ad.set(attr::kNumRestarts, claim.attempt - 1);
-    for (const attr::Name name : {attr::kEndReason, attr::kTresUsageIn, attr::kTresUsageOut, attr::kDeniedUntil})
+    for (const attr::Name name : {attr::kEndReason, attr::kDeniedUntil, attr::kTokenChanges, attr::kEndDateMs,
+                                  attr::kOutputPath, attr::kErrorPath})
       ad.erase(name);
+    erase_measured(ad);
   }
   std::vector<std::string> machines;
   machines.reserve(claim.parts.size());
@@ -57,25 +61,11 @@ Result<Launch> start_attempt(Context& context, Jobs& job, const Claim& claim, co
   ALLOT_TRY(note_match(job.ad, slot));
   Result<Launch> launch = launch_of(job, claim, context.pool.settings());
   if (meter.overrun()) return Error{meter.complaint()};
+  if (launch && launch->output != path_from(job.ad, text_of(job.ad, attr::kOut)))
+    job.ad.set(attr::kOutputPath, launch->output);
+  if (launch && given(job.ad, attr::kErr) != nullptr && launch->error != path_from(job.ad, text_of(job.ad, attr::kErr)))
+    job.ad.set(attr::kErrorPath, launch->error);
   return launch;
-}
-
-std::string usage_text(const std::map<std::string, int64_t, std::less<>>& usage) {
-  std::string text;
-  for (const auto& [name, amount] : usage) text += fmt::format("{}{}={}", text.empty() ? "" : ",", name, amount);
-  return text;
-}
-
-void note_measured(Ad& ad, const Measured& measured) {
-  constexpr int64_t kMib = 1 << 20;
-  if (measured == Measured{}) return;
-  ad.set(attr::kRemoteUserCpu, static_cast<double>(measured.user_cpu.count()) / 1000);
-  ad.set(attr::kRemoteSysCpu, static_cast<double>(measured.system_cpu.count()) / 1000);
-  if (const auto peak = measured.usage_in.find("mem"); peak != measured.usage_in.end()) {
-    ad.set(attr::kMemoryUsage, peak->second / kMib + (peak->second % kMib > 0 ? 1 : 0));
-  }
-  if (!measured.usage_in.empty()) ad.set(attr::kTresUsageIn, usage_text(measured.usage_in));
-  if (!measured.usage_out.empty()) ad.set(attr::kTresUsageOut, usage_text(measured.usage_out));
 }
 
 void note_exit(Ad& ad, int32_t exit_code, int32_t signal) {
@@ -207,6 +197,7 @@ void undo_start(Context& context, Jobs& job, const Attempt& attempt) {
   job.ad.set(attr::kNumJobStarts, starts);
   job.ad.set(attr::kNumRestarts, std::max(starts - 1, 0));
   job.ad.erase(attr::kJobCurrentStartDate);
+  job.ad.erase(attr::kStartDateMs);
   if (starts == 0) job.ad.erase(attr::kJobStartDate);
   if (status_of(job.ad) == JobStatus::running) log_event(context, job, JobEvent::evicted);
   // Its place in line is not lost.
@@ -230,7 +221,9 @@ void end_attempt(Context& context, Jobs& job, const Attempt& attempt, const Outc
   const WallTime ended = std::max(reported, attempt.claim.started);
   if (outcome.cause != EndCause::never_started) record_usage(context, job, attempt, ended, outcome.measured);
   increase(ad, attr::kRemoteWallClockTime, unix_seconds(ended) - unix_seconds(attempt.claim.started));
-  note_measured(ad, outcome.measured);
+  ad.set(attr::kEndDateMs, ended.time_since_epoch().count());
+  write_measured(ad, outcome.measured);
+  if (outcome.measured != Measured{}) ad.erase(attr::kMeasuredDate);
   constexpr std::array kWithoutExit{EndCause::machine_lost, EndCause::launch_failed};
   if (std::count(kWithoutExit.begin(), kWithoutExit.end(), outcome.cause) == 0 || outcome.exit_code != 0) {
     note_exit(ad, outcome.exit_code, outcome.signal);
@@ -311,7 +304,8 @@ void on_claim_progress(Context& context, const ClaimProgress& progress) {
   Block* block = context.queue.find(progress.claim);
   if (block == nullptr) return;
   Jobs job = context.queue.view(*block);
-  note_measured(job.ad, progress.measured);
+  write_measured(job.ad, progress.measured);
+  job.ad.set(attr::kMeasuredDate, unix_seconds(context.now.wall));
   if (!progress.steps.empty()) job.steps = progress.steps;
   if (has_periodic_policy(job.ad)) context.queue.review_at(*block, context.now.wall);
   Queue::annotate(*block, std::move(job));

@@ -90,6 +90,7 @@ void note_eligibility(const Context& context, Jobs& jobs) {
     jobs.ad.erase(attr::kEligibleDate);
   } else if (given(jobs.ad, attr::kEligibleDate) == nullptr) {
     jobs.ad.set(attr::kEligibleDate, unix_seconds(context.now.wall));
+    jobs.ad.set(attr::kEligibleDateMs, context.now.wall.time_since_epoch().count());
   }
 }
 
@@ -111,6 +112,7 @@ void retire_jobs(Context& context, Jobs jobs) {
   if (status_of(jobs.ad) == JobStatus::removed) {
     jobs.ad.set(attr::kEndState, end_state_name(EndState::cancelled));
     jobs.ad.set(attr::kCompletionDate, unix_seconds(context.now.wall));
+    jobs.ad.set(attr::kEndDateMs, context.now.wall.time_since_epoch().count());
     log_event(context, jobs, JobEvent::aborted, text_of(jobs.ad, attr::kRemoveReason));
   }
   send_mail(context, jobs, MailOccasion::ended);

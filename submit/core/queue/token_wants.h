@@ -14,6 +14,7 @@ struct TokenWant {
   TakeTokens request;
   WantTokens told;       // as the negotiator last was
   bool granted = false;  // in this session
+  WallTime asked{};
 };
 
 class TokenWants {

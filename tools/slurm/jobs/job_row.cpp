@@ -7,6 +7,7 @@
 #include "schema/base/host_list.h"
 #include "schema/jobs/job_id.h"
 #include "schema/jobs/job_state.h"
+#include "schema/jobs/measured.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/tres_text.h"
 #include "tools/slurm/job_names.h"
@@ -93,19 +94,19 @@ void add_rows(std::vector<JobRow>& rows, JobRow row) {
   rows.push_back(std::move(row));
 }
 
+// The job's figures are of all its machines and steps, and the script's are what its steps leave of them.
 Measured measured_of(const JobRow& job) {
-  const auto usage = [&](attr::Name name) {
-    decltype(Measured::usage_in) figures;
-    for (const std::string& item : split_list(job.text(name))) {
-      const size_t mark = item.find('=');
-      if (const auto figure = parse_integer(item.substr(mark + 1))) figures[item.substr(0, mark)] = *figure;
+  Measured own = read_measured(*job.ad);
+  for (const StepRecord& step : job.steps) {
+    for (const Measured& task : step.by_task) {
+      own.user_cpu -= std::min(own.user_cpu, task.user_cpu);
+      own.system_cpu -= std::min(own.system_cpu, task.system_cpu);
     }
-    return figures;
-  };
-  const auto time = [&](attr::Name name) {
-    return Millis{static_cast<int64_t>(job.ad->get_real(name).value_or(0) * 1000)};
-  };
-  return {usage(attr::kTresUsageIn), usage(attr::kTresUsageOut), time(attr::kRemoteUserCpu), time(attr::kRemoteSysCpu)};
+  }
+  if (own.usage_in.contains("cpu")) own.usage_in["cpu"] = (own.user_cpu + own.system_cpu).count();
+  if (own.usage_in.contains("mem") && job.nodes().size() > 1)
+    own.usage_in["mem"] = job.number(attr::kMemoryUsage).value_or(0) << 20;
+  return own;
 }
 
 std::optional<std::string> pattern_value(const JobRow& job, char letter) {
@@ -170,6 +171,7 @@ std::string JobRow::reason() const {
   if (state->code == "OOM") return "OutOfMemory";
   if (state->code == "NF") return "NodeDown";
   if (state->code == "F") return exit_code() == "0:0" ? "JobLaunchFailure" : "NonZeroExitCode";
+  if (running() && ad->contains(attr::kAwaitedTokens)) return "Licenses";
   return pending() ? ad->get_string(attr::kSlurmReason).value_or("None") : "None";
 }
 

@@ -50,7 +50,8 @@ std::optional<int64_t> start_or_estimate(Job job) {
 
 std::string nodes_or_reason(Job job) {
   const std::string reason = job.reason();
-  return job.pending() || reason != "None" ? fmt::format("({})", reason) : job.node_list();
+  if (!job.pending() && reason == "None") return job.node_list();
+  return fmt::format("{}({})", job.running() ? job.node_list() : "", reason);
 }
 
 std::string or_not_applicable(std::string text) {
