@@ -61,6 +61,7 @@ void read_hook_keys(Loading& loading) {
           hook_of_every_line(loading, "Epilog", hooks.epilog),
           hook_of_every_line(loading, "HealthCheckProgram", hooks.health_check),
           {"HealthCheckInterval", into(hooks.health_check_interval, read_seconds)},
+          {"RebootProgram", into(hooks.reboot, read_text)},
           {"MailProg", into(hooks.mail, read_text)},
           {"MAIL_HOOK", into(hooks.mail, read_text)},
           {"ENERGY_HOOK", into(hooks.energy, read_text)},

@@ -80,4 +80,11 @@ std::optional<std::string> why_uncounted(const Settings& settings, std::string_v
   return std::nullopt;
 }
 
+int64_t tracked_number(const std::vector<std::string>& tracked, std::string_view resource) {
+  constexpr int64_t kFirstOfSite = 1001;
+  const int64_t place = std::find(tracked.begin(), tracked.end(), resource) - tracked.begin();
+  const int64_t standard = std::ssize(standard_resources());
+  return place == std::ssize(tracked) ? 0 : place < standard ? place + 1 : kFirstOfSite + place - standard;
+}
+
 }  // namespace allot::config

@@ -28,4 +28,7 @@ std::vector<std::string> tracked_resources(const Settings& settings);
 // Why a limit or a weight on this resource can have no effect, or nothing if it can have one.
 std::optional<std::string> why_uncounted(const Settings& settings, std::string_view resource, bool in_budget);
 
+// Slurm's number for one of `tracked`, or 0.
+int64_t tracked_number(const std::vector<std::string>& tracked, std::string_view resource);
+
 }  // namespace allot::config

@@ -25,7 +25,10 @@ class AgentSessions {
     pool_.claims.on_agent_snapshot(name, snapshot);
   }
   void handle(const std::string& name, Machine machine);
-  void handle(const std::string& name, const RenewLease& request) { pool_.fleet.on_renew(name, request); }
+  void handle(const std::string& name, const RenewLease& request) {
+    if (pool_.fleet.awaits_reboot(name)) pool_.fleet.advance_reboot(name, request, pool_.claims.alive_on(name).empty());
+    pool_.fleet.on_renew(name, request);
+  }
   void handle(const std::string& name, const ClaimEnded& ended) { pool_.claims.on_ended(name, ended); }
   void handle(const std::string& name, ClaimProgress progress) { pool_.claims.on_progress(name, std::move(progress)); }
   void handle(const std::string& name, const ClaimRecorded& report) { pool_.claims.on_recorded(name, report); }

@@ -30,6 +30,13 @@ void note_drain(MachineRecord& record, const std::optional<std::string>& reason,
   record.drain_reason = reason;
   record.drained_by = reason ? by : "";
   record.drained_at = reason ? at : WallTime{};
+  if (!reason) record.reboot.reset();
+  if (record.reboot) record.reboot->stays_drained = true;
+}
+
+void end_reboot(MachineRecord& record) {
+  if (record.reboot && !record.reboot->stays_drained) note_drain(record, std::nullopt, "", {});
+  record.reboot.reset();
 }
 
 // Returns whether the record changed.
@@ -142,6 +149,7 @@ void Fleet::on_renew(const std::string& name, const RenewLease& request) {
   node.heard = now_.boot;
   node.session->asked_at = request.sent;
   node.session->owed_lease = true;
+  node.session->load = request.load;
   give_lease(name, node);
 }
 
@@ -160,7 +168,8 @@ void Fleet::give_lease(const std::string& name, Node& node) {
   node.beat = beat_for(lease_);
   node.session->owed_lease = false;
   node.session->leased = true;
-  outbox_.to_agent(name, {Lease{*node.session->asked_at, length, node.beat, last_serial_}});
+  outbox_.to_agent(name, {Lease{*node.session->asked_at, length, node.beat, last_serial_,
+                                std::exchange(node.session->owed_reboot, false)}});
   if (const LeaseLength longest = node.promises.longest(); outlasts(node.stored.longest_lease, longest)) {
     node.stored.longest_lease = node.on_disk = longest;
     dirty_.insert(name);
@@ -216,22 +225,61 @@ void Fleet::drain_unless_drained(const std::string& name, const std::string& rea
 void Fleet::set_drain(const std::vector<std::string>& names, const std::optional<std::string>& reason,
                       const std::string& by, Outbox::AfterWrite after) {
   const auto change = [reason, by, at = now_.wall](MachineRecord& record) { note_drain(record, reason, by, at); };
+  change_records(names, change, std::move(after));
+}
+
+void Fleet::request_reboot(const std::vector<std::string>& names, const std::string& reason, const std::string& by,
+                           std::optional<bool> drained_after, Outbox::AfterWrite after) {
+  const auto change = [reason, by, drained_after, at = now_.wall](MachineRecord& record) {
+    const bool was_drained =
+        record.reboot ? record.reboot->stays_drained : record.drain_reason && record.drained_by != kByShortage;
+    const bool stays = drained_after.value_or(was_drained);
+    note_drain(record, was_drained && stays ? record.drain_reason : reason, by, at);
+    record.reboot = Reboot{stays};
+  };
+  change_records(names, change, std::move(after));
+}
+
+void Fleet::cancel_reboot(const std::vector<std::string>& names, Outbox::AfterWrite after) {
+  change_records(names, end_reboot, std::move(after));
+}
+
+void Fleet::advance_reboot(const std::string& name, const RenewLease& request, bool idle) {
+  Node& node = nodes_.at(name);
+  MachineRecord& record = node.stored.record;
+  if (!record.reboot) return;
+  // An agent's clock counts from its machine's boot.
+  if (request.sent.time_since_epoch() < now_.wall - record.drained_at) {
+    outbox_.log(fmt::format("machine {} has rebooted", name));
+    end_reboot(record);
+  } else if (idle && request.load && !record.reboot->issued) {
+    outbox_.log(fmt::format("rebooting machine {}", name));
+    record.reboot->issued = node.session->owed_reboot = true;
+  } else {
+    return;
+  }
+  dirty_.insert(name);
+}
+
+void Fleet::change_records(const std::vector<std::string>& names, std::function<void(MachineRecord&)> change,
+                           Outbox::AfterWrite after) {
   std::vector<StoredRow> rows;
   for (const std::string& name : names) {
     StoredMachine changed = nodes_.at(name).stored;
     change(changed.record);
     rows.push_back({Table::machines, name, wire::encode(changed)});
   }
-  outbox_.write(std::move(rows), [this, names, change, after = std::move(after)](const Status& status) {
-    if (!status) return after(status);
-    for (const std::string& name : names) {
-      Node& node = nodes_.at(name);
-      change(node.stored.record);
-      dirty_.insert(name);  // a flush since the write above carried the old record
-      review(name, node);
-    }
-    flush(after);
-  });
+  outbox_.write(std::move(rows),
+                [this, names, change = std::move(change), after = std::move(after)](const Status& status) {
+                  if (!status) return after(status);
+                  for (const std::string& name : names) {
+                    Node& node = nodes_.at(name);
+                    change(node.stored.record);
+                    dirty_.insert(name);  // a flush since the write above carried the old record
+                    review(name, node);
+                  }
+                  flush(after);
+                });
 }
 
 void Fleet::write_off(const std::string& name, bool forget) {
@@ -372,6 +420,7 @@ std::vector<MachineStatus> Fleet::statuses() const {
   for (const auto& [name, node] : nodes_) {
     if (!has_description(node.stored)) continue;
     MachineStatus& status = all.emplace_back(MachineStatus{node.stored.record, node.responding});
+    if (node.responding) status.load = node.session->load;
     for (const Slot& slot : status.record.machine.slots) add_to(status.capacity, slot.capacity);
   }
   return all;

@@ -1,6 +1,7 @@
 // The machines of the pool: who is connected, whose lease runs until when, and who may be given jobs.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -50,6 +51,13 @@ class Fleet {
   // The change is applied once it is on disk. An absent reason resumes.
   void set_drain(const std::vector<std::string>& names, const std::optional<std::string>& reason, const std::string& by,
                  Outbox::AfterWrite after);
+  // Drains them until they have run their RebootProgram and booted again. `drained_after` absent means as they are now.
+  void request_reboot(const std::vector<std::string>& names, const std::string& reason, const std::string& by,
+                      std::optional<bool> drained_after, Outbox::AfterWrite after);
+  void cancel_reboot(const std::vector<std::string>& names, Outbox::AfterWrite after);
+  bool awaits_reboot(const std::string& name) const { return nodes_.at(name).stored.record.reboot.has_value(); }
+  // Call it before on_renew(), whose lease carries the order.
+  void advance_reboot(const std::string& name, const RenewLease& request, bool idle);
   // Writes off its lease and closes its session. With `forget` it also leaves the list.
   void write_off(const std::string& name, bool forget);
   // Gives every connected agent a lease that lasts until the next negotiator replaces it.
@@ -90,6 +98,8 @@ class Fleet {
     bool leaving = false;
     std::optional<BootTime> asked_at;  // on the agent's clock
     bool owed_lease = false;
+    bool owed_reboot = false;
+    std::optional<MachineLoad> load;
     std::string expected_user;
     BootTime expected_until{};
   };
@@ -109,6 +119,8 @@ class Fleet {
     std::optional<BootTime> timer;
   };
 
+  void change_records(const std::vector<std::string>& names, std::function<void(MachineRecord&)> change,
+                      Outbox::AfterWrite after);
   void set_knowledge(Node& node, Knowledge knowledge);
   void apply_configured_drain(const std::string& name, Node& node);
   // Only the drain of a shortage gives way to another.

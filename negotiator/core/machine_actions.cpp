@@ -64,6 +64,13 @@ void act_on_machines(PoolState& pool, const ReplyTo& reply_to, const Caller& cal
     return finish(fail("{} may not change machines: only an admin or operator may", caller.user));
   if (const Status known = check_names(pool, request); !known) return finish(known);
   if (request.action == MachineAction::forget) return forget(pool, request.names, caller.user, finish);
+  if (request.action == MachineAction::cancel_reboot) return pool.fleet.cancel_reboot(request.names, finish);
+  if (request.action == MachineAction::reboot) {
+    if (pool.policy().settings.hooks.reboot.empty()) return finish(fail("the configuration has no RebootProgram"));
+    pool.outbox.log(fmt::format("{} asked to reboot {}", caller.user, join(request.names)));
+    return pool.fleet.request_reboot(request.names, request.reason.empty() ? "Reboot ASAP" : request.reason,
+                                     caller.user, request.drained_after_reboot, finish);
+  }
 
   const bool resumes = request.action == MachineAction::resume;
   pool.outbox.log(fmt::format("{} {} {}", caller.user, resumes ? "resumed" : "drained", join(request.names)));

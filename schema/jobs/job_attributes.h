@@ -128,7 +128,7 @@ enum Trait : uint32_t {
   ROW(kUnmetDependency, "UnmetDependency", string, daemon, never, kSlurmRow) \
       /* afterok:3(unfulfilled),afterok:4_1(failed) */ \
   ROW(kSlurmReason, "SlurmReason", string, daemon, never, kSlurmRow) /* Slurm's name; also set while held */ \
-  ROW(kDefaulted, "DefaultedAttributes", string, daemon, never, kPlain) \
+  ROW(kDefaulted, "DefaultedAttributes", string, daemon, never, kSlurmRow) \
       /* those that the policy chose, joined by commas */ \
   ROW(kPartitionChoices, "PartitionChoices", string, daemon, never, kPlain) \
       /* the list, while Partition is the one chosen */ \
@@ -243,13 +243,19 @@ enum Trait : uint32_t {
   ROW(kResourcePool, "ResourcePool", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
   ROW(kJobTemplate, "JobTemplate", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
   ROW(kReservation, "Reservation", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
-  ROW(kJobPrio, "JobPrio", integer, user, always, kTyped | kCondorRow | kReplayed) \
+  ROW(kJobPrio, "JobPrio", integer, user, always, kTyped | kSlurmRow | kCondorRow | kReplayed) \
   ROW(kPriorityLevel, "PriorityLevel", string, user, always, kTyped | kPinned | kBareWord) \
       /* Lowest to Highest, within its template's bounds */ \
   ROW(kNice, "Nice", integer, user, always, kTyped | kSlurmRow) \
+  ROW(kFixedPriority, "FixedPriority", integer, user, always, kTyped | kSlurmRow) \
+      /* an operator's, in place of what the policy gives, until it is next released */ \
   ROW(kJobBatchName, "JobBatchName", string, user, always, \
       kNotAdmitted | kBareWord | kSearched | kSummary | kSlurmRow | kCondorRow) /* also Slurm's job name */ \
   ROW(kComment, "Comment", string, user, always, kBareWord | kSlurmRow) \
+  ROW(kAdminComment, "AdminComment", string, user, always, kBareWord | kSlurmRow) /* only an operator sets it */ \
+  ROW(kExtra, "SlurmExtra", string, user, always, kSlurmRow) \
+  ROW(kDeadline, "SlurmDeadline", integer, user, always, kSlurmRow) /* only shown: PeriodicRemove acts on it */ \
+  ROW(kSubmitLine, "SubmitLine", string, user, always, kPrivate | kNotAdmitted | kSlurmRow) \
   ROW(kWcKey, "WCKey", string, user, always, kSlurmRow) \
   ROW(kDeferralTime, "DeferralTime", integer, user, always, kTyped | kSlurmRow) /* not before this date */ \
   ROW(kDependency, "Dependency", string, user, always, kTyped | kBareWord) \

@@ -139,6 +139,7 @@ void overlay_hooks(HookSettings& pool, const HookSettings& own) {
   prefer_own(pool.prolog, own.prolog);
   prefer_own(pool.epilog, own.epilog);
   prefer_own(pool.health_check, own.health_check);
+  prefer_own(pool.reboot, own.reboot);
   prefer_own(pool.energy, own.energy);
   prefer_own(pool.job_wrapper, own.job_wrapper);
   if (own.timeout != defaults.timeout) pool.timeout = own.timeout;

@@ -13,6 +13,7 @@
 #include "startd_agent/service/agent_options.h"
 #include "startd_agent/service/discovery.h"
 #include "startd_agent/service/health_check.h"
+#include "startd_agent/service/machine_load.h"
 #include "startd_agent/service/relay.h"
 #include "startd_agent/service/user_lookups.h"
 #include "startd_agent/spool/lease_file.h"
@@ -100,6 +101,7 @@ class AgentService {
       measure_disk(own_execute_folder_.empty() ? settings->shape.execute_folder : own_execute_folder_);
     }
     if (const auto* expected = std::get_if<ExpectUser>(&message->body)) users_.expect(expected->user);
+    if (const auto* lease = std::get_if<Lease>(&message->body); lease != nullptr && lease->reboot) health_.reboot();
     core_->on_message(*std::move(message), read_clocks());
     carry_out_effects();
   }
@@ -177,7 +179,8 @@ class AgentService {
     });
   }
 
-  void carry_out(const FromAgent& message) {
+  void carry_out(FromAgent& message) {
+    if (auto* renewal = std::get_if<RenewLease>(&message.body)) renewal->load = read_machine_load();
     if (negotiator_) negotiator_->send_message(message);
   }
 

@@ -1,8 +1,9 @@
-// Runs the site's health check now and then.
+// Runs the site's hooks for the machine itself: the health check now and then, and the RebootProgram when told to.
 #pragma once
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "schema/net/event_loop.h"
 #include "schema/proto/settings.h"
@@ -16,8 +17,10 @@ class HealthCheck {
 
   // A check that is new runs at once.
   void set_hooks(const HookSettings& hooks);
+  void reboot();
 
  private:
+  std::vector<std::string> hook_environment() const;
   void check();
 
   net::EventLoop& loop_;

@@ -14,8 +14,6 @@
 namespace allot::tools {
 namespace {
 
-constexpr int64_t kFirstSiteTresId = 1001;
-
 ListedRecord pool_record(const ResourcePoolUse& use) {
   return {{"Name", use.name},
           count_cell("Weight", use.weight),
@@ -101,9 +99,8 @@ StoreListing change_listing(const ChangeList& log, const StoreFilter& filter) {
 StoreListing tres_listing(const Settings& settings, const StoreFilter& filter) {
   StoreListing listing{tres_record("", 0)};
   const std::vector<std::string> names = config::tracked_resources(settings);
-  const int64_t standard = std::ssize(config::standard_resources());
   for (int64_t i = 0; i < std::ssize(names); ++i) {
-    ListedRecord record = tres_record(names[i], i < standard ? i + 1 : kFirstSiteTresId + i - standard);
+    ListedRecord record = tres_record(names[i], config::tracked_number(names, names[i]));
     if (lets_through(filter.names, names[i]) || lets_through(filter.names, record[0].text) ||
         lets_through(filter.names, record[1].text))
       listing.records.push_back(std::move(record));

@@ -1,18 +1,14 @@
 #include "tools/accounts/sacctmgr.h"
 
 #include <cstdio>
-#include <iostream>
-
-#include <unistd.h>
 
 #include "config/accounts/words.h"
 #include "schema/base/text.h"
 #include "schema/posix/files.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/accounts/manage.h"
-#include "tools/accounts/script.h"
-#include "tools/cli/foreign_text.h"
 #include "tools/slurm/conventions.h"
+#include "tools/slurm/input_lines.h"
 
 namespace allot::tools {
 namespace {
@@ -96,33 +92,13 @@ Result<int> run_sacctmgr_words(const std::vector<std::string>& words, const Argu
   return run_statement(statement, arguments);
 }
 
-// As in Slurm, a line that fails does not stop those after it.
 int run_sacctmgr_lines(Arguments arguments) {
-  const bool at_terminal = isatty(STDIN_FILENO) != 0;
-  int code = 0;
-  std::vector<std::string> words;
-  std::string line;
-  for (int number = 1;; ++number) {
-    if (at_terminal) fmt::print("sacctmgr: ");
-    std::fflush(stdout);
-    if (!std::getline(std::cin, line)) return code;
-    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-    const Result<bool> goes_on = split_script_line(trim(line), words, false);
-    if (goes_on && (words.empty() || (*goes_on && std::cin.peek() != EOF))) continue;
-    const std::vector<std::string> command = std::exchange(words, {});
-    if (goes_on && config::is_spelling("exit|quit|\\q", command[0])) return code;
-    if (goes_on && config::is_spelling("quiet|verbose", command[0])) {
-      std::erase_if(arguments.options, [](const GivenOption& given) { return given.name == "quiet"; });
-      if (iequals(command[0], "quiet")) arguments.options.push_back({"quiet"});
-      continue;
-    }
-    const Result<int> done = goes_on ? run_sacctmgr_words(command, arguments) : Result<int>(goes_on.error());
-    if (done) continue;
-    code = 1;
-    std::fflush(stdout);
-    fmt::print(stderr, "sacctmgr: {}{}\n", at_terminal ? "" : fmt::format("line {}: ", number),
-               printable_lines(done.error().message));
-  }
+  return slurm::run_input_lines("sacctmgr", [&](const std::vector<std::string>& words) -> Result<int> {
+    if (!config::is_spelling("quiet|verbose", words[0])) return run_sacctmgr_words(words, arguments);
+    std::erase_if(arguments.options, [](const GivenOption& given) { return given.name == "quiet"; });
+    if (iequals(words[0], "quiet")) arguments.options.push_back({"quiet"});
+    return 0;
+  });
 }
 
 Result<int> run_sacctmgr(const Arguments& arguments) {

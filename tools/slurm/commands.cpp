@@ -7,10 +7,11 @@ std::vector<Command> slurm_commands() {
   std::vector<Command> commands;
   for (const auto make :
        {sbatch_command, srun_command, salloc_command, squeue_command, scancel_command, sinfo_command, scontrol_command,
-        sacct_command, sreport_command, sprio_command, sshare_command, sstat_command, seff_command}) {
+        sacct_command, sreport_command, sprio_command, sshare_command, sstat_command, seff_command, sdiag_command}) {
     Command& command = commands.emplace_back(make());
     command.borrowed = true;
     command.options.push_back({"clusters|cluster", 'M', Takes::value, "NAME", "must name this pool's ClusterName"});
+    command.options.push_back({"help|usage"});
     command.options.push_back({"version", 'V', Takes::nothing, "", "print the release of Slurm that is followed"});
   }
   return commands;

@@ -16,6 +16,7 @@ Command salloc_command();
 Command sbatch_command();
 Command scancel_command();
 Command scontrol_command();
+Command sdiag_command();
 Command seff_command();
 Command sinfo_command();
 Command sprio_command();

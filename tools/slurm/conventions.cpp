@@ -8,13 +8,51 @@
 
 namespace allot::tools::slurm {
 
+namespace {
+
+constexpr std::pair<std::string_view, std::string_view> kRefusedOptions[] = {
+    {"yaml", "use --json, whose output a reader of YAML also takes"},
+    {"associations", "associations have no numbers here; use --accounts and --user"},
+    {"completion", "there is no log of completions apart from the history"},
+    {"file", "there is no log of completions apart from the history"},
+    {"flags", "a job's record does not say which of Slurm's schedulers started it"},
+    {"reset", "the counts are worked out from the history, and start again at midnight"},
+};
+
+Status check_listing_options(const Arguments& arguments) {
+  for (const auto& [name, why] : kRefusedOptions) {
+    if (arguments.has(name)) return fail("--{} is not available: {}", name, why);
+  }
+  const std::string parser = arguments.value("json").value_or("");
+  if (parser.empty() || parser == "latest" || parser.ends_with(kJsonVersion)) return {};
+  return fail("--json={} is not available: the only data parser is {}", parser, kJsonVersion);
+}
+
+}  // namespace
+
+std::vector<Option> with_json_options(std::vector<Option> options) {
+  options.push_back({"json", 0, Takes::optional_value, kJsonVersion, "print JSON, in the form that Slurm does"});
+  options.push_back({"yaml", 0, Takes::optional_value});
+  return options;
+}
+
+Arguments with_variables(Arguments arguments,
+                         std::initializer_list<std::pair<std::string_view, const char*>> variables) {
+  for (const auto& [option, variable] : variables) {
+    const std::string value = posix::environment_value(variable).value_or("");
+    if (!value.empty() && !arguments.has(option)) arguments.options.push_back({option, {value}});
+  }
+  return arguments;
+}
+
 Result<int> run_as_slurm(CommandBody body, const Arguments& arguments) {
   if (arguments.has("version")) {
     print_version();
     return 0;
   }
-  const Status cluster = check_cluster_names(arguments.value("clusters").value_or(""));
-  Result<int> code = cluster ? body(arguments) : Result<int>(cluster.error());
+  Status usable = check_listing_options(arguments);
+  if (usable) usable = check_cluster_names(arguments.value("clusters").value_or(""));
+  Result<int> code = usable ? body(arguments) : Result<int>(usable.error());
   if (code) return code;
   if (code.error().cause != RefusalCause::unknown_job) return located("error", code.error());
   fmt::print(stderr, "{}\n", code.error().message);
@@ -27,11 +65,19 @@ Error unknown_job() {
 
 // Workflow tools take the second word for Slurm's release, and choose their options by it.
 void print_version() {
-  fmt::print("slurm 22.05.8 (Allot {})\n", ALLOT_VERSION);
+  fmt::print("slurm {} (Allot {})\n", kSlurmRelease, ALLOT_VERSION);
 }
 
 Result<Policy> fetch_policy(Client& client) {
   return client.call<Policy>(GetPolicy{});
+}
+
+std::string cluster_name() {
+  static const Result<Policy> policy = []() -> Result<Policy> {
+    ALLOT_ASSIGN(Client client, Client::connect());
+    return fetch_policy(client);
+  }();
+  return policy ? policy->settings.cluster_name : "";
 }
 
 Status check_cluster_names(std::string_view names) {

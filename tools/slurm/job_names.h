@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "schema/base/result.h"
+#include "schema/jobs/index_list.h"
 #include "schema/proto/queue_calls.h"
 
 namespace allot::tools::slurm {
@@ -22,12 +23,5 @@ struct NamedJob {
 
 // Each word is a list of names, split by commas or spaces.
 Result<std::vector<NamedJob>> parse_job_names(const std::vector<std::string>& words);
-
-// "1-7:3,9", as ranges that rise and share no index.
-Result<std::vector<ProcRange>> parse_indexes(std::string_view text);
-// The reverse, for ranges in any order. Short ranges with a step are written out, as more clients can read that.
-std::string format_indexes(std::vector<ProcRange> ranges);
-
-int64_t count_indexes(const std::vector<ProcRange>& ranges);
 
 }  // namespace allot::tools::slurm

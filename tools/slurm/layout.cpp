@@ -71,7 +71,8 @@ void take_width(std::string_view& text, Column& column) {
 Layout every_lettered_field(const std::vector<FieldLabel>& labels) {
   Layout layout;
   for (size_t field = 0; field < labels.size(); ++field) {
-    if (labels[field].letter != 0) layout.columns.emplace_back(column_of(labels, field)).suffix = "|";
+    if (labels[field].letter != 0 && labels[field].in_all)
+      layout.columns.emplace_back(column_of(labels, field)).suffix = "|";
   }
   layout.columns.back().suffix.clear();
   return layout;
@@ -129,6 +130,7 @@ Result<Layout> named_layout(std::string_view format, const std::vector<FieldLabe
   Layout layout;
   for (std::string_view item : split_exact(format, ',')) {
     if (item.empty()) continue;
+    if (iequals(item, "all")) return every_lettered_field(labels);
     const size_t colon = item.find(':');
     ALLOT_ASSIGN(const size_t field, field_named(trim(item.substr(0, colon)), labels));
     Column& column = layout.columns.emplace_back(column_of(labels, field));

@@ -15,6 +15,7 @@ struct FieldLabel {
   char letter = 0;           // in a % format
   std::string_view heading;  // empty: the name as it is spelt
   int width = 10;            // in a ruled table; below zero, the text stands at the left
+  bool in_all = true;        // programs count on the columns that Slurm 22.05 gave for %all
 };
 
 template <class Row>

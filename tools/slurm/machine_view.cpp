@@ -5,6 +5,7 @@
 
 #include "config/calendar.h"
 #include "config/settings.h"
+#include "schema/base/clock.h"
 #include "schema/base/host_list.h"
 #include "schema/base/text.h"
 #include "schema/resources/amount.h"
@@ -33,6 +34,31 @@ NodeState Node::state() const {
 
 std::string Node::reason() const {
   return status.record.drain_reason.value_or(status.responding ? "" : "Not responding");
+}
+
+std::vector<std::string> Node::state_words() const {
+  std::vector<std::string> words{std::string(state().base)};
+  if (state().drain) words.emplace_back("DRAIN");
+  if (const auto& reboot = status.record.reboot)
+    words.emplace_back(reboot->issued ? "REBOOT_ISSUED" : "REBOOT_REQUESTED");
+  if (!status.responding) words.emplace_back("NOT_RESPONDING");
+  return words;
+}
+
+std::string Node::load_text() const {
+  return status.load ? fmt::format("{:.2f}", status.load->load) : "N/A";
+}
+
+std::string Node::free_memory_text() const {
+  return status.load ? std::to_string(status.load->free_memory) : "N/A";
+}
+
+std::string MachineView::reservation_on(const Node& node) const {
+  const WallTime now = read_clocks().wall;
+  for (const auto& [name, kept] : policy.accounts.reservations) {
+    if (kept.whole_nodes && reservation_state(kept, now) == "ACTIVE" && contains(kept.nodes, node.name())) return name;
+  }
+  return "";
 }
 
 MachineView MachineView::of(Policy policy, std::vector<MachineStatus> machines) {
@@ -128,6 +154,15 @@ std::string gres_text(const Tres& resources) {
   std::vector<std::string> items;
   for (const auto& [name, amount] : devices) {
     if (amount > Amount{}) items.push_back(fmt::format("{}:{}", name, to_string(amount)));
+  }
+  return join(items);
+}
+
+std::string gres_in_use(const Node& node) {
+  std::vector<std::string> items = split_list(gres_text(node.status.capacity));
+  for (std::string& item : items) {
+    item.resize(item.rfind(':'));
+    item += fmt::format(":{}", node.allocated("gres/" + item));
   }
   return join(items);
 }

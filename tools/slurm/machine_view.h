@@ -31,6 +31,11 @@ struct Node {
   NodeState state() const;
   // Why it takes no jobs, or nothing.
   std::string reason() const;
+  // "IDLE", "DRAIN": its base state, and then its flags.
+  std::vector<std::string> state_words() const;
+  // "N/A" while it does not respond.
+  std::string load_text() const;
+  std::string free_memory_text() const;
 };
 
 struct MachineView {
@@ -44,6 +49,8 @@ struct MachineView {
   // Null if there is none of that name.
   const Node* node(std::string_view name) const;
   std::vector<const Node*> nodes_of(const PartitionSpec& partition) const;
+  // The name of one that keeps all of it now, or nothing.
+  std::string reservation_on(const Node& node) const;
 };
 
 // Of all that a machine has, in one partition. With no weights, it is the number of CPUs.
@@ -54,6 +61,8 @@ bool holds(const PartitionSpec& partition, const Node& node);
 
 // "gpu:k80:2,fpga:1": each device once, by its type where it has one. Empty if there is none.
 std::string gres_text(const Tres& resources);
+// Each type that the machine has, also where none is in use.
+std::string gres_in_use(const Node& node);
 std::string_view partition_state_name(PartitionState state);
 std::string_view preempt_mode_name(PreemptMode mode);
 std::string_view reservation_state(const Reservation& reservation, WallTime now);

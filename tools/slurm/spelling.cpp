@@ -5,8 +5,10 @@
 #include <ctime>
 
 #include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/base/units.h"
 #include "schema/posix/process.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot::tools::slurm {
 
@@ -41,8 +43,16 @@ std::string date_text(std::optional<int64_t> time, std::string_view if_absent) {
   return {text.data(), std::strftime(text.data(), text.size(), format.c_str(), &local)};
 }
 
-std::string memory_text(int64_t mib) {
-  return format_size(mib, SizeUnit::mib);
+std::string memory_text(int64_t mib, bool in_mib) {
+  return in_mib && mib > 0 ? fmt::format("{}M", mib) : format_size(mib, SizeUnit::mib);
+}
+
+std::string tres_text(const Tres& tres, bool in_mib) {
+  std::vector<std::string> items = split_list(format_tres(tres), ",");
+  for (std::string& item : items) {
+    if (item.starts_with("mem=")) item = "mem=" + memory_text(tres.at("mem").ceil(), in_mib);
+  }
+  return join(items);
 }
 
 std::string or_null(std::string text) {

@@ -21,8 +21,9 @@ std::string cpu_duration(int64_t milliseconds);
 // A Unix time in local time, or as $SLURM_TIME_FORMAT asks.
 std::string date_text(std::optional<int64_t> time, std::string_view if_absent);
 
-// "500M" or "2G".
-std::string memory_text(int64_t mib);
+// "500M" or "2G". With `in_mib`, as for --noconvert, "2048M".
+std::string memory_text(int64_t mib, bool in_mib = false);
+std::string tres_text(const Tres& tres, bool in_mib);
 // The text, or "(null)" if it is empty.
 std::string or_null(std::string text);
 

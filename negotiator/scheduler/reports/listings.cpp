@@ -10,9 +10,6 @@
 namespace allot::negotiator::scheduling {
 namespace {
 
-// Slurm counts down from here under priority/basic.
-constexpr int64_t kFirstPriority = 4'294'901'759;
-
 const ClaimPart& part_on(const Claim& claim, const SlotState& slot) {
   return *std::find_if(claim.parts.begin(), claim.parts.end(), [&](const ClaimPart& part) {
     return part.slot == slot.spec->id && part.machine == slot.host->machine.name;

@@ -77,6 +77,7 @@ void Candidate::forget_charges() {
 Demand demand_of(const Group& group, const Hosts& hosts) {
   Demand demand{group.name->group, group.count,    group.cluster, group.first_proc,    group.submitted,
                 group.eligible,    group.priority, group.nice,    group.shape->request};
+  demand.fixed_priority = group.fixed_priority;
   for (const Want& want : group.wants) demand.request.per_machine[hosts.resource_name(want.id)] = {want.amount};
   return demand;
 }

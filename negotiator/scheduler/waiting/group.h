@@ -192,6 +192,7 @@ struct Group {
   WallTime eligible;
   int64_t priority = 0;
   int64_t nice = 0;
+  int64_t fixed_priority = 0;
 
   int64_t serial = 0;
   int64_t promised = 0;     // jobs that have room coming from a preemption

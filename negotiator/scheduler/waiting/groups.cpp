@@ -80,6 +80,7 @@ bool Groups::describe(Group& group, const Demand& demand) {
   group.ages_from = context_.settings().priority.accrue_always ? group.submitted : group.eligible;
   group.priority = demand.priority;
   group.nice = demand.nice;
+  group.fixed_priority = demand.fixed_priority;
   group.serial = next_serial_;
   next_serial_ += kSerialsInGroup;
   return classes_suit;

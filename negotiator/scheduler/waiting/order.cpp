@@ -143,7 +143,7 @@ int64_t Order::tier_of(const Candidate& candidate) const {
     tier += field(partition->priority_tier, kPartitionUnit, kHeightUnit);
   }
   if (const Qos* qos = rules_->qos(facts.qos); qos != nullptr && settings().type == PriorityType::fair_share) {
-    tier += field(qos->priority, kQosUnit, kOwedUnit);
+    tier += field(candidate.group->fixed_priority > 0 ? INT64_MAX : qos->priority, kQosUnit, kOwedUnit);
   }
   // Without templates nothing bounds the level that a user names, so it orders only that user's own jobs.
   if (!balanced_ && (pools_on_ || !rules_->policy().accounts.templates.empty())) {
@@ -184,22 +184,46 @@ void Order::rank(Candidate& candidate, const Tres& charged, WallTime now) {
     }
     rank.score = as_score(-priority * kPriorityScale);
   }
-  if (balanced_) {
+  if (group.fixed_priority > 0) {
+    rank_as_fixed(candidate, now);
+  } else if (balanced_) {
     candidate.owner->weight = std::clamp<int64_t>(level + 3, 1, 5);
     candidate.owner->submitted = group.submitted;
     touch(candidate.owner);
   } else if (group.promoted > 0 && promotes()) {
-    const Guarantee* resource_pool = candidate.owner->resource_pool;
-    candidate.owner = owners_.get(resource_pool == nullptr ? "promoted" : "promoted " + resource_pool->name, [&] {
-      auto owner = std::make_shared<Owner>();
-      owner->resource_pool = resource_pool;
-      owner->promoted = true;
-      owner->standing = standing_of(*owner, now);
-      return owner;
-    });
+    candidate.owner = shared_owner(candidate.owner->resource_pool, true, now);
     rank.preference = group.promoted;
   }
   candidate.rank_owner = candidate.owner.get();
+}
+
+// For groups whose place does not follow anyone's use. Those that are promoted stand before all users.
+std::shared_ptr<Owner> Order::shared_owner(const Guarantee* resource_pool, bool promoted, WallTime now) {
+  const std::string kind = promoted ? "promoted" : "fixed";
+  return owners_.get(resource_pool == nullptr ? kind : kind + " " + resource_pool->name, [&] {
+    auto owner = std::make_shared<Owner>();
+    owner->resource_pool = resource_pool;
+    owner->promoted = promoted;
+    owner->standing = standing_of(*owner, now);
+    return owner;
+  });
+}
+
+// Where users take turns there is no number to compare with, so the job goes before them all.
+void Order::rank_as_fixed(Candidate& candidate, WallTime now) {
+  const int64_t fixed = candidate.group->fixed_priority;
+  const bool by_turns = balanced_ || promotes();
+  candidate.owner = shared_owner(candidate.owner->resource_pool, by_turns, now);
+  if (by_turns) {
+    candidate.own_rank.preference = -fixed;
+    return;
+  }
+  const double gained = ratio(static_cast<double>((ticked_at_ - epoch_).count()),
+                              static_cast<double>(Millis(settings().max_age).count()));
+  const double usual = settings().type == PriorityType::multifactor
+                           ? gained * static_cast<double>(settings().weight_age)
+                           : static_cast<double>(kFirstPriority);
+  candidate.own_rank.score = as_score((usual - static_cast<double>(fixed)) * kPriorityScale);
 }
 
 // Between rankings of a large tree, the factor falls as the association's use grows.
@@ -302,7 +326,7 @@ bool Order::tick(WallTime now, bool at_once) {
 }
 
 bool Order::ages_freely(const Group& group) const {
-  return group.ages_from != kForever && ticked_at_ - group.ages_from < settings().max_age;
+  return group.fixed_priority == 0 && group.ages_from != kForever && ticked_at_ - group.ages_from < settings().max_age;
 }
 
 double Order::age_of(const Group& group, WallTime now) const {
@@ -359,7 +383,9 @@ GroupPriority Order::fixed_factors(const Candidate& candidate, const Tres& charg
 GroupPriority Order::priority_of(const Candidate& candidate, const Tres& charged, WallTime now) {
   const Group& group = *candidate.group;
   GroupPriority priority;
-  if (settings().type == PriorityType::multifactor) {
+  if (group.fixed_priority > 0) {
+    priority.priority = group.fixed_priority;
+  } else if (settings().type == PriorityType::multifactor) {
     priority = fixed_factors(candidate, charged);
     add_factor(priority, "age", age_of(group, now), static_cast<double>(settings().weight_age));
     add_factor(priority, "fairshare", fair_share_of(*candidate.terms->line->association, now),
@@ -376,6 +402,9 @@ GroupPriority Order::priority_of(const Candidate& candidate, const Tres& charged
 }
 
 int64_t Order::priority_among_peers(const Candidate& candidate, const Tres& charged, WallTime now) {
+  if (candidate.group->fixed_priority > 0) {
+    return candidate.group->fixed_priority - (settings().type == PriorityType::basic ? kFirstPriority : 0);
+  }
   if (settings().type == PriorityType::multifactor) {
     GroupPriority priority = priority_of(candidate, charged, now);
     priority.weighted.erase("age");

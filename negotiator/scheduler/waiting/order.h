@@ -12,6 +12,9 @@
 
 namespace allot::negotiator::scheduling {
 
+// Where there is no formula, the priority that the first job in line is shown with, as in Slurm.
+inline constexpr int64_t kFirstPriority = 4'294'901'759;
+
 struct Owner : RankOwner {
   const UsageMeter* meter = nullptr;
   const Guarantee* resource_pool = nullptr;
@@ -68,6 +71,8 @@ class Order {
   std::vector<Share> share_tree(WallTime now);
 
  private:
+  std::shared_ptr<Owner> shared_owner(const Guarantee* resource_pool, bool promoted, WallTime now);
+  void rank_as_fixed(Candidate& candidate, WallTime now);
   const PrioritySettings& settings() const { return rules_->policy().settings.priority; }
   bool ranks_tree() const {
     return follows_shares_ || (settings().type == PriorityType::multifactor && settings().weight_fair_share != 0);

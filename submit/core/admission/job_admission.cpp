@@ -141,6 +141,10 @@ void fix_begin_time(WallTime now, Jobs& jobs) {
 }
 
 Status check_nice(const PoolView& pool, const Caller& caller, const Ad& ad) {
+  for (const attr::Name name : {attr::kFixedPriority, attr::kAdminComment}) {
+    if (ad.contains(name) && !pool.oversees(caller, ""))
+      return fail(RefusalCause::access_denied, "only an admin or an operator may set a job's {}", name);
+  }
   const classad::Expr* nice = given(ad, attr::kNice);
   if (nice == nullptr) return {};
   if (nice->literal() == nullptr) return fail("{} = {} must be a plain number", attr::kNice, nice->unparse());

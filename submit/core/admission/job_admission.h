@@ -16,7 +16,7 @@ Result<Ad> checked_ad(const AdText& text, AdPtr parent);
 // A begin time such as time() + 60 counts from now.
 void fix_begin_time(WallTime now, Jobs& jobs);
 
-// A negative Nice puts a job ahead of other users' jobs.
+// What only operators may set: a negative Nice and FixedPriority, which pass other users' jobs, and AdminComment.
 Status check_nice(const PoolView& pool, const Caller& caller, const Ad& ad);
 // A priority above zero puts a job ahead only where each user's jobs have an order of their own.
 std::vector<std::string> priority_warnings(const PoolView& pool, const Ad& ad);

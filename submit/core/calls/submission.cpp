@@ -199,6 +199,11 @@ class Submission : public AdmittingCall {
                         *limits.max_array_size));
     }
     if (request_.slurm) take_choices(ad, slurm_adjustments(context_.pool, ad));
+    // Slurm queues the job of a user who asks for a priority, and gives it the usual one.
+    if (request_.slurm && ad.contains(attr::kFixedPriority) && !context_.pool.oversees(caller_, "")) {
+      ad.erase(attr::kFixedPriority);
+      chosen_.emplace(attr::kFixedPriority, "undefined");
+    }
     ad.set(attr::kOwner, caller_.user);
     ad.set(attr::kOwnerUid, caller_.uid);
     ad.set(attr::kOwnerGid, caller_.gid);

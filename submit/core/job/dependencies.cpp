@@ -4,6 +4,7 @@
 #include <array>
 
 #include "schema/base/text.h"
+#include "schema/jobs/index_list.h"
 #include "schema/jobs/job_id.h"
 
 namespace allot::submit {
@@ -12,6 +13,8 @@ namespace {
 // In the order of DependencyKind.
 constexpr std::array<std::string_view, 6> kKindWords{"after",      "afterany",  "afterok",
                                                      "afternotok", "aftercorr", "singleton"};
+constexpr int64_t kMostNamedTasks = 100'000;
+constexpr size_t kLongestTarget = 40;
 constexpr int64_t kLongestDelayMinutes = int64_t{10} * 366 * 24 * 60;
 
 Result<DependencyTerm> parse_target(DependencyKind kind, std::string_view text) {
@@ -32,11 +35,41 @@ Result<DependencyTerm> parse_target(DependencyKind kind, std::string_view text) 
   return term;
 }
 
+// Writes 7_[1-3,5] as 7_1:7_2:7_3:7_5, each with the delay that follows it.
+Result<std::string> with_tasks_written_out(std::string_view text) {
+  std::string written;
+  int64_t tasks = 0;
+  for (size_t open = text.find("_["); open != std::string_view::npos; open = text.find("_[")) {
+    const size_t close = text.find(']', open);
+    if (close == std::string_view::npos) return fail("dependency '{}': the '[' is not closed", text);
+    const size_t start = text.find_last_of(":,?", open) + 1;
+    const size_t end = std::min(text.find_first_of(":,?", close), text.size());
+    const std::string_view indexes = text.substr(open + 2, std::min(close, text.find('%', open)) - open - 2);
+    if (end - start - (close - open) > kLongestTarget)
+      return fail("'{}' is not a job id", text.substr(start, end - start));
+    written += text.substr(0, start);
+    if (start == 0 || text[start - 1] != ':') written += "afterany:";
+    ALLOT_ASSIGN(const std::vector<ProcRange> ranges, parse_indexes(indexes));
+    for (const ProcRange& range : ranges) {
+      if ((tasks += range.count) > kMostNamedTasks)
+        return fail("a dependency may name {} tasks in brackets; to wait for all, name the array", kMostNamedTasks);
+      for (int64_t proc = range.first; proc <= last_proc(range); proc += range.step)
+        written +=
+            fmt::format("{}_{}{}:", text.substr(start, open - start), proc, text.substr(close + 1, end - close - 1));
+    }
+    written.pop_back();
+    text.remove_prefix(end);
+  }
+  return written += text;
+}
+
 Status parse_clause(std::string_view clause, std::vector<DependencyTerm>& terms) {
   const auto words = split_exact(clause, ':');
-  const auto* const known = std::find(kKindWords.begin(), kKindWords.end(), to_lower(words.front()));
+  // Nothing is staged out of a burst buffer, so that is over when the job is.
+  const std::string word = iequals(words.front(), "afterburstbuffer") ? "afterany" : to_lower(words.front());
+  const auto* const known = std::find(kKindWords.begin(), kKindWords.end(), word);
   if (known == kKindWords.end()) {
-    if (!parse_job_name(words.front())) {
+    if (!parse_target(DependencyKind::after_any, words.front())) {
       return fail("'{}' is not after, afterany, afterok, afternotok, aftercorr or singleton", words.front());
     }
     return parse_clause(fmt::format("afterany:{}", clause), terms);
@@ -74,10 +107,12 @@ DependencyState state_after(DependencyKind kind, const TargetState& target) {
 
 }  // namespace
 
-Result<Dependencies> parse_dependencies(std::string_view text) {
+Result<Dependencies> parse_dependencies(std::string_view typed) {
+  if (trim(typed) == "0") return Dependencies{};  // Slurm's way to say none
+  ALLOT_ASSIGN(const std::string text, with_tasks_written_out(typed));
   Dependencies dependencies{.any = text.find('?') != std::string_view::npos};
   if (dependencies.any && text.find(',') != std::string_view::npos) {
-    return fail("dependency '{}' mixes ',' (all of them) with '?' (any of them)", text);
+    return fail("dependency '{}' mixes ',' (all of them) with '?' (any of them)", typed);
   }
   for (const std::string& clause : split_list(text, ",?")) {
     if (auto read = parse_clause(clause, dependencies.terms); !read) return located("dependency", read.error());

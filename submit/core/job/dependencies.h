@@ -9,7 +9,7 @@
 namespace allot::submit {
 
 // Reads Slurm's syntax. Every term starts open.
-Result<Dependencies> parse_dependencies(std::string_view text);
+Result<Dependencies> parse_dependencies(std::string_view typed);
 std::string to_string(const DependencyTerm& term);
 // The terms that are not met by `now`, each with its state, as Slurm lists them.
 std::string unmet_terms(const Dependencies& dependencies, WallTime now);

@@ -78,6 +78,7 @@ void remove_if_dependency_failed(Context& context, Jobs& jobs) {
           .value_or(context.pool.settings().jobs.kill_invalid_dependencies)) {
     remove_jobs(context, jobs, fmt::format("its dependency {} can never be met", text_of(jobs.ad, attr::kDependency)),
                 0);
+    jobs.ad.erase(attr::kRemovedByUid);
   }
 }
 
@@ -173,6 +174,7 @@ void hold_as_costly(Context& context, Jobs& jobs, const classad::Meter& meter) {
 
 void release_jobs(Context& context, Jobs& jobs, std::string_view reason) {
   set_status(jobs.ad, JobStatus::idle, context.now.wall);
+  jobs.ad.erase(attr::kFixedPriority);
   jobs.ad.set(attr::kReleaseReason, bounded_reason(reason));
   log_event(context, jobs, JobEvent::released, bounded_reason(reason));
 }

@@ -20,7 +20,8 @@ Demand demand_of(const Ad& ad, Request request) {
   return {.submitted = date_of(ad, attr::kQDate).value_or(WallTime{}),
           .priority = std::clamp<int64_t>(number_of(ad, attr::kJobPrio), INT32_MIN, INT32_MAX),
           .nice = std::clamp<int64_t>(number_of(ad, attr::kNice), INT32_MIN, INT32_MAX),
-          .request = std::move(request)};
+          .request = std::move(request),
+          .fixed_priority = std::clamp<int64_t>(number_of(ad, attr::kFixedPriority), 0, UINT32_MAX)};
 }
 
 Result<IndexKeys> index_keys_of(const Ad& ad, const MatchNames& read_by_machines) {

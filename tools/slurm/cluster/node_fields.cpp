@@ -66,11 +66,29 @@ std::string node_states(Nodes group) {
   return fmt::format("{}/{}/{}/{}", allocated, idle, group.nodes.size() - allocated - idle, group.nodes.size());
 }
 
+std::string_view state_mark(OneNode node) {
+  if (const auto& reboot = node.status.record.reboot) return reboot->issued ? "^" : "@";
+  return node.status.responding ? "" : "*";
+}
+
+// "0.50", or "0.50-3.25" where the machines differ.
+template <class Figure>
+std::string load_range(Nodes group, Figure MachineLoad::*member, int decimals) {
+  std::vector<double> figures;
+  for (const Node* node : group.nodes) {
+    if (const auto& load = node->status.load) figures.push_back(static_cast<double>(*load.*member));
+  }
+  if (figures.empty()) return "N/A";
+  const auto [least, most] = std::ranges::minmax(figures);
+  const std::string low = fmt::format("{:.{}f}", least, decimals);
+  const std::string high = figures.size() < group.nodes.size() ? "N/A" : fmt::format("{:.{}f}", most, decimals);
+  return low == high ? low : low + '-' + high;
+}
+
 template <bool Brief>
 std::string node_state(Nodes group) {
-  return of_nodes(group, [](OneNode n) {
-    return fmt::format("{}{}", Brief ? n.state().brief : n.state().name, n.status.responding ? "" : "*");
-  });
+  return of_nodes(
+      group, [](OneNode n) { return fmt::format("{}{}", Brief ? n.state().brief : n.state().name, state_mark(n)); });
 }
 
 std::string node_names(Nodes group) {
@@ -96,16 +114,6 @@ std::string drained_at(OneNode node) {
   return date_text(known ? std::optional(unix_seconds(record.drained_at)) : std::nullopt, "Unknown");
 }
 
-// Each type that the machine has, also where none is in use.
-std::string gres_in_use(OneNode node) {
-  std::vector<std::string> items = split_list(gres_text(node.status.capacity));
-  for (std::string& item : items) {
-    item.resize(item.rfind(':'));
-    item += fmt::format(":{}", node.allocated("gres/" + item));
-  }
-  return or_null(join(items));
-}
-
 std::string partition_preempt_mode(Nodes group) {
   const PreemptMode of_pool = group.view->policy.settings.preemption.mode;
   return std::string(preempt_mode_name(group.partition ? group.partition->preempt_mode.value_or(of_pool) : of_pool));
@@ -123,19 +131,21 @@ const std::vector<Field<NodeGroup>>& node_fields() {
     {{"features_act", 'b', "ACTIVE_FEATURES"}, node_features},
     {{"CPUs", 'c', "CPUS"}, [](Nodes g) { return least_of(g, [](OneNode n) { return n.total("cpu"); }); }},
     {{"Disk", 'd', "TMP_DISK"}, [](Nodes g) { return least_of(g, [](OneNode n) { return n.total("disk") / 1024; }); }},
-    {{"FreeMem", 'e', "FREE_MEM"}, [](Nodes) { return string("N/A"); }},
+    {{"FreeMem", 'e', "FREE_MEM"}, [](Nodes g) { return load_range(g, &MachineLoad::free_memory, 0); }},
     {{"Features", 'f', "AVAIL_FEATURES"}, node_features},
     {{"Groups", 'g', "GROUPS"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return p.allow_groups.empty() ? "all" : join(p.allow_groups); }); }},
     {{"OverSubscribe", 'h', "OVERSUBSCRIBE"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return string(p.exclusive ? "EXCLUSIV" : "NO"); }); }},
+    {{"Reservation", 'i', "RESERVATION", 10, false}, [](Nodes g) {
+       return g.nodes.empty() ? "" : g.view->reservation_on(*g.nodes.front()); }},
     {{"Time", 'l', "TIMELIMIT"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return p.max_time ? short_duration(p.max_time->count()) : "infinite"; }); }},
     {{"Memory", 'm', "MEMORY"}, [](Nodes g) { return least_of(g, [](OneNode n) { return n.total("mem"); }); }},
     {{"NodeHost", 'n', "HOSTNAMES"}, [](Nodes g) { return of_nodes(g, [](OneNode n) { return n.name(); }); }},
     {{"NodeAddr", 'o', "NODE_ADDR"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {
        return n.spec.address.empty() ? n.name() : n.spec.address; }); }},
-    {{"PriorityTier", 'p', "PRIO_TIER"}, [](Nodes g) { return of_partition(g, [](Spec p) {
+    {{"PriorityTier|Priority", 'p', "PRIO_TIER"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return std::to_string(p.priority_tier); }); }},
     {{"Root", 'r', "ROOT"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return string(p.root_only ? "yes" : "no"); }); }},
@@ -144,6 +154,8 @@ const std::vector<Field<NodeGroup>>& node_fields() {
                           p.max_nodes ? std::to_string(*p.max_nodes) : "infinite"); }); }},
     {{"StateCompact|State", 't', "STATE"}, node_state<true>},
     {{"User", 'u', "USER"}, drained_by},
+    {{"Version", 'v', "VERSION"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {
+       return n.status.load ? n.status.load->release : "N/A"; }); }},
     {{"Weight", 'w', "WEIGHT"}, [](Nodes g) { return least_of(g, [](OneNode n) { return n.spec.weight; }); }},
     {{"SocketCoreThread", 'z', "S:C:T"},
      [](Nodes g) { return fmt::format("{}:{}:{}", socket_count(g), core_count(g), thread_count(g)); }},
@@ -164,7 +176,7 @@ const std::vector<Field<NodeGroup>>& node_fields() {
        return p.default_time ? short_duration(p.default_time->count()) : "n/a"; }); }},
     {{"PreemptMode", 'M', "PREEMPT_MODE"}, partition_preempt_mode},
     {{"NodeList", 'N', "NODELIST"}, node_names},
-    {{"CPUsLoad", 'O', "CPU_LOAD"}, [](Nodes) { return string("N/A"); }},
+    {{"CPUsLoad", 'O', "CPU_LOAD"}, [](Nodes g) { return load_range(g, &MachineLoad::load, 2); }},
     {{"Partition", 'P', "PARTITION"}, [](Nodes g) { return of_partition(g, [](Spec p) {
        return p.is_default ? p.name + "*" : p.name; }); }},
     {{"PartitionName", 'R', "PARTITION"}, [](Nodes g) { return of_partition(g, [](Spec p) { return p.name; }); }},
@@ -177,7 +189,13 @@ const std::vector<Field<NodeGroup>>& node_fields() {
     {{"Threads", 'Z', "THREADS"}, thread_count},
     {{"AllocMem", 0, "ALLOCMEM"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {
        return std::to_string(n.allocated("mem")); }); }},
-    {{"GresUsed", 0, "GRES_USED"}, [](Nodes g) { return of_nodes(g, gres_in_use); }},
+    {{"GresUsed", 0, "GRES_USED"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {
+       return or_null(gres_in_use(n)); }); }},
+    {{"StateComplete", 0, "STATECOMPLETE"}, [](Nodes g) { return of_nodes(g, [](OneNode n) {
+       return to_lower(join(n.state_words(), "+")); }); }},
+    {{"Comment", 0, "COMMENT"}, [](Nodes) { return string("(null)"); }},
+    {{"Extra", 0, "EXTRA"}, [](Nodes) { return string("(null)"); }},
+    {{"Port", 0, "PORT"}, [](Nodes) { return string("0"); }},
   };
   // clang-format on
   return fields;
@@ -185,7 +203,7 @@ const std::vector<Field<NodeGroup>>& node_fields() {
 
 bool parts_machines(const FieldLabel& label, bool exact) {
   const auto among = [&](std::string_view letters) { return letters.find(label.letter) != std::string_view::npos; };
-  return !among("ACDFN") && (exact || !among("cdmwzXYZ"));
+  return !among("ACDFN") && (exact || !among("cdemwzOXYZ"));
 }
 
 }  // namespace allot::tools::slurm

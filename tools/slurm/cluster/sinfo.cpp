@@ -6,6 +6,7 @@
 #include "schema/base/text.h"
 #include "schema/posix/process.h"
 #include "tools/slurm/cluster/node_fields.h"
+#include "tools/slurm/cluster/pool_json.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/spelling.h"
@@ -28,8 +29,12 @@ constexpr NodeTest kNodeTests[] = {
     {"IDLE", [](const Node& n) { return n.state().base == "IDLE"; }},
     {"DRAIN", [](const Node& n) { return n.state().drain; }},
     {"NO_RESPOND", [](const Node& n) { return !n.status.responding; }},
+    {"REBOOT REBOOT_REQUESTED", [](const Node& n) { return contains(n.state_words(), "REBOOT_REQUESTED"); }},
+    {"REBOOT_ISSUED", [](const Node& n) { return contains(n.state_words(), "REBOOT_ISSUED"); }},
     {"ALL", [](const Node&) { return true; }},
-    {"COMP COMPLETING FAIL FUTURE MAINT PLANNED RESERVED RESV UNK UNKNOWN", [](const Node&) { return false; }},
+    {"BLOCKED CLOUD COMP COMPLETING FAIL FAILING FUTR FUTURE INVAL MAINT NPC PERFCTRS PLANNED POWER_DOWN POWERED_DOWN "
+     "POWERING_DOWN POWERING_UP RESERVED RESV UNK UNKNOWN",
+     [](const Node&) { return false; }},
 };
 
 const NodeTest* first_test_that_holds(const Node& node) {
@@ -52,6 +57,8 @@ Result<std::vector<const NodeTest*>> parse_node_states(const std::vector<std::st
 
 Result<Layout> node_layout(const Arguments& arguments, const MachineView& view) {
   const std::vector<FieldLabel> labels = labels_of(node_fields());
+  if (arguments.has("json"))
+    return named_layout("Partition,StateComplete,Features,Gres,GresUsed,Reason,Reservation", labels);
   if (const auto format = arguments.value("format")) return percent_layout(*format, labels);
   if (const auto format = arguments.value("Format")) return named_layout(*format, labels);
   size_t partition = 9;
@@ -73,12 +80,14 @@ Result<Layout> node_layout(const Arguments& arguments, const MachineView& view) 
 
 // One group for each chosen machine of each chosen partition, and an empty one for a partition that has none.
 Result<std::vector<NodeGroup>> chosen_machines(const Arguments& arguments, const MachineView& view) {
-  ALLOT_ASSIGN(const std::vector<const NodeTest*> states, parse_node_states(listed(arguments, "states")));
+  const std::string typed_states = join(arguments.values("states"));
+  const bool needs_all = typed_states.find('&') != std::string::npos;
+  ALLOT_ASSIGN(const std::vector<const NodeTest*> states, parse_node_states(split_list(typed_states, ",&")));
   ALLOT_ASSIGN(std::vector<std::string> names, expand_host_list(join(arguments.values("nodes"))));
   std::sort(names.begin(), names.end());
   const auto chosen = [&](const Node* node) {
     const auto holds = [&](const NodeTest* test) { return test->holds(*node); };
-    return (states.empty() || std::any_of(states.begin(), states.end(), holds)) &&
+    return (states.empty() || needs_all ? std::ranges::all_of(states, holds) : std::ranges::any_of(states, holds)) &&
            (names.empty() || std::binary_search(names.begin(), names.end(), node->name())) &&
            !arguments.has(node->status.responding ? "dead" : "responding") &&
            (!arguments.has("list-reasons") || !node->reason().empty());
@@ -141,6 +150,7 @@ void list_reservations(const Accounts& accounts, const Arguments& arguments) {
 Status list_machines(Client& client, const Arguments& arguments) {
   ALLOT_ASSIGN(const MachineView view, MachineView::fetch(client));
   if (arguments.has("reservation")) {
+    if (arguments.has("json")) return fail("--json does not list reservations");
     list_reservations(view.policy.accounts, arguments);
     return {};
   }
@@ -156,11 +166,13 @@ Status list_machines(Client& client, const Arguments& arguments) {
     std::erase_if(groups, [](const NodeGroup& group) { return group.nodes.empty(); });
   if (!each_machine) groups = merged_where_alike(std::move(groups), layout, arguments.has("exact"));
   sort_rows(groups, node_fields(), keys);
+  if (arguments.has("json")) return print_groups_json(groups);
   print_rows(layout, node_fields(), groups, arguments);
   return {};
 }
 
-Result<int> run_sinfo(const Arguments& arguments) {
+Result<int> run_sinfo(const Arguments& typed) {
+  const Arguments arguments = with_variables(typed, {{"all", "SINFO_ALL"}});
   if (!arguments.operands.empty()) return fail("Unrecognized option: {}", arguments.operands[0]);
   ALLOT_ASSIGN(Client client, Client::connect());
   ALLOT_TRY(print_repeatedly(arguments, [&] { return list_machines(client, arguments); }));
@@ -173,26 +185,30 @@ Command sinfo_command() {
   return {.name = "sinfo",
           .summary = "List partitions and machines, as Slurm's sinfo does",
           .usage = "[options]",
-          .options = {{"all", 'a', Takes::nothing, "", "also hidden partitions"},
-                      {"dead", 'd', Takes::nothing, "", "only machines that do not respond"},
-                      {"exact", 'e', Takes::nothing, "", "a line for each size of machine"},
-                      {"format", 'o', Takes::value, "FORMAT", "columns by letter, as in '%9P %.6D %G'; or %all"},
-                      {"Format", 'O', Takes::value, "LIST", "columns by name, as in NodeHost,Gres:30,GresUsed"},
-                      {"hide"},
-                      {"iterate", 'i', Takes::value, "SECONDS", "list again and again"},
-                      {"list-reasons", 'R', Takes::nothing, "", "why machines are down or drained"},
-                      {"local"},
-                      {"long", 'l', Takes::nothing, "", "more columns"},
-                      {"noconvert"},
-                      {"Node", 'N', Takes::nothing, "", "a line for each machine in each partition"},
-                      {"nodes", 'n', Takes::value, "NODES", "only these machines"},
-                      {"noheader", 'h', Takes::nothing, "", "print no heading"},
-                      {"partition", 'p', Takes::value, "LIST", "only these partitions"},
-                      {"reservation", 'T', Takes::nothing, "", "list reservations"},
-                      {"responding", 'r', Takes::nothing, "", "only machines that respond"},
-                      {"sort", 'S', Takes::value, "KEYS", "letters of --format, each perhaps after a -"},
-                      {"states", 't', Takes::value, "LIST", "only machines in these states"},
-                      {"summarize", 's', Takes::nothing, "", "one line for each partition"}},
+          .options = with_json_options(
+              {{"all", 'a', Takes::nothing, "", "also hidden partitions"},
+               {"dead", 'd', Takes::nothing, "", "only machines that do not respond"},
+               {"exact", 'e', Takes::nothing, "", "a line for each size of machine"},
+               {"format", 'o', Takes::value, "FORMAT", "columns by letter, as in '%9P %.6D %G'; or %all"},
+               {"Format", 'O', Takes::value, "LIST", "columns by name, as in NodeHost,Gres:30,GresUsed"},
+               {"hide"},
+               {"iterate", 'i', Takes::value, "SECONDS", "list again and again"},
+               {"list-reasons", 'R', Takes::nothing, "", "why machines are down or drained"},
+               {"local"},
+               {"long", 'l', Takes::nothing, "", "more columns"},
+               {"noconvert"},
+               {"Node", 'N', Takes::nothing, "", "a line for each machine in each partition"},
+               {"nodes", 'n', Takes::value, "NODES", "only these machines"},
+               {"noheader", 'h', Takes::nothing, "", "print no heading"},
+               {"partition", 'p', Takes::value, "LIST", "only these partitions"},
+               {"reservation", 'T', Takes::nothing, "", "list reservations"},
+               {"responding", 'r', Takes::nothing, "", "only machines that respond"},
+               {"sort", 'S', Takes::value, "KEYS", "letters of --format, each perhaps after a -"},
+               {"states", 't', Takes::value, "LIST", "only machines in these states"},
+               {"summarize", 's', Takes::nothing, "", "one line for each partition"},
+               {"federation"},
+               {"future", 'F'},
+               {"verbose", 'v'}}),
           .examples = "sinfo -Nl\nsinfo -o '%P %a %D %C %G'",
           .run = as_slurm<run_sinfo>};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "schema/base/clock.h"
 #include "schema/base/units.h"
 #include "schema/posix/users.h"
 #include "tools/slurm/control/licence_changes.h"
@@ -22,40 +23,45 @@ struct JobKey {
 };
 
 constexpr JobKey kJobKeys[] = {
-    {"Account", "account"},
+    {"Account", "account", attr::kAccount},
+    {"AdminComment", "", attr::kAdminComment},
     {"BurstBuffer", "bb", attr::kBurstBufferSize},
     {"Comment", "comment", attr::kComment},
     {"CPUsPerTask", "cpus-per-task"},
     {"Deadline", "deadline", attr::kPeriodicRemove},
     {"Dependency", "dependency", attr::kDependency},
     {"ExcNodeList", "exclude", attr::kExcludedNodes},
+    {"Extra", "extra", attr::kExtra},
     {"Features", "constraint", attr::kFeatures},
     {"Gres TresPerNode", "gres", attr::kGres},
-    {"JobName Name", "job-name"},
+    {"JobName Name", "job-name", attr::kJobBatchName},
     {"Licenses", "licenses", attr::kConcurrencyLimits},
     {"MailType", "mail-type", attr::kMailEvents},
     {"MailUser", "mail-user", attr::kMailUser},
     {"MinCPUsNode", "mincpus"},
     {"MinMemoryCPU", "mem-per-cpu"},
     {"MinMemoryNode", "mem"},
-    {"MinTmpDiskNode", "tmp"},
-    {"Nice", "nice"},
-    {"NumNodes", "nodes"},
-    {"NumTasks", "ntasks"},
+    {"MinTmpDiskNode", "tmp", attr::kRequestDisk},
+    {"Nice", "nice", attr::kNice},
+    {"NumNodes ReqNodes", "nodes"},
+    {"NumTasks ReqProcs", "ntasks"},
     {"Partition", "partition"},
-    {"QOS", "qos"},
+    {"Priority", "priority", attr::kFixedPriority},
+    {"QOS", "qos", attr::kQos},
     {"ReqNodeList", "nodelist", attr::kRequiredNodes},
     {"ReservationName Reservation", "reservation", attr::kReservation},
     {"StartTime EligibleTime", "begin", attr::kDeferralTime},
-    {"StdErr", "error"},
-    {"StdIn", "input"},
+    {"StdErr", "error", attr::kErr},
+    {"StdIn", "input", attr::kIn},
     {"StdOut", "output"},
     {"TasksPerNode", "ntasks-per-node"},
     {"Template", "template", attr::kJobTemplate},
     {"TimeLimit", "time"},
     {"WCKey", "wckey", attr::kWcKey},
     {"WorkDir", "chdir"},
-    {"ArrayTaskThrottle"},
+    {"ArrayTaskThrottle", "", attr::kMaxRunning},
+    {"EndTime"},
+    {"OverSubscribe Shared"},
     {"NumCPUs"},
     {"Requeue"},
 };
@@ -103,9 +109,23 @@ bool overcommits(const JobRow& job) {
 
 Status read_job_word(JobRequest& request, const JobRow& job, const JobKey& key, const std::string& value) {
   if (value.empty() && !key.cleared.empty()) return {};
+  if (value.empty() && key.option == "output") {
+    request.ad.set(attr::kOut, job.in_array ? "slurm-%A_%a.out" : "slurm-%j.out");
+    return {};
+  }
   if (value.empty()) return fail("it needs a value");
   if (!key.option.empty()) return apply_options(request, {{{key.option, {value}}, ""}});
-  if (key.names == "Requeue") {
+  if (key.names == "AdminComment") {
+    request.ad.set(attr::kAdminComment, value);
+  } else if (key.names == "EndTime") {
+    ALLOT_ASSIGN(const WallTime end, parse_timestamp(value, read_clocks().wall));
+    if (!job.running() || unix_seconds(end) <= job.now) return fail("it must be a time to come, of a job that runs");
+    request.ad.set(attr::kTimeLimit, unix_seconds(end) - job.start().value_or(job.now));
+  } else if (key.names == "OverSubscribe Shared") {
+    const std::optional<bool> shares = parse_boolean(value);
+    if (!shares) return fail("'{}' is neither yes nor no", value);
+    request.ad.set(attr::kExclusive, !*shares);
+  } else if (key.names == "Requeue") {
     const std::optional<bool> requeue = parse_boolean(value);
     if (!requeue) return fail("'{}' is neither 0 nor 1", value);
     request.ad.set(attr::kRequeue, *requeue);
@@ -241,7 +261,10 @@ Result<AdText> job_edits(const JobRow& job, const std::vector<Assignment>& words
     ALLOT_ASSIGN(const JobKey* key, find_job_key(word.key));
     if (const Status read = read_job_word(request, job, *key, word.value); !read)
       return located(word.key, read.error());
+    if (key->option == "priority" && request.ad.contains(attr::kPriorityLevel)) continue;
     if (!key->cleared.empty()) cleared.push_back(key->cleared);
+    if (key->option == "deadline") cleared.push_back(attr::kDeadline);
+    if (key->option == "priority") cleared.push_back(attr::kNice);
   }
   for (const std::string& warning : request.warnings) warn(warning);
   if (request.unlimited_time) cleared.push_back(attr::kTimeLimit);
@@ -266,9 +289,26 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
   ALLOT_ASSIGN(JobChoice choice, JobChoice::from({}, {typed.value_or("")}));
   if (!typed && (typed = take("JobName", 4))) choice.require_names({*typed});
   if (choice.named.empty() && choice.conditions.empty()) return fail("JobId= names no job");
+  if (const auto user = take("UserID", 4)) {
+    ALLOT_ASSIGN(const JobChoice of_user, JobChoice::from({.options = {{"user", {*user}}}}, {}));
+    choice.users = of_user.users;
+  }
   if (words.empty()) return fail("No changes specified");
+  // To Slurm, a priority of 0 is a hold.
+  if (std::erase_if(words, [](const Assignment& word) {
+        return abbreviates(word.key, "Priority", 3) && word.value == "0";
+      }) > 0) {
+    if (!words.empty()) return fail("Priority=0 holds the job, and cannot go with other changes");
+    return act_on_choice(client, {.action = JobAction::hold, .reason = "via scontrol, with Priority=0"}, choice,
+                         typed.value_or(""));
+  }
   ALLOT_ASSIGN(const std::vector<JobRow> jobs, fetch_rows(client, choice, {.queued = true}));
   if (jobs.empty()) return fail("{} for job {}", why_unchanged(client, choice, JobAction::edit), typed.value_or(""));
+  const auto sets_priority = [](const Assignment& word) {
+    return abbreviates(word.key, "Priority", 3) && parse_integer(word.value);
+  };
+  if (std::ranges::any_of(words, sets_priority) && std::ranges::any_of(jobs, &JobRow::held))
+    return fail("Job is in held state, pending scheduler release for job {}", typed.value_or(""));
   // Tasks that get the same edits are changed in one call, and so all or none.
   std::map<AdText, std::vector<const JobRow*>> batches;
   for (const JobRow& job : jobs) {

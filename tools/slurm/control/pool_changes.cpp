@@ -13,13 +13,15 @@ constexpr std::pair<std::string_view, MachineAction> kNodeStates[] = {{"DRAIN", 
                                                                       {"DOWN", MachineAction::down},
                                                                       {"RESUME", MachineAction::resume},
                                                                       {"UNDRAIN", MachineAction::resume},
-                                                                      {"IDLE", MachineAction::resume}};
+                                                                      {"IDLE", MachineAction::resume},
+                                                                      {"FAIL", MachineAction::drain},
+                                                                      {"CANCEL_REBOOT", MachineAction::cancel_reboot}};
 
 Result<MachineAction> parse_node_state(const std::string& text) {
   for (const auto& [name, action] : kNodeStates) {
     if (abbreviates(text, name, 3)) return action;
   }
-  return fail("State={} is not DRAIN, DOWN, RESUME, UNDRAIN or IDLE", text);
+  return fail("State={} is not DRAIN, DOWN, FAIL, RESUME, UNDRAIN, IDLE or CANCEL_REBOOT", text);
 }
 
 Result<PartitionState> parse_partition_state(const std::string& text) {
@@ -31,6 +33,16 @@ Result<PartitionState> parse_partition_state(const std::string& text) {
 
 Error set_in_configuration(const Assignment& word) {
   return fail("{} cannot be updated here: change the configuration, and run `scontrol reconfigure`", word.key);
+}
+
+Status act_on_nodes(Client& client, ActOnMachines request) {
+  if (request.names.size() == 1 && request.names[0] == "ALL") {
+    ALLOT_ASSIGN(const MachineList list, client.call<MachineList>(ListMachines{}));
+    request.names.clear();
+    for (const MachineStatus& machine : list.machines) request.names.push_back(machine.record.machine.name);
+  }
+  ALLOT_TRY(client.call<Done>(request));
+  return {};
 }
 
 }  // namespace
@@ -51,15 +63,29 @@ Status update_nodes(Client& client, const std::vector<Assignment>& words) {
     }
   }
   if (request.names.empty() || !has_state) return fail("a node's update needs NodeName= and State=");
-  if (request.action != MachineAction::resume && request.reason.empty())
+  if (request.action != MachineAction::resume && request.action != MachineAction::cancel_reboot &&
+      request.reason.empty())
     return fail("You must specify a reason when DOWNING or DRAINING a node");
-  if (request.names.size() == 1 && request.names[0] == "ALL") {
-    ALLOT_ASSIGN(const MachineList list, client.call<MachineList>(ListMachines{}));
-    request.names.clear();
-    for (const MachineStatus& machine : list.machines) request.names.push_back(machine.record.machine.name);
+  return act_on_nodes(client, std::move(request));
+}
+
+Status reboot_nodes(Client& client, MachineAction action, const std::vector<std::string>& words) {
+  ActOnMachines request{.action = action};
+  for (const std::string& word : words) {
+    const std::string value = word.substr(word.find('=') + 1);
+    if (istarts_with(word, "reason=")) {
+      request.reason = value;
+    } else if (istarts_with(word, "nextstate=") && (iequals(value, "DOWN") || iequals(value, "RESUME"))) {
+      request.drained_after_reboot = iequals(value, "DOWN");
+    } else if (value != word || (!request.names.empty() && !iequals(word, "ASAP"))) {
+      return fail("'{}' has no place here: the form is `reboot [ASAP] [nextstate=RESUME|DOWN] [reason=TEXT] NODES|ALL`",
+                  word);
+    } else if (!iequals(word, "ASAP")) {
+      ALLOT_ASSIGN(request.names, expand_host_list(word));
+    }
   }
-  ALLOT_TRY(client.call<Done>(request));
-  return {};
+  if (request.names.empty()) return fail("name the nodes, or ALL");
+  return act_on_nodes(client, std::move(request));
 }
 
 Status update_partition(Client& client, const std::vector<Assignment>& words) {

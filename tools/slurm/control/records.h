@@ -12,6 +12,7 @@ struct ShowRequest {
   Client& client;
   std::vector<std::string> words;  // those after the kind of thing
   bool one_line = false;
+  bool json = false;
 };
 
 using Record = std::vector<std::string>;  // its lines

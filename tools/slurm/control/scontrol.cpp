@@ -11,7 +11,10 @@
 #include "tools/slurm/control/job_changes.h"
 #include "tools/slurm/control/pool_changes.h"
 #include "tools/slurm/control/records.h"
+#include "tools/slurm/control/top_jobs.h"
+#include "tools/slurm/input_lines.h"
 #include "tools/slurm/job_names.h"
+#include "tools/slurm/jobs/job_choice.h"
 #include "tools/slurm/layout.h"
 #include "tools/slurm/submit/option_values.h"
 
@@ -69,7 +72,10 @@ Status control_show(const Arguments& arguments, const Words& words) {
   for (const ShownThing& row : kShownThings) {
     if (!abbreviates(thing, row.name, row.shortest)) continue;
     ALLOT_ASSIGN(Client client, Client::connect());
-    return row.show({client, rest, arguments.has("oneliner")});
+    if (arguments.has("json") && row.show != show_jobs && row.show != show_nodes && row.show != show_partitions)
+      return fail("--json shows only jobs, nodes and partitions");
+    return row.show(
+        {.client = client, .words = rest, .one_line = arguments.has("oneliner"), .json = arguments.has("json")});
   }
   return fail(
       "invalid entity: {}. There are job, step, node, partition, licenses, reservation, config, assoc_mgr, hostnames "
@@ -117,6 +123,43 @@ template <JobAction Action, bool AsUser = false>
 Status control_jobs(const Arguments& /*arguments*/, const Words& words) {
   ALLOT_ASSIGN(Client client, Client::connect());
   return act_on_listed_jobs(client, {.action = Action, .as_user = AsUser}, words);
+}
+
+Status control_top(const Arguments& /*arguments*/, const Words& words) {
+  ALLOT_ASSIGN(Client client, Client::connect());
+  return put_jobs_on_top(client, words);
+}
+
+template <MachineAction Action>
+Status control_reboot(const Arguments& /*arguments*/, const Words& words) {
+  ALLOT_ASSIGN(Client client, Client::connect());
+  return reboot_nodes(client, Action, words);
+}
+
+Status control_completing(const Arguments& /*arguments*/, const Words& /*words*/) {
+  ALLOT_ASSIGN(Client client, Client::connect());
+  JobChoice choice;
+  choice.require_states({&job_states().front()});
+  ALLOT_ASSIGN(const std::vector<JobRow> jobs, fetch_rows(client, choice, {.queued = true}));
+  for (const JobRow& job : jobs) fmt::print("JobId={} Nodes(COMPLETING)={}\n", job.raw_id(), job.node_list());
+  return {};
+}
+
+// A job's machines are ready as soon as it runs.
+Status control_wait_job(const Arguments& /*arguments*/, const Words& words) {
+  ALLOT_ASSIGN(const JobChoice choice, JobChoice::from({}, words));
+  if (choice.named.size() != 1) return fail("wait_job takes the id of one job");
+  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(const std::vector<JobRow> jobs, fetch_rows(client, choice, {.queued = true}));
+  if (std::ranges::none_of(jobs, &JobRow::running)) return fail("job {} is not running", words[0]);
+  return {};
+}
+
+Status control_help(const Arguments& /*arguments*/, const Words& /*words*/) {
+  Command command = scontrol_command();
+  command.borrowed = true;
+  write_out(help_text(command));
+  return {};
 }
 
 Status control_reconfigure(const Arguments& /*arguments*/, const Words& /*words*/) {
@@ -171,32 +214,57 @@ struct ControlVerb {
 };
 
 constexpr ControlVerb kControlVerbs[] = {
+    {"cancel_reboot", 3, control_reboot<MachineAction::cancel_reboot>},
+    {"completing", 2, control_completing},
     {"create", 2, control_reservation<EditVerb::add>},
     {"delete", 3, control_reservation<EditVerb::remove>},
+    {"help", 2, control_help},
     {"hold", 4, control_jobs<JobAction::hold>},
     {"ping", 2, control_ping},
+    {"reboot", 3, control_reboot<MachineAction::reboot>},
     {"reconfigure", 3, control_reconfigure},
     {"release", 3, control_jobs<JobAction::release>},
     {"requeue", 3, control_jobs<JobAction::requeue>},
     {"requeuehold", 8, control_jobs<JobAction::requeue_held>},
     {"show", 2, control_show},
+    {"top", 3, control_top},
     {"uhold", 2, control_jobs<JobAction::hold, true>},
     {"update", 1, control_update},
     {"version", 4, control_version},
+    {"wait_job", 2, control_wait_job},
     {"write", 2, control_write},
 };
 
-Result<int> run_scontrol(const Arguments& arguments) {
-  const Words& words = arguments.operands;
+// Slurm's other keywords, and what takes their place.
+constexpr std::pair<std::string_view, std::string_view> kMissingVerbs[] = {
+    {"suspend resume", "a job cannot be suspended; `scontrol requeuehold` stops one, and `scancel -s STOP` pauses it"},
+    {"setdebug setdebugflags schedloglevel fsdampeningfactor",
+     "change the configuration, and run `scontrol reconfigure`"},
+    {"shutdown takeover", "stop the daemons with `allot down` or the service manager"},
+    {"listjobs liststeps listpids pidinfo", "`squeue -w NODE` lists a machine's jobs, and with -s their steps"},
+    {"power", "machines are not switched on and off"},
+    {"token", "the API has tokens of its own"},
+    {"notify errnumstr getaddrs", "Allot has nothing like it"},
+};
+
+Result<int> run_scontrol_words(const Arguments& arguments, const Words& words) {
+  for (const auto& [verbs, instead] : kMissingVerbs) {
+    if (contains(split_list(verbs), to_lower(words[0]))) return fail("`{}` is not available: {}", words[0], instead);
+  }
   Words known;
   for (const ControlVerb& verb : kControlVerbs) {
     known.emplace_back(verb.name);
-    if (words.empty() || !abbreviates(words[0], verb.name, verb.shortest)) continue;
+    if (!abbreviates(words[0], verb.name, verb.shortest)) continue;
     ALLOT_TRY(verb.run(arguments, after_first(words)));
     return 0;
   }
-  return fail("{}. There are {}", words.empty() ? "a keyword is needed" : "invalid keyword: " + words[0],
-              join(known, ", "));
+  return fail("invalid keyword: {}. There are {}", words[0], join(known, ", "));
+}
+
+Result<int> run_scontrol(const Arguments& arguments) {
+  if (arguments.has("uid")) return fail("--uid is not available: run the command as that user");
+  if (!arguments.operands.empty()) return run_scontrol_words(arguments, arguments.operands);
+  return run_input_lines("scontrol", [&](const Words& words) { return run_scontrol_words(arguments, words); });
 }
 
 }  // namespace
@@ -208,17 +276,25 @@ Command scontrol_command() {
               "show job|step|node|partition|licenses|reservation|config [NAME]\n"
               "show assoc_mgr [users=LIST] [accounts=LIST] [qos=LIST] [flags=users,assoc,qos]\n"
               "show hostnames|hostlist|hostlistsorted [NODES]\n"
-              "hold|uhold|release|requeue|requeuehold JOBS\n"
+              "hold|uhold|release|requeue|requeuehold|top JOBS\n"
+              "reboot [ASAP] [nextstate=RESUME|DOWN] [reason=TEXT] NODES|ALL\n"
+              "cancel_reboot NODES\n"
               "update JobId=JOBS|NodeName=NODES|PartitionName=NAME|ReservationName=NAME KEY=VALUE...\n"
               "create reservation KEY=VALUE...\n"
               "delete ReservationName=NAME\n"
               "write batch_script JOB [FILE]\n"
               "reconfigure|ping|version",
-          .options = {{"all", 'a'},
-                      {"details", 'd'},
-                      {"local"},
-                      {"oneliner", 'o', Takes::nothing, "", "print each record on one line"},
-                      {"quiet", 'Q'}},
+          .options = with_json_options({{"all", 'a'},
+                                        {"federation"},
+                                        {"future", 'F'},
+                                        {"hide"},
+                                        {"sibling"},
+                                        {"uid", 'u', Takes::value},
+                                        {"verbose", 'v'},
+                                        {"details", 'd'},
+                                        {"local"},
+                                        {"oneliner", 'o', Takes::nothing, "", "print each record on one line"},
+                                        {"quiet", 'Q'}}),
           .examples =
               "scontrol update JobId=7 TimeLimit=2:00:00\n"
               "scontrol update NodeName=n[1-4] State=DRAIN Reason='new fans'\n"

@@ -7,6 +7,7 @@
 #include "tools/slurm/control/records.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/jobs/job_choice.h"
+#include "tools/slurm/jobs/job_json.h"
 #include "tools/slurm/jobs/queue_fields.h"
 #include "tools/slurm/jobs/waiting_jobs.h"
 #include "tools/slurm/spelling.h"
@@ -29,14 +30,18 @@ void add_optional_lines(Record& record, const JobRow& job) {
   if (const std::string name = job.text(attr::kJobTemplate); !name.empty())
     add("Template", name + " ResourcePool=" + job.text(attr::kResourcePool));
   add("WCKey", job.text(attr::kWcKey));
+  add("AdminComment", job.text(attr::kAdminComment));
   add("Comment", job.text(attr::kComment));
+  add("Extra", job.text(attr::kExtra));
   add("SystemComment", job.text(job.held() ? attr::kHoldReason : attr::kEndReason));
   if (job.is_batch()) {
     add("StdErr", job.stream_path(attr::kErr));
     add("StdIn", job.stream_path(attr::kIn));
     add("StdOut", job.stream_path(attr::kOut));
   }
+  add("TresPerJob", job.tres_per_job());
   add("TresPerNode", job.gres_per_node());
+  add("TresPerTask", job.tres_per_task());
   if (const std::string events = job.text(attr::kMailEvents); !events.empty())
     add("MailUser", job.ad->get_string(attr::kMailUser).value_or(job.text(attr::kOwner)) + " MailType=" + events);
 }
@@ -62,8 +67,9 @@ Record job_record(const JobRow& job) {
                   limit ? long_duration(*limit) : "UNLIMITED"),
       fmt::format("SubmitTime={} EligibleTime={}", date_text(job.number(attr::kQDate), "Unknown"),
                   date_text(eligible ? eligible : job.number(attr::kDeferralTime), "Unknown")),
-      fmt::format("StartTime={} EndTime={}", date_text(job.pending() ? job.expected_start : job.start(), "Unknown"),
-                  date_text(job.expected_end(), "Unknown")),
+      fmt::format("StartTime={} EndTime={} Deadline={}",
+                  date_text(job.pending() ? job.expected_start : job.start(), "Unknown"),
+                  date_text(job.expected_end(), "Unknown"), date_text(job.number(attr::kDeadline), "N/A")),
       fmt::format("Partition={} AllocNode:Sid={}:0", job.partition(), text(attr::kSubmitHost)),
       fmt::format("ReqNodeList={} ExcNodeList={}", hosts(attr::kRequiredNodes), hosts(attr::kExcludedNodes)),
       "NodeList=" + job.node_list()};
@@ -71,6 +77,7 @@ Record job_record(const JobRow& job) {
   record.insert(record.end(),
                 {fmt::format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={}", number(attr::kNumNodes, 1),
                              job.count_of("cpu"), job.tasks(), number(attr::kCpusPerTask, 1)),
+                 "ReqTRES=" + format_tres(job.requested()), "AllocTRES=" + or_null(format_tres(job.allocated())),
                  "TRES=" + format_tres(job.allocated_or_requested()),
                  fmt::format("MinCPUsNode={} MinMemory{}={} MinTmpDiskNode={}", number(attr::kRequestCpus, 1),
                              job.number(attr::kMemoryPerCpu) ? "CPU" : "Node", memory_text(job.least_memory()),
@@ -91,9 +98,10 @@ Status show_jobs(const ShowRequest& request) {
   if (choice.named.empty()) listing.ended_since = read_clocks().wall - kRecentlyEnded;
   ALLOT_ASSIGN(std::vector<JobRow> jobs, fetch_rows(request.client, choice, listing));
   if (jobs.empty() && !choice.named.empty()) return unknown_job();
-  if (jobs.empty()) fmt::print("No jobs in the system\n");
+  if (jobs.empty() && !request.json) fmt::print("No jobs in the system\n");
   add_priorities(request.client, jobs);
   if (!choice.named.empty()) add_expected_starts(request.client, jobs);
+  if (request.json) return print_queue_json(jobs);
   for (const JobRow& job : jobs) print_record(request, job_record(job));
   return {};
 }

@@ -13,6 +13,7 @@
 #include "schema/resources/amount.h"
 #include "schema/resources/limit_list.h"
 #include "schema/resources/tres_text.h"
+#include "tools/slurm/cluster/pool_json.h"
 #include "tools/slurm/control/records.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/machine_view.h"
@@ -29,7 +30,6 @@ std::string shown_resources(Tres tres) {
 Record node_record(const Node& node, const MachineView& view, const config::Rulebook& rules) {
   const NodeSpec& spec = node.spec;
   const MachineRecord& stored = node.status.record;
-  const NodeState state = node.state();
   std::vector<std::string> partitions;
   for (const PartitionSpec& partition : view.partitions) {
     if (holds(partition, node)) partitions.push_back(partition.name);
@@ -38,16 +38,16 @@ Record node_record(const Node& node, const MachineView& view, const config::Rule
   configured["billing"] = Amount::whole(billing_of(node, view, rules));
   Record record = {
       fmt::format("NodeName={} CoresPerSocket={}", node.name(), spec.cores_per_socket),
-      fmt::format("CPUAlloc={0} CPUEfctv={1} CPUTot={1} CPULoad=N/A", node.allocated("cpu"), node.total("cpu")),
+      fmt::format("CPUAlloc={0} CPUEfctv={1} CPUTot={1} CPULoad={2}", node.allocated("cpu"), node.total("cpu"),
+                  node.load_text()),
       "AvailableFeatures=" + or_null(join(spec.features)),
       "ActiveFeatures=" + or_null(join(spec.features)),
       "Gres=" + or_null(gres_text(node.status.capacity)),
       fmt::format("NodeAddr={} NodeHostName={}", spec.address.empty() ? node.name() : spec.address, node.name()),
-      fmt::format("RealMemory={} AllocMem={} FreeMem=N/A Sockets={} Boards=1", node.total("mem"), node.allocated("mem"),
-                  spec.sockets),
-      fmt::format("State={}{}{} ThreadsPerCore={} TmpDisk={} Weight={}", state.base, state.drain ? "+DRAIN" : "",
-                  node.status.responding ? "" : "+NOT_RESPONDING", spec.threads_per_core, node.total("disk") / 1024,
-                  spec.weight),
+      fmt::format("RealMemory={} AllocMem={} FreeMem={} Sockets={} Boards=1", node.total("mem"), node.allocated("mem"),
+                  node.free_memory_text(), spec.sockets),
+      fmt::format("State={} ThreadsPerCore={} TmpDisk={} Weight={}", join(node.state_words(), "+"),
+                  spec.threads_per_core, node.total("disk") / 1024, spec.weight),
       "Partitions=" + join(partitions),
       "CfgTRES=" + shown_resources(configured),
       "AllocTRES=" + shown_resources(node.status.allocated)};
@@ -173,7 +173,7 @@ std::map<std::string, std::string, ILess> settings_in_force(const Settings& sett
       {"PriorityWeightQOS", to_string(priority.weight_qos)},
       {"SchedulerType", or_null(settings.earmark.scheduler_type)},
       {"SLURM_CONF", or_null(settings.source)},
-      {"SLURM_VERSION", "22.05.8"},
+      {"SLURM_VERSION", std::string(kSlurmRelease)},
   };
 }
 
@@ -183,26 +183,23 @@ Status show_nodes(const ShowRequest& request) {
   ALLOT_ASSIGN(const MachineView view, MachineView::fetch(request.client));
   const config::Rulebook rules(view.policy);
   ALLOT_ASSIGN(const std::vector<std::string> names, expand_host_list(join(request.words)));
+  std::vector<const Node*> nodes = names.empty() ? view.nodes_of({.all_nodes = true}) : std::vector<const Node*>{};
   for (const std::string& name : names) {
-    const Node* node = view.node(name);
-    if (node == nullptr) return fail("Node {} not found", name);
-    print_record(request, node_record(*node, view, rules));
+    if (nodes.emplace_back(view.node(name)) == nullptr) return fail("Node {} not found", name);
   }
-  if (!names.empty()) return {};
-  for (const Node& node : view.nodes) print_record(request, node_record(node, view, rules));
+  if (request.json) return print_nodes_json(view, nodes);
+  for (const Node* node : nodes) print_record(request, node_record(*node, view, rules));
   return {};
 }
 
 Status show_partitions(const ShowRequest& request) {
   ALLOT_ASSIGN(const MachineView view, MachineView::fetch(request.client));
   const config::Rulebook rules(view.policy);
-  bool any = false;
-  for (const PartitionSpec& partition : view.partitions) {
-    if (!passes(request.words, partition.name)) continue;
-    any = true;
-    print_record(request, partition_record(partition, view, rules));
-  }
-  if (!any) return fail("Partition {} not found", join(request.words));
+  std::vector<PartitionSpec> chosen = view.partitions;
+  std::erase_if(chosen, [&](const PartitionSpec& partition) { return !passes(request.words, partition.name); });
+  if (chosen.empty()) return fail("Partition {} not found", join(request.words));
+  if (request.json) return print_partitions_json(view, chosen);
+  for (const PartitionSpec& partition : chosen) print_record(request, partition_record(partition, view, rules));
   return {};
 }
 

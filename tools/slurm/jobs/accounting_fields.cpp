@@ -9,6 +9,7 @@
 #include "schema/posix/users.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/tres_text.h"
+#include "tools/slurm/job_names.h"
 #include "tools/slurm/jobs/measured_use.h"
 #include "tools/slurm/spelling.h"
 
@@ -32,6 +33,11 @@ std::string in_unit(Entry entry, std::string size) {
   const double steps = static_cast<double>(from) - static_cast<double>(kSizeUnits.find(entry.style->unit));
   const double figure = parse_real(size.substr(0, size.size() - 1)).value_or(0) * std::pow(1024, steps);
   return fmt::format("{:.{}f}{}", figure, figure == std::floor(figure) ? 0 : 2, entry.style->unit);
+}
+
+std::string in_bytes(const std::string& size) {
+  const auto kib = size.ends_with('K') ? parse_integer(size.substr(0, size.size() - 1)) : std::nullopt;
+  return kib ? std::to_string(*kib * 1024) : size;
 }
 
 std::string tracked_text(Entry entry, const Tres& tres) {
@@ -81,6 +87,7 @@ std::string used(Entry entry) {
   if (entry.step == nullptr) return "";
   std::string text = use_of(*entry.step, Way, Which, Resource);
   if (Which != Statistic::average && Which != Statistic::max) return text;
+  if (entry.style->unconverted) return in_bytes(text);
   if (const auto bytes = parse_integer(text); Resource == kDisk && bytes > 0)
     text = fmt::format("{:.2f}M", static_cast<double>(bytes.value_or(0)) / (1 << 20));
   return in_unit(entry, text);
@@ -88,7 +95,15 @@ std::string used(Entry entry) {
 
 template <Flow Way, Statistic Which>
 std::string all_used(Entry entry) {
-  return entry.step == nullptr ? "" : use_of_all(*entry.step, Way, Which);
+  if (entry.step == nullptr) return "";
+  std::vector<std::string> items = split_list(use_of_all(*entry.step, Way, Which), ",");
+  for (std::string& item : items) {
+    const size_t value = item.find('=') + 1;
+    if (Which == Statistic::max_node || Which == Statistic::min_node) continue;
+    item = item.substr(0, value) +
+           (entry.style->unconverted ? in_bytes(item.substr(value)) : in_unit(entry, item.substr(value)));
+  }
+  return join(items);
 }
 
 std::string energy_used(Entry entry) {
@@ -130,32 +145,12 @@ std::string entry_end(Entry entry) {
   return date_text(own ? unix_seconds(entry.step->ended.value_or(WallTime{})) : entry.job->end(), "Unknown");
 }
 
-std::string_view step_state(const StepRecord& step, const JobRow& job) {
-  if (!step.ended) return job.running() ? "RUNNING" : end_state_name(EndState::cancelled);
-  if (step.cancelled && job.state->code == "OOM") return end_state_name(EndState::out_of_memory);
-  if (step.cancelled || step.signal != 0) return end_state_name(EndState::cancelled);
-  return end_state_name(step.exit_code == 0 ? EndState::completed : EndState::failed);
-}
-
 std::string entry_state(Entry entry) {
   const JobRow& job = *entry.job;
   if (entry.step != nullptr) return std::string(step_state(*entry.step, job));
   if (job.state->code != "CA" && job.state->code != "CG") return std::string(job.state->name);
   const std::optional<int64_t> by = job.number(attr::kRemovedByUid);
   return fmt::format("{}{}", end_state_name(EndState::cancelled), by ? fmt::format(" by {}", *by) : "");
-}
-
-std::string step_exit_code(const StepRecord& step) {
-  return fmt::format("{}:{}", step.signal != 0 ? 0 : step.exit_code, step.signal);
-}
-
-std::string derived_exit_code(Entry entry) {
-  if (entry.step != nullptr) return "";
-  const std::vector<StepRecord>& steps = entry.job->steps;
-  const auto worst = std::max_element(steps.begin(), steps.end(), [](const StepRecord& a, const StepRecord& b) {
-    return std::pair(a.exit_code, a.signal) < std::pair(b.exit_code, b.signal);
-  });
-  return worst == steps.end() ? "0:0" : step_exit_code(*worst);
 }
 
 int64_t time_waited(const JobRow& job) {
@@ -176,6 +171,21 @@ std::string entry_nodes(Entry entry) {
   return list.empty() ? "None assigned" : list;
 }
 
+std::string failed_node(Entry entry) {
+  const bool known = entry.step == nullptr && entry.job->state->code == "NF" && entry.job->nodes().size() == 1;
+  return known ? entry.job->node_list() : "";
+}
+
+std::string requested_qos(Entry entry) {
+  return contains(split_list(entry.job->text(attr::kDefaulted)), attr::kQos) ? "" : job_text<attr::kQos>(entry);
+}
+
+template <bool Raw>
+std::string cpu_time_waited(Entry entry) {
+  const int64_t seconds = time_waited(*entry.job) * entry_cpus(entry);
+  return entry.step != nullptr ? "" : Raw ? std::to_string(seconds) : long_duration(seconds);
+}
+
 std::string not_kept(Entry /*entry*/) {
   return "";
 }
@@ -189,9 +199,9 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
   constexpr Flow kOut = Flow::out;
   static const std::vector<Field<AccountingRow>> fields = {
       {{"Account"}, [](Entry e) { return e.job->text(attr::kAccount); }},
-      {{"AdminComment", 0, "", 15}, not_kept},
+      {{"AdminComment", 0, "", 15}, job_text<attr::kAdminComment>},
       {{"AllocCPUS"}, [](Entry e) { return to_string(entry_cpus(e)); }},
-      {{"AllocNodes"}, entry_machines},
+      {{"AllocNodes"}, [](Entry e) { return e.job->nodes().empty() ? "0" : entry_machines(e); }},
       {{"AllocTRES"}, allocated_text},
       {{"AssocID", 0, "", 7}, not_kept},
       {{"AveCPU"}, used<kCpu, average>},
@@ -201,19 +211,24 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
       {{"AvePages"}, used<kPages, average>},
       {{"AveRSS"}, used<kMemory, average>},
       {{"AveVMSize"}, used<kVirtualMemory, average>},
+      {{"BlockID", 0, "", 16}, not_kept},
       {{"Cluster"}, [](Entry e) { return e.style->cluster_name; }},
-      {{"Comment", 0, "", 15}, job_text<attr::kComment>},
+      {{"Comment", 0, "", 14}, job_text<attr::kComment>},
       {{"Constraints", 0, "", 19}, job_text<attr::kFeatures>},
       {{"ConsumedEnergy", 0, "", 14}, energy_used},
       {{"ConsumedEnergyRaw", 0, "", 17}, energy_used},
+      {{"Container", 0, "", 19}, not_kept},
       {{"CPUTime"}, [](Entry e) { return long_duration(entry_cpus(e) * entry_elapsed(e)); }},
       {{"CPUTimeRAW"}, [](Entry e) { return to_string(entry_cpus(e) * entry_elapsed(e)); }},
-      {{"DerivedExitCode", 0, "", 15}, derived_exit_code},
+      {{"DBIndex", 0, "", 21}, not_kept},
+      {{"DerivedExitCode", 0, "", 15}, [](Entry e) { return e.step ? "" : derived_exit_code(*e.job); }},
       {{"Elapsed"}, [](Entry e) { return long_duration(entry_elapsed(e)); }},
       {{"ElapsedRaw"}, [](Entry e) { return to_string(entry_elapsed(e)); }},
       {{"Eligible", 0, "", 19}, [](Entry e) { return entry_date(e, e.job->number(attr::kEligibleDate)); }},
       {{"End", 0, "", 19}, entry_end},
       {{"ExitCode", 0, "", 8}, [](Entry e) { return e.step ? step_exit_code(*e.step) : e.job->exit_code(); }},
+      {{"Extra", 0, "", 14}, job_text<attr::kExtra>},
+      {{"FailedNode", 0, "", 8}, failed_node},
       {{"Flags", 0, "", 19}, not_kept},
       {{"GID", 0, "", 6}, job_number<attr::kOwnerGid>},
       {{"Group", 0, "", 9},
@@ -227,7 +242,11 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
        nullptr,
        true},
       {{"JobName"}, [](Entry e) { return e.step ? e.step->name : e.job->name(); }},
-      {{"Layout", 0, "", 9}, [](Entry e) { return std::string(e.step ? "Block" : ""); }},
+      {{"Layout", 0, "", 9},
+       [](Entry e) {
+         return std::string(!e.step ? "" : e.step->number == kBatchStep ? "Unknown" : "Block");
+       }},
+      {{"Licenses"}, job_text<attr::kConcurrencyLimits>},
       {{"MaxDiskRead", 0, "", 12}, used<kDisk, max>},
       {{"MaxDiskReadNode", 0, "", 15}, used<kDisk, max_node>},
       {{"MaxDiskReadTask", 0, "", 15}, used<kDisk, max_task>},
@@ -243,6 +262,7 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
       {{"MaxVMSize"}, used<kVirtualMemory, max>},
       {{"MaxVMSizeNode", 0, "", 14}, used<kVirtualMemory, max_node>},
       {{"MaxVMSizeTask", 0, "", 14}, used<kVirtualMemory, max_task>},
+      {{"McsLabel", 0, "", 12}, not_kept},
       {{"MinCPU"}, used<kCpu, min>},
       {{"MinCPUNode"}, used<kCpu, min_node>},
       {{"MinCPUTask"}, used<kCpu, min_task>},
@@ -252,11 +272,19 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
       {{"NTasks", 0, "", 8}, [](Entry e) { return e.step ? to_string(e.step->tasks) : ""; }},
       {{"Partition"}, [](Entry e) { return e.step ? "" : e.job->partition(); }},
       {{"Planned"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job)); }},
-      {{"Priority"}, not_kept},
+      {{"PlannedCPU"}, cpu_time_waited<false>},
+      {{"PlannedCPURAW", 0, "", 13}, cpu_time_waited<true>},
+      {{"Priority"},
+       [](Entry e) {
+         return e.step || !e.job->number(attr::kFixedPriority) ? "" : job_number<attr::kFixedPriority>(e);
+       }},
       {{"QOS"}, job_text<attr::kQos>},
+      {{"QOSRAW", 0, "", 6}, not_kept},
+      {{"QOSREQ"}, requested_qos},
       {{"Reason", 0, "", 22}, [](Entry e) { return e.step             ? ""
                                                    : e.job->pending() ? e.job->reason()
                                                                       : "None"; }},
+      {{"ReqCPUFreq"}, not_kept},
       {{"ReqCPUFreqGov", 0, "", 13}, not_kept},
       {{"ReqCPUFreqMax", 0, "", 13}, not_kept},
       {{"ReqCPUFreqMin", 0, "", 13}, not_kept},
@@ -267,17 +295,20 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
       {{"ReqNodes", 0, "", 8}, entry_machines},
       {{"ReqTRES"}, [](Entry e) { return e.step ? "" : tracked_text(e, e.job->requested()); }},
       {{"Reservation", 0, "", 20}, [](Entry e) { return e.step ? "" : e.job->reservation(); }},
+      {{"ReservationId", 0, "", 8}, not_kept},
       {{"Reserved"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job)); }},
       {{"Restarts", 0, "", 8}, [](Entry e) { return e.step ? "" : std::to_string(e.job->restarts()); }},
-      {{"ResvCPU"}, [](Entry e) { return e.step ? "" : long_duration(time_waited(*e.job) * entry_cpus(e)); }},
-      {{"ResvCPURAW"}, [](Entry e) { return e.step ? "" : to_string(time_waited(*e.job) * entry_cpus(e)); }},
+      {{"ResvCPU"}, cpu_time_waited<false>},
+      {{"ResvCPURAW"}, cpu_time_waited<true>},
+      {{"SLUID", 0, "", 14}, not_kept},
       {{"Start", 0, "", 19},
        [](Entry e) { return entry_date(e, e.job->start(), e.job->pending() ? "Unknown" : "None"); }},
       {{"State"}, entry_state},
       {{"StdErr", 0, "", 20}, job_stream<attr::kErr>, nullptr, true},
+      {{"StdIn", 0, "", 20}, job_stream<attr::kIn>, nullptr, true},
       {{"StdOut", 0, "", 20}, job_stream<attr::kOut>, nullptr, true},
       {{"Submit", 0, "", 19}, [](Entry e) { return entry_date(e, e.job->number(attr::kQDate)); }},
-      {{"SubmitLine", 0, "", 20}, not_kept},
+      {{"SubmitLine", 0, "", 20}, job_text<attr::kSubmitLine>},
       {{"Suspended"}, [](Entry) { return long_duration(0); }},
       {{"SystemComment", 0, "", 15}, job_text<attr::kEndReason>},
       {{"SystemCPU"}, processor_time<false, true>},
@@ -304,6 +335,7 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
       {{"User", 0, "", 9}, job_text<attr::kOwner>},
       {{"UserCPU"}, processor_time<true, false>},
       {{"WCKey"}, job_text<attr::kWcKey>},
+      {{"WCKeyID"}, not_kept},
       {{"WorkDir", 0, "", 20}, job_text<attr::kIwd>},
   };
   return fields;

@@ -12,7 +12,8 @@ namespace allot::tools::slurm {
 struct AccountingStyle {
   std::string cluster_name;
   AccountingSettings accounting{.tracks_all = true};
-  char unit = 0;  // --units
+  char unit = 0;             // --units
+  bool unconverted = false;  // --noconvert: what was asked for is in MiB, and what was measured in bytes
 };
 
 struct AccountingRow {

@@ -77,7 +77,8 @@ bool may_share_a_row(const JobRow& a, const JobRow& b) {
   if (!a.bracketed || !b.bracketed || a.cluster != b.cluster || a.state != b.state) return false;
   const auto same = [&](attr::Name name) { return a.ad->get(name) == b.ad->get(name); };
   return same(attr::kSlurmReason) && same(attr::kPartition) && same(attr::kJobBatchName) && same(attr::kTimeLimit) &&
-         same(attr::kReqTres) && same(attr::kQos) && same(attr::kAccount) && same(attr::kComment);
+         same(attr::kReqTres) && same(attr::kQos) && same(attr::kAccount) && same(attr::kComment) &&
+         same(attr::kAdminComment) && same(attr::kFixedPriority) && same(attr::kNice) && same(attr::kJobPrio);
 }
 
 void add_rows(std::vector<JobRow>& rows, JobRow row) {
@@ -188,10 +189,12 @@ std::string JobRow::node_list() const {
 }
 
 std::optional<int64_t> JobRow::start() const {
+  if (cut_start) return cut_start;
   return pending() ? std::nullopt : number(attr::kJobCurrentStartDate);
 }
 
 std::optional<int64_t> JobRow::end() const {
+  if (cut_end) return cut_end;
   if (pending() || running()) return std::nullopt;
   const int64_t completed = number(attr::kCompletionDate).value_or(0);
   return completed > 0 ? completed : number(attr::kEnteredCurrentStatus);
@@ -245,6 +248,22 @@ std::string JobRow::gres_per_node() const {
   return join(items);
 }
 
+std::string JobRow::tres_per_task() const {
+  std::vector<std::string> items;
+  if (const auto cpus = number(attr::kCpusPerTask)) items.push_back(fmt::format("cpu={}", *cpus));
+  for (std::string& item : split_list(text(attr::kGpusPerTask))) {
+    if (const size_t colon = item.rfind(':'); colon != std::string::npos) item[colon] = '=';
+    items.push_back("gres/" + item);
+  }
+  return join(items);
+}
+
+std::string JobRow::tres_per_job() const {
+  std::vector<std::string> items = split_list(text(attr::kGpusPerJob));
+  for (std::string& item : items) item.insert(0, "gres:");
+  return join(items);
+}
+
 std::string JobRow::exit_code() const {
   if (pending() || running() || state->code == "CA" || state->code == "CG" || state->code == "TO") return "0:0";
   if (state->code == "OOM") return "0:125";
@@ -254,7 +273,7 @@ std::string JobRow::exit_code() const {
 
 // To Slurm's users 0 means held, so a job whose priority is not known shows the lowest other.
 int64_t JobRow::shown_priority() const {
-  return held() ? 0 : std::max<int64_t>(priority.value_or(1), 1);
+  return held() ? 0 : std::max<int64_t>(priority.value_or(number(attr::kFixedPriority).value_or(1)), 1);
 }
 
 std::optional<int64_t> JobRow::joules() const {
@@ -316,6 +335,25 @@ std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now) {
     }
   }
   return rows;
+}
+
+std::string_view step_state(const StepRecord& step, const JobRow& job) {
+  if (!step.ended) return job.running() ? "RUNNING" : end_state_name(EndState::cancelled);
+  if (step.cancelled && job.state->code == "OOM") return end_state_name(EndState::out_of_memory);
+  if (step.cancelled || step.signal != 0) return end_state_name(EndState::cancelled);
+  return end_state_name(step.exit_code == 0 ? EndState::completed : EndState::failed);
+}
+
+std::string step_exit_code(const StepRecord& step) {
+  return fmt::format("{}:{}", step.signal != 0 ? 0 : step.exit_code, step.signal);
+}
+
+std::string derived_exit_code(const JobRow& job) {
+  const std::vector<StepRecord>& steps = job.steps;
+  const auto worst = std::max_element(steps.begin(), steps.end(), [](const StepRecord& a, const StepRecord& b) {
+    return std::pair(a.exit_code, a.signal) < std::pair(b.exit_code, b.signal);
+  });
+  return worst == steps.end() ? "0:0" : step_exit_code(*worst);
 }
 
 int64_t step_elapsed(const JobRow& job, const StepRecord& step) {

@@ -36,6 +36,9 @@ struct JobRow {
   int64_t now = 0;
   std::optional<int64_t> priority;        // see add_priorities()
   std::optional<int64_t> expected_start;  // see add_expected_starts()
+  bool sizes_in_mib = false;              // --noconvert
+  std::optional<int64_t> cut_start;       // these two are set by sacct --truncate
+  std::optional<int64_t> cut_end;
 
   std::string text(attr::Name name) const { return ad->get_string(name).value_or(""); }
   std::optional<int64_t> number(attr::Name name) const { return ad->get_integer(name); }
@@ -79,6 +82,9 @@ struct JobRow {
   int64_t least_memory() const;
   // "gres:gpu:2", or nothing.
   std::string gres_per_node() const;
+  // "cpu=2,gres/gpu=1" and "gres:gpu:2", or nothing.
+  std::string tres_per_task() const;
+  std::string tres_per_job() const;
   // "CODE:SIGNAL".
   std::string exit_code() const;
   int64_t shown_priority() const;
@@ -96,6 +102,10 @@ std::vector<std::string> row_attributes();
 // In order of id. A task that has started gets a row of its own; those that have not share one where they are alike.
 std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now);
 
+// The worst of its steps', as "CODE:SIGNAL".
+std::string derived_exit_code(const JobRow& job);
+std::string step_exit_code(const StepRecord& step);
+std::string_view step_state(const StepRecord& step, const JobRow& job);
 // Of a step that may not have ended.
 int64_t step_elapsed(const JobRow& job, const StepRecord& step);
 // Its script, as the step "batch", and then each srun.

@@ -4,7 +4,8 @@
 #include "schema/base/host_list.h"
 #include "schema/jobs/job_id.h"
 #include "schema/posix/users.h"
-#include "schema/resources/tres_text.h"
+#include "schema/resources/amount.h"
+#include "tools/slurm/conventions.h"
 #include "tools/slurm/spelling.h"
 
 namespace allot::tools::slurm {
@@ -71,6 +72,31 @@ int64_t state_order(Job job) {
   return job.state - job_states().data();
 }
 
+template <const attr::Name& Name>
+std::string per_gpu_text(Job job) {
+  const std::optional<int64_t> each = job.number(Name);
+  return each ? fmt::format("gres/gpu:{}", *each) : "N/A";
+}
+
+std::string burst_buffer_text(Job job) {
+  for (const auto& [name, amount] : job.requested()) {
+    if (name.starts_with(kBurstBufferPrefix)) return "capacity=" + memory_text(amount.ceil(), job.sizes_in_mib);
+  }
+  return "(null)";
+}
+
+constexpr std::string_view kZero = "0";
+constexpr std::string_view kNull = "(null)";
+constexpr std::string_view kNotApplicable = "N/A";
+constexpr std::string_view kNoFederation = "NA";
+constexpr std::string_view kNoTime = "0:00";
+constexpr std::string_view kNotSet = "NotSet";
+
+template <class Row, const std::string_view& Text>
+std::string always(Row /*row*/) {
+  return std::string(Text);
+}
+
 constexpr bool kPerTask = true;
 
 }  // namespace
@@ -83,7 +109,7 @@ const std::vector<Field<JobRow>>& queue_fields() {
       {{"tres-per-node|Gres", 'b', "TRES_PER_NODE"}, [](Job j) { return or_not_applicable(j.gres_per_node()); }},
       {{"MinCpus", 'c', "MIN_CPUS"}, number_or<attr::kRequestCpus, 1>},
       {{"MinTmpDisk", 'd', "MIN_TMP_DISK"},
-       [](Job j) { return memory_text(j.number(attr::kRequestDisk).value_or(0) / 1024); }},
+       [](Job j) { return memory_text(j.number(attr::kRequestDisk).value_or(0) / 1024, j.sizes_in_mib); }},
       {{"EndTime", 'e', "END_TIME"},
        [](Job j) { return date_text(j.expected_end(), j.running() ? "NONE" : "N/A"); },
        [](Job j) { return j.expected_end().value_or(INT64_MAX); }},
@@ -96,7 +122,7 @@ const std::vector<Field<JobRow>>& queue_fields() {
       {{"Comment", 'k', "COMMENT"}, text_or_null<attr::kComment>},
       {{"TimeLimit", 'l', "TIME_LIMIT"}, [](Job j) { return limit_text(time_allowed(j)); }, time_allowed},
       {{"MinMemory", 'm', "MIN_MEMORY"},
-       [](Job j) { return memory_text(j.least_memory()); },
+       [](Job j) { return memory_text(j.least_memory(), j.sizes_in_mib); },
        [](Job j) { return j.least_memory(); }},
       {{"ReqNodes", 'n', "REQ_NODES"}, host_ranges<attr::kRequiredNodes>},
       {{"Command", 'o', "COMMAND"}, text_or_null<attr::kCmd>},
@@ -162,9 +188,58 @@ const std::vector<Field<JobRow>>& queue_fields() {
       {{"StdErr", 0, "STDERR"}, stream_of<attr::kErr>, nullptr, kPerTask},
       {{"StdIn", 0, "STDIN"}, stream_of<attr::kIn>, nullptr, kPerTask},
       {{"StdOut", 0, "STDOUT"}, stream_of<attr::kOut>, nullptr, kPerTask},
-      {{"tres-alloc|tres", 0, "TRES_ALLOC"}, [](Job j) { return format_tres(j.allocated_or_requested()); }},
-      {{"tres-per-job", 0, "TRES_PER_JOB"}, [](Job) { return string("N/A"); }},
-      {{"tres-per-task", 0, "TRES_PER_TASK"}, [](Job) { return string("N/A"); }},
+      {{"tres-alloc|tres", 0, "TRES_ALLOC"},
+       [](Job j) { return tres_text(j.allocated_or_requested(), j.sizes_in_mib); }},
+      {{"tres-per-job", 0, "TRES_PER_JOB"}, [](Job j) { return or_not_applicable(j.tres_per_job()); }},
+      {{"tres-per-task", 0, "TRES_PER_TASK"}, [](Job j) { return or_not_applicable(j.tres_per_task()); }},
+      {{"AccrueTime", 0, "ACCRUE_TIME"}, [](Job j) { return date_text(j.number(attr::kEligibleDate), "N/A"); }},
+      {{"admin_comment", 0, "ADMIN_COMMENT"}, text_or_null<attr::kAdminComment>},
+      {{"BurstBuffer", 0, "BURST_BUFFER"}, burst_buffer_text},
+      {{"Cluster", 0, "CLUSTER"}, [](Job) { return cluster_name(); }},
+      {{"cpus-per-tres", 0, "CPUS_PER_TRES"}, per_gpu_text<attr::kCpusPerGpu>},
+      {{"Deadline", 0, "DEADLINE"}, [](Job j) { return date_text(j.number(attr::kDeadline), "N/A"); }},
+      {{"DerivedEC", 0, "DERIVED_EC"}, derived_exit_code},
+      {{"MaxCPUs", 0, "MAX_CPUS"}, [](Job j) { return to_string(j.count_of("cpu")); }},
+      {{"MaxNodes", 0, "MAX_NODES"}, number_or<attr::kNumNodes, 1>},
+      {{"mem-per-tres", 0, "MEM_PER_TRES"}, per_gpu_text<attr::kMemoryPerGpu>},
+      {{"system_comment", 0, "SYSTEM_COMMENT"},
+       [](Job j) { return or_null(j.text(j.held() ? attr::kHoldReason : attr::kEndReason)); }},
+      // These mean nothing here, and show what Slurm does for a job that does not use them.
+      {{"AllocSID", 0, "ALLOC_SID"}, always<Job, kZero>},
+      {{"AssocID", 0, "ASSOC_ID"}, always<Job, kZero>},
+      {{"BoardsPerNode", 0, "BOARDS_PER_NODE"}, always<Job, kZero>},
+      {{"BurstBufferState", 0, "BURST_BUFFER_STATE"}, always<Job, kNull>},
+      {{"ClusterFeature", 0, "CLUSTER_FEATURES"}, always<Job, kNull>},
+      {{"Container", 0, "CONTAINER"}, always<Job, kNull>},
+      {{"ContainerID", 0, "CONTAINERID"}, always<Job, kNull>},
+      {{"DelayBoot", 0, "DELAY_BOOT"}, always<Job, kNoTime>},
+      {{"HetJobID", 0, "HET_JOB_ID"}, always<Job, kNotApplicable>},
+      {{"HetJobIDSet", 0, "HET_JOB_ID_SET"}, always<Job, kNotApplicable>},
+      {{"HetJobOffset", 0, "HET_JOB_OFFSET"}, always<Job, kNotApplicable>},
+      {{"LastSchedEval", 0, "LAST_SCHED_EVAL"}, always<Job, kNotApplicable>},
+      {{"MCSLabel", 0, "MCSLABEL"}, always<Job, kNull>},
+      {{"MinTime", 0, "TIME_MIN"}, always<Job, kNoTime>},
+      {{"Network", 0, "NETWORK"}, always<Job, kNull>},
+      {{"NTPerBoard", 0, "NTASKS_PER_BOARD"}, always<Job, kZero>},
+      {{"NTPerCore", 0, "NTASKS_PER_CORE"}, always<Job, kNotApplicable>},
+      {{"NTPerSocket", 0, "NTASKS_PER_SOCKET"}, always<Job, kNotApplicable>},
+      {{"Origin", 0, "ORIGIN"}, always<Job, kNoFederation>},
+      {{"OriginRaw", 0, "ORIGIN_RAW"}, always<Job, kNoFederation>},
+      {{"PreemptTime", 0, "PREEMPT_TIME"}, always<Job, kNotApplicable>},
+      {{"Prefer", 0, "PREFER"}, always<Job, kNull>},
+      {{"Profile", 0, "PROFILE"}, always<Job, kNotSet>},
+      {{"Reboot", 0, "REBOOT"}, always<Job, kZero>},
+      {{"ReqSwitch", 0, "REQ_SWITCH"}, always<Job, kZero>},
+      {{"ResizeTime", 0, "RESIZE_TIME"}, always<Job, kNotApplicable>},
+      {{"SiblingsActive", 0, "ACTIVE_SIBLINGS"}, always<Job, kNoFederation>},
+      {{"SiblingsActiveRaw", 0, "ACTIVE_SIBLINGS_RAW"}, always<Job, kNoFederation>},
+      {{"SiblingsViable", 0, "VIABLE_SIBLINGS"}, always<Job, kNoFederation>},
+      {{"SiblingsViableRaw", 0, "VIALBLE_SIBLINGS_RAW"}, always<Job, kNoFederation>},
+      {{"SPerBoard", 0, "SOCKETS_PER_BOARD"}, always<Job, kZero>},
+      {{"tres-bind", 0, "TRES_BIND"}, always<Job, kNotApplicable>},
+      {{"tres-freq", 0, "TRES_FREQ"}, always<Job, kNotApplicable>},
+      {{"tres-per-socket", 0, "TRES_PER_SOCKET"}, always<Job, kNotApplicable>},
+      {{"Wait4Switch", 0, "WAIT4SWITCH"}, always<Job, kNoTime>},
   };
   return fields;
 }
@@ -185,6 +260,25 @@ const std::vector<Field<StepRow>>& step_fields() {
       {{"UserID", 'U', "UID"}, [](Step s) { return number_or<attr::kOwnerUid, 0>(*s.job); }},
       {{"JobID", 0, "JOBID"}, [](Step s) { return s.job->raw_id(); }},
       {{"NumCPUs", 0, "CPUS"}, [](Step s) { return std::to_string(s.step.cpus); }},
+      {{"ArrayJobID", 0, "ARRAY_JOB_ID"}, [](Step s) { return std::to_string(s.job->in_array ? s.job->cluster : 0); }},
+      {{"ArrayTaskID", 0, "ARRAY_TASK_ID"}, [](Step s) { return s.job->in_array ? s.job->indexes() : "N/A"; }},
+      {{"Cluster", 0, "CLUSTER"}, [](Step) { return cluster_name(); }},
+      {{"StepState", 0, "STATE"}, [](Step s) { return std::string(step_state(s.step, *s.job)); }},
+      {{"TimeLimit", 'l', "TIME_LIMIT", 10, false}, [](Step) { return std::string("N/A"); }},
+      {{"Container", 0, "CONTAINER"}, always<Step, kNull>},
+      {{"ContainerID", 0, "CONTAINERID"}, always<Step, kNull>},
+      {{"CPUFreq", 0, "CPU_FREQ"}, always<Step, kNull>},
+      {{"cpus-per-tres", 0, "CPUS_PER_TRES"}, always<Step, kNull>},
+      {{"mem-per-tres", 0, "MEM_PER_TRES"}, always<Step, kNull>},
+      {{"Network", 0, "NETWORK"}, always<Step, kNull>},
+      {{"ResvPort", 0, "RESERVED_PORTS"}, always<Step, kNull>},
+      {{"tres-bind", 0, "TRES_BIND"}, always<Step, kNull>},
+      {{"tres-freq", 0, "TRES_FREQ"}, always<Step, kNull>},
+      {{"tres-per-job", 0, "TRES_PER_JOB"}, always<Step, kNull>},
+      {{"tres-per-node", 0, "TRES_PER_NODE"}, always<Step, kNull>},
+      {{"tres-per-socket", 0, "TRES_PER_SOCKET"}, always<Step, kNull>},
+      {{"tres-per-step", 0, "TRES_PER_STEP"}, always<Step, kNull>},
+      {{"tres-per-task", 0, "TRES_PER_TASK"}, always<Step, kNull>},
   };
   return fields;
 }

@@ -1,15 +1,19 @@
 #include <algorithm>
+#include <map>
 
 #include <unistd.h>
 
 #include "schema/base/clock.h"
 #include "schema/base/units.h"
+#include "schema/jobs/argument_list.h"
 #include "schema/posix/process.h"
 #include "schema/posix/users.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/jobs/accounting_fields.h"
+#include "tools/slurm/jobs/accounting_tests.h"
 #include "tools/slurm/jobs/job_choice.h"
+#include "tools/slurm/jobs/job_json.h"
 #include "tools/slurm/jobs/task_lines.h"
 
 namespace allot::tools::slurm {
@@ -71,6 +75,8 @@ Result<AccountingStyle> accounting_style(Client& client, const Arguments& argume
       return fail("--units: '{}' is not K, M, G, T or P", *unit);
     style.unit = to_upper(*unit)[0];
   }
+  style.unconverted = arguments.has("noconvert") && style.unit == 0;
+  if (style.unconverted) style.unit = 'M';
   const auto needs_policy = [](const Column& column) {
     return column.heading == "Cluster" || column.heading.ends_with("TRES");
   };
@@ -104,6 +110,48 @@ void print_accounting(const Layout& layout, const AccountingStyle& style, const 
     warn(fmt::format("{} step(s) show no measured use: their job had too many tasks to keep it", unmeasured));
 }
 
+// Prints the scripts, or the variables, that the jobs were submitted with.
+Status print_submitted(Client& client, const JobChoice& choice, const Arguments& arguments) {
+  const bool script = arguments.has("batch-script");
+  if (choice.named.empty()) return fail("--{} needs --jobs", script ? "batch-script" : "env-vars");
+  const attr::Name name = script ? attr::kBatchScript : attr::kEnvironment;
+  ALLOT_ASSIGN(
+      const std::vector<ListedJobs> listing,
+      list_jobs(client, {.filter = choice.filter(), .queued = true, .ended = true, .attributes = {std::string(name)}}));
+  std::map<int64_t, std::string> texts;
+  for (const ListedJobs& jobs : listing) texts.emplace(jobs.cluster, jobs.ad->get_string(name).value_or(""));
+  for (auto& [cluster, text] : texts) {
+    if (!arguments.has("noheader"))
+      fmt::print("{} {}\n{:-<80}\n", script ? "Batch Script for" : "Environment used for", cluster, "");
+    if (!script && !text.empty()) {
+      ALLOT_ASSIGN(const std::vector<std::string> variables, split_arguments(text));
+      text = join(variables, "\n") + '\n';
+    }
+    write_out(text.empty() ? "NONE\n" : text);
+  }
+  return {};
+}
+
+// Shows the job as it was within the window.
+void truncate_to(JobRow& job, const AccountingWindow& window) {
+  const int64_t from = window.from ? unix_seconds(*window.from) : 0;
+  const int64_t until = std::min(window.until ? unix_seconds(*window.until) : job.now, job.now);
+  const bool started = job.start().value_or(INT64_MAX) <= until;
+  const int64_t start = started ? std::max(job.start().value_or(0), from) : until;
+  const int64_t end = std::max(std::min(job.end().value_or(until), until), started ? start : 0);
+  if (job.end().value_or(INT64_MAX) > until)
+    job.state = &*std::ranges::find(job_states(), started ? "R" : "PD", &JobState::code);
+  if (started) job.cut_start = start;
+  job.cut_end = end;
+  std::erase_if(job.steps, [&](const StepRecord& step) {
+    return unix_seconds(step.started) > until || (step.ended && unix_seconds(*step.ended) < from);
+  });
+  for (StepRecord& step : job.steps) {
+    step.started = std::max(step.started, from_unix_seconds(from));
+    if (step.ended && unix_seconds(*step.ended) > until) step.ended.reset();
+  }
+}
+
 Result<int> run_sacct(const Arguments& arguments) {
   const std::vector<FieldLabel> labels = labels_of(accounting_fields());
   if (arguments.has("helpformat")) {
@@ -114,6 +162,7 @@ Result<int> run_sacct(const Arguments& arguments) {
   ALLOT_ASSIGN(const Layout layout, ruled_layout(accounting_format(arguments), labels, arguments));
   ALLOT_ASSIGN(const AccountingWindow window, accounting_window(arguments));
   ALLOT_ASSIGN(const std::vector<const JobState*> states, parse_states(listed(arguments, "state")));
+  ALLOT_ASSIGN(const std::vector<RowTest> tests, accounting_tests(arguments));
   ALLOT_ASSIGN(JobChoice choice, JobChoice::from(arguments, arguments.values("jobs")));
   if (arguments.has("jobs") && choice.named.empty()) return fail("--jobs names no job");
   if (arguments.has("allusers")) choice.users.clear();
@@ -122,6 +171,10 @@ Result<int> run_sacct(const Arguments& arguments) {
   if (window.until) choice.conditions.push_back(fmt::format("QDate <= {}", unix_seconds(*window.until)));
 
   ALLOT_ASSIGN(Client client, Client::connect());
+  if (arguments.has("batch-script") || arguments.has("env-vars")) {
+    ALLOT_TRY(print_submitted(client, choice, arguments));
+    return 0;
+  }
   ALLOT_ASSIGN(const AccountingStyle style, accounting_style(client, arguments, layout));
   const ListJobs request{.queued = true,
                          .ended = true,
@@ -130,9 +183,17 @@ Result<int> run_sacct(const Arguments& arguments) {
                          .earlier_attempts = arguments.has("duplicates")};
   ALLOT_ASSIGN(std::vector<JobRow> jobs, fetch_rows(client, choice, request));
   std::erase_if(jobs, [&](const JobRow& job) {
+    if (!std::ranges::all_of(tests, [&](const RowTest& test) { return test(job); })) return true;
     return !states.empty() && std::none_of(states.begin(), states.end(),
                                            [&](const JobState* state) { return was_in_state(job, *state, window); });
   });
+  for (JobRow& job : jobs) {
+    if (arguments.has("truncate")) truncate_to(job, window);
+  }
+  if (arguments.has("json")) {
+    ALLOT_TRY(print_accounting_json(client, jobs, !arguments.has("allocations")));
+    return 0;
+  }
   print_accounting(layout, style, choice, jobs, arguments);
   return 0;
 }
@@ -140,35 +201,55 @@ Result<int> run_sacct(const Arguments& arguments) {
 }  // namespace
 
 Command sacct_command() {
-  return {
-      .name = "sacct",
-      .summary = "List past and present jobs and their steps, as Slurm's sacct does",
-      .usage = "[options]",
-      .options = with_ruled_options({{"account|accounts", 'A', Takes::value, "LIST", "only jobs of these accounts"},
-                                     {"allclusters", 'L'},
-                                     {"allocations", 'X', Takes::nothing, "", "leave out the steps"},
-                                     {"allusers", 'a', Takes::nothing, "", "everyone's jobs"},
-                                     {"array", 0, Takes::nothing, "", "one line for each task that waits"},
-                                     {"brief", 'b', Takes::nothing, "", "only the id, state and exit code"},
-                                     {"delimiter", 0, Takes::value, "TEXT", "in place of the | of -p and -P"},
-                                     {"duplicates", 'D', Takes::nothing, "", "also attempts that were requeued"},
-                                     {"endtime", 'E', Takes::value, "TIME", "only jobs submitted by then"},
-                                     {"format|fields", 'o', Takes::value, "LIST", "columns, as in JobID,State%20"},
-                                     {"helpformat", 'e', Takes::nothing, "", "list the columns"},
-                                     {"jobs", 'j', Takes::value, "LIST", "only these jobs or steps, however old"},
-                                     {"local"},
-                                     {"long", 'l', Takes::nothing, "", "add all that was measured"},
-                                     {"name", 0, Takes::value, "LIST", "only jobs of these names"},
-                                     {"nodelist", 'N', Takes::value, "NODES", "only jobs on these machines"},
-                                     {"partition", 'r', Takes::value, "LIST", "only jobs in these partitions"},
-                                     {"qos", 'q', Takes::value, "LIST", "only jobs with these QoS"},
-                                     {"starttime", 'S', Takes::value, "TIME", "jobs since then; else since midnight"},
-                                     {"state", 's', Takes::value, "LIST", "only jobs in these states"},
-                                     {"units", 0, Takes::value, "K|M|G|T|P", "show sizes in this unit"},
-                                     {"user|uid", 'u', Takes::value, "LIST", "only jobs of these users"},
-                                     {"wckey|wckeys", 'W', Takes::value, "LIST", "only jobs with these labels"}}),
-      .examples = "sacct -j 7 -o JobID,State,Elapsed,MaxRSS\nsacct -a -X -P -S now-7days -s FAILED",
-      .run = as_slurm<run_sacct>};
+  return {.name = "sacct",
+          .summary = "List past and present jobs and their steps, as Slurm's sacct does",
+          .usage = "[options]",
+          .options = with_ruled_options(with_json_options(
+              {{"account|accounts", 'A', Takes::value, "LIST", "only jobs of these accounts"},
+               {"allclusters", 'L'},
+               {"allocations", 'X', Takes::nothing, "", "leave out the steps"},
+               {"allusers", 'a', Takes::nothing, "", "everyone's jobs"},
+               {"array", 0, Takes::nothing, "", "one line for each task that waits"},
+               {"batch-script", 'B', Takes::nothing, "", "print the scripts of the --jobs"},
+               {"brief", 'b', Takes::nothing, "", "only the id, state and exit code"},
+               {"constraints", 'C', Takes::value, "LIST", "only jobs with these constraints"},
+               {"delimiter", 0, Takes::value, "TEXT", "in place of the | of -p and -P"},
+               {"duplicates", 'D', Takes::nothing, "", "also attempts that were requeued"},
+               {"endtime", 'E', Takes::value, "TIME", "only jobs submitted by then"},
+               {"env-vars", 0, Takes::nothing, "", "print the variables of the --jobs"},
+               {"format|fields", 'o', Takes::value, "LIST", "columns, as in JobID,State%20"},
+               {"group|gid", 'g', Takes::value, "LIST", "only jobs of these Unix groups"},
+               {"helpformat", 'e', Takes::nothing, "", "list the columns"},
+               {"jobs", 'j', Takes::value, "LIST", "only these jobs or steps, however old"},
+               {"local"},
+               {"long", 'l', Takes::nothing, "", "add all that was measured"},
+               {"name", 0, Takes::value, "LIST", "only jobs of these names"},
+               {"ncpus", 'I', Takes::value, "N[-M]", "only jobs with so many CPUs"},
+               {"nnodes", 'i', Takes::value, "N[-M]", "only jobs on so many machines"},
+               {"noconvert", 0, Takes::nothing, "", "requests in MiB, and measured sizes in bytes"},
+               {"nodelist", 'N', Takes::value, "NODES", "only jobs on these machines"},
+               {"partition", 'r', Takes::value, "LIST", "only jobs in these partitions"},
+               {"qos", 'q', Takes::value, "LIST", "only jobs with these QoS"},
+               {"reason", 'R', Takes::value, "LIST", "only jobs that wait for these reasons"},
+               {"starttime", 'S', Takes::value, "TIME", "jobs since then; else since midnight"},
+               {"state", 's', Takes::value, "LIST", "only jobs in these states"},
+               {"timelimit-max", 'K', Takes::value, "TIME", "only jobs with at most this time limit"},
+               {"timelimit-min", 'k', Takes::value, "TIME", "only jobs with this limit; with -K, at least"},
+               {"truncate", 'T', Takes::nothing, "", "cut each job's times to -S and -E"},
+               {"units", 0, Takes::value, "K|M|G|T|P", "show sizes in this unit"},
+               {"user|uid", 'u', Takes::value, "LIST", "only jobs of these users"},
+               {"wckey|wckeys", 'W', Takes::value, "LIST", "only jobs with these labels"},
+               {"associations", 'x', Takes::value},
+               {"completion", 'c'},
+               {"expand-patterns"},
+               {"federation"},
+               {"file", 'f', Takes::value},
+               {"flags", 'F', Takes::value},
+               {"use-local-uid"},
+               {"verbose", 'v'},
+               {"whole-hetjob", 0, Takes::optional_value}})),
+          .examples = "sacct -j 7 -o JobID,State,Elapsed,MaxRSS\nsacct -a -X -P -S now-7days -s FAILED",
+          .run = as_slurm<run_sacct>};
 }
 
 }  // namespace allot::tools::slurm

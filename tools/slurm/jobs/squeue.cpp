@@ -2,9 +2,11 @@
 
 #include "schema/base/clock.h"
 #include "schema/posix/process.h"
+#include "schema/posix/users.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/jobs/job_choice.h"
+#include "tools/slurm/jobs/job_json.h"
 #include "tools/slurm/jobs/queue_fields.h"
 #include "tools/slurm/jobs/task_lines.h"
 #include "tools/slurm/jobs/waiting_jobs.h"
@@ -16,6 +18,7 @@ Result<Layout> queue_layout(const Arguments& arguments, const std::vector<FieldL
   if (const auto format = arguments.value("format")) return percent_layout(*format, labels);
   if (const auto format = arguments.value("Format")) return named_layout(*format, labels);
   if (arguments.has("steps")) return percent_layout("%.15i %.8j %.9P %.8u %.9M %N", labels);
+  if (arguments.has("only-job-state")) return percent_layout("%.18i %.2t", labels);
   if (arguments.has("start")) return percent_layout("%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R", labels);
   if (arguments.has("long")) return percent_layout("%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R", labels);
   if (const auto format = posix::environment_value("SQUEUE_FORMAT")) return percent_layout(*format, labels);
@@ -55,6 +58,21 @@ std::vector<JobRow> one_row_each(std::vector<JobRow> rows) {
   return tasks;
 }
 
+// A job that waits in several partitions gets a line in each.
+std::vector<JobRow> one_row_per_partition(const std::vector<JobRow>& rows, const std::vector<std::string>& wanted) {
+  std::vector<JobRow> split;
+  for (const JobRow& row : rows) {
+    for (const std::string& partition : split_list(row.partition())) {
+      if (!passes(wanted, partition)) continue;
+      auto own = std::make_shared<classad::Ad>();
+      own->set_parent(row.ad);
+      own->set(attr::kPartition, partition);
+      split.emplace_back(row).ad = std::move(own);
+    }
+  }
+  return split;
+}
+
 // As in Slurm, one job that is not known is an error, where one that has lately ended is an empty list.
 Status check_job_is_known(Client& client, const JobChoice& choice, WallTime since) {
   if (choice.named.size() != 1) return {};
@@ -82,6 +100,13 @@ Status list_queue(Client& client, const Arguments& arguments, JobChoice choice) 
                fetch_rows(client, choice, {.queued = true, .ended = ended, .ended_since = since}));
   if (states.empty()) std::erase_if(rows, [](const JobRow& row) { return row.state->ended; });
   if (rows.empty()) ALLOT_TRY(check_job_is_known(client, choice, since));
+  for (JobRow& row : rows) row.sizes_in_mib = arguments.has("noconvert");
+  if (arguments.has("priority")) rows = one_row_per_partition(rows, listed(arguments, "partition"));
+  if (arguments.has("json")) {
+    if (arguments.has("only-job-state")) return print_states_json(one_row_each(std::move(rows)));
+    add_priorities(client, rows);
+    return print_queue_json(arguments.has("array") ? one_row_each(std::move(rows)) : std::move(rows));
+  }
   if (uses_any("pQ", layout, rows.size() > 1 ? keys : std::vector<SortKey>{})) add_priorities(client, rows);
   if (uses_any("Se", layout, keys)) add_expected_starts(client, rows);
 
@@ -99,12 +124,22 @@ Status list_queue(Client& client, const Arguments& arguments, JobChoice choice) 
   return {};
 }
 
-Result<int> run_squeue(const Arguments& arguments) {
+Result<int> run_squeue(const Arguments& typed) {
+  const Arguments arguments = with_variables(typed, {{"account", "SQUEUE_ACCOUNT"},
+                                                     {"array", "SQUEUE_ARRAY"},
+                                                     {"licenses", "SQUEUE_LICENSES"},
+                                                     {"name", "SQUEUE_NAMES"},
+                                                     {"partition", "SQUEUE_PARTITION"},
+                                                     {"priority", "SQUEUE_PRIORITY"},
+                                                     {"qos", "SQUEUE_QOS"},
+                                                     {"user", "SQUEUE_USERS"}});
+  if (arguments.has("json") && arguments.has("steps")) return fail("--json does not list steps; `sacct --json` does");
   if (!arguments.operands.empty() && !arguments.has("jobs") && !arguments.has("steps"))
     return fail("Unrecognized option: {}. Jobs are chosen with -j", arguments.operands[0]);
   const std::vector<std::string> ids = {join(arguments.values("jobs")), join(arguments.values("steps")),
                                         join(arguments.operands)};
-  ALLOT_ASSIGN(const JobChoice choice, JobChoice::from(arguments, ids));
+  ALLOT_ASSIGN(JobChoice choice, JobChoice::from(arguments, ids));
+  if (arguments.has("notme")) choice.conditions.push_back("Owner =!= " + classad::quote(posix::current_user().name));
   ALLOT_ASSIGN(Client client, Client::connect());
   ALLOT_TRY(print_repeatedly(arguments, [&] {
     return arguments.has("steps") ? list_steps(client, arguments, choice) : list_queue(client, arguments, choice);
@@ -118,28 +153,38 @@ Command squeue_command() {
   return {.name = "squeue",
           .summary = "List waiting and running jobs, as Slurm's squeue does",
           .usage = "[options]",
-          .options = {{"account", 'A', Takes::value, "LIST", "only jobs of these accounts"},
-                      {"all", 'a'},
-                      {"array", 'r', Takes::nothing, "", "one line for each task of an array"},
-                      {"format", 'o', Takes::value, "FORMAT", "columns by letter, as in '%.10i %9P %j'; or %all"},
-                      {"Format", 'O', Takes::value, "LIST", "columns by name, as in JobID:10,Name,State"},
-                      {"iterate", 'i', Takes::value, "SECONDS", "list again and again"},
-                      {"jobs", 'j', Takes::optional_value, "LIST", "only these jobs"},
-                      {"licenses", 'L', Takes::value, "LIST", "only jobs that ask for one of these"},
-                      {"local"},
-                      {"long", 'l', Takes::nothing, "", "add the time limit"},
-                      {"me", 0, Takes::nothing, "", "only your own jobs"},
-                      {"name", 'n', Takes::value, "LIST", "only jobs of these names"},
-                      {"nodelist|nodes", 'w', Takes::value, "NODES", "only jobs on these machines"},
-                      {"noheader", 'h', Takes::nothing, "", "print no heading"},
-                      {"partition", 'p', Takes::value, "LIST", "only jobs in these partitions"},
-                      {"qos", 'q', Takes::value, "LIST", "only jobs with these QoS"},
-                      {"reservation", 'R', Takes::value, "NAME", "only jobs in this reservation"},
-                      {"sort", 'S', Takes::value, "KEYS", "letters of --format, each perhaps after a -"},
-                      {"start", 0, Takes::nothing, "", "when waiting jobs are expected to start"},
-                      {"states", 't', Takes::value, "LIST", "PD, R, CD, F and so on, or all"},
-                      {"steps", 's', Takes::optional_value, "LIST", "list steps in place of jobs"},
-                      {"user|users", 'u', Takes::value, "LIST", "only jobs of these users"}},
+          .options = with_json_options(
+              {{"account", 'A', Takes::value, "LIST", "only jobs of these accounts"},
+               {"all", 'a'},
+               {"array", 'r', Takes::nothing, "", "one line for each task of an array"},
+               {"format", 'o', Takes::value, "FORMAT", "columns by letter, as in '%.10i %9P %j'; or %all"},
+               {"Format", 'O', Takes::value, "LIST", "columns by name, as in JobID:10,Name,State"},
+               {"iterate", 'i', Takes::value, "SECONDS", "list again and again"},
+               {"jobs", 'j', Takes::optional_value, "LIST", "only these jobs"},
+               {"licenses", 'L', Takes::value, "LIST", "only jobs that ask for one of these"},
+               {"local"},
+               {"long", 'l', Takes::nothing, "", "add the time limit"},
+               {"me", 0, Takes::nothing, "", "only your own jobs"},
+               {"name", 'n', Takes::value, "LIST", "only jobs of these names"},
+               {"noconvert", 0, Takes::nothing, "", "show sizes in MiB"},
+               {"nodelist|nodes", 'w', Takes::value, "NODES", "only jobs on these machines"},
+               {"noheader", 'h', Takes::nothing, "", "print no heading"},
+               {"notme", 0, Takes::nothing, "", "only other users' jobs"},
+               {"only-job-state", 0, Takes::nothing, "", "only each job's id and state"},
+               {"partition", 'p', Takes::value, "LIST", "only jobs in these partitions"},
+               {"priority", 'P', Takes::nothing, "", "a line for each partition that a job waits in"},
+               {"qos", 'q', Takes::value, "LIST", "only jobs with these QoS"},
+               {"reservation", 'R', Takes::value, "NAME", "only jobs in this reservation"},
+               {"sort", 'S', Takes::value, "KEYS", "letters of --format, each perhaps after a -"},
+               {"start", 0, Takes::nothing, "", "when waiting jobs are expected to start"},
+               {"states", 't', Takes::value, "LIST", "PD, R, CD, F and so on, or all"},
+               {"steps", 's', Takes::optional_value, "LIST", "list steps in place of jobs"},
+               {"user|users", 'u', Takes::value, "LIST", "only jobs of these users"},
+               {"expand-patterns"},
+               {"federation"},
+               {"hide"},
+               {"sibling"},
+               {"verbose", 'v'}}),
           .notes = "--states also reaches jobs that ended in the last five minutes. `allot why JOB` explains a reason.",
           .examples = "squeue --me\nsqueue -t PD --start\nsqueue -h -r -o '%i %T %r'",
           .run = as_slurm<run_squeue>};

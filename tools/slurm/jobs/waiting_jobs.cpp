@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "schema/base/clock.h"
 
@@ -15,21 +16,20 @@ bool competes(const JobRow& row) {
 }  // namespace
 
 std::vector<const GroupPriority*> groups_of(const std::vector<JobRow>& rows, const PriorityList& priorities) {
-  std::multimap<int64_t, const GroupPriority*> by_cluster;
-  for (const GroupPriority& group : priorities.groups) by_cluster.emplace(group.cluster, &group);
+  std::map<std::tuple<int64_t, std::string_view, int64_t>, const GroupPriority*> by_first_job;
+  for (const GroupPriority& group : priorities.groups)
+    by_first_job.try_emplace({group.cluster, group.submitter, group.first_proc}, &group);
   std::vector<const GroupPriority*> groups;
   groups.reserve(rows.size());
   for (const JobRow& row : rows) {
-    const auto distance = [&](const GroupPriority* group) {
-      const int64_t after = row.first_job().proc - group->first_proc;
-      return std::pair(after < 0, std::abs(after));
+    const auto is_own = [&](auto entry) {
+      return entry != by_first_job.end() && entry->second->cluster == row.cluster &&
+             entry->second->submitter == row.submitter;
     };
-    const GroupPriority* nearest = nullptr;
-    for (auto [entry, end] = by_cluster.equal_range(row.cluster); entry != end && competes(row); ++entry) {
-      if (entry->second->submitter != row.submitter) continue;
-      if (nearest == nullptr || distance(entry->second) < distance(nearest)) nearest = entry->second;
-    }
-    groups.push_back(nearest);
+    // The last group that begins no later than the row, or else the first.
+    auto nearest = by_first_job.upper_bound({row.cluster, row.submitter, row.first_job().proc});
+    if (nearest != by_first_job.begin() && is_own(std::prev(nearest))) --nearest;
+    groups.push_back(competes(row) && is_own(nearest) ? nearest->second : nullptr);
   }
   return groups;
 }

@@ -133,6 +133,7 @@ constexpr JobOption kJobOptions[] = {
   {{"exclusive", 0, kMaybe, "user", "take whole machines"}, kJobOrStep, read_exclusive, "EXCLUSIVE"},
   {{"export", 0, kValue, "LIST", "variables to pass: ALL, NONE, NAME or NAME=VALUE"}, kBatch | kStep,
    read_member<&JobRequest::exported>, "EXPORT"},
+  {{"extra", 0, kValue, "TEXT", "a free text, which listings show"}, kJob, read_text<attr::kExtra>},
   {{"get-user-env", 0, kMaybe, "MODE", "add the variables of a login shell"}, kBatch, nullptr, "GET_USER_ENV"},
   {{"gpus", 'G', kValue, "[TYPE:]N", "GPUs for the whole job"}, kJob, read_gres<&JobShape::gpus>, "GPUS"},
   {{"gpus-per-node", 0, kValue, "[TYPE:]N", "GPUs on each machine"}, kJob, read_gres<&JobShape::gpus_per_node>,
@@ -193,7 +194,8 @@ constexpr JobOption kJobOptions[] = {
   {{"partition", 'p', kValue, "LIST", "run in the first of these that has room"}, kJob, read_text<attr::kPartition>,
    "PARTITION"},
   {{"preserve-env", 'E', kFlag}, kStep},
-  {{"priority", 0, kValue, "LEVEL", "Lowest to Highest, as far as the job's template allows"}, kJob, read_priority_level},
+  {{"priority", 0, kValue, "LEVEL|N|TOP", "Lowest to Highest, as the job's template allows; a number is for admins"},
+   kJob, read_priority},
   {{"propagate", 0, kMaybe, "LIMITS", "which of this shell's ulimits to pass on: ALL, NONE, STACK, NOFILE..."},
    kBatch | kStep, read_propagate},
   {{"pty", 0, kFlag, "", "give the first task a terminal"}, kStep},
@@ -211,6 +213,7 @@ constexpr JobOption kJobOptions[] = {
   {{"time", 't', kValue, "TIME", "the time limit: M, M:S, H:M:S or D-H[:M[:S]]"}, kJobOrStep, read_time_limit,
    "TIMELIMIT"},
   {{"tmp", 0, kValue, "SIZE", "scratch space on each machine"}, kJob, read_tmp},
+  {{"tres-per-task", 0, kValue, "LIST", "for each task: cpu=N and gres/gpu[:TYPE]=N"}, kJobOrStep, read_tres_per_task},
   {{"unbuffered", 'u', kFlag, "", "pass output on as it comes, as always"}, kStep},
   {{"verbose", 'v', kFlag, "", "print the job's attributes"}, kJobOrStep},
   {{"wait", 'W', kFlag, "", "return when the job ends, with its exit code"}, kBatch, nullptr, "WAIT"},
@@ -222,10 +225,13 @@ constexpr JobOption kJobOptions[] = {
 constexpr bool kHint = true;
 constexpr UnmetOption kUnmetOptions[] = {
   {{"acctg-freq", 0, kValue}, kJob, kHint},
+  {{"batch", 0, kValue}, kBatch},
   {{"bbf", 0, kValue}},
   {{"bcast", 0, kMaybe}, kRun},
   {{"container", 0, kValue}},
   {{"contiguous"}},
+  {{"cluster-constraint", 0, kValue}, kJob, kHint},
+  {{"container-id", 0, kValue}},
   {{"core-spec", 'S', kValue}, kJob, kHint, "0"},
   {{"cores-per-socket", 0, kValue}, kJob, kHint, "1"},
   {{"cpu-bind|cpu_bind", 0, kValue}, kRun, kHint, "q quiet no none"},
@@ -251,6 +257,7 @@ constexpr UnmetOption kUnmetOptions[] = {
   {{"no-kill", 'k', kMaybe}, kJob, kHint, "off"},
   {{"ntasks-per-core", 0, kValue}, kJob, kHint},
   {{"ntasks-per-socket", 0, kValue}, kJob, kHint},
+  {{"oom-kill-step", 0, kMaybe}, kJob, kHint},
   {{"power", 0, kValue}, kJob, kHint},
   {{"prefer", 0, kValue}, kJob, kHint},
   {{"profile", 0, kValue}, kJob, kHint, "none"},
@@ -258,14 +265,18 @@ constexpr UnmetOption kUnmetOptions[] = {
   {{"quit-on-interrupt"}, kRun, kHint, "set"},
   {{"reboot"}},
   {{"relative", 'r', kValue}, kRun},
+  {{"resv-ports", 0, kMaybe}},
+  {{"segment", 0, kValue}, kJob, kHint},
   {{"sockets-per-node", 0, kValue}, kJob, kHint, "1"},
   {{"spread-job"}, kJob, kHint},
+  {{"stepmgr"}, kBatch | kAlloc, kHint, "set"},
   {{"switches", 0, kValue}, kJob, kHint},
   {{"task-epilog", 0, kValue}, kRun},
   {{"task-prolog", 0, kValue}, kRun},
   {{"thread-spec", 0, kValue}, kJob, kHint, "0"},
   {{"threads-per-core", 0, kValue}, kJob, kHint},
   {{"time-min", 0, kValue}, kJob, kHint},
+  {{"tres-bind", 0, kValue}, kJob, kHint},
   {{"uid", 0, kValue}},
   {{"use-min-nodes"}, kJob, kHint, "set"},
   {{"wait", 'W', kValue}, kRun, kHint, "0"},
@@ -332,6 +343,8 @@ std::vector<PlacedOption> options_in_variables(Submitter submitter, bool within_
     if (!within_job || contains(about_a_step, name))
       take(name, fmt::format("{}{}", prefix, row.variable), row.option.takes);
   }
+  // Within a job, SLURM_TRES_PER_TASK would be the job's own.
+  if (submitter != Submitter::srun) take("tres-per-task", fmt::format("{}TRES_PER_TASK", prefix), kValue);
   if (submitter == Submitter::srun) {
     take("cpus-per-task", "SRUN_CPUS_PER_TASK", kValue);
     take("export", "SLURM_EXPORT_ENV", kValue);

@@ -9,11 +9,13 @@
 #include "schema/base/host_list.h"
 #include "schema/base/units.h"
 #include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "schema/posix/files.h"
 #include "schema/resources/features.h"
 #include "schema/resources/limit_list.h"
 #include "tools/slurm/job_names.h"
 #include "tools/slurm/submit/burst_buffer.h"
+#include "tools/slurm/submit/gres_options.h"
 
 namespace allot::tools::slurm {
 
@@ -100,6 +102,7 @@ Status read_deadline(JobRequest& request, const std::string& text) {
   const WallTime now = read_clocks().wall;
   ALLOT_ASSIGN(const WallTime time, parse_timestamp(text, now));
   if (time <= now) return fail("'{}' has passed", text);
+  request.ad.set(attr::kDeadline, unix_seconds(time));
   return request.ad.set_text(
       attr::kPeriodicRemove,
       fmt::format("time() > {} - ifThenElse(JobStatus == 2 || isUndefined(TimeLimit), 0, TimeLimit)",
@@ -113,7 +116,8 @@ Status read_excluded_nodes(JobRequest& request, const std::string& text) {
 }
 
 Status read_exclusive(JobRequest& request, const std::string& text) {
-  if (!text.empty() && text != "user" && text != "mcs") return fail("'{}' is neither user nor mcs", text);
+  if (!text.empty() && text != "user" && text != "mcs" && text != "topo")
+    return fail("'{}' is not user, mcs or topo", text);
   if (!text.empty())
     request.warnings.push_back(fmt::format("--exclusive={} takes whole machines, as a plain --exclusive does", text));
   request.ad.set(attr::kExclusive, true);
@@ -146,9 +150,33 @@ Status read_burst_buffer(JobRequest& request, const std::string& text) {
   return {};
 }
 
-Status read_priority_level(JobRequest& request, const std::string& text) {
-  if (parse_integer(text) || iequals(text, "TOP"))
-    return fail("Allot takes only a level, from Lowest to Highest; --nice lowers a job by a number");
+Status read_tres_per_task(JobRequest& request, const std::string& text) {
+  std::vector<std::string> gpus;
+  for (std::string item : split_list(to_lower(text), ",")) {
+    std::replace(item.begin(), item.end(), '=', ':');
+    if (item.starts_with("cpu:")) {
+      ALLOT_ASSIGN(request.shape.cpus_per_task, parse_count(item.substr(4)));
+      request.shape.cpus_per_gpu.reset();
+    } else if (item.starts_with("gres/gpu:") || item.starts_with("gres:gpu:")) {
+      gpus.push_back(item.substr(9));
+    } else {
+      return fail("'{}' is not cpu=N or gres/gpu[:TYPE]=N; ask for others with --gres or --licenses",
+                  item.substr(0, item.find(':')));
+    }
+  }
+  if (gpus.empty()) return {};
+  ALLOT_ASSIGN(request.shape.gpus_per_task, parse_gpus(join(gpus)));
+  return {};
+}
+
+Status read_priority(JobRequest& request, const std::string& text) {
+  constexpr int64_t kTopPriority = 4'294'967'293;
+  if (const auto number = iequals(text, "TOP") ? kTopPriority : parse_integer(text)) {
+    if (*number < 0 || *number > kTopPriority) return fail("'{}' is not from 0 to {}", text, kTopPriority);
+    if (*number == 0) request.ad.set(attr::kJobStatus, static_cast<int>(JobStatus::held));
+    if (*number > 0) request.ad.set(attr::kFixedPriority, *number);
+    return {};
+  }
   ALLOT_ASSIGN(const int32_t level, config::parse_priority_level(text));
   request.ad.set(attr::kPriorityLevel, config::priority_level_name(level));
   return {};

@@ -59,6 +59,13 @@ void warn_of_overruled_options(JobRequest& request, int64_t machines) {
   print_warnings(request);
 }
 
+// The start of it, since --wrap may hold a whole script.
+std::string own_command_line() {
+  constexpr size_t kLongest = 1024;
+  const Result<std::string> words = posix::read_file("/proc/self/cmdline");
+  return words ? join(split_list(words->substr(0, kLongest), std::string_view("\0", 1)), " ") : "";
+}
+
 void add_submitter_facts(JobRequest& request) {
   classad::Ad& ad = request.ad;
   ad.set(attr::kDialect, "slurm");
@@ -67,6 +74,7 @@ void add_submitter_facts(JobRequest& request) {
   ad.set(attr::kSubmitDir, working_folder({}));
   ad.set(attr::kSubmitHost, posix::host_name());
   ad.set(attr::kUmask, current_umask());
+  ad.set(attr::kSubmitLine, own_command_line());
 }
 
 Result<Submit> submission_of(JobRequest& request) {
@@ -96,6 +104,8 @@ Error refused_request(const JobRequest& request, const Refusal& refusal) {
 Status take_daemons_choices(classad::Ad& ad, const AdText& chosen) {
   if (chosen.contains(attr::kQos))
     warn(fmt::format("--qos={} has no effect, as this pool has no QoS but normal", ad.get(attr::kQos).display()));
+  if (chosen.contains(attr::kFixedPriority))
+    warn("--priority has no effect: only an admin or an operator may set a number");
   if (chosen.contains(attr::kBurstBufferSize)) warn("the job gets no burst buffer, as this pool has none");
   for (const auto& [name, text] : chosen) {
     ad.erase(name);
