@@ -45,6 +45,13 @@ void JobBook::on_edit_answered(size_t index, EditFate fate) {
   }
 }
 
+void JobBook::on_start_stored(const std::string& submitter, JobId job) {
+  for (Entry& entry : entries_) {
+    if (entry.asked.submitter == submitter && entry.asked.cluster == job.cluster)
+      entry.jobs.at(job.proc).accepted = true;
+  }
+}
+
 bool JobBook::may_be_met(const Dependency& dependency) const {
   const std::vector<JobRecord>& targets = jobs(dependency.submission);
   const bool removed = (*this)[dependency.submission].may_be_removed;

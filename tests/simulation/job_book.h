@@ -38,6 +38,9 @@ class JobBook {
   std::vector<Terms> possible_terms(size_t index, int64_t proc) const;
   void on_edit_answered(size_t index, EditFate fate);
 
+  // A queue counts a job as started from its commit, also if the session closed before the answer could be sent.
+  void on_start_stored(const std::string& submitter, JobId job);
+
   bool may_be_met(const Dependency& dependency) const;
   bool may_have_failed(const Dependency& dependency) const;
 

@@ -53,6 +53,19 @@ void SeatTime::note_step(Tenure& tenure, const Claim& next, BootTime earliest) {
   tenure.steps.push_back({std::move(added), tenure.outlived_a_negotiator ? tenure.offered : earliest, clock().boot});
 }
 
+// A change that was lost with its session counts as the queue stored it, without the grants that were then in flight.
+void SeatTime::note_listed(Tenure& tenure, const Claim& listed) {
+  const std::vector<TokenChange>& changes = listed.token_changes;
+  const int64_t heard = tenure.claim.revision;
+  for (size_t i = 0; i + 1 < changes.size(); ++i) {
+    if (changes[i].revision <= heard) continue;
+    Claim between = listed;
+    between.charged = changes[i + 1].charged_before;
+    note_step(tenure, between, tenure.offered);
+  }
+  note_step(tenure, listed, tenure.offered);
+}
+
 void SeatTime::on_heard(const FromSubmitter& message) {
   if (const auto* change = std::get_if<AmendClaim>(&message.body)) {
     Tenure& tenure = tenures_.at(change->claim);
@@ -60,7 +73,7 @@ void SeatTime::on_heard(const FromSubmitter& message) {
     apply_change(next, *change);
     note_step(tenure, next, clock().boot);
   } else if (const auto* snapshot = std::get_if<SubmitterSnapshot>(&message.body)) {
-    for (const Claim& claim : snapshot->claims) note_step(tenures_.at(claim.id), claim, tenures_.at(claim.id).offered);
+    for (const Claim& claim : snapshot->claims) note_listed(tenures_.at(claim.id), claim);
   }
 }
 

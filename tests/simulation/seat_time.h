@@ -62,6 +62,7 @@ class SeatTime {
   };
 
   void note_step(Tenure& tenure, const Claim& next, BootTime earliest);
+  void note_listed(Tenure& tenure, const Claim& listed);
   Range length_of(const Tenure& tenure) const;
   Range seat_seconds(const Tenure& tenure, const std::string& resource) const;
 

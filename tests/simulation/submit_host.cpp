@@ -84,6 +84,10 @@ void SubmitHost::take_turn() {
     }
     store_.commit(effects->changes).value();
     for (const UsageRecord& record : effects->changes.usage) checker_.on_usage(name(), record);
+    for (const submit::BlockChange& block : effects->changes.blocks) {
+      if (wire::decode<BlockRecord>(block.record).value().attempt)
+        checker_.submissions.on_start_stored(name(), block.last);
+    }
     for (const FromSubmitter& message : effects->to_negotiator) {
       if (const auto* accept = std::get_if<Accept>(&message.body)) checker_.on_accept(*accept);
     }

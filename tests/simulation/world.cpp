@@ -235,6 +235,8 @@ std::vector<ListedJob> World::check_quiet_moment() {
       for (const auto& machine : agents) machine->jobs_linger = false;
       return moment.queued();
     }
+    for (const ListedJob& job : moment.queued())
+      timeline.note("job {} of submission {}: {}", to_string(job.id), job.submission.value(), job.sentence);
     before = std::move(found);
     timeline.run_for(kLongestBeat);
   }
