@@ -32,7 +32,9 @@ QuietMoment::QuietMoment(const Checker& checker, const Policy& policy, WallTime 
         const auto contends = [&](const std::string& name) {
           return obstacles(job, terms, site_partition(name)).contends;
         };
-        if (std::ranges::any_of(terms.partitions, contends)) contenders_.emplace_back(&job, terms);
+        // One that only another's earmark stops may have an earmark on a token of its own.
+        if (job.reason == "Priority" || std::ranges::any_of(terms.partitions, contends))
+          contenders_.emplace_back(&job, terms);
       }
     }
   }

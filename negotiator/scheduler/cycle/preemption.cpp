@@ -158,9 +158,15 @@ class PreemptionSearch {
     }
   }
 
-  // A job within its share would only take its seats back again.
+  // A job within its share would only take its seats back again, whichever of its choices of tokens this one preempted
+  // it for.
   bool is_within_a_rival_share(const RunningClaim& running) const {
-    return std::ranges::any_of(candidate_.terms->shares, [&](const SharePlace& own) {
+    return std::ranges::any_of(candidate_.group->candidates,
+                               [&](const Candidate& choice) { return is_within_a_share_beside(choice, running); });
+  }
+
+  static bool is_within_a_share_beside(const Candidate& rival, const RunningClaim& running) {
+    return std::ranges::any_of(rival.terms->shares, [&](const SharePlace& own) {
       const Sharing& sharing = *own.sharing;
       const ShareLine* line =
           sharing.token != nullptr && sharing.token->recalls ? sharing.line_of(*running.charges) : nullptr;

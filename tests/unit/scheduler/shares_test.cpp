@@ -91,6 +91,22 @@ TEST_CASE("with NAME_LIMIT_PREEMPTS a share takes back only what it lent, whatev
   CHECK(site.victims.empty());
 }
 
+TEST_CASE("a job that a share took a seat from does not preempt back through another of its choices") {
+  Site site(
+      "NodeName=n1 CPUs=32 RealMemory=16G\nVCS_LIMIT = 1\nVCS_LIMIT_SHARES = apollo:1\nVCS_LIMIT_PREEMPTS = true\n"
+      "DB_LIMIT = 1\nDB_LIMIT_PREEMPTS = true\nPreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n"
+      "PartitionName=low Nodes=n1\nPartitionName=high Nodes=n1 PriorityTier=9");
+  Job borrowing = vcs_jobs("gemini", 2, "vcs|db");
+  borrowing.partition = "high";
+  Job owed = vcs_jobs("apollo", 1, "vcs,db");
+  owed.partition = "low";
+  const auto apollo = site.submit(owed);
+  const auto gemini = site.submit(borrowing);
+  CHECK(site.victims.empty());
+  CHECK(site.running(apollo) == 1);
+  CHECK(site.running(gemini) == 0);
+}
+
 TEST_CASE("shares divide the seats that are not in use outside the pool") {
   Site site(
       "NodeName=n1 CPUs=32 RealMemory=16G\nVCS_LIMIT = 10\nVCS_LIMIT_PROBE = true\nVCS_LIMIT_PREEMPTS = "
