@@ -26,6 +26,7 @@ struct OutputColumn {
   bool source = false;   // not evaluated
   bool literal = false;  // a string keeps its quotes
   bool labelled = false;
+  std::optional<ValueFormat> as_time;
 };
 
 void write_out(std::string_view text) {
@@ -63,7 +64,8 @@ struct AdOutput::State {
   std::vector<OutputColumn> columns;
   std::vector<std::string> projection;
   std::string row_start;
-  std::string separator;
+  std::string after_cell;   // but the last
+  std::string before_cell;  // but the first
   std::string row_end;
   bool headings = false;
   std::vector<std::vector<std::string>> held_rows;  // until the widths under the headings are known
@@ -72,23 +74,30 @@ struct AdOutput::State {
 
   Status add_autoformat(const GivenOption& option) {
     const auto has = [&](char letter) { return option.modifiers.find(letter) != std::string::npos; };
-    if (const size_t bad = option.modifiers.find_first_not_of("jlhVrotng,"); bad != std::string::npos) {
-      return fail("-af has no modifier '{}'; it has j, l, h, V, r, t, n, g and a comma",
+    if (const size_t bad = option.modifiers.find_first_not_of("jlhVroTYtng,"); bad != std::string::npos) {
+      return fail("-af has no modifier '{}'; it has j, l, h, V, r, T, Y, t, n, g and a comma",
                   printable(option.modifiers.substr(bad, 1)));
     }
-    row_start = has('g') ? "\n" : "";
-    separator = has('n') ? "\n" : has('t') ? "\t" : " ";
-    if (has(',')) separator.insert(0, ",");
-    row_end = "\n";
+    if (std::exchange(row_end, "\n").empty()) before_cell = " ";
+    // They hold for the whole row, and of two that disagree the later counts.
+    for (const char letter : option.modifiers) {
+      if (letter == ',' || letter == 'n') after_cell = letter == ',' ? "," : "\n";
+      if (letter == 't' || letter == 'g') before_cell = letter == 't' ? "\t" : "";
+      if (letter == 'g') row_start = "\n";
+    }
     headings |= has('h');
-    if (has('j')) columns.push_back({.label = "ID", .is_id = true, .labelled = has('l')});
+    const bool labelled = has('l') && !has('h');
+    std::optional<ValueFormat> as_time;
+    if (has('T') || has('Y')) as_time = ValueFormat::parse(has('T') ? "%T" : "%Y").value();
+    if (has('j')) columns.push_back({.label = has('h') ? " ID     " : "ID", .is_id = true, .labelled = labelled});
     for (const std::string& text : option.values) {
       ALLOT_ASSIGN(classad::Expr expr, typed_expression(text));
       columns.push_back({.label = text,
                          .expr = std::move(expr),
                          .source = has('r') || has('o'),
                          .literal = has('V'),
-                         .labelled = has('l')});
+                         .labelled = labelled,
+                         .as_time = as_time});
     }
     return {};
   }
@@ -101,7 +110,8 @@ struct AdOutput::State {
     return {};
   }
 
-  static std::string id_cell(const OutputColumn& column, JobId job) {
+  std::string id_cell(const OutputColumn& column, JobId job) const {
+    if (headings) return fmt::format("{:4}.{:<3}", job.cluster, job.proc);
     return column.labelled ? "ID = " + to_string(job) : to_string(job);
   }
 
@@ -112,15 +122,18 @@ struct AdOutput::State {
                                      ? source_text(column.expr, ad)
                                      : classad::evaluate(column.expr, {.my = &ad, .now = now, .seed = printed});
     if (column.format) return column.format->apply(value);
-    const std::string text = printable_value(
-        column.literal && !column.source ? classad::unparse_typed(classad::Expr(value)) : value.display());
+    const std::string text =
+        column.as_time && value.as_integer()
+            ? column.as_time->apply(value)
+            : printable_value(column.literal && !column.source ? classad::unparse_typed(classad::Expr(value))
+                                                               : value.display());
     return column.labelled ? column.label + " = " + text : text;
   }
 
   void append_row(std::string& out, const std::vector<std::string>& cells) const {
     out += row_start;
     for (size_t i = 0; i < cells.size(); ++i) {
-      if (i > 0 && !columns[i].format) out += separator;
+      if (i > 0 && !columns[i].format) out += after_cell + before_cell;
       out += cells[i];
     }
     out += row_end;
@@ -138,7 +151,7 @@ struct AdOutput::State {
   std::string rows_under_headings() {
     std::vector<std::string>& labels = *held_rows.emplace(held_rows.begin());
     for (const OutputColumn& column : columns) labels.push_back(column.label);
-    for (size_t i = 0; separator.ends_with(' ') && i + 1 < columns.size(); ++i) {
+    for (size_t i = 0; i + 1 < columns.size(); ++i) {
       size_t width = 0;
       for (const auto& row : held_rows) width = std::max(width, row[i].size());
       for (auto& row : held_rows) row[i].resize(width, ' ');
@@ -249,7 +262,7 @@ void AdOutput::print(const ListedJobs& jobs) {
   for (int64_t n = 0; n < jobs.procs.count; ++n) {
     const int64_t proc = jobs.procs.first + n * jobs.procs.step;
     for (const size_t i : varying) {
-      cells[i] = columns[i].is_id ? State::id_cell(columns[i], {jobs.cluster, proc})
+      cells[i] = columns[i].is_id ? state_->id_cell(columns[i], {jobs.cluster, proc})
                                   : state_->cell(columns[i], jobs.job(proc));
     }
     state_->add_row(text, cells);

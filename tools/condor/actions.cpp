@@ -63,7 +63,8 @@ Status act_on_workflow_nodes(Client& client, ActOnJobs request) {
                list_jobs(client, {.filter = workflows, .queued = true, .attributes = {"Owner"}}));
   for (const ListedJobs& workflow : found) {
     request.filter = {.users = {workflow.ad->get_string("Owner").value_or("")},
-                      .constraint = fmt::format("{} == {}", dag_attr::kId, workflow.cluster)};
+                      .constraint = fmt::format(R"({0} =?= {1} || stringListMember("{1}", {2} ?: ""))", dag_attr::kId,
+                                                workflow.cluster, dag_attr::kOuterIds)};
     ALLOT_TRY(client.call<Acted>(request));
   }
   return {};

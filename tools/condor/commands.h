@@ -22,7 +22,7 @@ Command classad_eval_command();
 std::vector<Command> action_commands();
 // condor_qedit and condor_prio.
 std::vector<Command> edit_commands();
-// condor_config_val and condor_reconfig.
+// condor_config_val, condor_reconfig and condor_version.
 std::vector<Command> config_commands();
 // condor_submit_dag, and what its jobs run.
 std::vector<Command> dag_commands();

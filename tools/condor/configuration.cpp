@@ -1,4 +1,4 @@
-// condor_config_val and condor_reconfig.
+// condor_config_val, condor_reconfig and condor_version.
 #include "config/language/configuration.h"
 
 #include <algorithm>
@@ -6,6 +6,8 @@
 
 #include <unistd.h>
 
+#include "config/language/condition.h"
+#include "config/language/predefined.h"
 #include "schema/classad/evaluate.h"
 #include "schema/posix/process.h"
 #include "schema/proto/policy.h"
@@ -15,6 +17,13 @@
 
 namespace allot::tools::condor {
 namespace {
+
+config::MacroSet predefined_only() {
+  config::MacroSet macros;
+  for (const auto& [name, value] : config::predefined_macros(""))
+    macros.set(name, value, std::string(config::kBuiltInOrigin));
+  return macros;
+}
 
 // What CONDOR_CONFIG names, if it is set. Otherwise the values that the pool has in force, which need no file here.
 Result<config::Configuration> configuration_to_show(const Arguments& arguments) {
@@ -31,6 +40,7 @@ Result<config::Configuration> configuration_to_show(const Arguments& arguments) 
   if ((arguments.has("raw") || arguments.has("verbose") || arguments.has("config")) && !source.empty())
     return config::read_configuration(source, subsystem);
   config::Configuration in_force;
+  if (!arguments.has("dump")) in_force.macros = predefined_only();
   for (const auto& [name, value] : policy.settings.values) {
     std::string escaped;
     for (const char c : value) escaped += c == '$' ? std::string("$(DOLLAR)") : std::string(1, c);
@@ -93,10 +103,33 @@ Result<int> run_reconfig(const Arguments& arguments) {
   return 0;
 }
 
+// Tools choose their options by the first line, so it gives the release that Allot follows.
+Result<int> run_version(const Arguments& arguments) {
+  const config::Configuration host{predefined_only()};
+  const auto value = [&](std::string_view name) { return host.value_of(name).value().value_or(""); };
+  if (arguments.has("arch")) fmt::print("{}\n", value("ARCH"));
+  if (arguments.has("opsys")) fmt::print("{}\n", value("OPSYS"));
+  if (arguments.has("arch") || arguments.has("opsys")) return 0;
+  fmt::print("$CondorVersion: {} 2026-03-01 PackageID: allot-" ALLOT_VERSION " $\n$CondorPlatform: {}-{}_{} $\n",
+             config::kLanguageVersion, value("ARCH"), value("OPSYSNAME"), value("OPSYSMAJORVER"));
+  return 0;
+}
+
 }  // namespace
 
 std::vector<Command> config_commands() {
   return {
+      {
+          .name = "condor_version",
+          .borrowed = true,
+          .summary = "Print the release of HTCondor that these commands follow",
+          .usage = "[-arch] [-opsys]",
+          .syntax = Syntax::condor,
+          .options = {{"arch", 0, Takes::nothing, "", "print only this host's architecture"},
+                      {"opsys", 0, Takes::nothing, "", "print only its operating system"}},
+          .examples = "condor_version",
+          .run = run_version,
+      },
       {
           .name = "condor_config_val",
           .borrowed = true,

@@ -52,19 +52,34 @@ Result<std::vector<std::pair<std::string, std::string>>> parse_node_variables(st
   return variables;
 }
 
+std::string path_within(const std::string& folder, const std::string& path) {
+  return folder.empty() || path.starts_with('/') ? path : path.empty() ? folder : folder + "/" + path;
+}
+
+// The nodes that an edge to or from a splice stands for.
+struct SpliceEnds {
+  std::vector<size_t> first;
+  std::vector<size_t> last;
+};
+
 class DagParser {
  public:
+  // A splice's paths start from `folder`.
+  explicit DagParser(std::string folder = "", size_t depth = 0) : folder_(std::move(folder)), depth_(depth) {}
+
   Result<Dag> parse(const std::string& name, std::string_view text) {
     ALLOT_TRY(collect_lines(name, text, 0));
     // Nodes come first, so that any line may name one that is declared below it.
-    for (const bool declarations : {true, false}) {
+    for (const Stage stage : {Stage::nodes, Stage::splices, Stage::rest}) {
+      if (stage == Stage::splices) own_nodes_ = dag_.nodes.size();
       for (const DagLine& line : lines_) {
-        if (const Status read = read_line(line, declarations); !read) return located(line.origin, read.error());
+        if (const Status read = read_line(line, stage); !read) return located(line.origin, read.error());
       }
     }
     if (dag_.nodes.empty()) return fail("{}: there is no JOB line", name);
     for (DagNode& node : dag_.nodes) {
-      if (const auto found = descriptions_.find(node.submit_file); found != descriptions_.end())
+      if (const auto found = descriptions_.find(node.submit_file);
+          found != descriptions_.end() && !node.submit_text && !node.is_workflow)
         node.submit_text = found->second;
       std::ranges::sort(node.parents);
       node.parents.erase(std::unique(node.parents.begin(), node.parents.end()), node.parents.end());
@@ -74,12 +89,15 @@ class DagParser {
   }
 
  private:
+  enum class Stage { nodes, splices, rest };
+
   struct Rule {
     std::string_view keyword;
     size_t fewest_words;  // the keyword included
     size_t most_words;
     std::string_view form;
     Status (DagParser::*read)(const DagLine&);
+    Stage stage = Stage::rest;
   };
 
   Status collect_lines(const std::string& name, std::string_view text, size_t depth) {
@@ -102,7 +120,7 @@ class DagParser {
       if (iequals(line.words[0], "INCLUDE") && line.words.size() == 2) {
         if (depth == config::kDeepestInclude)
           return fail("{}: files include one another more than {} deep", line.origin, depth);
-        const Result<std::string> included = config::read_source_file(line.words[1]);
+        const Result<std::string> included = config::read_source_file(path_within(folder_, line.words[1]));
         if (!included) return located(line.origin, included.error());
         ALLOT_TRY(collect_lines(line.words[1], *included, depth + 1));
       } else {
@@ -112,11 +130,13 @@ class DagParser {
     return {};
   }
 
-  Status read_line(const DagLine& line, bool declarations) {
+  Status read_line(const DagLine& line, Stage stage) {
     constexpr size_t kAny = SIZE_MAX;
     static constexpr Rule kRules[] = {
-        {"JOB", 3, 7, "NAME FILE [DIR FOLDER] [NOOP] [DONE]", &DagParser::read_job},
-        {"NODE", 3, 7, "NAME FILE [DIR FOLDER] [NOOP] [DONE]", &DagParser::read_job},
+        {"JOB", 3, 7, "NAME FILE [DIR FOLDER] [NOOP] [DONE]", &DagParser::read_job, Stage::nodes},
+        {"NODE", 3, 7, "NAME FILE [DIR FOLDER] [NOOP] [DONE]", &DagParser::read_job, Stage::nodes},
+        {"SUBDAG", 4, 8, "EXTERNAL NAME FILE [DIR FOLDER] [NOOP] [DONE]", &DagParser::read_subdag, Stage::nodes},
+        {"SPLICE", 3, 5, "NAME FILE [DIR FOLDER]", &DagParser::read_splice, Stage::splices},
         {"SUBMIT-DESCRIPTION", 3, 3, "NAME {", &DagParser::read_description},
         {"PARENT", 4, kAny, "NODE... CHILD NODE...", &DagParser::read_edges},
         {"VARS", 3, kAny, "NODE NAME=\"VALUE\"...", &DagParser::read_variables},
@@ -137,13 +157,11 @@ class DagParser {
       if (!iequals(rule.keyword, line.words[0])) continue;
       if (line.words.size() < rule.fewest_words || line.words.size() > rule.most_words)
         return fail("write {} {}", rule.keyword, rule.form);
-      return (rule.read == &DagParser::read_job) == declarations ? (this->*rule.read)(line) : Status();
+      return rule.stage == stage ? (this->*rule.read)(line) : Status();
     }
     for (const Rule& rule : kRules) keywords.emplace_back(rule.keyword);
     const std::string word = to_upper(line.words[0]);
-    if (contains({"SPLICE", "SUBDAG", "FINAL", "ABORT-DAG-ON", "SERVICE", "PROVISIONER", "SAVE_POINT_FILE", "ENV",
-                  "SET_JOB_ATTR"},
-                 word)) {
+    if (contains({"FINAL", "ABORT-DAG-ON", "SERVICE", "PROVISIONER", "SAVE_POINT_FILE", "ENV", "SET_JOB_ATTR"}, word)) {
       return fail("{} is not offered", word);
     }
     return fail("'{}' is not a command of a DAG file{}", printable(line.words[0]), suggestion(word, keywords));
@@ -151,6 +169,7 @@ class DagParser {
 
   Result<size_t> index_of(const std::string& name) const {
     if (const auto found = dag_.by_name.find(name); found != dag_.by_name.end()) return found->second;
+    if (splices_.contains(name)) return fail("{} is a splice, which only PARENT and CHILD can name", printable(name));
     std::vector<std::string> names;
     names.reserve(dag_.nodes.size());
     for (const DagNode& node : dag_.nodes) names.push_back(node.name);
@@ -158,7 +177,7 @@ class DagParser {
   }
 
   Result<std::span<DagNode>> nodes_named(const std::string& name) {
-    if (iequals(name, "ALL_NODES")) return std::span(dag_.nodes);
+    if (iequals(name, "ALL_NODES")) return std::span(dag_.nodes).first(own_nodes_);
     ALLOT_ASSIGN(const size_t index, index_of(name));
     return std::span(dag_.nodes).subspan(index, 1);
   }
@@ -168,24 +187,92 @@ class DagParser {
     DagNode node{.name = words[1],
                  .origin = line.origin,
                  .submit_file = line.block ? "node " + words[1] : words[2],
-                 .submit_text = line.block};
+                 .submit_text = line.block,
+                 .folder = folder_};
     if (contains({"PARENT", "CHILD", "ALL_NODES"}, to_upper(node.name)))
       return fail("a node cannot be called {}", node.name);
     for (size_t i = 3; i < words.size(); ++i) {
       if (iequals(words[i], "DIR") && i + 1 < words.size()) {
-        node.folder = words[++i];
+        node.folder = path_within(folder_, words[++i]);
       } else if (iequals(words[i], "NOOP") || iequals(words[i], "DONE")) {
         (iequals(words[i], "NOOP") ? node.noop : node.done) = true;
       } else {
         return fail("expected DIR FOLDER, NOOP or DONE, not '{}'", printable(words[i]));
       }
     }
+    return add_node(std::move(node));
+  }
+
+  Status add_node(DagNode node) {
     if (dag_.nodes.size() == kMostDagNodes) return fail("a workflow may have at most {} nodes", kMostDagNodes);
     const auto [place, is_new] = dag_.by_name.emplace(node.name, dag_.nodes.size());
     if (!is_new)
       return fail("the node {} is declared already, at {}", printable(node.name), dag_.nodes[place->second].origin);
     dag_.nodes.push_back(std::move(node));
     return {};
+  }
+
+  Status read_subdag(const DagLine& line) {
+    if (!iequals(line.words[1], "EXTERNAL") || line.block) return fail("write SUBDAG EXTERNAL NAME FILE");
+    ALLOT_TRY(read_job({line.origin, line.text, {line.words.begin() + 1, line.words.end()}}));
+    dag_.nodes.back().is_workflow = true;
+    return {};
+  }
+
+  Status read_splice(const DagLine& line) {
+    const std::vector<std::string>& words = line.words;
+    const std::string& name = words[1];
+    if (words.size() > 3 && (words.size() < 5 || !iequals(words[3], "DIR")))
+      return fail("only DIR FOLDER may follow the file");
+    if (dag_.by_name.contains(name) || splices_.contains(name)) return fail("the name {} is taken", printable(name));
+    const std::string folder = path_within(folder_, words.size() == 5 ? words[4] : "");
+    const std::string path = path_within(folder, words[2]);
+    if (depth_ == config::kDeepestInclude)
+      return fail("splices go more than {} deep; does {} splice itself?", depth_, path);
+    ALLOT_ASSIGN(const std::string text, config::read_source_file(path));
+    ALLOT_ASSIGN(Dag inner, DagParser(folder, depth_ + 1).parse(path, text));
+    return add_splice(name, std::move(inner));
+  }
+
+  // A category is the splice's own, unless its name begins with +.
+  Status add_splice(const std::string& name, Dag inner) {
+    const auto scoped = [&](const std::string& own) { return own.starts_with('+') ? own : name + "+" + own; };
+    const size_t offset = dag_.nodes.size();
+    SpliceEnds& ends = splices_[name];
+    std::vector<bool> has_child(inner.nodes.size());
+    for (DagNode& node : inner.nodes) {
+      if (node.parents.empty()) ends.first.push_back(dag_.nodes.size());
+      for (size_t& parent : node.parents) has_child[std::exchange(parent, parent + offset)] = true;
+      ALLOT_TRY(count_edges(node.parents.size()));
+      node.name = name + "+" + node.name;
+      if (!node.category.empty()) node.category = scoped(node.category);
+      ALLOT_TRY(add_node(std::move(node)));
+    }
+    for (size_t i = 0; i < has_child.size(); ++i) {
+      if (!has_child[i]) ends.last.push_back(offset + i);
+    }
+    for (const auto& [category, most] : inner.max_jobs) dag_.max_jobs[scoped(category)] = most;
+    dag_.warnings.insert(dag_.warnings.end(), inner.warnings.begin(), inner.warnings.end());
+    return {};
+  }
+
+  Status count_edges(size_t more) {
+    edges_ += more;
+    if (edges_ <= kMostDagEdges) return {};
+    return fail("a workflow may have at most {} edges; join big groups through a NOOP node", kMostDagEdges);
+  }
+
+  Result<std::vector<size_t>> nodes_at_edge(std::span<const std::string> names,
+                                            std::vector<size_t> SpliceEnds::*end) const {
+    std::vector<size_t> nodes;
+    for (const std::string& name : names) {
+      if (const auto splice = splices_.find(name); splice != splices_.end()) {
+        nodes.insert(nodes.end(), (splice->second.*end).begin(), (splice->second.*end).end());
+      } else {
+        ALLOT_ASSIGN(nodes.emplace_back(), index_of(name));
+      }
+    }
+    return nodes;
   }
 
   Status read_description(const DagLine& line) {
@@ -198,17 +285,11 @@ class DagParser {
     const auto split = std::ranges::find_if(line.words, [](const std::string& word) { return iequals(word, "CHILD"); });
     if (split == line.words.begin() + 1 || line.words.end() - split < 2)
       return fail("write PARENT NODE... CHILD NODE...");
-    std::vector<size_t> parents;
-    for (auto word = line.words.begin() + 1; word != split; ++word) {
-      ALLOT_ASSIGN(parents.emplace_back(), index_of(*word));
-    }
-    for (auto word = split + 1; word != line.words.end(); ++word) {
-      ALLOT_ASSIGN(const size_t child, index_of(*word));
-      edges_ += parents.size();
-      if (edges_ > kMostDagEdges)
-        return fail("a workflow may have at most {} edges; join big groups through a NOOP node", kMostDagEdges);
+    ALLOT_ASSIGN(const std::vector<size_t> parents, nodes_at_edge({line.words.begin() + 1, split}, &SpliceEnds::last));
+    ALLOT_ASSIGN(const std::vector<size_t> children, nodes_at_edge({split + 1, line.words.end()}, &SpliceEnds::first));
+    ALLOT_TRY(count_edges(parents.size() * children.size()));
+    for (const size_t child : children)
       dag_.nodes[child].parents.insert(dag_.nodes[child].parents.end(), parents.begin(), parents.end());
-    }
     return {};
   }
 
@@ -270,7 +351,7 @@ class DagParser {
     const auto names_it = [&](const DagLine& other) {
       return iequals(other.words[0], "CATEGORY") && other.words.back() == line.words[1];
     };
-    if (std::ranges::none_of(lines_, names_it)) {
+    if (splices_.empty() && !line.words[1].starts_with('+') && std::ranges::none_of(lines_, names_it)) {
       dag_.warnings.push_back(fmt::format("{}: MAXJOBS has no effect: no node is in the category {}", line.origin,
                                           printable(line.words[1])));
     }
@@ -310,7 +391,11 @@ class DagParser {
     return {};
   }
 
+  std::string folder_;
+  size_t depth_;
   Dag dag_;
+  size_t own_nodes_ = 0;  // they come before those of its splices
+  std::map<std::string, SpliceEnds> splices_;
   std::vector<DagLine> lines_;
   std::map<std::string, std::string> descriptions_;
   size_t edges_ = 0;

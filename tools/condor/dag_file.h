@@ -21,6 +21,7 @@ struct DagNode {
   std::string submit_file;
   std::optional<std::string> submit_text;  // where the DAG file itself holds the description
   std::string folder;                      // DIR
+  bool is_workflow = false;                // SUBDAG EXTERNAL: `submit_file` is a DAG file
   bool noop = false;
   bool done = false;
   std::vector<size_t> parents;  // sorted, each once
@@ -43,7 +44,8 @@ struct Dag {
   std::vector<std::string> warnings;
 };
 
-// Every error starts with "FILE:LINE: ". A cycle is one, and names its nodes.
+// A splice's nodes are among them, each named SPLICE+NODE. Every error starts with "FILE:LINE: ". A cycle is one, and
+// names its nodes.
 Result<Dag> parse_dag(const std::string& name, std::string_view text);
 Result<Dag> read_dag(const std::string& path);
 

@@ -41,6 +41,8 @@ void DagRun::store(classad::Ad& ad) const {
   ad.set("DAGMaxJobs", max_jobs);
   ad.set("DAGPriority", priority);
   ad.set("DAGAppended", join_arguments(appended));
+  if (forced) ad.set("DAGForced", true);
+  if (!outer_ids.empty()) ad.set(dag_attr::kOuterIds, outer_ids);
 }
 
 Result<DagRun> DagRun::load(const classad::Ad& ad) {
@@ -52,7 +54,9 @@ Result<DagRun> DagRun::load(const classad::Ad& ad) {
                 ad.get_string(attr::kJobBatchName).value_or(""),
                 ad.get_integer("DAGMaxJobs").value_or(0),
                 ad.get_integer("DAGPriority").value_or(0),
-                std::move(appended)};
+                std::move(appended),
+                ad.get("DAGForced").is_true(),
+                ad.get_string(dag_attr::kOuterIds).value_or("")};
 }
 
 Result<SubmitFile> node_submit_file(const Dag& dag, const DagNode& node, const DagRun& run, int64_t retry) {
@@ -72,6 +76,7 @@ Result<SubmitFile> node_submit_file(const Dag& dag, const DagNode& node, const D
   classad::Ad& ad = file.overrides;
   ad.set(dag_attr::kFile, run.file);
   ad.set(dag_attr::kId, run.id);
+  if (!run.outer_ids.empty()) ad.set(dag_attr::kOuterIds, run.outer_ids);
   ad.set(dag_attr::kNode, node.name);
   ad.set(attr::kJobBatchName, run.batch_name);
   ad.set(attr::kLeaveJobInQueue, false);  // what depends on a job waits until it has left
@@ -83,12 +88,21 @@ Result<SubmitFile> node_submit_file(const Dag& dag, const DagNode& node, const D
   return file;
 }
 
-Result<SubmitFileJobs> read_node_jobs(const DagNode& node, const SubmitFile& file) {
-  if (node.folder.empty()) return read_submit_file(file);
+Status in_node_folder(const DagNode& node, const std::function<Status()>& work) {
+  if (node.folder.empty()) return work();
   ALLOT_ASSIGN(const posix::Descriptor here, posix::open_file(".", O_PATH));
   if (chdir(node.folder.c_str()) != 0) return system_failure(node.folder);
-  Result<SubmitFileJobs> jobs = read_submit_file(file);
+  Status done = work();
   if (fchdir(here.get()) != 0) return system_failure("cannot return to the workflow's folder");
+  return done;
+}
+
+Result<SubmitFileJobs> read_node_jobs(const DagNode& node, const SubmitFile& file) {
+  SubmitFileJobs jobs;
+  ALLOT_TRY(in_node_folder(node, [&]() -> Status {
+    ALLOT_ASSIGN(jobs, read_submit_file(file));
+    return {};
+  }));
   return jobs;
 }
 

@@ -6,6 +6,7 @@
 // the workflow's, follows all the nodes and writes the rescue file.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +18,8 @@ namespace allot::tools::condor {
 
 namespace dag_attr {
 
-inline constexpr std::string_view kId = "DAGManJobId";  // on every job but the last
+inline constexpr std::string_view kId = "DAGManJobId";        // on every job but the last
+inline constexpr std::string_view kOuterIds = "DAGOuterIds";  // on every job of a workflow within others
 inline constexpr std::string_view kFile = "DAGFile";
 inline constexpr std::string_view kNode = "DAGNodeName";
 inline constexpr std::string_view kDecides = "DAGNodeDecides";     // this job's outcome is its node's
@@ -36,6 +38,8 @@ struct DagRun {
   int64_t max_jobs = 0;  // 0 is no cap
   int64_t priority = 0;
   std::vector<std::string> appended;
+  bool forced = false;    // it runs every node, whatever an earlier run finished
+  std::string outer_ids;  // of the workflows that it is within, joined by commas
 
   // As it is kept in the ad of a step.
   void store(classad::Ad& ad) const;
@@ -44,6 +48,7 @@ struct DagRun {
 
 // The submit file of one attempt of a node, with the attributes that tie its jobs to the workflow.
 Result<SubmitFile> node_submit_file(const Dag& dag, const DagNode& node, const DagRun& run, int64_t retry);
+Status in_node_folder(const DagNode& node, const std::function<Status()>& work);
 // Reads it from within the node's folder.
 Result<SubmitFileJobs> read_node_jobs(const DagNode& node, const SubmitFile& file);
 

@@ -15,6 +15,7 @@
 #include "tools/client/job_submission.h"
 #include "tools/condor/dag_jobs.h"
 #include "tools/condor/dag_rescue.h"
+#include "tools/condor/dag_submission.h"
 
 namespace allot::tools::condor {
 namespace {
@@ -108,6 +109,7 @@ class NodeStep {
   // Leaves cluster_ at 0 if the node has no jobs.
   Status submit() {
     if (node_.noop) return {};
+    if (node_.is_workflow) return in_node_folder(node_, [this] { return submit_workflow(); });
     ALLOT_ASSIGN(SubmitFile file, node_submit_file(job_.dag, node_, job_.run, retry_));
     ALLOT_ASSIGN(const Submitted reserved, job_.client.call<Submitted>(ReserveCluster{}));
     file.reserve_cluster = [&] { return reserved.cluster; };
@@ -117,6 +119,26 @@ class NodeStep {
     read.jobs.cluster = cluster_ = reserved.cluster;
     ALLOT_TRY(remember({}));
     ALLOT_TRY(submit_jobs(job_.client, std::move(read.jobs)));
+    return {};
+  }
+
+  // Its last job stands for it. A later try runs only what the one before did not finish.
+  Status submit_workflow() {
+    const DagRun& outer = job_.run;
+    const DagRun run{.file = posix::absolute_path(node_.submit_file),
+                     .batch_name = outer.batch_name,
+                     .priority = outer.priority + node_.priority.value_or(0),
+                     .appended = outer.appended,
+                     .forced = outer.forced && retry_ == 0,
+                     .outer_ids = fmt::format("{}{}{}", outer.outer_ids, outer.outer_ids.empty() ? "" : ",", outer.id)};
+    ALLOT_ASSIGN(Dag dag, read_dag(node_.submit_file));
+    ALLOT_TRY(resume_dag(job_.client, run, dag));
+    ALLOT_ASSIGN(const QueuedDag queued, queue_dag(job_.client, dag, run, [this](int64_t id) {
+                   cluster_ = id;
+                   return remember({});
+                 }));
+    for (const std::string& warning : dag.warnings) log_progress(warning);
+    for (const std::string& warning : queued.warnings) log_progress(warning);
     return {};
   }
 

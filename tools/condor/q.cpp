@@ -2,15 +2,18 @@
 #include <algorithm>
 #include <ctime>
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "schema/base/clock.h"
 #include "schema/jobs/job_id.h"
+#include "schema/posix/files.h"
 #include "schema/posix/users.h"
 #include "tools/client/ad_output.h"
 #include "tools/condor/analysis.h"
 #include "tools/condor/commands.h"
 #include "tools/condor/job_cells.h"
+#include "tools/condor/logged_jobs.h"
 #include "tools/condor/queue_tables.h"
 
 namespace allot::tools::condor {
@@ -23,6 +26,39 @@ Result<ListJobs> listing_request(const Arguments& arguments, const AdOutput& out
   ALLOT_ASSIGN(request.filter, job_filter(arguments.operands, constraints));
   ALLOT_ASSIGN(request.limit, count_option(arguments, "limit"));
   return request;
+}
+
+bool is_chosen_by(const JobFilter& filter, const ListedJobs& job) {
+  const auto names_it = [&](const JobSelector& id) {
+    return id.cluster == job.cluster && (id.procs.empty() || id.procs.front().first == job.procs.first);
+  };
+  return (filter.ids.empty() && filter.users.empty()) || std::ranges::any_of(filter.ids, names_it) ||
+         contains(filter.users, text_cell(*job.ad, attr::kOwner));
+}
+
+// As the queue would answer. A log names no owner, so its jobs are taken to be those of the file's.
+Result<std::vector<ListedJobs>> list_logged_jobs(const std::string& path, const ListJobs& request) {
+  ALLOT_ASSIGN(const std::string text, posix::read_file(path, SIZE_MAX));
+  ALLOT_ASSIGN(const classad::Expr constraint,
+               classad::Expr::parse(request.filter.constraint.empty() ? "true" : request.filter.constraint));
+  struct stat file {};
+  stat(path.c_str(), &file);
+  std::vector<ListedJobs> jobs = jobs_in_log(text, path, posix::user_with_id(file.st_uid, file.st_gid).name);
+  if (jobs.empty() && !trim(text).empty()) return fail("{} has no event of a job; is it an event log?", path);
+  std::erase_if(jobs, [&](const ListedJobs& job) {
+    const auto ended = from_unix_seconds(job.ad->get_integer(attr::kCompletionDate).value_or(0));
+    return !is_chosen_by(request.filter, job) || !meets(job.job(job.procs.first), constraint) ||
+           ended < request.ended_since;
+  });
+  if (request.ended) std::ranges::reverse(jobs);
+  jobs.resize(std::min<int64_t>(std::ssize(jobs), request.limit.value_or(INT64_MAX)));
+  return jobs;
+}
+
+Result<std::vector<ListedJobs>> listing_for(const Arguments& arguments, const ListJobs& request) {
+  if (const auto path = arguments.value("userlog")) return list_logged_jobs(*path, request);
+  ALLOT_ASSIGN(Client client, Client::connect());
+  return list_jobs(client, request);
 }
 
 int print_chosen(AdOutput& output, const std::vector<ListedJobs>& listing) {
@@ -99,8 +135,7 @@ Result<int> run_history(const Arguments& arguments) {
   request.ended = true;
   ALLOT_ASSIGN(const std::optional<int64_t> since, count_option(arguments, "completedsince"));
   if (since) request.ended_since = from_unix_seconds(*since);
-  ALLOT_ASSIGN(Client client, Client::connect());
-  ALLOT_ASSIGN(std::vector<ListedJobs> listing, list_jobs(client, request));
+  ALLOT_ASSIGN(std::vector<ListedJobs> listing, listing_for(arguments, request));
   if (arguments.has("forwards")) std::ranges::reverse(listing);
   if (output.chosen()) return print_chosen(output, listing);
   fmt::print(" ID      OWNER            SUBMITTED     RUN_TIME ST  COMPLETED CMD\n");
@@ -164,6 +199,7 @@ Command history_command() {
       .options = after_ad_output_options({
           {"limit|match", 0, Takes::value, "N", "only the N newest"},
           {"completedsince", 0, Takes::value, "SECONDS", "only jobs that ended since that Unix time"},
+          {"userlog", 0, Takes::value, "FILE", "list the jobs of this event log instead, ended or not"},
           {"forwards", 0, Takes::nothing, "", "the oldest first"},
           {"backwards", 0, Takes::nothing, "", ""},
           {"wide", 0, Takes::nothing, "", ""},

@@ -125,6 +125,7 @@ class Action : public CallHandler {
     switch (request_.action) {
       case JobAction::remove:
         if (request_.force) stop_attempt(context_, jobs, reason("removed"), true);
+        if (request_.force) jobs.ad.erase(attr::kLeaveJobInQueue);
         if (status_of(jobs.ad) != JobStatus::removed) remove_jobs(context_, jobs, reason("removed"), caller_.uid);
         return;
       case JobAction::hold:

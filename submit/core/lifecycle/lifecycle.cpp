@@ -21,9 +21,9 @@ bool is_costly(const Ad& ad) {
 std::optional<attr::Name> due_policy(const Context& context, const Jobs& jobs) {
   const auto is_true = [&](attr::Name name) { return evaluate_at(context.now.wall, jobs, name).is_true(); };
   const JobStatus status = status_of(jobs.ad);
-  if (status == JobStatus::removed || !has_periodic_policy(jobs.ad)) return std::nullopt;
-  if (is_true(attr::kPeriodicRemove)) return attr::kPeriodicRemove;
-  if (status == JobStatus::completed) {
+  if ((status == JobStatus::removed && jobs.attempt) || !has_periodic_policy(jobs.ad)) return std::nullopt;
+  if (status != JobStatus::removed && is_true(attr::kPeriodicRemove)) return attr::kPeriodicRemove;
+  if (status == JobStatus::completed || status == JobStatus::removed) {
     if (!is_true(attr::kLeaveJobInQueue)) return attr::kLeaveJobInQueue;
   } else if (status != JobStatus::held) {
     if (is_true(attr::kPeriodicHold)) return attr::kPeriodicHold;
@@ -109,13 +109,16 @@ IndexKeys index_keys_or_hold(Context& context, Jobs& jobs, const classad::Meter&
   return index_keys_of(jobs.ad, context.pool.match_names()).value();
 }
 
+// Once, when nothing of a removed job runs any more. It may stay in the queue after that.
+void end_removed_jobs(Context& context, Jobs& jobs) {
+  if (end_state_of(jobs.ad) == EndState::cancelled) return;
+  jobs.ad.set(attr::kEndState, end_state_name(EndState::cancelled));
+  jobs.ad.set(attr::kCompletionDate, unix_seconds(context.now.wall));
+  jobs.ad.set(attr::kEndDateMs, context.now.wall.time_since_epoch().count());
+  log_event(context, jobs, JobEvent::aborted, text_of(jobs.ad, attr::kRemoveReason));
+}
+
 void retire_jobs(Context& context, Jobs jobs) {
-  if (status_of(jobs.ad) == JobStatus::removed) {
-    jobs.ad.set(attr::kEndState, end_state_name(EndState::cancelled));
-    jobs.ad.set(attr::kCompletionDate, unix_seconds(context.now.wall));
-    jobs.ad.set(attr::kEndDateMs, context.now.wall.time_since_epoch().count());
-    log_event(context, jobs, JobEvent::aborted, text_of(jobs.ad, attr::kRemoveReason));
-  }
   send_mail(context, jobs, MailOccasion::ended);
   const bool succeeded = end_state_of(jobs.ad) == EndState::completed;
   if (jobs.cluster->queued == jobs.procs.count) context.attachments.erase(jobs.cluster->number);
@@ -206,10 +209,11 @@ void settle(Context& context, Jobs jobs) {
   if (due && !meter.overrun()) apply_policy(context, jobs, *due);
 
   const JobStatus status = status_of(jobs.ad);
-  const bool is_over = status == JobStatus::completed
-                           ? !evaluate_at(context.now.wall, jobs, attr::kLeaveJobInQueue).is_true() || meter.overrun()
-                           : status == JobStatus::removed && !jobs.attempt;
-  if (is_over) return retire_jobs(context, std::move(jobs));
+  const bool is_removed = status == JobStatus::removed && !jobs.attempt;
+  if (is_removed) end_removed_jobs(context, jobs);
+  if ((is_removed || status == JobStatus::completed) &&
+      (!evaluate_at(context.now.wall, jobs, attr::kLeaveJobInQueue).is_true() || meter.overrun()))
+    return retire_jobs(context, std::move(jobs));
 
   const bool avoids_machines = context.avoided.write_into(jobs);
   IndexKeys keys = index_keys_or_hold(context, jobs, meter);

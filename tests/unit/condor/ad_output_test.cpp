@@ -23,6 +23,12 @@ TEST_CASE("-af prints values, as its modifiers say") {
   CHECK(listed({"-af:jr", "Owner", "Next"}) == "7.1 \"alice\" ProcId + 1\n");
   CHECK(listed({"-af:l,", "Owner", "Wall"}) == "Owner = alice, Wall = 90.5\n");
   CHECK(listed({"-af:h", "Wall * 2", "Owner"}) == "Wall * 2 Owner\n181.0    alice\n");
+  CHECK(listed({"-af:n", "Owner", "Next"}) == "alice\n 2\n");
+  CHECK(listed({"-af:lrng", "Owner", "Next"}) == "\nOwner = \"alice\"\nNext = ProcId + 1\n");
+  CHECK(listed({"-af:n,", "Owner", "Next"}) == "alice, 2\n");
+  CHECK(listed({"-af:jlh", "Next"}) == " ID      Next\n   7.1   2\n");
+  CHECK(listed({"-af:t", "Owner", "-af:l", "Next"}) == "alice\tNext = 2\n");
+  CHECK(listed({"-af:T", "Wall", "Owner"}).ends_with("0+00:01:30 alice\n"));
   CHECK(listed({"-af:tV", "Owner", "Next"}) == "\"alice\"\t2\n");
 }
 
