@@ -54,6 +54,7 @@ std::vector<Assignment> Loading::assignments(std::string_view subsystem) {
   const std::string prefix = std::string(subsystem) + ".";
   std::vector<Assignment> result;
   for (const auto& [name, macro] : configuration_.macros.all()) {
+    if (macro.origin == kBuiltInOrigin) continue;
     std::string key = macro.name.substr(istarts_with(name, prefix) ? prefix.size() : 0);
     if (configuration_.macros.find(key) == &macro) result.push_back({std::move(key), &macro});
   }
@@ -95,7 +96,9 @@ bool Loading::apply(const Keys& keys, const Record& record) {
       fault(record,
             fmt::format("there is no field '{}'{}", printable(field.key), suggestion(field.key, key_names(keys))));
     } else if (!key->set) {
-      note_unused(record.origin, fmt::format("{} (on a {} line)", key->name, record.kind));
+      const bool says_nothing = read_choice(field.value, {"NO", "0", "NONE", "ALL", "UNLIMITED"}).has_value();
+      note_unused(record.origin,
+                  fmt::format("{}{} (on a {} line)", key->name, says_nothing ? "=" + field.value : "", record.kind));
     } else if (const Status status = key->set(field.value); !status) {
       fault(record, fmt::format("{}: {}", key->name, status.error().message));
     }
@@ -106,6 +109,10 @@ bool Loading::apply(const Keys& keys, const Record& record) {
 std::string Loading::origin_of(std::string_view key) const {
   const Macro* macro = configuration_.macros.find(key);
   return macro != nullptr ? macro->origin : std::string();
+}
+
+std::string Loading::path_in_folder(std::string_view name) const {
+  return configuration_.folder ? *configuration_.folder + std::string(name) : std::string();
 }
 
 void Loading::fault(std::string_view origin, std::string_view message) {

@@ -43,10 +43,14 @@ class Loading {
   bool is_used(const Macro& macro) const { return used_.contains(macro.name) || is_referred_to(macro); }
   // Empty if the key is not set.
   std::string origin_of(std::string_view key) const;
+  // The path that a file of this name has in the configuration's folder. Empty if the configuration is no file.
+  std::string path_in_folder(std::string_view name) const;
   // The keys that apply() has been given.
   const std::vector<std::string>& known_keys() const { return known_keys_; }
 
   void fault(std::string_view origin, std::string_view message);
+  // One that names its place already.
+  void fault(const Error& error) { faults_.push_back(error.message); }
   void fault(const Record& record, std::string_view message);
   void warn(std::string_view origin, std::string_view message);
   void note_unused(std::string_view origin, std::string_view key);

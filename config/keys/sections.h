@@ -19,6 +19,11 @@ void read_denial_keys(Loading& loading);
 void read_machine_keys(Loading& loading);
 // NodeName and DownNodes.
 void read_node_records(Loading& loading);
+// Slurm's gres.conf and cgroup.conf, where they stand beside the configuration.
+void read_gres_conf(Loading& loading);
+void read_cgroup_conf(Loading& loading);
+// JobSubmitPlugins, SUBMIT_REQUIREMENT_NAMES and PrivateData.
+void read_site_policy_keys(Loading& loading);
 // The burst buffer, and SLOT_WEIGHT.
 void read_resource_keys(Loading& loading);
 // NodeSet and PartitionName.
@@ -31,6 +36,8 @@ void read_licence_servers(Loading& loading);
 void report_unknown_licences(Loading& loading);
 // Warns of limits and weights on resources that no job is charged.
 void report_uncounted_resources(Loading& loading);
+// Warns where cgroup.conf confines jobs to a default that the site did not choose.
+void report_small_default_memory(Loading& loading);
 // Lists what no step has read, and warns of what looks like a typing error.
 void report_unused_keys(Loading& loading);
 

@@ -4,12 +4,10 @@
 #include <array>
 #include <cctype>
 
-#include <unistd.h>
-
+#include "config/language/predefined.h"
 #include "config/language/source.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "schema/posix/users.h"
 
 namespace allot::config {
 namespace {
@@ -20,6 +18,17 @@ bool is_backup_file(std::string_view name) {
                                    ".dpkg-old", ".dpkg-new", ".dpkg-dist", ".dpkg-bak", ".ucf-old",
                                    ".ucf-new",  ".ucf-dist", ".backup",    ".disabled"};
   return name.starts_with('.') || name.starts_with('#') ||
+         std::any_of(kEndings.begin(), kEndings.end(), [&](const char* ending) { return iends_with(name, ending); });
+}
+
+// Slurm keeps these beside slurm.conf, each in a language of its own.
+bool is_other_kind_of_file(const std::string& name) {
+  static const std::vector<std::string> names = split_list(
+      "gres.conf cgroup.conf cgroup_allowed_devices_file.conf slurmdbd.conf topology.conf acct_gather.conf "
+      "burst_buffer.conf job_container.conf helpers.conf mpi.conf oci.conf plugstack.conf knl.conf knl_generic.conf "
+      "ext_sensors.conf nonstop.conf nss_slurm.conf slurmrestd.conf");
+  constexpr std::array kEndings = {".lua", ".sh", ".py", ".pl", ".key", ".jwks", ".pem", ".yaml", ".example", ".md"};
+  return contains(names, name) ||
          std::any_of(kEndings.begin(), kEndings.end(), [&](const char* ending) { return iends_with(name, ending); });
 }
 
@@ -50,13 +59,7 @@ class ConfigurationReader {
  public:
   explicit ConfigurationReader(std::string_view subsystem) {
     result_.macros.prefer(subsystem);
-    const int64_t memory_mib = (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 20;
-    for (const char* name : {"DETECTED_CPUS", "DETECTED_CORES"})
-      define(name, std::to_string(sysconf(_SC_NPROCESSORS_ONLN)));
-    define("DETECTED_MEMORY", std::to_string(memory_mib));
-    define("HOSTNAME", posix::host_name());
-    define("FULL_HOSTNAME", posix::host_name());
-    define("OPSYS", "LINUX");
+    for (const auto& [name, value] : predefined_macros(subsystem)) define(name, value);
   }
 
   Status read_text(const std::string& name, std::string_view text) {
@@ -75,6 +78,7 @@ class ConfigurationReader {
   Status read_root(const std::string& path) {
     const bool folder = posix::is_folder(path);
     root_ = folder ? path + "/" : path;
+    result_.folder = folder ? path + (path.ends_with('/') ? "" : "/") : path.substr(0, path.rfind('/') + 1);
     define("CONFIG_ROOT", folder ? posix::absolute_path(path) : posix::parent_folder(posix::absolute_path(path)));
     ALLOT_TRY(folder ? read_folder(path) : read_file(path));
     ALLOT_TRY(read_listed("LOCAL_CONFIG_DIR"));
@@ -171,12 +175,26 @@ class ConfigurationReader {
     return read_text(path, text);
   }
 
+  // What a folder's slurm.conf includes is read there, and not also in its turn.
+  static std::vector<std::string> included_by(const std::string& file) {
+    ConfigurationReader trial("");
+    return posix::exists(file) && trial.read_file(file) ? trial.result_.files : std::vector<std::string>();
+  }
+
   Status read_folder(const std::string& path) {
     ALLOT_ASSIGN(const std::vector<std::string> names, posix::list_folder(path));
+    const std::string folder = path + (path.ends_with('/') ? "" : "/");
+    std::vector<std::string> included = included_by(folder + "slurm.conf");
+    for (std::string& file : included) file = posix::absolute_path(file);
     for (const std::string& name : names) {
-      const std::string file = path + (path.ends_with('/') ? "" : "/") + name;
-      if (!is_backup_file(name) && !posix::is_folder(file) && !contains(result_.files, file))
-        ALLOT_TRY(read_file(file));
+      const std::string file = folder + name;
+      if (is_backup_file(name) || is_other_kind_of_file(name) || posix::is_folder(file) ||
+          contains(result_.files, file) || (name != "slurm.conf" && contains(included, posix::absolute_path(file))))
+        continue;
+      ALLOT_ASSIGN(const std::string text, read_source_file(file));
+      if (text.starts_with("#!/")) continue;  // a prolog, or another of the site's programs
+      result_.files.push_back(file);
+      ALLOT_TRY(read_text(file, text));
     }
     return {};
   }

@@ -23,6 +23,7 @@ struct Configuration {
   std::set<std::string, ILess> used_names;  // by conditions, includes and records
   std::vector<std::string> files;           // in the order read
   std::vector<std::string> warnings;
+  std::optional<std::string> folder;  // as it was typed, to put before a file's name; absent for text
 
   // A key's expanded value. Absent if it is undefined or empty.
   Result<std::optional<std::string>> value_of(std::string_view name) const;

@@ -182,6 +182,7 @@ Settings with_own_settings(Settings pool, const Settings& own, const std::string
   }
   overlay_shape(pool.shape, own.shape);
   overlay_hooks(pool.hooks, own.hooks);
+  if (own.jobs.enforce_requests) pool.jobs.unconfined = own.jobs.unconfined;
   pool.jobs.enforce_requests |= own.jobs.enforce_requests;
   return pool;
 }

@@ -92,8 +92,12 @@ std::optional<LaunchFailure> OrderBuilder::refuse_user(const Result<posix::User>
 }
 
 Confinement OrderBuilder::confine(ClaimId claim, const ClaimPart& part) {
-  Confinement confinement{.hidden_devices = devices_not_given(site_.hardware, part)};
-  if (const int64_t mib = amount_of(part.resources, "mem").ceil(); mib > 0) confinement.memory_bytes = mib << 20;
+  const Unconfined& unconfined = settings_.jobs.unconfined;
+  Confinement confinement;
+  if (!unconfined.gpus) confinement.hidden_devices = devices_not_given(site_.hardware, part);
+  if (const int64_t mib = amount_of(part.resources, "mem").ceil(); mib > 0 && !unconfined.memory)
+    confinement.memory_bytes = mib << 20;
+  if (unconfined.cpus) return confinement;
   const Amount cpus = amount_of(part.resources, "cpu");
   if (cpus.ticks > 0) confinement.cpus = cpus;
   if (cpus == Amount::whole(cpus.floor())) confinement.pinned_cpus = pins_.take(claim, cpus.floor());

@@ -214,6 +214,12 @@ void SubmitCore::on_history(const HistoryPage& page, Now now) {
   parts_->follow_up();
 }
 
+void SubmitCore::on_filtered(CallId call, const FilterVerdict& verdict, Now now) {
+  parts_->set_time(now);
+  parts_->calls.deliver(call, [&](CallHandler& handler) { return handler.on_filtered(verdict); });
+  parts_->follow_up();
+}
+
 void SubmitCore::on_events_written(const std::vector<int64_t>& serials) {
   auto& written = parts_->context.effects.changes.written_events;
   written.insert(written.end(), serials.begin(), serials.end());

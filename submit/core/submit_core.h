@@ -38,6 +38,7 @@ class SubmitCore {
   void on_link_backlog(size_t bytes);
 
   void on_history(const HistoryPage& page, Now now);
+  void on_filtered(CallId call, const FilterVerdict& verdict, Now now);
   void on_events_written(const std::vector<int64_t>& serials);
   // From now on it changes nothing: it refuses with `problem`, starts no job and settles no claim.
   void on_disk_unwritable(std::string problem);

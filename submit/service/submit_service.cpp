@@ -57,6 +57,7 @@ SubmitService::SubmitService(Daemon& daemon, QueueStore store)
               schedule();
             }),
       mailer_(daemon.loop()),
+      filter_(daemon.loop()),
       first_contact_(daemon.loop()),
       deadline_(daemon.loop()),
       probe_timer_(daemon.loop()),
@@ -174,6 +175,12 @@ void SubmitService::deliver(Batch& batch) {
   logs_.write(std::move(effects.changes.events));
   for (Reply& each : effects.replies) reply(std::move(each));
   for (Mail& mail : effects.mail) mailer_.send(std::move(mail));
+  for (auto& [id, call] : effects.filter_calls) {
+    filter_.run(std::move(call), [this, id = id](const FilterVerdict& verdict) {
+      core_->on_filtered(id, verdict, read_clocks());
+      schedule();
+    });
+  }
   for (const HistoryPage& page : batch.pages) core_->on_history(page, read_clocks());
   // A large submission needs more memory on its way in than in the queue, and the allocator would keep it.
   if (effects.changes.blocks.size() >= kLargeCommitBlocks) {

@@ -5,6 +5,7 @@
 
 #include "schema/daemon/daemon.h"
 #include "submit/core/submit_core.h"
+#include "submit/service/filter_runner.h"
 #include "submit/service/log_writer.h"
 #include "submit/service/mailer.h"
 #include "submit/service/output_reader.h"
@@ -52,6 +53,7 @@ class SubmitService {
   LogWriter logs_;
   Mailer mailer_;
   OutputReader outputs_{daemon_.loop()};
+  FilterRunner filter_;
   // Tools that come while the negotiator is first dialled wait for the outcome, and are not told that it is away.
   net::Timer first_contact_;
   std::vector<std::pair<net::ConnectionPtr, Caller>> early_tools_;

@@ -1,9 +1,10 @@
-#include "config/settings.h"
+#include "config/ignored_keys.h"
 #include "schema/base/text.h"
 #include "schema/proto/policy.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/client/client.h"
 #include "tools/native/commands.h"
+#include "tools/native/configuration_check.h"
 #include "tools/native/wording.h"
 
 namespace allot::tools::native {
@@ -22,13 +23,13 @@ Result<std::string> path_to_check(const Arguments& arguments) {
 
 Result<int> check_main(const Arguments& arguments) {
   ALLOT_ASSIGN(const std::string path, path_to_check(arguments));
-  const Result<config::LoadedSettings> loaded = config::load_settings(path);
+  const Result<config::LoadedSettings> loaded = load_and_check(path);
   if (!loaded) {
     fmt::print(stderr, "{}\nallot check: {} cannot be used\n", loaded.error().message, path);
     return 1;
   }
   for (const std::string& warning : loaded->warnings) warn(warning);
-  if (!loaded->unused.empty()) fmt::print("These have no effect in Allot:\n  {}\n", join(loaded->unused, "\n  "));
+  fmt::print("{}", describe_ignored_keys(config::sort_ignored_keys(*loaded), arguments.has("all")));
   const Settings& settings = loaded->settings;
   const auto size_of = [](const auto& list) { return static_cast<int64_t>(list.size()); };
   fmt::print("{} is valid: {}, {}, {}, {}\n", path, counted(size_of(settings.nodes), "named machine"),
@@ -67,8 +68,9 @@ Result<int> web_main(const Arguments&) {
 Command check_command() {
   return {
       .name = "check",
-      .summary = "Check a configuration, and list the keys that have no effect",
-      .usage = "[FILE|FOLDER]",
+      .summary = "Check a configuration, and say what the keys that Allot ignores will change",
+      .usage = "[--all] [FILE|FOLDER]",
+      .options = {{"all", 'a', Takes::nothing, "", "also name the ignored keys that change nothing for jobs"}},
       .notes = "With no file it checks the one that the running pool reads. It changes nothing.",
       .examples = "allot check site.conf\nallot check /etc/slurm/slurm.conf",
       .run = check_main,

@@ -1,5 +1,8 @@
 # What `cmake --install` and `cpack` ship. The programs find each other beside themselves, so the tree can be moved.
 set(programs allot allot-negotiator allot-submitd allot-agent allot-shepherd)
+if(TARGET allot-job-submit)
+  list(APPEND programs allot-job-submit)
+endif()
 set(share ${CMAKE_CURRENT_BINARY_DIR}/share)
 
 add_custom_command(

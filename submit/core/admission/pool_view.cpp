@@ -35,6 +35,7 @@ Machine machine_from(const NodeSpec& node, const MachineKinds& kinds) {
 }  // namespace
 
 void PoolView::set_policy(Policy policy) {
+  requirements_ = SubmitRequirements(policy.settings.site_policy);
   rules_ = std::make_unique<const config::Rulebook>(std::move(policy));
   index_machines();
 }

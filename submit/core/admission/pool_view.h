@@ -6,6 +6,7 @@
 #include "config/rulebook.h"
 #include "schema/proto/call.h"
 #include "schema/proto/submitter_link.h"
+#include "submit/core/admission/submit_requirements.h"
 #include "submit/core/job/job_request.h"
 
 namespace allot::submit {
@@ -20,6 +21,8 @@ class PoolView {
   const Settings& settings() const { return rules_ ? rules_->policy().settings : no_settings_; }
   const MachineKinds& machines() const { return kinds_; }
   const MatchNames& match_names() const { return match_names_; }
+
+  const SubmitRequirements& requirements() const { return requirements_; }
 
   bool is_admin(const Caller& caller) const;
   // Whether the caller may change other users' jobs of that account.
@@ -40,6 +43,7 @@ class PoolView {
 
   Settings no_settings_;
   std::unique_ptr<const config::Rulebook> rules_;
+  SubmitRequirements requirements_;
   MachineKinds kinds_;
   MatchNames match_names_;
   Names features_;

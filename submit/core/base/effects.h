@@ -12,6 +12,7 @@
 #include "schema/proto/call.h"
 #include "schema/proto/queue_calls.h"
 #include "schema/proto/queue_records.h"
+#include "schema/proto/site_filter.h"
 #include "schema/proto/submitter_link.h"
 
 namespace allot::submit {
@@ -160,6 +161,7 @@ struct Effects {
   std::vector<Reply> replies;
   std::vector<HistoryQuery> queries;  // each is answered with on_history
   std::vector<Mail> mail;
+  std::vector<std::pair<CallId, FilterCall>> filter_calls;  // each is answered with on_filtered
 };
 
 }  // namespace allot::submit

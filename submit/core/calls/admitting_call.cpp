@@ -3,6 +3,7 @@
 namespace allot::submit {
 
 Progress AdmittingCall::step() {
+  if (filter_.is_awaited()) return Progress::waiting;
   const Result<Progress> progress = advance();
   if (progress) return *progress;
   return refuse(refusal_.value_or(to_refusal(progress.error())));
@@ -17,6 +18,19 @@ Progress AdmittingCall::on_admitted(const Admitted& admitted) {
   if (admitted.refusal) return refuse(*admitted.refusal);
   counts_.on_granted();
   return step();
+}
+
+Progress AdmittingCall::on_filtered(const FilterVerdict& verdict) {
+  if (verdict.refusal) return refuse(*verdict.refusal);
+  filter_.on_verdict();
+  const Status taken = take_changes(verdict);
+  return taken ? step() : refuse(located("as the site's filter changed it", taken.error()));
+}
+
+Status AdmittingCall::heed(SubmitRequirements::Verdict verdict) {
+  if (verdict.refusal) return refused(*std::move(verdict.refusal));
+  warn(std::move(verdict.warnings));
+  return {};
 }
 
 Error AdmittingCall::refused(Refusal refusal) {

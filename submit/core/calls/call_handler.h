@@ -24,6 +24,7 @@ class CallHandler {
   virtual Progress step() = 0;
   virtual Progress on_history(const HistoryPage& /*page*/) { return Progress::waiting; }
   virtual Progress on_admitted(const Admitted& /*admitted*/) { return Progress::waiting; }
+  virtual Progress on_filtered(const FilterVerdict& /*verdict*/) { return Progress::waiting; }
   virtual Progress on_answer(const Answer& /*answer*/) { return Progress::waiting; }
   virtual Progress on_disconnected() { return Progress::waiting; }
   // Whether it goes on with no one to answer, so as not to leave its work half done.

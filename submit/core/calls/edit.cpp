@@ -10,11 +10,17 @@
 #include "submit/core/calls/actions.h"
 #include "submit/core/calls/admitting_call.h"
 #include "submit/core/calls/submission.h"
+#include "submit/core/calls/wait_reason.h"
 #include "submit/core/lifecycle/amendments.h"
 #include "submit/core/lifecycle/lifecycle.h"
 
 namespace allot::submit {
 namespace {
+
+Status check_editable(const std::string& name) {
+  if (attr::description_of(name).editable != attr::Editable::never) return {};
+  return fail("the attribute {} cannot be edited", name);
+}
 
 class EditCall : public AdmittingCall {
  public:
@@ -60,6 +66,11 @@ class EditCall : public AdmittingCall {
         return true;
       });
     }
+    if (filter_.is_due() && !unchecked_.empty()) {
+      if (!walked_) return Progress::again;
+      filter_.ask({.jobs = std::move(records_), .is_edit = true, .edits = edits_.to_text()});
+      return Progress::waiting;
+    }
     ALLOT_TRY(take_some(unchecked_, &EditCall::check));
     if (!walked_ || !unchecked_.empty()) return Progress::again;
     if (!applying_) {
@@ -75,6 +86,23 @@ class EditCall : public AdmittingCall {
     return answer(std::move(reply));
   }
 
+  Status take_changes(const FilterVerdict& verdict) override {
+    for (const auto& entry : verdict.changes) ALLOT_TRY(check_editable(entry.first));
+    ALLOT_ASSIGN(const Ad changes, checked_ad(verdict.changes, nullptr));
+    edits_.update(changes);
+    warn(verdict.notes);
+    return {};
+  }
+
+  void add_record(const Block& block, const ProcRange& procs) {
+    if (records_.empty() || records_.back().cluster != block.cluster->number) {
+      AdText ad = block.cluster->ad.text();
+      std::erase_if(ad, [](const auto& entry) { return attr::has_trait(entry.first, attr::kPrivate); });
+      records_.push_back({block.cluster->number, std::move(ad)});
+    }
+    records_.back().blocks.push_back({procs, listed_text(context_, block)});
+  }
+
   static bool has_ended(const Block& block) {
     return block.status == JobStatus::removed || block.status == JobStatus::completed;
   }
@@ -85,6 +113,7 @@ class EditCall : public AdmittingCall {
       acted_.wrong_state += procs.count;
     } else {
       unchecked_.push_back({block.cluster->number, procs});
+      if (filter_.is_due()) add_record(block, procs);
     }
   }
 
@@ -121,7 +150,11 @@ class EditCall : public AdmittingCall {
     Jobs jobs = jobs_of(block, procs);
     JobFacts before = queued_facts_of(jobs.ad);
     if (dependencies_ != nullptr) ALLOT_TRY(targets_.check(*dependencies_, jobs.first(), block.cluster->procs));
+    const Ad unedited = context_.pool.requirements().empty() ? Ad() : jobs.ad;
     ALLOT_ASSIGN(const Decision decision, edit(block, jobs));
+    ALLOT_TRY(within_allowance([&] {
+      return heed(context_.pool.requirements().judge_edit(unedited, jobs.ad, jobs.procs, context_.now.wall));
+    }));
     if (procs.count > kMostBlocks && jobs.procs.count == 1) {
       return fail("an edit may set at most {} jobs apart from one another", kMostBlocks);
     }
@@ -272,6 +305,7 @@ class EditCall : public AdmittingCall {
   std::optional<std::string> loan_;  // set if running jobs' tokens change at once
   Selection selection_;
   const Dependencies* dependencies_ = nullptr;
+  std::vector<ClusterJobs> records_;  // of the chosen jobs, for the site's filter
   std::deque<Chosen> unchecked_;
   std::deque<Chosen> chosen_;
   bool walked_ = false;
@@ -282,11 +316,7 @@ class EditCall : public AdmittingCall {
 }  // namespace
 
 Result<CallHandlerPtr> make_edit(Context& context, CallId id, const Caller& caller, ActOnJobs request) {
-  for (const auto& entry : request.edits) {
-    if (attr::description_of(entry.first).editable == attr::Editable::never) {
-      return fail("the attribute {} cannot be edited", entry.first);
-    }
-  }
+  for (const auto& entry : request.edits) ALLOT_TRY(check_editable(entry.first));
   ALLOT_ASSIGN(Ad edits, checked_ad(request.edits, nullptr));
   if (const auto* dependency = edits.find(attr::kDependency); dependency != nullptr && !dependency->literal()) {
     return fail("{} must be a string, in double quotes", attr::kDependency);

@@ -118,6 +118,7 @@ class Submission : public AdmittingCall {
 
   Result<Progress> advance() override {
     if (context_.disk_problem) return Error{*context_.disk_problem, true};
+    if (!submitted_ad_ && filter_.is_due()) return ask_filter();
     if (!submitted_ad_) ALLOT_TRY(within_allowance([this] { return begin(); }));
     while (next_span_ < spans_.size()) {
       ALLOT_TRY(within_allowance([this] { return prepare_next(); }));
@@ -143,6 +144,30 @@ class Submission : public AdmittingCall {
     if (asked) return Progress::waiting;
     if (!request_.test_only && count_ > 0) enqueue();
     return acknowledge(record_.number, count_);
+  }
+
+  Result<Progress> ask_filter() {
+    ALLOT_TRY(check_caller());
+    filter_.ask(
+        {.jobs = {request_.jobs}, .shape = request_.slurm ? std::optional(request_.slurm->shape) : std::nullopt});
+    return Progress::waiting;
+  }
+
+  Status take_changes(const FilterVerdict& verdict) override {
+    apply_changes(request_.jobs.ad, verdict.changes);
+    for (const BlockChanges& block : verdict.blocks)
+      apply_changes(request_.jobs.blocks.at(block.block).ad, block.changes);
+    filtered_ = verdict.changes;
+    if (!request_.slurm) {
+      warn(verdict.notes);
+      return {};
+    }
+    if (verdict.shape) request_.slurm->shape = *verdict.shape;
+    notes_ = verdict.notes;
+    // The tool takes a QoS among the choices to mean that the pool has none.
+    chosen_ = verdict.changes;
+    chosen_.erase(std::string(attr::kQos));
+    return {};
   }
 
   // Only a submission that knows its number can name its own jobs.
@@ -324,7 +349,8 @@ class Submission : public AdmittingCall {
     add_id(jobs.ad, context_.identity.name, jobs.first());
     fix_begin_time(context_.now.wall, jobs);
     ALLOT_TRY(check_block(jobs));
-    ALLOT_TRY(check_nice(context_.pool, caller_, jobs.ad));
+    if (!filtered_.contains(attr::kNice) || jobs.ad.own().contains(attr::kNice))
+      ALLOT_TRY(check_nice(context_.pool, caller_, jobs.ad));
     const auto dependencies = targets_.read(text_of(jobs.ad, attr::kDependency));
     if (!dependencies) return coded("ERR_INVALID_DEPENDENCY", RefusalCause::invalid_dependency, dependencies.error());
 
@@ -343,6 +369,7 @@ class Submission : public AdmittingCall {
     warn(std::move(decision.warnings));
     fill_in_state(jobs.ad, *dependencies, decision.filled);
     jobs.ad.update(decision.filled);
+    ALLOT_TRY(heed(context_.pool.requirements().judge(jobs.ad, jobs.procs, context_.now.wall)));
     ALLOT_ASSIGN(IndexKeys keys, index_keys_of(jobs.ad, match_names_));
     if (!prepared_.empty()) keys.demand.share_with(prepared_.back().keys->demand);
     const bool as_before = !prepared_.empty() && *prepared_.back().keys == keys;
@@ -380,7 +407,9 @@ class Submission : public AdmittingCall {
   Progress acknowledge(int64_t cluster, int64_t count) {
     if (const auto attachment = context_.attachments.find(cluster); attachment != context_.attachments.end())
       attachment->second.holder = id_;
-    Answer reply = make_answer(Submitted{cluster, count, context_.identity.name, std::move(chosen_)});
+    Submitted submitted{cluster, count, context_.identity.name, std::move(chosen_)};
+    submitted.notes = std::move(notes_);
+    Answer reply = make_answer(submitted);
     reply.warnings = std::move(warnings_);
     return answer(std::move(reply), caller_.uid);
   }
@@ -389,6 +418,8 @@ class Submission : public AdmittingCall {
 
   AdPtr submitted_ad_;
   AdText chosen_;
+  AdText filtered_;  // what the site's filter set
+  std::vector<std::string> notes_;
   Cluster draft_;  // with the number that it would have had when it came
   MatchNames match_names_;
   std::vector<Span> spans_;

@@ -92,7 +92,9 @@ Result<Submit> submission_of(JobRequest& request) {
                 .slurm = SlurmOptions{request.shape, features_must_match}};
 }
 
-Error refused_request(const JobRequest& request, const Refusal& refusal) {
+Error refused_request(const JobRequest& request, Refusal refusal) {
+  for (const std::string& note : refusal.notes) fmt::print(stderr, "{}: error: {}\n", name_of(request.submitter), note);
+  if (!refusal.notes.empty()) refusal.message = "the site's filter refuses it";
   if (refusal.cause == RefusalCause::features_must_match) return features_cannot_match();
   if (refusal.blocker && refusal.blocker->kind == BlockKind::rule)
     fmt::print(stderr, "{}: error: {}\n", name_of(request.submitter), refusal.blocker->slurm_reason);
@@ -170,6 +172,7 @@ Result<Submitted> submit_request(Client& client, JobRequest& request) {
   ALLOT_ASSIGN(const Answer answer, send_submission(client, std::move(submission)));
   if (answer.refusal) return refused_request(request, *answer.refusal);
   ALLOT_ASSIGN(Submitted submitted, read_answer<Submitted>(answer));
+  for (const std::string& note : submitted.notes) tell(request, note);
   ALLOT_TRY(take_daemons_choices(request.ad, submitted.chosen));
   // Slurm queues a job that a cap holds back in silence, and programs that call sbatch parse all that it prints.
   if (request.submitter != Submitter::sbatch || request.has("test-only") || isatty(STDERR_FILENO) != 0)
