@@ -1,4 +1,4 @@
-allot_target(negotiator_core FOLDERS negotiator/core negotiator/scheduler USES allot_config)
+allot_target(negotiator_core FOLDERS negotiator/core negotiator/forecast negotiator/scheduler USES allot_config)
 allot_target(negotiator_store FOLDERS negotiator/store negotiator/membership USES negotiator_core allot_net)
 allot_target(negotiator_web COLD FOLDERS negotiator/web USES allot_config allot_net)
 file(GLOB assets CONFIGURE_DEPENDS web/assets/*)

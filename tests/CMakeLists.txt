@@ -42,6 +42,7 @@ target_link_options(faulty_host PRIVATE -fno-sanitize=all)
 allot_target(allot-faults PROGRAM COLD FOLDERS tests/simulation
              USES test_main negotiator_store submit_store agent_core agent_spool)
 allot_target(bench-pool PROGRAM COLD FOLDERS tests/benchmarks/pool USES allot_tools allot_net submit_store)
+allot_target(bench-estimates PROGRAM COLD FOLDERS tests/benchmarks/estimates USES allot_tools)
 allot_target(bench-core PROGRAM FOLDERS tests/benchmarks/core USES negotiator_core naive_matcher)
 allot_use_jemalloc(bench-core)
 

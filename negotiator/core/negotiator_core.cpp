@@ -105,6 +105,10 @@ void NegotiatorCore::on_probe(const RunProbe& run, const ProbeAnswers& answers, 
   pool.recorder.review_tokens();
 }
 
+void NegotiatorCore::on_forecast_done(Now now) {
+  at(now).pool.forecaster.on_work_done();
+}
+
 void NegotiatorCore::on_local_call(CallId id, const std::string& submitter, const Caller& caller, const Call& call,
                                    Now now) {
   Parts& parts = at(now);
@@ -148,6 +152,10 @@ Effects NegotiatorCore::turn(Now now) {
   pool.submitters.store_resets();
   parts.policy_changes.take_turn();
   pool.recorder.take_turn();
+  pool.forecaster.take_turn([&](const std::string& submitter, CallId id, Call call) {
+    parts.submitter_sessions.ask(submitter, id, {.uid = UINT32_MAX, .gid = UINT32_MAX, .relayed = true},
+                                 std::move(call));
+  });
   if (parts.lazy_write_at && *parts.lazy_write_at <= now.boot) {
     parts.lazy_write_at.reset();
     pool.fleet.flush();
@@ -169,6 +177,7 @@ std::optional<BootTime> NegotiatorCore::next_deadline() const {
   consider(pool.fleet.next_deadline());
   consider(pool.roll_call.next_deadline());
   consider(pool.recorder.next_deadline());
+  consider(pool.forecaster.next_deadline());
   consider(parts_->submitter_sessions.next_deadline());
   consider(parts_->policy_changes.next_deadline());
   if (pool.kinds_untold) consider(pool.kinds_due);

@@ -37,6 +37,7 @@ class NegotiatorCore {
 
   void on_stored(uint64_t serial, const Status& status, Now now);
   void on_probe(const RunProbe& run, const ProbeAnswers& answers, Now now);
+  void on_forecast_done(Now now);
   // The service's own call, to the pool or to a named submit daemon. It is answered in `local_answers`.
   void on_local_call(CallId id, const std::string& submitter, const Caller& caller, const Call& call, Now now);
   void on_service_answer(const ReplyTo& reply_to, Answer answer, Now now);

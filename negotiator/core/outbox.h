@@ -9,6 +9,7 @@
 
 #include "negotiator/core/history/unwritten_history.h"
 #include "negotiator/core/stored_row.h"
+#include "negotiator/forecast/effort.h"
 #include "schema/base/result.h"
 #include "schema/proto/agent_link.h"
 #include "schema/proto/submitter_link.h"
@@ -61,6 +62,8 @@ struct Effects {
   std::vector<ForwardedAnswer> local_answers;
   std::vector<RunProbe> probes;
   std::vector<std::string> log;
+  // If set, the service runs it on another thread, and then calls on_forecast_done().
+  std::function<void(const forecast::WorkClock&)> forecast_work;
 };
 
 // Collects effects, and what is to follow each write.

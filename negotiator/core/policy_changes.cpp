@@ -1,7 +1,6 @@
 #include "negotiator/core/policy_changes.h"
 
 #include "config/accounts/edit.h"
-#include "negotiator/core/reload_effects.h"
 #include "schema/base/text.h"
 #include "schema/posix/frames.h"
 #include "schema/wire/answer.h"
@@ -65,6 +64,13 @@ void PolicyChanges::apply_edit(const ReplyTo& reply_to, const Caller& caller, co
 
   Answer answer = make_answer(edited->reply);
   answer.warnings = std::move(edited->warnings);
+  if (request.dry_run && request.with_effects) {
+    return pool_.forecaster.try_policy(
+        reply_to, {.settings = pool_.policy().settings, .accounts = std::move(edited->accounts)},
+        [names = edited->reply.names, warnings = answer.warnings](Forecaster::Lines effects) {
+          return Answer{.warnings = warnings, .body = wire::encode(AccountsEdited{names, std::move(effects)})};
+        });
+  }
   if (request.dry_run) return pool_.reply(reply_to, std::move(answer));
 
   std::vector<StoredRow> rows{{Table::accounts, "", wire::encode(edited->accounts)}};
@@ -110,10 +116,15 @@ void PolicyChanges::apply_reload(const ReplyTo& reply_to, const config::LoadedSe
     return pool_.reply(reply_to, refuse(fits.error()));
   }
   Policy policy{.settings = loaded.settings, .accounts = pool_.policy().accounts};
-  Answer answer = dry_run ? make_answer(reload_effects(pool_, policy)) : make_answer(Done{});
+  Answer answer = make_answer(Done{});
   answer.warnings = loaded.warnings;
   answer.warnings.insert(answer.warnings.end(), checked->begin(), checked->end());
-  if (dry_run) return pool_.reply(reply_to, std::move(answer));
+  if (dry_run) {
+    return pool_.forecaster.try_policy(
+        reply_to, std::move(policy), [warnings = answer.warnings](Forecaster::Lines effects) {
+          return Answer{.warnings = warnings, .body = wire::encode(ReloadEffects{std::move(effects)})};
+        });
+  }
   pool_.outbox.log("the configuration was reloaded");
   publish(std::move(policy), reply_to, std::move(answer));
   pool_.probes.ask_again();

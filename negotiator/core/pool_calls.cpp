@@ -98,12 +98,15 @@ void handle(const Asked& asked, const ExplainDemand& query) {
     return asked.answer(Explanation{.summary = blocker.detail, .blockers = {blocker}, .never = true});
   }
   Explanation explanation = asked.pool.scheduler.explain(asked.reply_to.submitter, query, asked.pool.now.wall);
-  if (const auto why = asked.pool.why_not_granting()) {
-    explanation.blockers.insert(explanation.blockers.begin(), pool_blocker(*why));
-    explanation.summary = *why;
-    explanation.estimated_start.reset();
-  }
+  const auto why = asked.pool.why_not_granting();
+  if (!why) return asked.pool.forecaster.explain(asked.reply_to, asked.caller.user, query, std::move(explanation));
+  explanation.blockers.insert(explanation.blockers.begin(), pool_blocker(*why));
+  explanation.summary = *why;
   asked.answer(explanation);
+}
+
+void handle(const Asked& asked, const GetForecast& query) {
+  asked.pool.forecaster.forecast(asked.reply_to, query);
 }
 
 Blocker silent_machine_blocker(const PoolState& pool, const std::string& machine) {
@@ -241,7 +244,7 @@ constexpr std::array kMethods{
     method<ListResourcePools>(), method<EditAccounts>(),  method<ListLimits>(),     method<ExplainDemand>(),
     method<ListMachines>(),      method<ListPoolJobs>(),  method<GetHealth>(),      method<ActOnMachines>(),
     method<Reconfigure>(),       method<EditPartition>(), method<ExplainWants>(),   method<TakeTokens>(),
-    method<GetLimitHistory>(),
+    method<GetLimitHistory>(),   method<GetForecast>(),
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "negotiator/core/claim_table.h"
+#include "negotiator/core/forecaster.h"
 #include "negotiator/core/licences/probes.h"
 #include "negotiator/core/licences/token_grants.h"
 #include "negotiator/core/roll_call.h"
@@ -51,6 +52,7 @@ struct PoolState {
   SubmitCounts counts{&recorder};
   Probes probes;
   RollCall roll_call;
+  Forecaster forecaster{*this};
   std::string web_address;
   std::string web_token;
   std::string disk_problem;  // empty while writes succeed

@@ -12,6 +12,7 @@
 #include "config/rulebook.h"
 #include "negotiator/scheduler/model/decisions.h"
 #include "negotiator/scheduler/model/token_supply.h"
+#include "negotiator/scheduler/model/told_state.h"
 #include "schema/proto/report.h"
 #include "schema/proto/tokens.h"
 #include "schema/proto/usage.h"
@@ -103,6 +104,13 @@ class Scheduler {
   // Offers too, and in no order.
   void for_each_claim(const std::function<void(const Claim&)>& visit) const;
   std::vector<UsageTotal> usage_totals() const;
+
+  // Copies a little more, and gives true once it has all. A pool that takes several turns may change between them.
+  bool copy_some(ToldState& copy, CopyCursor& cursor, WallTime now) const;
+  // For a group of a copy, just after its set_demand(). Groups are promoted in the order of these calls.
+  void restore_standing(const GroupKey& key, const GroupStanding& standing);
+  // The groups that have jobs waiting, the best first.
+  std::vector<GroupKey> line(WallTime now) const;
 
   SlotList slots(WallTime now) const;
   LimitList limits(const ListLimits& query, WallTime now) const;

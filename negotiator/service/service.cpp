@@ -1,5 +1,7 @@
 #include "negotiator/service/service.h"
 
+#include <ctime>
+
 #include "negotiator/store/limit_reports.h"
 #include "negotiator/store/limit_tables.h"
 #include "negotiator/store/negotiator_store.h"
@@ -19,6 +21,12 @@ constexpr uint32_t kNoUser = UINT32_MAX;
 // Time for the last leases to leave, and the longest wait for a disk that will not take them.
 constexpr Millis kFarewell{100};
 constexpr Seconds kShutdownWait{10};
+
+Millis thread_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return Seconds{time.tv_sec} + std::chrono::duration_cast<Millis>(std::chrono::nanoseconds{time.tv_nsec});
+}
 
 template <class Message>
 void send_all(const std::map<std::string, net::ConnectionPtr>& links, const std::vector<Addressed<Message>>& messages) {
@@ -172,6 +180,13 @@ void Service::carry_out(Effects effects) {
         });
   }
   for (const RunProbe& run : effects.probes) run_probe(run);
+  if (effects.forecast_work) {
+    daemon_.loop().in_background([work = std::move(effects.forecast_work)] { work(thread_cpu_time); },
+                                 [this] {
+                                   core_.on_forecast_done(read_clocks());
+                                   wake();
+                                 });
+  }
   for (ServiceCall& call : effects.service_calls) serve(std::move(call));
   for (const ForwardedAnswer& local : effects.local_answers) {
     const web::Reply reply = asked_.at(local.id);

@@ -158,7 +158,18 @@ std::string to_json(const Explanation& explanation, JobId job) {
   fields["machines"] = explanation.machines;
   fields["place_in_line"] = explanation.place_in_line ? Json(*explanation.place_in_line) : Json();
   fields["estimated_start"] = date_of(explanation.estimated_start);
+  fields["likely_start"] = date_of(explanation.likely_start);
+  fields["no_estimate"] = explanation.no_estimate;
   fields["remedies"] = explanation.remedies;
+  fields["hints"] = explanation.hints;
+  fields["tried_remedies"] = Json::array();
+  for (const Remedy& remedy : explanation.tried) {
+    fields["tried_remedies"].push_back({{"change", remedy.change},
+                                        {"command", remedy.command},
+                                        {"by_admin", remedy.by_admin},
+                                        {"at_once", remedy.at_once},
+                                        {"start", date_of(remedy.start)}});
+  }
   fields["blockers"] = fields["conditions"] = Json::array();
   for (const Blocker& blocker : explanation.blockers) {
     Json& row = fields["blockers"].emplace_back(limit_fields(blocker));

@@ -121,7 +121,7 @@ Result<std::string> change_store(const Statement& statement, const Arguments& ar
   const bool dry_run = arguments.has("dry-run");
   if (statement.dialect == Dialect::slurm)
     ALLOT_TRY(confirm_edits({.edits = {edit}}, subject_noun(statement.subject), arguments));
-  ALLOT_ASSIGN(const AccountsEdited edited, send_edits({.edits = {edit}, .dry_run = dry_run}));
+  ALLOT_ASSIGN(const AccountsEdited edited, send_edits({.edits = {edit}, .dry_run = dry_run, .with_effects = dry_run}));
   for (const std::string& name : edited.names) {
     if (edit.entity == Entity::user && edit.verb == EditVerb::add && !posix::find_user(name))
       warn(fmt::format("this machine has no user named {}", name));
@@ -131,7 +131,10 @@ Result<std::string> change_store(const Statement& statement, const Arguments& ar
     for (const std::string& name : edited.names) listing.records.push_back({{"Name", name}});
     return json_listing(listing);
   }
-  return arguments.has("quiet") ? "" : outcome_of(statement, edited.names, dry_run);
+  if (arguments.has("quiet")) return std::string();
+  std::string text = outcome_of(statement, edited.names, dry_run);
+  for (const std::string& line : edited.effects) text += printable(line) + "\n";
+  return text;
 }
 
 }  // namespace

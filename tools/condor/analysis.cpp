@@ -68,6 +68,7 @@ std::string analysis_text(const ListedJobs& jobs, const Explanation& explanation
     lines.push_back("Estimated start: " + format_timestamp(*explanation.estimated_start));
   if (explanation.never) lines.emplace_back("WARNING:  As things stand, this job can never run.");
   for (const std::string& remedy : explanation.remedies) lines.push_back("Suggestion: " + remedy);
+  for (const std::string& hint : explanation.hints) lines.push_back("Suggestion: " + hint);
   if (jobs.procs.count > 1)
     lines.push_back(fmt::format("The next {} job(s) of this cluster are alike.", jobs.procs.count - 1));
   std::string text;

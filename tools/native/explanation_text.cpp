@@ -6,16 +6,12 @@
 #include "schema/base/units.h"
 #include "schema/jobs/job_id.h"
 #include "schema/resources/blocker_text.h"
+#include "tools/native/forecast_text.h"
 #include "tools/native/pool_tables.h"
 #include "tools/native/wording.h"
 
 namespace allot::tools::native {
 namespace {
-
-std::string date_and_distance(WallTime time, WallTime now) {
-  if (time <= now) return "any moment now";
-  return fmt::format("{}, in {}", brief_date(time, now), format_brief_duration(std::chrono::ceil<Seconds>(time - now)));
-}
 
 std::string blocker_lines(const Blocker& blocker, WallTime now) {
   std::string text = fmt::format("  - {}\n", printable(describe(blocker)));
@@ -59,13 +55,7 @@ std::string explanation_text(const Explanation& explanation, JobId job, WallTime
     for (const Blocker& blocker : explanation.blockers) text += blocker_lines(blocker, now);
   }
   text += condition_lines(explanation);
-  if (explanation.place_in_line || explanation.estimated_start) text += '\n';
-  if (explanation.place_in_line) text += fmt::format("Place in line: {}\n", *explanation.place_in_line);
-  if (explanation.estimated_start)
-    text += fmt::format("Estimated start: {}\n", date_and_distance(*explanation.estimated_start, now));
-  if (!explanation.remedies.empty()) text += "\nWhat would let it start:\n";
-  for (const std::string& remedy : explanation.remedies) text += fmt::format("  - {}\n", printable(remedy));
-  return text;
+  return text + forecast_lines(explanation, now);
 }
 
 }  // namespace allot::tools::native

@@ -41,11 +41,22 @@ class JobRows {
   ProcRange procs_;
 };
 
+// The latest starts of the first and the last of the jobs.
+std::string starts_cell(const ExpectedStarts& starts, const ListedJobs& jobs, WallTime now) {
+  const auto start_of = [&](int64_t proc) -> std::string {
+    const JobsForecast* forecast = starts.parts_of(jobs.submitter, jobs.cluster, {proc, 1, 1}).front().forecast;
+    return forecast != nullptr && forecast->latest ? brief_date(*forecast->latest, now) : "";
+  };
+  const std::string first = start_of(jobs.procs.first);
+  const std::string last = start_of(last_proc(jobs.procs));
+  return first.empty() || first == last ? first : fmt::format("{} to {}", first, last.empty() ? "?" : last);
+}
+
 }  // namespace
 
-std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now) {
+std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now, const ExpectedStarts& starts) {
   if (listing.empty()) return "No jobs.\n";
-  JobRows rows({"ID", "USER", "STATE", "TIME", "NEEDS", "LIMITS", "NAME", "WHERE OR WHY"});
+  JobRows rows({"ID", "USER", "STATE", "TIME", "NEEDS", "LIMITS", "NAME", "STARTS BY", "WHERE OR WHY"});
   std::map<std::string, int64_t> totals;
   for (const ListedJobs& jobs : listing) {
     const JobSummary job = summarise_job(*jobs.ad, now);
@@ -53,7 +64,7 @@ std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now) {
     totals[job.state] += jobs.procs.count;
     const Seconds time = running ? job.run_time : Seconds{unix_seconds(now) - job.submitted};
     rows.add(jobs, {job.user, job.state, format_brief_duration(time), job.needs, shortened(job.limits, kJobNameWidth),
-                    shortened(job.name, kJobNameWidth),
+                    shortened(job.name, kJobNameWidth), running ? "" : starts_cell(starts, jobs, now),
                     running ? job.machines + (job.reason.empty() ? "" : ", " + job.reason) : job.reason});
   }
   std::vector<std::string> parts;

@@ -4,11 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "tools/client/expected_starts.h"
 #include "tools/client/job_listing.h"
 
 namespace allot::tools::native {
 
-std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now);
+// It has the column STARTS BY only if some job has a latest start.
+std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now, const ExpectedStarts& starts = {});
 std::string history_table(const std::vector<ListedJobs>& listing, WallTime now);
 
 }  // namespace allot::tools::native

@@ -6,6 +6,8 @@
 
 #include "schema/base/clock.h"
 #include "schema/base/units.h"
+#include "schema/jobs/job_attributes.h"
+#include "schema/jobs/job_state.h"
 #include "schema/jobs/job_summary.h"
 #include "schema/posix/users.h"
 #include "tools/client/ad_output.h"
@@ -19,6 +21,14 @@ namespace {
 
 constexpr int64_t kHistoryRowsShown = 50;
 constexpr Option kOnlyMine = {"me", 0, Takes::nothing, "", "only your own jobs"};
+
+ExpectedStarts starts_of(Client& client, const std::vector<ListedJobs>& listing) {
+  std::set<int64_t> clusters;
+  for (const ListedJobs& jobs : listing) {
+    if (jobs.ad->get_integer(attr::kJobStatus) == static_cast<int>(JobStatus::idle)) clusters.insert(jobs.cluster);
+  }
+  return {client, clusters, true};
+}
 
 Result<JobFilter> chosen_jobs(const Arguments& arguments) {
   std::vector<std::string> constraints = arguments.values("constraint");
@@ -55,7 +65,8 @@ Result<int> print_jobs(const Arguments& arguments, ListJobs request) {
     output.finish();
     return 0;
   }
-  fmt::print("{}", (request.ended ? history_table : queue_table)(listing, read_clocks().wall));
+  fmt::print("{}", request.ended ? history_table(listing, read_clocks().wall)
+                                 : queue_table(listing, read_clocks().wall, starts_of(client, listing)));
   if (abridged && count_jobs(listing) >= kHistoryRowsShown)
     fmt::print("\nThese are the newest {}; --all shows the rest.\n", kHistoryRowsShown);
   return 0;
@@ -76,11 +87,12 @@ Result<int> watch_queue(const Arguments& arguments) {
     const auto listing = client ? list_jobs(*client, request) : client.error();
     if (!listing && !last) return listing.error();
     const WallTime now = read_clocks().wall;
-    const auto table_at = [&](WallTime time) {
-      return listing ? queue_table(*listing, time) : printable(listing.error().message) + "\n";
+    const auto table_at = [&](WallTime time, bool with_starts = true) {
+      return listing ? queue_table(*listing, time, with_starts ? starts_of(*client, *listing) : ExpectedStarts{})
+                     : printable(listing.error().message) + "\n";
     };
     // At a fixed time, the table changes only when a job does.
-    const std::string state = table_at(began);
+    const std::string state = table_at(began, false);
     if (isatty(STDOUT_FILENO) != 0) {
       fmt::print("\x1b[H\x1b[J{}  Ctrl-C quits\n{}", brief_date(now, now), fitted_to_terminal(table_at(now)));
     } else if (state != last) {

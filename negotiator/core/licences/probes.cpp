@@ -197,12 +197,6 @@ void Probes::describe(LimitList& list, bool with_holders) const {
   }
 }
 
-std::map<std::string, TokenSupply> Probes::supplies() const {
-  std::map<std::string, TokenSupply> all;
-  for (const auto& [name, token] : tokens_) all[name] = token.supply;
-  return all;
-}
-
 Tres Probes::issued() const {
   Tres all;
   for (const auto& [name, token] : tokens_) {

@@ -30,7 +30,6 @@ class Probes {
   std::vector<std::string> problems() const;
   // Adds what the last reports said to each token's row, with the names of who holds the seats if `with_holders`.
   void describe(LimitList& list, bool with_holders) const;
-  std::map<std::string, TokenSupply> supplies() const;
   // What the servers issue, by resource.
   Tres issued() const;
   // Whether that has changed since the last call.

@@ -106,6 +106,7 @@ class Ledger {
   Counter* set_supply(const std::string& token, TokenSupply supply);
   // Null unless a licence server or a probe reports on the token. It is closed until set_supply().
   const TokenSupply* supply_of(const std::string& token);
+  const std::map<std::string, TokenSupply>& supplies() const { return supplies_; }
   // The token's rule, with the maximum that holds now.
   config::Rule in_force(config::Rule rule);
 

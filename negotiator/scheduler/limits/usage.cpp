@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "config/rules/access.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -57,6 +58,7 @@ UsageLine& Usage::line_for(const JobFacts& facts) {
     if (meter == nullptr) meter = &new_meter("", name);
     return meter;
   };
+  line.serial = std::ssize(lines_);
   line.total.facts = at->first;
   line.total.spending[kAssociations].since = period_start_;
   line.user = named(users_, facts.user);
@@ -157,6 +159,10 @@ void Usage::record(UsageLine& line, const UsageRecord& record, double rate) {
       total.decayed_billing_seconds * decay(at - total.decayed_at) + rate * worth(started, record.ended, at);
   total.decayed_at = at;
   line.recorded = true;
+  constexpr size_t kRunsKept = 32;
+  if (total.last_runs.size() >= kRunsKept) total.last_runs.erase(total.last_runs.begin());
+  total.last_runs.push_back(
+      {record.ended - record.started, record.facts.time_limit, amount_of(record.charged, "cpu"), record.ended});
 }
 
 void Usage::restore(UsageLine& line, const UsageTotal& total) {

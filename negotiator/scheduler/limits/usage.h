@@ -46,6 +46,7 @@ struct UsageMeter {
 // All the attempts with the same facts, whatever their time limits.
 struct UsageLine {
   UsageTotal total;
+  int64_t serial = 0;           // in the order first seen
   bool recorded = false;        // the total is one that the store has
   UsageMeter* party = nullptr;  // the one of the next two that it shares as
   UsageMeter* user = nullptr;

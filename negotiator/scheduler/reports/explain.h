@@ -1,4 +1,5 @@
-// Everything in a waiting job's way, worked out on demand.
+// Everything in a waiting job's way, worked out on demand. When it will start, and what would help, is for the
+// forecast to say.
 #pragma once
 
 #include "negotiator/scheduler/cycle/scheduler_state.h"

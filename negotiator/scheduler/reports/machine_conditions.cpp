@@ -126,38 +126,4 @@ std::vector<MachineCondition> machine_conditions(SchedulerState& state, const Ca
   return count.take();
 }
 
-std::vector<std::string> size_remedies(const SchedulerState& state, const Candidate& candidate, bool now) {
-  const Wants& wants = candidate.wants();
-  std::vector<std::string> remedies;
-  if (candidate.group->shape->machines() > 1 || candidate.terms->exclusive) return remedies;
-  const WallTime end = end_of(state.context.now, candidate.terms->span.length);
-  const auto offered = [&](const SlotState& slot, ResourceId id) {
-    int64_t amount = amount_on(slot, id, now);
-    for (const Fence& fence : slot.fences) {
-      if (now && amount > 0 && outlasts(end, fence.start))
-        amount = std::min(amount, fence.spare[slot.kind->column(id)]);
-    }
-    return amount;
-  };
-  for (const Want& lowered : wants) {
-    int64_t most = 0;
-    for (const Fit& fit : candidate.terms->match->fits) {
-      if (now && time_barrier(*fit.kind, candidate.terms->span, state.context.now)) continue;
-      for (const SlotState* slot : fit.kind->members) {
-        const auto has_enough = [&](const Want& want) {
-          return &want == &lowered || want.amount <= offered(*slot, want.id);
-        };
-        if ((!now || slot->indexed) && std::all_of(wants.begin(), wants.end(), has_enough)) {
-          most = std::max(most, offered(*slot, lowered.id));
-        }
-      }
-    }
-    if (most <= 0 || most >= lowered.amount) continue;
-    remedies.push_back(fmt::format("ask for {} or less, which is the most that a suitable machine has{}",
-                                   describe_amount(state.hosts.resource_name(lowered.id), Amount{most}),
-                                   now ? " free now" : ""));
-  }
-  return remedies;
-}
-
 }  // namespace allot::negotiator::scheduling

@@ -1,6 +1,7 @@
 #include "submit/core/calls/calls.h"
 
 #include "schema/posix/frames.h"
+#include "schema/proto/forecast.h"
 #include "schema/proto/pool_calls.h"
 #include "submit/core/calls/actions.h"
 #include "submit/core/calls/edit.h"
@@ -9,6 +10,7 @@
 #include "submit/core/calls/listing.h"
 #include "submit/core/calls/submission.h"
 #include "submit/core/calls/token_calls.h"
+#include "submit/core/calls/waiting_list.h"
 
 namespace allot::submit {
 namespace {
@@ -60,6 +62,8 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
   } else if (call.method == ExplainJob::kMessageName) {
     ALLOT_ASSIGN(const ExplainJob request, body_of<ExplainJob>(call));
     entry.handler = make_explanation(context_, id, caller, request.job);
+  } else if (call.method == ListWaiting::kMessageName && from_negotiator) {
+    entry.handler = make_waiting_list(context_, id, caller);
   } else if (from_negotiator) {
     return fail("a submit daemon does not answer {} for the negotiator", call.method);
   } else if (call.method == Submit::kMessageName) {

@@ -13,18 +13,26 @@
 namespace allot::submit {
 namespace {
 
-std::optional<std::string> remedy_for(const Blocker& blocker, const Jobs& job) {
+// What would lift all that the queue itself has in the job's way.
+std::optional<Remedy> own_remedy(const std::vector<Blocker>& blockers, const Jobs& job) {
   const std::string id = to_string(job.first());
-  if (blocker.limit == "Hold") {
-    return fmt::format("{}release it: allot release {}", flag_of(job.ad, attr::kHeldByAdmin) ? "have an admin " : "",
-                       id);
+  std::vector<std::string> changes;
+  std::vector<std::string> commands;
+  bool is_held = false;
+  for (const Blocker& blocker : blockers) {
+    is_held = is_held || blocker.limit == "Hold";
+    if (blocker.limit.empty() || blocker.limit == "Hold") continue;
+    const char* change = blocker.limit == "MaxRunning" ? "take it out of its submission's cap" : "stop waiting";
+    if (!contains(changes, change)) changes.emplace_back(change);
+    commands.push_back(fmt::format("allot qedit {} {} undefined", id, blocker.limit));
   }
-  if (blocker.limit == "MaxRunning") {
-    return fmt::format("raise its cap: allot qedit {} MaxRunning {}", job.cluster->number,
-                       job.cluster->running_under_cap() + 1);
+  const bool by_admin = is_held && flag_of(job.ad, attr::kHeldByAdmin);
+  if (is_held) {
+    changes.emplace_back(by_admin ? "have an admin release it" : "release it");
+    commands.push_back("allot release " + id);
   }
-  if (blocker.limit.empty()) return std::nullopt;
-  return fmt::format("stop waiting: allot qedit {} {} undefined", id, blocker.limit);
+  if (changes.empty()) return std::nullopt;
+  return Remedy{join(changes, ", and "), join(commands, " && "), by_admin};
 }
 
 class ExplainCall : public CallHandler {
@@ -45,14 +53,11 @@ class ExplainCall : public CallHandler {
     }
 
     own_ = {.state = block->status == JobStatus::held ? "held" : "waiting", .blockers = own_blockers(context_, *block)};
-    for (const Blocker& blocker : own_.blockers) {
-      own_.never = own_.never || blocker.never;
-      if (auto remedy = remedy_for(blocker, job)) own_.remedies.push_back(*std::move(remedy));
-    }
+    own_.never = std::ranges::any_of(own_.blockers, &Blocker::never);
+    own_remedy_ = own_remedy(own_.blockers, job);
     if (!own_.blockers.empty()) own_.summary = describe(own_.blockers.front());
     last_attempt_ = block->status == JobStatus::idle ? text_of(job.ad, attr::kEndReason) : "";
     if (own_.summary.starts_with(last_attempt_)) last_attempt_.clear();
-    if (block->is_due(WallTime::max())) not_before_ = block->not_before;
 
     auto request = request_of(job.ad, context_.pool.match_names());
     if (!request || !context_.connected) return conclude({});
@@ -103,19 +108,29 @@ class ExplainCall : public CallHandler {
   }
 
   ExplainDemand question(const Block& block, const Jobs& job, Request request) const {
+    ExplainDemand query{
+        .job = job_,
+        .own = own_remedy_,
+        .has_gres = given(job.ad, attr::kGres) != nullptr,
+        .tasks = std::max<int64_t>(number_of(job.ad, attr::kNumTasks), given(job.ad, attr::kCpusPerTask) ? 1 : 0),
+        .groups = job.cluster->owner->groups,
+        .job_template = text_of(job.ad, attr::kJobTemplate)};
+    if (number_of(job.ad, attr::kTasksPerNode) > 0)
+      query.tasks = std::max(query.tasks, number_of(job.ad, attr::kTasksPerNode) * request.machines);
     const Group* group = block.group;
     if (group == nullptr || group->told == 0) {
-      Demand demand = demand_of(job.ad, std::move(request));
-      demand.count = 1;
-      demand.cluster = job_.cluster;
-      demand.first_proc = job_.proc;
-      demand.eligible = context_.now.wall;
-      return {std::move(demand)};
+      query.demand = demand_of(job.ad, std::move(request));
+      query.demand.count = 1;
+      query.demand.cluster = job_.cluster;
+      query.demand.first_proc = job_.proc;
+      query.demand.eligible = context_.now.wall;
+      return query;
     }
-    int64_t ahead = (job_.proc - block.procs.first) / block.procs.step;
+    query.demand = group->demand();
+    query.ahead_in_group = (job_.proc - block.procs.first) / block.procs.step;
     for (const int64_t last : group->blocks.last_procs_below(job_.proc))
-      ahead += context_.queue.find(JobId{job_.cluster, last})->procs.count;
-    return {group->demand(), ahead};
+      query.ahead_in_group += context_.queue.find(JobId{job_.cluster, last})->procs.count;
+    return query;
   }
 
   Progress conclude(Explanation whole) {
@@ -124,12 +139,11 @@ class ExplainCall : public CallHandler {
       whole.summary = own_.summary;
       whole.never = whole.never || own_.never;
       whole.blockers.insert(whole.blockers.begin(), own_.blockers.begin(), own_.blockers.end());
-      whole.remedies.insert(whole.remedies.begin(), own_.remedies.begin(), own_.remedies.end());
-      whole.place_in_line.reset();
-      const auto pool_estimate = std::exchange(whole.estimated_start, std::nullopt);
-      if (not_before_ && !whole.never)
-        whole.estimated_start = std::max(*not_before_, pool_estimate.value_or(*not_before_));
     }
+    // With no forecast, the queue's own remedy is all that is known. With one that finds it too little, it is a hint.
+    const bool has_forecast = whole.estimated_start || !whole.no_estimate.empty();
+    if (own_remedy_ && whole.tried.empty() && !whole.estimated_start)
+      (has_forecast ? whole.hints : whole.remedies).push_back(own_remedy_->change + ": " + own_remedy_->command);
     if (!last_attempt_.empty()) whole.summary += fmt::format(" (its last attempt ended: {})", last_attempt_);
     return answer(make_answer(whole));
   }
@@ -137,7 +151,7 @@ class ExplainCall : public CallHandler {
   JobId job_;
   Explanation own_;
   std::string last_attempt_;
-  std::optional<WallTime> not_before_;
+  std::optional<Remedy> own_remedy_;
   bool asked_ = false;
 };
 

@@ -54,6 +54,7 @@ class Queue {
   const std::map<ClaimId, JobId>& claims() const { return claims_; }
   int64_t size() const { return size_; }
   Groups& groups() { return groups_; }
+  const JobNames& names() const { return names_; }
   TextPool& texts() { return texts_; }
 
   // Settles the open terms that the queue's state decides. A cluster that it lacks has left with no failure.

@@ -5,6 +5,7 @@ namespace allot::bench {
 
 void jobs_through_the_queue(double scale);
 void full_pools(double scale);
+void starts_during_forecasts(double scale);
 void jobs_that_all_differ(double scale);
 
 }  // namespace allot::bench

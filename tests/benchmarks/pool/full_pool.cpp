@@ -3,7 +3,9 @@
 #include <future>
 
 #include "schema/proto/account_calls.h"
+#include "schema/proto/forecast.h"
 #include "schema/proto/pool_calls.h"
+#include "schema/proto/report.h"
 #include "tests/benchmarks/pool/cases.h"
 #include "tests/benchmarks/pool/rig.h"
 #include "tools/client/job_listing.h"
@@ -164,6 +166,47 @@ void full_pools(double scale) {
     print_row(fmt::format("  restart of the {}, over the small pool's", role_in_words(role)), seconds / small.at(role),
               "target 10 at most");
   }
+}
+
+void starts_during_forecasts(double scale) {
+  constexpr int64_t kInACluster = 1000;
+  constexpr int64_t kMachines = 50;
+  const int64_t clusters = std::max<int64_t>(1, static_cast<int64_t>(100 * scale));
+  Rig rig(
+      fmt::format("SchedulerType=sched/backfill\nNodeName=n[1-{0}] CPUs=16 RealMemory=4T\n"
+                  "PartitionName=main Nodes=n[1-{0}] Default=YES\n",
+                  kMachines));
+  for (int64_t number = 0; number < clusters; ++number) {
+    ClusterJobs cluster{0, job_ad(kStays)};
+    for (int64_t proc = 0; proc < kInACluster; ++proc) {
+      cluster.blocks.push_back({{proc, 1, 1},
+                                {{"RequestMemory", std::to_string(1 + number * kInACluster + proc)},
+                                 {"TimeLimit", std::to_string(3600 + proc % 24 * 600)}}});
+    }
+    tools::Client client = rig.connect(kFirstUid + number);
+    tools::submit_jobs(client, std::move(cluster)).value();
+  }
+  wait_until([&] { return rig.agents().starts >= kMachines * 16; });
+  std::this_thread::sleep_for(Seconds{2});
+  const auto [quiet, longest] = probe_while(rig, [](size_t done) { return done < 500; });
+  print_row(fmt::format("submit to start behind {} differing jobs, ms", clusters * kInACluster), quiet,
+            fmt::format("the longest of 500 took {:.0f} ms; a forecast may add 10 to that", longest));
+
+  Answer answer;
+  double seconds = 0;
+  probe_during(rig, "a forecast", quiet, [&](tools::Client& client) {
+    const auto start = Stopwatch::now();
+    answer = client.exchange(make_call(GetForecast{})).value();
+    seconds = seconds_since(start);
+  });
+  int64_t estimated = 0;
+  const Forecast forecast = read_answer<Forecast>(answer).value();
+  for (const JobsForecast& row : forecast.jobs) estimated += row.latest ? row.procs.count : 0;
+  print_row("  the forecast took, s", seconds, fmt::format("and gave {} jobs a start", estimated));
+  probe_during(rig, "why of the last job", quiet, [&](tools::Client& client) {
+    const JobsForecast& last = forecast.jobs.back();
+    client.call<Explanation>(ExplainJob{{last.cluster, last.procs.first}}).value();
+  });
 }
 
 void jobs_that_all_differ(double scale) {

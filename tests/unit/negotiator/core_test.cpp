@@ -9,6 +9,7 @@
 #include "schema/proto/report.h"
 #include "schema/wire/answer.h"
 #include "schema/wire/answer_parts.h"
+#include "tests/unit/negotiator/serve_forecast.h"
 
 namespace allot::negotiator {
 namespace {
@@ -34,13 +35,14 @@ class SmallPool {
   void settle() {
     for (bool wrote = true; wrote;) {
       Effects effects = core.turn(now);
-      for (auto& [peer, message] : effects.to_submitters) queue_inbox.push_back(std::move(message));
+      for (const auto& [peer, message] : effects.to_submitters) queue_inbox.push_back(message);
       for (auto& [peer, message] : effects.to_agents) agent_inbox.push_back(std::move(message));
       for (auto& [id, answer] : effects.local_answers) answers.push_back(std::move(answer));
       probes.insert(probes.end(), effects.probes.begin(), effects.probes.end());
       closed_queue = closed_queue || !effects.close_submitters.empty();
       for (const Write& write : effects.writes) core.on_stored(write.serial, disk, now);
       wrote = !effects.writes.empty();
+      wrote = serve_forecast(core, effects, now) || wrote;
     }
     core.check_invariants();
   }

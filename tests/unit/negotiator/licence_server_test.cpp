@@ -10,6 +10,7 @@
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
 #include "schema/wire/answer.h"
+#include "tests/unit/negotiator/serve_forecast.h"
 
 namespace allot::negotiator {
 namespace {
@@ -151,7 +152,7 @@ class LicensedPool {
   void settle() {
     for (bool busy = true; busy;) {
       Effects effects = core_->turn(now_);
-      busy = !effects.writes.empty();
+      busy = serve_forecast(*core_, effects, now_) || !effects.writes.empty();
       for (const Write& write : effects.writes) core_->on_stored(write.serial, {}, now_);
       for (const auto& [peer, message] : effects.to_submitters) {
         if (const auto* blocked = std::get_if<GroupBlocked>(&message.body)) last_reason = blocked->blocker;

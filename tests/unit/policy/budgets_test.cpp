@@ -1,4 +1,5 @@
 // How what was spent of a budget comes back.
+#include "negotiator/forecast/remedies.h"
 #include "tests/unit/policy/simulated_pool.h"
 
 namespace allot::testing {
@@ -31,7 +32,11 @@ void order_reset(SimulatedPool& pool, std::string_view whose) {
 }
 
 Explanation why_of(const SimulatedPool& pool, size_t submission) {
-  return pool.scheduler.explain("queue", {pool.submissions.at(submission).demand}, pool.site.now);
+  const ExplainDemand query{pool.submissions.at(submission).demand};
+  Explanation why = pool.scheduler.explain("queue", query, pool.site.now);
+  negotiator::forecast::complete_explanation(negotiator::forecast::backlog_of(pool.scheduler, pool.site.now), "queue",
+                                             query, {}, why);
+  return why;
 }
 
 Share share_of(const SimulatedPool& pool, std::string_view user) {

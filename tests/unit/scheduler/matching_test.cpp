@@ -29,7 +29,7 @@ TEST_CASE("a job whose expression passes its budget is tested on no other machin
     CHECK(meter.work() < 5 * classad::kJobAllowance);
     CHECK(site.reasons.at(costly).never);
     CHECK(describe(site.reasons.at(costly)).starts_with("the expression of " + name + " needs more work"));
-    CHECK(site.why(costly).never);
+    CHECK(site.scheduler->explain("s", {site.demands.at(costly)}, site.now).never);
     CHECK(meter.work() < 25 * classad::kJobAllowance);
     CHECK(site.running(site.submit({})) == 1);
   }

@@ -19,8 +19,8 @@ TEST_CASE("why names every limit with its holders, the machines ruled out, and w
   CHECK(why.conditions == std::vector<MachineCondition>{{"2 CPUs", 1, 2}});
   CHECK(why.place_in_line == 2);
   CHECK(why.estimated_start == site.now + 90min);
-  CHECK(why.remedies.front() == "ask for 1 a or less, or have an admin raise limit a to 4 (config:3)");
-  CHECK(why.remedies.back() == "ask for 1 CPU or less, which is the most that a suitable machine has free now");
+  // No machine has two CPUs free, so neither limit is worth raising, and no one change of the job's would help.
+  CHECK(why.remedies.empty());
 }
 
 TEST_CASE("why explains a job that is not waiting, and tells never from not now") {
@@ -31,15 +31,15 @@ TEST_CASE("why explains a job that is not waiting, and tells never from not now"
   CHECK(why.never);
   CHECK(why.summary == "it can never run as it is: no machine has 64 GiB of memory");
   CHECK(why.conditions.at(0) == MachineCondition{R"(Machine == "n2")", 1, 0});
-  CHECK(why.remedies ==
-        std::vector<std::string>{"ask for 8 GiB of memory or less, which is the most that a suitable machine has"});
+  CHECK(site.why(site.submit(job)).remedies ==
+        std::vector<std::string>{"ask for 8 GiB of memory: allot qedit 1.0 RequestMemory=8192 (it starts at once)"});
 }
 
 TEST_CASE("where no smaller size would do, why names the conditions to change") {
   Site site("NodeName=n1 CPUs=4 RealMemory=8G Features=fast\nNodeName=n2 CPUs=4 RealMemory=4G Gres=gpu:1");
-  CHECK(site.why(site.submit({.size = "mem=18G", .more = {.features = "slow"}})).remedies ==
+  CHECK(site.why(site.submit({.size = "mem=18G", .more = {.features = "slow"}})).hints ==
         std::vector<std::string>{"change what no machine has: features slow; 18 GiB of memory"});
-  CHECK(site.why(site.submit({.size = "gres/gpu=1", .more = {.features = "fast"}})).remedies ==
+  CHECK(site.why(site.submit({.size = "gres/gpu=1", .more = {.features = "fast"}})).hints ==
         std::vector<std::string>{"give up one of these, which too few machines have together: features fast; 1 GPU"});
 }
 
@@ -49,7 +49,8 @@ TEST_CASE("why names the earmark in the way, and the time limit that would pass 
   const auto big = site.submit({.user = "bob", .size = "cpu=2", .time = 1h});
   const Explanation why = site.why(site.submit({.time = 3h}));
   CHECK(why.summary.find("2.0 of bob") != std::string::npos);
-  CHECK(why.remedies == std::vector<std::string>{"give it a time limit of 01:00:00 or less"});
+  CHECK(why.remedies == std::vector<std::string>{
+                            "give it a time limit of 00:59:00: allot qedit 3.0 TimeLimit=3540 (it starts at once)"});
   CHECK(why.estimated_start == site.now + 2h);
   CHECK(site.why(big).blockers.at(0).kind == BlockKind::resources);
 }

@@ -5,6 +5,7 @@
 
 #include "config/accounts/edit.h"
 #include "config/settings.h"
+#include "negotiator/forecast/remedies.h"
 #include "schema/base/text.h"
 #include "schema/resources/blocker_text.h"
 #include "schema/resources/limit_list.h"
@@ -176,7 +177,10 @@ std::string Site::where(int64_t group) const {
 }
 
 Explanation Site::why(int64_t group, int64_t ahead) const {
-  return scheduler->explain("s", {demands.at(group), ahead}, now);
+  const ExplainDemand query{demands.at(group), ahead, JobId{group, ahead}};
+  Explanation why = scheduler->explain("s", query, now);
+  forecast::complete_explanation(forecast::backlog_of(*scheduler, now), "s", query, {}, why);
+  return why;
 }
 
 std::string Site::victim_groups() const {

@@ -108,7 +108,7 @@ Status list_queue(Client& client, const Arguments& arguments, JobChoice choice) 
     return print_queue_json(arguments.has("array") ? one_row_each(std::move(rows)) : std::move(rows));
   }
   if (uses_any("pQ", layout, rows.size() > 1 ? keys : std::vector<SortKey>{})) add_priorities(client, rows);
-  if (uses_any("Se", layout, keys)) add_expected_starts(client, rows);
+  if (uses_any("Se", layout, keys)) add_expected_starts(client, rows, arguments.has("array"));
 
   const bool each_task = arguments.has("array");
   if (each_task && uses_any("iAK", {}, keys)) rows = one_row_each(std::move(rows));

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "schema/base/clock.h"
+#include "tools/client/expected_starts.h"
 
 namespace allot::tools::slurm {
 namespace {
@@ -44,13 +45,31 @@ void add_priorities(Client& client, std::vector<JobRow>& rows) {
   }
 }
 
-void add_expected_starts(Client& client, std::vector<JobRow>& rows) {
-  for (JobRow& row : rows) {
-    if (!competes(row)) continue;
-    const Result<Explanation> why = client.call<Explanation>(ExplainJob{row.first_job()});
-    if (why && why->estimated_start) row.expected_start = unix_seconds(*why->estimated_start);
-    if (const auto begin = row.number(attr::kDeferralTime); begin > row.expected_start.value_or(row.now))
-      row.expected_start = begin;
+void add_expected_starts(Client& client, std::vector<JobRow>& rows, bool for_each_task) {
+  std::set<int64_t> clusters;
+  for (const JobRow& row : rows) {
+    if (competes(row)) clusters.insert(row.cluster);
+  }
+  const ExpectedStarts starts(client, clusters, false);
+  const auto start_of = [](const JobRow& row, const ExpectedStarts::Part& part) -> std::optional<int64_t> {
+    if (part.forecast != nullptr && part.forecast->latest) return unix_seconds(*part.forecast->latest);
+    const std::optional<int64_t> begin = row.number(attr::kDeferralTime);
+    return begin > row.now ? begin : std::nullopt;
+  };
+  for (JobRow& row : std::exchange(rows, {})) {
+    if (!competes(row) || !for_each_task) {
+      if (competes(row))
+        row.expected_start =
+            start_of(row, starts.parts_of(row.submitter, row.cluster, {row.first_job().proc, 1, 1})[0]);
+      rows.push_back(std::move(row));
+      continue;
+    }
+    for (const ProcRange& range : std::exchange(row.procs, {})) {
+      for (const ExpectedStarts::Part& part : starts.parts_of(row.submitter, row.cluster, range)) {
+        rows.emplace_back(row).procs = {part.procs};
+        rows.back().expected_start = start_of(row, part);
+      }
+    }
   }
 }
 

@@ -13,6 +13,7 @@ std::vector<const GroupPriority*> groups_of(const std::vector<JobRow>& rows, con
 
 // Where the negotiator cannot say, these leave the rows as they are: the queue is listed even while it is away.
 void add_priorities(Client& client, std::vector<JobRow>& rows);
-void add_expected_starts(Client& client, std::vector<JobRow>& rows);
+// A row has its first job's, unless `for_each_task` has it cut where the starts differ.
+void add_expected_starts(Client& client, std::vector<JobRow>& rows, bool for_each_task = false);
 
 }  // namespace allot::tools::slurm
