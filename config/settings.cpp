@@ -13,10 +13,11 @@ Result<LoadedSettings> settings_of(Configuration configuration, std::string sour
   Loading loading(std::move(configuration));
   loading.settings().source = std::move(source);
   if (loading.has_faults()) return std::move(loading).finish();
-  for (const auto step : {read_pool_keys, read_hook_keys, read_token_keys, read_denial_keys, read_quota_keys,
-                          read_machine_keys, read_node_records, read_gres_conf, read_cgroup_conf, read_site_policy_keys,
-                          read_resource_keys, read_partition_records, read_limit_records, report_uncounted_resources,
-                          report_unknown_licences, report_small_default_memory, report_unused_keys})
+  for (const auto step :
+       {read_pool_keys, read_hook_keys, read_head_keys, report_lease_for_standby, read_token_keys, read_denial_keys,
+        read_quota_keys, read_machine_keys, read_node_records, read_gres_conf, read_cgroup_conf, read_site_policy_keys,
+        read_resource_keys, read_partition_records, read_limit_records, report_uncounted_resources,
+        report_unknown_licences, report_small_default_memory, report_unused_keys})
     step(loading);
   return std::move(loading).finish();
 }
@@ -42,6 +43,8 @@ Settings default_settings() {
                .unpropagated_limits = {"MEMLOCK"}},
       .hooks = {.health_check_interval = minutes{5}, .timeout = minutes{5}, .gpu_check_interval = Seconds{30}},
       .network = {.web = ListenAddress{"127.0.0.1", 0}},
+      .head = {.prefix = "/allot", .timeout = Seconds{5}},
+      .power_off = {.after = minutes{1}},
       .log_level = "info",
       .site_policy = {.lua_timeout = Seconds{10}},
   };

@@ -8,5 +8,5 @@ add_custom_command(
           -P ${CMAKE_CURRENT_SOURCE_DIR}/web/embed_assets.cmake
   DEPENDS ${assets} web/embed_assets.cmake)
 target_sources(negotiator_web PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/web_assets.cpp)
-allot_target(allot-negotiator PROGRAM FOLDERS negotiator/service USES negotiator_store negotiator_web allot_net)
+allot_target(allot-negotiator PROGRAM FOLDERS negotiator/service USES negotiator_store negotiator_web allot_head)
 allot_use_jemalloc(allot-negotiator)

@@ -26,7 +26,7 @@ add_library(allot_static_fmt OBJECT static_fmt/definitions.cpp)
 target_link_libraries(allot_static_fmt PRIVATE fmt::fmt)
 
 allot_target(allot_schema FOLDERS schema
-             EXCEPT schema/allocator schema/codegen schema/daemon schema/net schema/static_fmt schema/store
+             EXCEPT schema/allocator schema/codegen schema/daemon schema/head schema/net schema/static_fmt schema/store
              USES fmt::fmt Boost::headers Threads::Threads ${PCRE2_LIBRARY})
 target_include_directories(allot_schema SYSTEM PRIVATE ${protobuf_headers})
 target_sources(allot_schema PRIVATE ${message_sources})
@@ -36,3 +36,4 @@ add_dependencies(allot_schema messages)
 allot_target(allot_store FOLDERS schema/store USES allot_schema SQLite3::SQLite3)
 allot_target(allot_net FOLDERS schema/net schema/daemon
              USES allot_store OpenSSL::SSL spdlog::spdlog)
+allot_target(allot_head COLD FOLDERS schema/head USES allot_net ZLIB::ZLIB nlohmann_json::nlohmann_json)

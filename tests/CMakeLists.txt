@@ -17,7 +17,7 @@ endfunction()
 
 allot_unit_tests(schema allot_schema protobuf::libprotobuf)
 allot_unit_tests(classad allot_schema)
-allot_unit_tests(platform negotiator_store)
+allot_unit_tests(platform negotiator_store allot_head)
 allot_unit_tests(config allot_config)
 allot_unit_tests(policy allot_tools)
 target_compile_definitions(test_policy PRIVATE ALLOT_EXAMPLES="${CMAKE_SOURCE_DIR}/config/examples")

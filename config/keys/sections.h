@@ -9,6 +9,8 @@ namespace allot::config {
 void read_pool_keys(Loading& loading);
 // Prolog, JOB_WRAPPER and the site's other programs.
 void read_hook_keys(Loading& loading);
+// HEAD_ETCD and its relatives, and POWER_OFF_COMMAND.
+void read_head_keys(Loading& loading);
 // NAME_LIMIT and its relatives, and Licenses.
 void read_token_keys(Loading& loading);
 // GROUP_NAMES, and the quota of each.
@@ -32,6 +34,8 @@ void read_partition_records(Loading& loading);
 void read_limit_records(Loading& loading);
 // LicenseServer, as a part of read_token_keys().
 void read_licence_servers(Loading& loading);
+// Warns of a CLAIM_LEASE that is too long or too short for a pool with a standby head.
+void report_lease_for_standby(Loading& loading);
 // Warns of each cap or reserve on a licence that nothing defines.
 void report_unknown_licences(Loading& loading);
 // Warns of limits and weights on resources that no job is charged.

@@ -338,6 +338,11 @@ void Fleet::review(const std::string& name, Node& node) {
   const std::optional<Session>& session = node.session;
   const bool responding = session && session->synced && session->described && session->leased && now_.boot < silent_at;
   responding_ += int{responding} - int{std::exchange(node.responding, responding)};
+  if (responding || node.promises.empty()) {
+    silent_.erase(name);
+  } else {
+    silent_.try_emplace(name, now_.boot);
+  }
   const bool open = node.responding && !session->leaving && !node.stored.record.drain_reason;
   if (has_description(node.stored)) {
     if (open != node.open) scheduler_.set_machine_open(name, open);

@@ -81,6 +81,10 @@ class Fleet {
   bool is_open(const std::string& name) const;
   bool is_listed(const std::string& name) const;
   int64_t responding() const { return responding_; }
+  // The machines that may hold a lease and do not respond, and since when.
+  const std::map<std::string, BootTime>& silent() const { return silent_; }
+  // Of a silent machine. Absent if its lease never ends.
+  std::optional<BootTime> lease_end(const std::string& name) const { return nodes_.at(name).promises.expiry(); }
   // Every process that may be alive on any machine has been reported.
   bool all_accounted_for() const { return unaccounted_ == 0; }
   std::vector<std::string> connected() const;
@@ -138,6 +142,7 @@ class Fleet {
   bool stopping_ = false;
   std::map<std::string, Node> nodes_;
   std::set<std::pair<BootTime, std::string>> timers_;
+  std::map<std::string, BootTime> silent_;
   std::set<std::string> dirty_;
   int64_t unaccounted_ = 0;
   int64_t responding_ = 0;

@@ -1,6 +1,7 @@
 #include "negotiator/core/machine_actions.h"
 
 #include "schema/base/text.h"
+#include "schema/base/units.h"
 #include "schema/wire/answer.h"
 
 namespace allot::negotiator {
@@ -54,11 +55,32 @@ void forget(PoolState& pool, const std::vector<std::string>& names, const std::s
       });
 }
 
+// Setting a machine down cannot stop jobs that it does not hear of.
+std::vector<std::string> silent_machine_warnings(const PoolState& pool, const std::vector<std::string>& names) {
+  std::vector<std::string> warnings;
+  for (const std::string& name : names) {
+    const size_t jobs = pool.claims.alive_on(name).size();
+    if (jobs == 0 || !pool.fleet.silent().contains(name)) continue;
+    const std::optional<BootTime> end = pool.fleet.lease_end(name);
+    const std::string or_else =
+        end ? ", or its lease runs out in " + format_brief_duration(std::chrono::ceil<Seconds>(*end - pool.now.boot))
+            : "";
+    warnings.push_back(fmt::format(
+        "{0} is silent, so its {1} as running until it answers{2}. If you know that it is off, `allot forget {0}` "
+        "requeues {3} and frees {4} tokens at once; if it is not, a job may then run twice",
+        name, jobs == 1 ? "1 job counts" : fmt::format("{} jobs count", jobs), or_else, jobs == 1 ? "it" : "them",
+        jobs == 1 ? "its" : "their"));
+  }
+  return warnings;
+}
+
 }  // namespace
 
 void act_on_machines(PoolState& pool, const ReplyTo& reply_to, const Caller& caller, const ActOnMachines& request) {
-  const auto finish = [&pool, reply_to](const Status& status) {
-    pool.reply(reply_to, status ? make_answer(Done{}) : refuse(status.error()));
+  const auto finish = [&pool, reply_to, request](const Status& status) {
+    Answer answer = status ? make_answer(Done{}) : refuse(status.error());
+    if (status && request.action == MachineAction::down) answer.warnings = silent_machine_warnings(pool, request.names);
+    pool.reply(reply_to, std::move(answer));
   };
   if (!pool.rules->is_operator(caller))
     return finish(fail("{} may not change machines: only an admin or operator may", caller.user));

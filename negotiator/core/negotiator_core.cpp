@@ -109,6 +109,10 @@ void NegotiatorCore::on_forecast_done(Now now) {
   at(now).pool.forecaster.on_work_done();
 }
 
+void NegotiatorCore::on_power_off(const std::string& machine, const Status& outcome, Now now) {
+  at(now).pool.power_offs.on_finished(machine, outcome);
+}
+
 void NegotiatorCore::on_local_call(CallId id, const std::string& submitter, const Caller& caller, const Call& call,
                                    Now now) {
   Parts& parts = at(now);
@@ -129,6 +133,10 @@ void NegotiatorCore::set_web_address(std::string address, std::string token) {
   parts_->pool.web_token = std::move(token);
 }
 
+void NegotiatorCore::set_head_problems(std::vector<std::string> problems) {
+  parts_->pool.head_problems = std::move(problems);
+}
+
 void NegotiatorCore::on_shutdown(Now now) {
   PoolState& pool = at(now).pool;
   if (std::exchange(pool.stopping, true)) return;
@@ -145,6 +153,7 @@ Effects NegotiatorCore::turn(Now now) {
   Parts& parts = at(now);
   PoolState& pool = parts.pool;
   parts.agents.on_timer();
+  pool.power_offs.take_turn(pool.policy().settings.power_off);
   parts.submitter_sessions.on_timer();
   parts.unfinished = pool.decide();
   // Until then the pool's own checkouts could not be told from the others.
@@ -175,6 +184,7 @@ std::optional<BootTime> NegotiatorCore::next_deadline() const {
     if (time) next = std::min(next.value_or(*time), *time);
   };
   consider(pool.fleet.next_deadline());
+  consider(pool.power_offs.next_deadline());
   consider(pool.roll_call.next_deadline());
   consider(pool.recorder.next_deadline());
   consider(pool.forecaster.next_deadline());

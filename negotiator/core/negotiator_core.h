@@ -38,6 +38,7 @@ class NegotiatorCore {
   void on_stored(uint64_t serial, const Status& status, Now now);
   void on_probe(const RunProbe& run, const ProbeAnswers& answers, Now now);
   void on_forecast_done(Now now);
+  void on_power_off(const std::string& machine, const Status& outcome, Now now);
   // The service's own call, to the pool or to a named submit daemon. It is answered in `local_answers`.
   void on_local_call(CallId id, const std::string& submitter, const Caller& caller, const Call& call, Now now);
   void on_service_answer(const ReplyTo& reply_to, Answer answer, Now now);
@@ -45,6 +46,8 @@ class NegotiatorCore {
   void on_settings(const ReplyTo& reply_to, config::LoadedSettings loaded, bool dry_run, Now now);
   // Only the pool's owner is told the token.
   void set_web_address(std::string address, std::string token);
+  // They are given with the pool's health.
+  void set_head_problems(std::vector<std::string> problems);
 
   // Stops granting, and extends every lease until the negotiator's return.
   void on_shutdown(Now now);

@@ -197,6 +197,7 @@ void handle(const Asked& asked, const GetHealth&) {
                     "waiting; start it, or if it is gone for good run: allot forget {0}",
                     name));
   }
+  health.problems.insert(health.problems.end(), pool.head_problems.begin(), pool.head_problems.end());
   health.web_address = pool.web_address;
   if (!pool.web_address.empty() && asked.caller.owner && !asked.caller.relayed)
     health.web_address += "?token=" + pool.web_token;

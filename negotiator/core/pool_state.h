@@ -9,6 +9,7 @@
 #include "negotiator/core/forecaster.h"
 #include "negotiator/core/licences/probes.h"
 #include "negotiator/core/licences/token_grants.h"
+#include "negotiator/core/power_offs.h"
 #include "negotiator/core/roll_call.h"
 #include "negotiator/core/submit_counts.h"
 #include "schema/resources/blocker_text.h"
@@ -53,6 +54,8 @@ struct PoolState {
   Probes probes;
   RollCall roll_call;
   Forecaster forecaster{*this};
+  PowerOffs power_offs{outbox, fleet, claims, now};
+  std::vector<std::string> head_problems;
   std::string web_address;
   std::string web_token;
   std::string disk_problem;  // empty while writes succeed

@@ -32,7 +32,7 @@ Status check_invited(const Invitation& invitation, const JoinRequest& request) {
 
 }  // namespace
 
-Result<MemberFile> MemberFile::open(const PoolFolder& folder) {
+Result<MemberFile> MemberFile::open(const PoolFolder& folder, Keep keep) {
   const std::string path = members_file(folder);
   const allot::store::StateFile stored(path);
   MembersFile file{.format = kMembershipFormat};
@@ -45,7 +45,7 @@ Result<MemberFile> MemberFile::open(const PoolFolder& folder) {
     return stored.damaged("it is missing");
   }
   stored.accept();
-  return MemberFile(folder, std::move(file));
+  return MemberFile(folder, std::move(file), std::move(keep));
 }
 
 Result<JoinToken> MemberFile::invite(const Invitation& invitation, WallTime expires, WallTime now) {
@@ -154,7 +154,9 @@ MembersFile MemberFile::without_expired(WallTime now) const {
 }
 
 Status MemberFile::store(MembersFile file) {
-  ALLOT_TRY(posix::write_file_atomically(members_file(folder_), wire::encode(file)));
+  const std::string bytes = wire::encode(file);
+  if (keep_) ALLOT_TRY(keep_(bytes));
+  ALLOT_TRY(posix::write_file_atomically(members_file(folder_), bytes));
   allot::store::StateFile(members_file(folder_)).accept();
   file_ = std::move(file);
   return {};

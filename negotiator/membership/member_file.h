@@ -1,6 +1,8 @@
 // The negotiator's record of join tokens and of the daemons that joined with them.
 #pragma once
 
+#include <functional>
+
 #include "schema/daemon/membership_format.h"
 #include "schema/pool/address.h"
 #include "schema/pool/pool_folder.h"
@@ -11,7 +13,10 @@ namespace allot::negotiator {
 // Each change is on disk before it returns, and one that fails changes nothing. Only digests of secrets are stored.
 class MemberFile {
  public:
-  static Result<MemberFile> open(const PoolFolder& folder);
+  // Is given the file's new contents before the disk is, and may refuse them.
+  using Keep = std::function<Status(std::string_view)>;
+
+  static Result<MemberFile> open(const PoolFolder& folder, Keep keep = {});
 
   // The token's address is left for the caller.
   Result<JoinToken> invite(const Invitation& invitation, WallTime expires, WallTime now);
@@ -24,7 +29,8 @@ class MemberFile {
   Revocations revocations() const;
 
  private:
-  MemberFile(PoolFolder folder, MembersFile file) : folder_(std::move(folder)), file_(std::move(file)) {}
+  MemberFile(PoolFolder folder, MembersFile file, Keep keep)
+      : folder_(std::move(folder)), file_(std::move(file)), keep_(std::move(keep)) {}
 
   bool runs_in_own_folder(Role role, const std::string& name) const;
   MembersFile without_expired(WallTime now) const;
@@ -32,6 +38,7 @@ class MemberFile {
 
   PoolFolder folder_;
   MembersFile file_;
+  Keep keep_;
 };
 
 }  // namespace allot::negotiator

@@ -72,6 +72,10 @@ Result<std::string> Registrar::create_token(const Caller& caller, const Call& ca
   const WallTime expires = now + request->lifetime;
   ALLOT_ASSIGN(JoinToken token, members_.invite(request->invitation, expires, now));
   token.negotiator = advertised_;
+  for (const std::string& head : listener_.heads()) {
+    if (const auto address = parse_address(head); address && head != advertised_.text())
+      token.standbys.push_back(*address);
+  }
   log::info("{} made a join token for the role of {}", caller.user, role_in_words(token.role));
   return wire::encode(IssuedJoinToken{token.text(), expires, !advertised_.is_loopback()});
 }

@@ -9,6 +9,7 @@
 #include "schema/base/text.h"
 #include "schema/daemon/log.h"
 #include "schema/posix/files.h"
+#include "schema/posix/hook.h"
 #include "schema/posix/process.h"
 #include "schema/wire/answer.h"
 
@@ -41,6 +42,11 @@ void close_all(std::map<std::string, net::ConnectionPtr>& links, const std::vect
   }
 }
 
+void keep_head_settings(config::LoadedSettings& loaded, const HeadSettings& in_force) {
+  if (std::exchange(loaded.settings.head, in_force) == in_force) return;
+  loaded.warnings.emplace_back("a change of HEAD_ETCD or its relatives takes effect at `allot up --restart`");
+}
+
 }  // namespace
 
 Result<config::LoadedSettings> load_configuration(const std::optional<std::string>& path) {
@@ -48,9 +54,13 @@ Result<config::LoadedSettings> load_configuration(const std::optional<std::strin
   return config::LoadedSettings{config::default_settings()};
 }
 
-Service::Service(Daemon& daemon, store::Database& database, NegotiatorCore& core)
+Service::Service(Daemon& daemon, store::Database& database, NegotiatorCore& core, head::Head& head,
+                 bool own_settings_differ)
     : daemon_(daemon),
       core_(core),
+      head_(head),
+      duties_(daemon, head, own_settings_differ,
+              [&core](std::vector<std::string> problems) { core.set_head_problems(std::move(problems)); }),
       committer_(database, [&daemon](std::function<void()> task) { daemon.loop().post(std::move(task)); }),
       database_path_(database.path()),
       reports_(daemon.loop(), kReportThreads),
@@ -67,6 +77,8 @@ Status Service::serve_web(const NetworkSettings& settings) {
   web_settings_ = settings;
   const Result<std::string> token = posix::read_file(daemon_.state_path(kWebTokenFile));
   core_.set_web_address(web_.address(), token ? std::string(trim(*token)) : "");
+  if (const Status kept = head_.keep_own_files(); !kept)
+    log::warning("the next head may not have the web page's token: {}", kept.error().message);
   return {};
 }
 
@@ -78,8 +90,12 @@ Status Service::listen() {
                                           registrar_->serve_revocations(link);
                                         }));
   ALLOT_ASSIGN(Address address, parse_address(text));
-  ALLOT_ASSIGN(MemberFile members, MemberFile::open(daemon_.folder()));
+  ALLOT_ASSIGN(MemberFile members, MemberFile::open(daemon_.folder(), [this](std::string_view bytes) {
+                 return head_.keep("members", bytes);
+               }));
   registrar_.emplace(std::move(members), daemon_.peer_listener(), std::move(address));
+  duties_.on_settings(core_.policy().settings, false);
+  duties_.start();
   return {};
 }
 
@@ -141,7 +157,11 @@ void Service::wake() {
 void Service::take_turn() {
   turn_posted_ = false;
   const Now now = read_clocks();
-  carry_out(core_.turn(now));
+  Effects effects = core_.turn(now);
+  if (reloaded_ && *reloaded_ == core_.policy().settings) duties_.on_settings(*std::exchange(reloaded_, {}), true);
+  // The next head counts every lease from its own start, so none may be renewed after that.
+  head_.confirm();
+  carry_out(std::move(effects));
   if (std::exchange(policy_version_, core_.policy().version) != core_.policy().version)
     log::set_level(core_.policy().settings.log_level);
   if (const Status served = serve_web(core_.policy().settings.network); !served) {
@@ -187,6 +207,7 @@ void Service::carry_out(Effects effects) {
                                    wake();
                                  });
   }
+  for (const std::string& machine : effects.power_offs) power_off(machine);
   for (ServiceCall& call : effects.service_calls) serve(std::move(call));
   for (const ForwardedAnswer& local : effects.local_answers) {
     const web::Reply reply = asked_.at(local.id);
@@ -207,6 +228,22 @@ void Service::run_probe(const RunProbe& run) {
       });
 }
 
+void Service::power_off(const std::string& machine) {
+  const Settings& settings = core_.policy().settings;
+  std::vector<std::string> environment = posix::current_environment();
+  std::erase_if(environment, [](const std::string& each) { return each.starts_with("ALLOT_MACHINE="); });
+  environment.push_back("ALLOT_MACHINE=" + machine);
+  auto outcome = std::make_shared<Status>();
+  daemon_.loop().in_background(
+      [outcome, environment, command = settings.power_off.command, timeout = settings.hooks.timeout] {
+        if (const auto ran = posix::run_hook({command}, environment, timeout); !ran) *outcome = ran.error();
+      },
+      [this, outcome, machine] {
+        core_.on_power_off(machine, *outcome, read_clocks());
+        wake();
+      });
+}
+
 void Service::answer(const ReplyTo& reply_to, Answer answer) {
   core_.on_service_answer(reply_to, std::move(answer), read_clocks());
   wake();
@@ -215,6 +252,7 @@ void Service::answer(const ReplyTo& reply_to, Answer answer) {
 void Service::serve(ServiceCall call) {
   const ReplyTo& to = call.reply_to;
   if (auto reply = registrar_->answer(call.caller, call.call)) return answer(to, *std::move(reply));
+  if (auto reply = duties_.answer(call.caller, call.call)) return answer(to, *std::move(reply));
   if (call.call.method == Reconfigure::kMessageName) {
     if (const auto request = wire::decode<Reconfigure>(call.call.body)) return reconfigure(to, *request);
   } else if (call.call.method == ListChanges::kMessageName) {
@@ -242,6 +280,8 @@ void Service::reconfigure(const ReplyTo& reply_to, const Reconfigure& request) {
                                  // refuses.
                                  const Status moved = dry_run ? Status{} : serve_web((*loaded)->settings.network);
                                  if (!moved) return answer(reply_to, refuse(moved.error()));
+                                 keep_head_settings(**loaded, core_.policy().settings.head);
+                                 if (!dry_run && head_.term() != 0) reloaded_ = (*loaded)->settings;
                                  core_.on_settings(reply_to, std::move(**loaded), dry_run, read_clocks());
                                  wake();
                                });

@@ -7,6 +7,7 @@
 
 #include "negotiator/core/negotiator_core.h"
 #include "negotiator/membership/registrar.h"
+#include "negotiator/service/head_duties.h"
 #include "negotiator/store/committer.h"
 #include "negotiator/web/web_server.h"
 #include "schema/daemon/daemon.h"
@@ -18,7 +19,7 @@ namespace allot::negotiator {
 
 class Service {
  public:
-  Service(Daemon& daemon, store::Database& database, NegotiatorCore& core);
+  Service(Daemon& daemon, store::Database& database, NegotiatorCore& core, head::Head& head, bool own_settings_differ);
 
   // Lets in the other daemons, and machines that come to join.
   Status listen();
@@ -41,6 +42,7 @@ class Service {
   void take_turn();
   void carry_out(Effects effects);
   void run_probe(const RunProbe& run);
+  void power_off(const std::string& machine);
   void serve(ServiceCall call);
   void reconfigure(const ReplyTo& reply_to, const Reconfigure& request);
   void list_changes(const ReplyTo& reply_to, const ListChanges& query);
@@ -49,6 +51,8 @@ class Service {
 
   Daemon& daemon_;
   NegotiatorCore& core_;
+  head::Head& head_;
+  HeadDuties duties_;
   store::Committer committer_;
   std::string database_path_;
   net::WorkLine reports_;
@@ -63,6 +67,7 @@ class Service {
   std::optional<NetworkSettings> web_settings_;
   uint64_t last_call_ = 0;
   int64_t policy_version_ = 0;
+  std::optional<Settings> reloaded_;  // until the core has put them in force
   bool turn_posted_ = false;
   bool leaving_ = false;
 };

@@ -15,7 +15,7 @@ constexpr int64_t kLastSecond = kFirstSecond + 2'000'000'000;
 
 }  // namespace
 
-Result<store::Database> open_store(const std::string& path, std::vector<std::string> signs) {
+Result<store::Database> open_store(const std::string& path, std::vector<std::string> signs, store::CommitLog* log) {
   const store::Migrations steps{
       "CREATE TABLE rows (kind INTEGER NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,"
       " PRIMARY KEY (kind, key)) WITHOUT ROWID",
@@ -23,7 +23,7 @@ Result<store::Database> open_store(const std::string& path, std::vector<std::str
       "CREATE TABLE limit_series (id INTEGER PRIMARY KEY, levels BLOB NOT NULL);"
       "CREATE TABLE limit_entries (series INTEGER NOT NULL, until INTEGER NOT NULL, entry BLOB NOT NULL,"
       " PRIMARY KEY (series, until)) WITHOUT ROWID"};
-  return store::Database::open(path, steps, std::move(signs));
+  return store::Database::open(path, steps, std::move(signs), log);
 }
 
 Result<uint64_t> begin_incarnation(store::Database& database, WallTime now) {

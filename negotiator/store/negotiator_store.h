@@ -12,7 +12,8 @@ namespace allot::negotiator {
 
 // Creates the database if there is none. One that is damaged, lost or of a newer format is refused untouched. `signs`
 // are as for a store::StateFile.
-Result<store::Database> open_store(const std::string& path, std::vector<std::string> signs = {});
+Result<store::Database> open_store(const std::string& path, std::vector<std::string> signs = {},
+                                   store::CommitLog* log = nullptr);
 
 // Commits and returns a number above that of every earlier start. It follows the clock where it can, so that a
 // database put back from a backup does not reuse the claim ids given out since.

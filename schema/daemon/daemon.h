@@ -17,6 +17,7 @@
 namespace allot {
 
 class PeerListener;
+class Succession;
 namespace net {
 class Link;
 }
@@ -76,6 +77,6 @@ struct DaemonOption {
 // A daemon's whole main(). `serve` builds the service and calls Daemon::run; its error is logged and shown by
 // `allot up`. SIGPIPE is ignored, the umask is 077, and the limit on open files is raised as far as it goes.
 int daemon_main(Role role, int argc, char** argv, const std::function<Status(Daemon&)>& serve,
-                const std::vector<DaemonOption>& own_options = {});
+                const std::vector<DaemonOption>& own_options = {}, Succession* succession = nullptr);
 
 }  // namespace allot

@@ -16,6 +16,7 @@
 #include "schema/daemon/log.h"
 #include "schema/daemon/placement.h"
 #include "schema/daemon/state_backup.h"
+#include "schema/daemon/succession.h"
 #include "schema/pool/pool_place.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
@@ -109,7 +110,7 @@ Status join_from_file(Role role, const PoolFolder& folder, const std::string& na
 }
 
 Status serve_from(const PoolFolder& folder, Identity identity, const DaemonOptions& options, Starter& starter, int lock,
-                  const std::function<Status(Daemon&)>& serve) {
+                  const std::function<Status(Daemon&)>& serve, Succession* succession) {
   const std::string label = daemon_label(identity.self.role, identity.self.name);
   log::open(folder.log_file(label));
   log::info("{} {} starts as {}, process {}", daemon_program(identity.self.role), ALLOT_VERSION, identity.self.name,
@@ -122,8 +123,16 @@ Status serve_from(const PoolFolder& folder, Identity identity, const DaemonOptio
     log::warning("{}", noted.error().message);
     ::unlink(folder.pid_file(label).c_str());
   }
-  auto daemon = make_daemon(folder, std::move(identity), options, [&] { starter.tell_ready(); });
-  Status served = serve(*daemon);
+  const Result<std::optional<int64_t>> term = succession != nullptr
+                                                  ? succession->stand_by(identity, lock, [&] { starter.tell_ready(); })
+                                                  : std::optional<int64_t>(0);
+  const auto on_running = [&] {
+    if (succession != nullptr) succession->on_running();
+    starter.tell_ready();
+  };
+  auto daemon = make_daemon(folder, std::move(identity), options, on_running, term ? term->value_or(0) : 0);
+  Status served = !term ? term.error() : *term ? serve(*daemon) : Status();
+  if (succession != nullptr) succession->resign();
   const size_t hung = daemon->loop().stop_background();
   if (hung > 0) log::warning("{} calls to a file system, the name service or a program still hang, and are left", hung);
   if (served) {
@@ -139,11 +148,11 @@ Status serve_from(const PoolFolder& folder, Identity identity, const DaemonOptio
 }
 
 Status run_daemon(Role role, const DaemonOptions& options, Starter& starter,
-                  const std::function<Status(Daemon&)>& serve) {
+                  const std::function<Status(Daemon&)>& serve, Succession* succession) {
   const PoolFolder folder =
       options.contains("dir") ? PoolFolder{posix::absolute_path(options.at("dir"))} : default_pool_folder();
   ALLOT_TRY(check_stand_in(folder));
-  ALLOT_ASSIGN(const std::string name, daemon_name(role, folder, options));
+  ALLOT_ASSIGN(std::string name, daemon_name(role, folder, options));
   if (options.contains("back-up")) return back_up_state(folder, {options.at("back-up")}, role, name);
   if (options.contains("join-only") && (!options.contains("join") || options.contains("listen"))) {
     return fail("--join-only needs --join, and starts nothing that could --listen");
@@ -162,6 +171,7 @@ Status run_daemon(Role role, const DaemonOptions& options, Starter& starter,
   const int held_lock = lock.release();
   if (folder.path == stand_in_pool_folder().path) keep_from_cleaning(folder);
   if (options.contains("listen")) ALLOT_TRY(choose_listen_address(folder, options.at("listen")));
+  if (succession != nullptr) ALLOT_TRY(succession->prepare(folder, options, name));
   auto identity = open_identity(folder, role, name);
   if (!identity) {
     // An empty state folder would pass for a daemon of this pool.
@@ -173,13 +183,13 @@ Status run_daemon(Role role, const DaemonOptions& options, Starter& starter,
                 name);
   }
   if (role == Role::agent) ALLOT_TRY(posix::make_folders(folder.scratch(label)));
-  return serve_from(folder, *std::move(identity), options, starter, held_lock, serve);
+  return serve_from(folder, *std::move(identity), options, starter, held_lock, serve, succession);
 }
 
 }  // namespace
 
 int daemon_main(Role role, int argc, char** argv, const std::function<Status(Daemon&)>& serve,
-                const std::vector<DaemonOption>& own_options) {
+                const std::vector<DaemonOption>& own_options, Succession* succession) {
   const std::vector<DaemonOption> known = options_of(role, own_options);
   const auto options = parse_daemon_options(known, argc, argv);
   Starter starter(options ? *options : DaemonOptions{});
@@ -189,7 +199,7 @@ int daemon_main(Role role, int argc, char** argv, const std::function<Status(Dae
     return 0;
   }
   prepare_daemon_process();
-  const Status ran = options ? run_daemon(role, *options, starter, serve) : options.error();
+  const Status ran = options ? run_daemon(role, *options, starter, serve, succession) : options.error();
   if (!ran) starter.tell_failure(role, ran.error());
   return ran ? 0 : 1;
 }

@@ -16,21 +16,25 @@ Result<Hello> check_welcome(const Result<std::string_view>& frame) {
   return *hello;
 }
 
-void greet_listener(const net::LinkPtr& link, Role wanted, LinkPurpose purpose, const net::Tls::OnLink& done) {
+void greet_listener(const net::LinkPtr& link, Role wanted, LinkPurpose purpose, const net::Tls::OnLink& done,
+                    const Greeting& greeting) {
   if (link->peer().role != wanted) {
     return done(fail("what answers there is the {} {}, not the {}", role_in_words(link->peer().role), link->peer().name,
                      role_in_words(wanted)));
   }
-  link->send_message(own_hello(purpose));
-  link->receive_one(kOpeningPatience,
-                    [weak = std::weak_ptr(link), wanted, purpose, done](const Result<std::string_view>& frame) {
-                      const Result<Hello> welcome = check_welcome(frame);
-                      if (!welcome) return done(welcome.error());
-                      const net::LinkPtr welcomed = weak.lock();
-                      if (wanted == Role::negotiator && purpose == LinkPurpose::session && welcome->reads_pieces)
-                        welcomed->send_repeats_once();
-                      done(welcomed);
-                    });
+  Hello hello = own_hello(purpose);
+  hello.term = greeting.term;
+  link->send_message(hello);
+  link->receive_one(kOpeningPatience, [weak = std::weak_ptr(link), wanted, purpose, done,
+                                       greeting](const Result<std::string_view>& frame) {
+    const Result<Hello> welcome = check_welcome(frame);
+    if (!welcome) return done(welcome.error());
+    const net::LinkPtr welcomed = weak.lock();
+    if (wanted == Role::negotiator && purpose == LinkPurpose::session && welcome->reads_pieces)
+      welcomed->send_repeats_once();
+    if (greeting.on_welcome) greeting.on_welcome(*welcome);
+    done(welcomed);
+  });
 }
 
 }  // namespace
@@ -51,7 +55,7 @@ Status check_protocol(const Hello& theirs) {
 }
 
 void dial(net::EventLoop& loop, const net::Tls& tls, const Address& address, Role wanted, LinkPurpose purpose,
-          net::Tls::OnLink done) {
+          net::Tls::OnLink done, const Greeting& greeting) {
   const net::Tls::OnLink finish = [address, done = std::move(done)](Result<net::LinkPtr> link) {
     if (!link) return done(Error{fmt::format("{}: {}", address.text(), link.error().message), true});
     done(std::move(link));
@@ -60,7 +64,7 @@ void dial(net::EventLoop& loop, const net::Tls& tls, const Address& address, Rol
     if (!socket) return finish(socket.error());
     tls.connect(loop, *std::move(socket), kOpeningPatience, [=](const Result<net::LinkPtr>& link) {
       if (!link) return finish(link.error());
-      greet_listener(*link, wanted, purpose, finish);
+      greet_listener(*link, wanted, purpose, finish, greeting);
     });
   });
 }

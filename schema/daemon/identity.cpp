@@ -47,13 +47,13 @@ Result<std::string> certificates_in(const Result<std::string_view>& frame) {
   return reply->certificates;
 }
 
-Result<std::string> request_certificates(const JoinToken& token, const JoinRequest& request) {
+Result<std::string> request_certificates_at(const Address& head, const JoinToken& token, const JoinRequest& request) {
   ALLOT_ASSIGN(const net::Tls tls, net::Tls::for_joining(token.authority_digest));
   net::EventLoop loop;
   Result<std::string> certificates;
-  dial(loop, tls, token.negotiator, Role::negotiator, LinkPurpose::join, [&](const Result<net::LinkPtr>& link) {
+  dial(loop, tls, head, Role::negotiator, LinkPurpose::join, [&](const Result<net::LinkPtr>& link) {
     if (!link) {
-      certificates = fail("cannot reach the negotiator at {}", link.error().message);
+      certificates = Error{"cannot reach the negotiator at " + link.error().message, true};
       return loop.stop();
     }
     (*link)->send_message(request);
@@ -63,6 +63,16 @@ Result<std::string> request_certificates(const JoinToken& token, const JoinReque
     });
   });
   loop.run();
+  return certificates;
+}
+
+// Of several heads, only the active one listens.
+Result<std::string> request_certificates(const JoinToken& token, const JoinRequest& request) {
+  Result<std::string> certificates = request_certificates_at(token.negotiator, token, request);
+  for (const Address& standby : token.standbys) {
+    if (certificates || !certificates.error().retry_may_help) break;
+    certificates = request_certificates_at(standby, token, request);
+  }
   return certificates;
 }
 
@@ -113,6 +123,10 @@ Status join_pool(const PoolFolder& folder, const JoinToken& token, const std::st
   ALLOT_ASSIGN(const std::string certificates,
                request_certificates(token, {token.secret, token.role, name, public_key}));
   ALLOT_TRY(posix::write_file_atomically(folder.negotiator_address_file(), token.negotiator.text() + "\n", 0644));
+  std::vector<std::string> standbys;
+  standbys.reserve(token.standbys.size());
+  for (const Address& standby : token.standbys) standbys.push_back(standby.text());
+  ALLOT_TRY(note_heads(folder, standbys));
   ALLOT_TRY(posix::write_file_atomically(folder.joined_file(), token.authority_digest + "\n", 0644));
   ALLOT_TRY(posix::write_file_atomically(identity_file(folder, label), key + certificates));
   ::unlink(key_file.c_str());

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "schema/base/clock.h"
+#include "schema/base/text.h"
 #include "schema/daemon/greeting.h"
 #include "schema/daemon/log.h"
 #include "schema/pool/pool_folder.h"
@@ -42,6 +43,18 @@ void PeerListener::set_revoked(const std::vector<std::string>& serials) {
     if (!revoked_.contains(serial)) continue;
     for (const auto& [key, weak] : links) {
       if (const net::LinkPtr link = weak.lock()) link->sever(fail("its certificate was revoked"));
+    }
+  }
+}
+
+void PeerListener::set_heads(int64_t term, std::vector<std::string> heads) {
+  const bool has_new = std::ranges::any_of(heads, [&](const std::string& head) { return !contains(heads_, head); });
+  term_ = term;
+  heads_ = std::move(heads);
+  if (!has_new) return;
+  for (const auto& [serial, links] : links_by_serial_) {
+    for (const auto& [key, weak] : links) {
+      if (const net::LinkPtr link = weak.lock()) link->sever(fail("it is to be told of a new head"));
     }
   }
 }
@@ -88,6 +101,8 @@ void PeerListener::greeted(const net::LinkPtr& link, std::string_view frame) {
     link->send_message(reply);
     return link->close_after_sending();
   }
+  reply.term = term_;
+  reply.heads = heads_;
   link->send_message(reply);
   if (link->peer().role != Role::none) {
     link->set_max_frame_bytes(posix::kMaxFrameBytes);
@@ -113,6 +128,11 @@ Status PeerListener::check(const net::Peer& peer, const std::optional<Hello>& he
     if (peer.role == Role::none) return fail("a certificate of this pool is needed: run `allot join`");
     return fail("the {} {} has no such business with the {}", role_in_words(peer.role), peer.name,
                 role_in_words(own_role_));
+  }
+  // Every head's submit daemon has the same name, and only the one of this term has the whole queue.
+  if (own_role_ == Role::negotiator && peer.role == Role::submit && !peer.joined &&
+      hello->purpose == LinkPurpose::session && hello->term != term_) {
+    return fail("the submit daemon {} is not that of the active head; restart it if HEAD_ETCD has changed", peer.name);
   }
   if (revoked_.contains(peer.serial)) {
     return fail("the {} {} has been revoked: it needs a new token, and `allot join`", role_in_words(peer.role),

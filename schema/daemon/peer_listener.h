@@ -30,6 +30,9 @@ class PeerListener {
   // From now on a peer that joined must be one of these, so that a lost or restored file of members lets no stranger
   // in.
   void set_members(std::set<std::string> serials) { members_ = std::move(serials); }
+  // What an elected negotiator tells those that dial it. If there is a new head, it has every peer dial again.
+  void set_heads(int64_t term, std::vector<std::string> heads);
+  const std::vector<std::string>& heads() const { return heads_; }
   // Logs it, unless many have been logged lately.
   void note_refusal(const std::string& host, const Error& why);
 
@@ -49,6 +52,8 @@ class PeerListener {
   std::optional<std::set<std::string>> members_;
   std::map<std::string, std::map<uint64_t, std::weak_ptr<net::Link>>> links_by_serial_;
   uint64_t entered_ = 0;
+  int64_t term_ = 0;
+  std::vector<std::string> heads_;
   std::map<std::string, size_t> opening_by_host_;
   size_t opening_ = 0;
   std::set<std::string> noted_;

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "schema/base/text.h"
 #include "schema/net/tcp.h"
 #include "schema/posix/files.h"
 
@@ -37,6 +38,17 @@ bool has_joined(const PoolFolder& folder) {
 
 Result<Address> negotiator_address(const PoolFolder& folder) {
   return address_in_file(folder.negotiator_address_file());
+}
+
+std::vector<std::string> known_heads(const PoolFolder& folder) {
+  const auto text = posix::read_file(folder.heads_file());
+  return text ? split_list(*text, ", \t\r\n") : std::vector<std::string>{};
+}
+
+Status note_heads(const PoolFolder& folder, const std::vector<std::string>& heads) {
+  if (heads == known_heads(folder)) return {};
+  if (heads.empty()) return posix::remove_tree(folder.heads_file());
+  return posix::write_file_atomically(folder.heads_file(), join(heads, "\n") + "\n", 0644);
 }
 
 Result<std::optional<Address>> chosen_listen_address(const PoolFolder& folder) {

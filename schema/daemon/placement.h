@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "schema/pool/address.h"
 #include "schema/pool/pool_folder.h"
@@ -12,6 +14,9 @@ namespace allot {
 // The folder's daemons belong to a negotiator in another folder.
 bool has_joined(const PoolFolder& folder);
 Result<Address> negotiator_address(const PoolFolder& folder);
+// The heads that the folder has been told of. An empty list forgets them.
+std::vector<std::string> known_heads(const PoolFolder& folder);
+Status note_heads(const PoolFolder& folder, const std::vector<std::string>& heads);
 // What the admin gave --listen, if anything.
 Result<std::optional<Address>> chosen_listen_address(const PoolFolder& folder);
 

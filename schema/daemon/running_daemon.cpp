@@ -18,12 +18,14 @@ namespace {
 
 class RunningDaemon final : public Daemon {
  public:
-  RunningDaemon(PoolFolder folder, Identity identity, DaemonOptions options, std::function<void()> on_ready)
+  RunningDaemon(PoolFolder folder, Identity identity, DaemonOptions options, std::function<void()> on_ready,
+                int64_t term)
       : folder_(std::move(folder)),
         identity_(std::move(identity)),
         label_(daemon_label(identity_.self.role, identity_.self.name)),
         options_(std::move(options)),
-        on_ready_(std::move(on_ready)) {
+        on_ready_(std::move(on_ready)),
+        term_(term) {
     const auto chosen = chosen_listen_address(folder_);
     spans_machines_ = has_joined(folder_) || !chosen || (*chosen && !(*chosen)->is_loopback());
   }
@@ -64,7 +66,7 @@ class RunningDaemon final : public Daemon {
 
   void dial_negotiator(OnPeer on_connected, std::function<void()> on_failed) override {
     session_dialler_.emplace(loop_, identity_.tls, folder_, LinkPurpose::session, std::move(on_connected),
-                             std::move(on_failed));
+                             std::move(on_failed), term_);
   }
 
   void dial_submitter(const std::string& address, OnDialled done) override {
@@ -124,6 +126,7 @@ class RunningDaemon final : public Daemon {
   std::string label_;
   DaemonOptions options_;
   std::function<void()> on_ready_;
+  int64_t term_;
   bool spans_machines_ = false;
   Revocations revocations_;
   std::optional<PeerListener> peer_listener_;
@@ -135,9 +138,9 @@ class RunningDaemon final : public Daemon {
 }  // namespace
 
 std::unique_ptr<Daemon> make_daemon(PoolFolder folder, Identity identity, DaemonOptions options,
-                                    std::function<void()> on_ready) {
+                                    std::function<void()> on_ready, int64_t term) {
   return std::make_unique<RunningDaemon>(std::move(folder), std::move(identity), std::move(options),
-                                         std::move(on_ready));
+                                         std::move(on_ready), term);
 }
 
 }  // namespace allot

@@ -20,6 +20,14 @@ bool is_token_part(std::string_view part) {
   return part.size() == kTokenPartDigits && part.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
+Result<std::vector<Address>> parse_addresses(std::string_view text) {
+  std::vector<Address> addresses;
+  for (const std::string_view piece : split_exact(text, ',')) {
+    ALLOT_ASSIGN(addresses.emplace_back(), parse_address(piece));
+  }
+  return addresses;
+}
+
 }  // namespace
 
 std::string Address::text() const {
@@ -51,19 +59,23 @@ Result<Address> parse_address(std::string_view text, uint16_t default_port) {
 }
 
 std::string JoinToken::text() const {
-  return fmt::format("allot1-{}-{}-{}@{}", role == Role::submit ? "submit" : "agent", authority_digest, secret,
-                     negotiator.text());
+  std::string heads = negotiator.text();
+  for (const Address& standby : standbys) heads += "," + standby.text();
+  return fmt::format("allot1-{}-{}-{}@{}", role == Role::submit ? "submit" : "agent", authority_digest, secret, heads);
 }
 
 Result<JoinToken> parse_join_token(std::string_view text) {
   const auto halves = split_exact(trim(text), '@');
   if (halves.size() == 2) {
     const auto parts = split_exact(halves[0], '-');
-    const auto address = parse_address(halves[1]);
-    if (address && parts.size() == 4 && parts[0] == "allot1" && (parts[1] == "agent" || parts[1] == "submit") &&
+    const auto heads = parse_addresses(halves[1]);
+    if (heads && parts.size() == 4 && parts[0] == "allot1" && (parts[1] == "agent" || parts[1] == "submit") &&
         is_token_part(parts[2]) && is_token_part(parts[3])) {
-      return JoinToken{parts[1] == "agent" ? Role::agent : Role::submit, std::string(parts[2]), std::string(parts[3]),
-                       *address};
+      return JoinToken{parts[1] == "agent" ? Role::agent : Role::submit,
+                       std::string(parts[2]),
+                       std::string(parts[3]),
+                       heads->front(),
+                       {heads->begin() + 1, heads->end()}};
     }
   }
   return fail("that is not a whole join token: `allot invite` prints one, which looks like allot1-agent-...@HOST:PORT");

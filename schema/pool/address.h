@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "schema/base/result.h"
 #include "schema/proto/session.h"
@@ -32,6 +33,7 @@ struct JoinToken {
   std::string authority_digest;
   std::string secret;
   Address negotiator;
+  std::vector<Address> standbys;  // they follow it, after commas
 
   std::string text() const;
 };

@@ -37,6 +37,10 @@ struct PoolFolder {
   std::string env_file() const { return path + "/env"; }
   // HOST:PORT of the negotiator.
   std::string negotiator_address_file() const { return path + "/negotiator-address"; }
+  // The address of each head, a line for each, in a pool that has a standby.
+  std::string heads_file() const { return path + "/heads"; }
+  // Present if this folder is one of those heads.
+  std::string head_file() const { return path + "/head"; }
   // Present if the negotiator is in another folder. It holds the digest of that pool's authority.
   std::string joined_file() const { return path + "/joined"; }
   // HOST[:PORT], if the admin has opened the pool to other machines.

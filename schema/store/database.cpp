@@ -10,6 +10,7 @@
 #include <sqlite3.h>
 
 #include "schema/posix/files.h"
+#include "schema/proto/logged_commit.h"
 #include "schema/store/state_file.h"
 
 namespace allot::store {
@@ -39,6 +40,25 @@ struct Binder {
     return sqlite3_bind_blob64(statement, index, address_of(blob.bytes), blob.bytes.size(), SQLITE_STATIC);
   }
 };
+
+struct ValueLogger {
+  LoggedValue operator()(std::monostate) const { return {}; }
+  LoggedValue operator()(int64_t number) const { return {.integer = number}; }
+  LoggedValue operator()(double real) const { return {.real = real}; }
+  LoggedValue operator()(std::string_view text) const { return {.text = std::string(text)}; }
+  LoggedValue operator()(Blob blob) const { return {.blob = std::string(blob.bytes)}; }
+};
+
+Parameter as_parameter(const LoggedValue& value) {
+  if (value.integer) return *value.integer;
+  if (value.real) return *value.real;
+  if (value.text) return *value.text;
+  if (value.blob) return Blob{*value.blob};
+  return nullptr;
+}
+
+constexpr std::string_view kWriterPragmas =
+    "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA temp_store=MEMORY; PRAGMA journal_size_limit=67108864";
 
 uintmax_t size_of_file(const std::string& path) {
   std::error_code failed;
@@ -85,6 +105,8 @@ struct Database::State {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection{nullptr, sqlite3_close};
   // A statement leaves while it runs, so that a callback may run the same one.
   std::multimap<std::string, Statement, std::less<>> idle_statements;
+  CommitLog* log = nullptr;
+  std::optional<LoggedCommit> recording;  // while a transaction's work runs, if there is a log
 
   static Result<std::unique_ptr<State>> connect(const std::string& path, int flags) {
     auto state = std::make_unique<State>();
@@ -110,14 +132,20 @@ struct Database::State {
     return {fmt::format("{}: {}: {}", path, words, std::generic_category().message(cause)), may_pass};
   }
 
-  Status run_script(std::string_view sql) const {
+  Status run_script(std::string_view sql) {
     if (sqlite3_exec(connection.get(), std::string(sql).c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) {
       return last_error();
     }
+    if (recording) recording->statements.push_back({.sql = std::string(sql), .is_script = true});
     return {};
   }
 
-  Status step_through(sqlite3_stmt* statement, Parameters parameters,
+  void record(std::string_view sql, std::span<const Parameter> parameters) {
+    LoggedStatement& logged = recording->statements.emplace_back(LoggedStatement{std::string(sql)});
+    for (const Parameter& parameter : parameters) logged.values.push_back(std::visit(ValueLogger{}, parameter.value));
+  }
+
+  Status step_through(sqlite3_stmt* statement, std::span<const Parameter> parameters,
                       const std::function<bool(const Row&)>& on_row) const {
     ALLOT_INVARIANT(sqlite3_bind_parameter_count(statement) == static_cast<int>(parameters.size()));
     int index = 0;
@@ -147,7 +175,8 @@ Result<int64_t> checked_format(Database& database, int64_t newest) {
         "the newer release again, or restore a backup made before the upgrade",
         database.path(), *format, ALLOT_VERSION, newest);
   }
-  ALLOT_ASSIGN(const auto tables, database.query_integer("SELECT count(*) FROM sqlite_schema"));
+  ALLOT_ASSIGN(const auto tables,
+               database.query_integer("SELECT count(*) FROM sqlite_schema WHERE name != ?", {CommitLog::kTable}));
   const bool is_new = tables == 0 && format == 0;
   if (!is_new && (application != kApplicationId || format < 1)) return database.damaged("it is not Allot's database");
   ALLOT_ASSIGN(const auto verdict, database.query_bytes("PRAGMA quick_check(1)"));
@@ -165,23 +194,24 @@ Database::Database(Database&&) noexcept = default;
 Database& Database::operator=(Database&&) noexcept = default;
 Database::~Database() = default;
 
-Result<Database> Database::open(const std::string& path, const Migrations& migrations, std::vector<std::string> signs) {
+Result<Database> Database::open(const std::string& path, const Migrations& migrations, std::vector<std::string> signs,
+                                CommitLog* log) {
   const StateFile file(path, std::move(signs));
   const bool on_disk = path != ":memory:";
   if (on_disk) ALLOT_TRY(check_database_size(file));
   ALLOT_ASSIGN(auto connected, State::connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
-  const State& state = *connected;
+  State& state = *connected;
   Database database(std::move(connected));
   const auto newest = static_cast<int64_t>(migrations.size());
 
   state.checkpoint_on_close(false);
   ALLOT_ASSIGN(const int64_t format, checked_format(database, newest));
-  if (format == 0 && on_disk && file.is_expected()) return file.damaged("it holds no tables");
+  if (format == 0 && on_disk && log == nullptr && file.is_expected()) return file.damaged("it holds no tables");
   state.checkpoint_on_close(true);
 
-  ALLOT_TRY(
-      state.run_script("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA temp_store=MEMORY; PRAGMA "
-                       "journal_size_limit=67108864"));
+  ALLOT_TRY(state.run_script(kWriterPragmas));
+  if (log == nullptr) ALLOT_TRY(state.run_script(fmt::format("DROP TABLE IF EXISTS {}", CommitLog::kTable)));
+  state.log = log;
   const auto migrate = [&]() -> Status {
     for (int64_t step = format; step < newest; ++step) ALLOT_TRY(state.run_script(migrations[step]));
     return state.run_script(fmt::format("PRAGMA application_id={}; PRAGMA user_version={}", kApplicationId, newest));
@@ -189,6 +219,25 @@ Result<Database> Database::open(const std::string& path, const Migrations& migra
   if (format != newest) ALLOT_TRY(database.transaction(migrate));
   if (on_disk) file.accept();
   return database;
+}
+
+Result<Database> Database::open_copy(const std::string& path) {
+  ALLOT_ASSIGN(auto connected, State::connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
+  ALLOT_TRY(connected->run_script(kWriterPragmas));
+  return Database(std::move(connected));
+}
+
+Status Database::replay(std::string_view commit) {
+  const auto logged = wire::decode<LoggedCommit>(commit);
+  if (!logged) return fail("a commit in the log of {} cannot be read", path());
+  for (const LoggedStatement& statement : logged->statements) {
+    std::vector<Parameter> parameters;
+    parameters.reserve(statement.values.size());
+    for (const LoggedValue& value : statement.values) parameters.push_back(as_parameter(value));
+    ALLOT_TRY(statement.is_script ? state_->run_script(statement.sql)
+                                  : execute(statement.sql, parameters, [](const Row&) { return true; }));
+  }
+  return {};
 }
 
 void Database::pad_log() {
@@ -215,6 +264,11 @@ Result<Database> Database::open_reader(const std::string& path) {
 
 Status Database::query_while(std::string_view sql, Parameters parameters,
                              const std::function<bool(const Row&)>& on_row) {
+  return execute(sql, {parameters.begin(), parameters.size()}, on_row);
+}
+
+Status Database::execute(std::string_view sql, std::span<const Parameter> parameters,
+                         const std::function<bool(const Row&)>& on_row) {
   auto kept = state_->idle_statements.find(sql);
   if (kept == state_->idle_statements.end()) {
     sqlite3_stmt* prepared = nullptr;
@@ -224,11 +278,15 @@ Status Database::query_while(std::string_view sql, Parameters parameters,
     }
     kept = state_->idle_statements.emplace(sql, Statement(prepared, sqlite3_finalize));
   }
+  const bool is_logged = state_->log != nullptr && sqlite3_stmt_readonly(kept->second.get()) == 0;
+  if (is_logged && sqlite3_get_autocommit(state_->connection.get()) != 0 && !sql.starts_with("BEGIN"))
+    return transaction([&] { return execute(sql, parameters, on_row); });
   auto running = state_->idle_statements.extract(kept);
   Status outcome = state_->step_through(running.mapped().get(), parameters, on_row);
   sqlite3_reset(running.mapped().get());
   sqlite3_clear_bindings(running.mapped().get());
   state_->idle_statements.insert(std::move(running));
+  if (is_logged && outcome && state_->recording) state_->record(sql, parameters);
   return outcome;
 }
 
@@ -268,16 +326,29 @@ Status Database::transaction(const std::function<Status()>& work) {
   if (in_transaction()) return work();
   const bool only_reads = sqlite3_db_readonly(state_->connection.get(), "main") == 1;
   ALLOT_TRY(run(only_reads ? "BEGIN" : "BEGIN IMMEDIATE"));
-  Status outcome = work();
+  bool logged = false;
+  Status outcome = state_->log == nullptr ? work() : run_and_log(work, logged);
   if (outcome) outcome = run("COMMIT");
+  if (logged) state_->log->on_committed(outcome);
   // Some errors roll back by themselves.
   if (!outcome && in_transaction()) ALLOT_TRY(run("ROLLBACK"));
   return outcome;
 }
 
+Status Database::run_and_log(const std::function<Status()>& work, bool& logged) {
+  state_->recording.emplace();
+  Status worked = work();
+  const LoggedCommit commit = *std::exchange(state_->recording, std::nullopt);
+  if (!worked || commit.statements.empty()) return worked;
+  ALLOT_TRY(state_->log->append(*this, wire::encode(commit)));
+  logged = true;
+  return {};
+}
+
 Status Database::back_up(const std::string& path) {
   ALLOT_ASSIGN(const auto application, query_integer("PRAGMA application_id"));
-  if (application != kApplicationId) return damaged("it is empty, or not Allot's database");
+  ALLOT_ASSIGN(const auto is_copy, query_integer("SELECT 1 FROM sqlite_schema WHERE name = ?", {CommitLog::kTable}));
+  if (application != kApplicationId && !is_copy) return damaged("it is empty, or not Allot's database");
   ALLOT_ASSIGN(const auto copy, State::connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
   sqlite3_backup* backup = sqlite3_backup_init(copy->connection.get(), "main", state_->connection.get(), "main");
   if (backup == nullptr) return copy->last_error();

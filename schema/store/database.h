@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -56,13 +57,31 @@ class Row {
 // Step N is the SQL that takes format N to N + 1, and an empty database has format 0. A released step never changes.
 using Migrations = std::vector<std::string_view>;
 
+class Database;
+
+// Takes each commit of a database before the database itself does, so the file never holds more than the log.
+class CommitLog {
+ public:
+  // The table in which a log keeps its place. A database that is opened with no log loses it.
+  static constexpr std::string_view kTable = "log_position";
+
+  virtual ~CommitLog() = default;
+  // Runs inside the transaction, which an error rolls back. What it writes to the database is not logged.
+  virtual Status append(Database& database, std::string_view commit) = 0;
+  // How the database's own commit went, after an append that succeeded.
+  virtual void on_committed(const Status& outcome) = 0;
+};
+
 // One thread uses it at a time. Statements are prepared once and kept. A full disk is an error that a retry may help.
 class Database {
  public:
   // Creates or upgrades it in one transaction; the path may be ":memory:". One that is damaged, lost or of a newer
   // format is left untouched, and the error says what to do. `signs` are as for a StateFile.
+  // With a `log`, every statement must do the same when it is run again on a copy.
   static Result<Database> open(const std::string& path, const Migrations& migrations,
-                               std::vector<std::string> signs = {});
+                               std::vector<std::string> signs = {}, CommitLog* log = nullptr);
+  // Opens or creates a file of any format as it is, to replay() another's commits on it.
+  static Result<Database> open_copy(const std::string& path);
   // A second, read-only connection to a file that is open. It sees what is committed and never waits for the writer.
   static Result<Database> open_reader(const std::string& path);
 
@@ -82,6 +101,8 @@ class Database {
 
   // Commits all that `work` does, or none of it. Inside another transaction it is a part of that one.
   Status transaction(const std::function<Status()>& work);
+  // Does again, inside a transaction, what a CommitLog was given.
+  Status replay(std::string_view commit);
   // Fills the write-ahead log out to its working size, if there is room. A commit that need not grow the file syncs
   // only its own pages, and not the file system's journal too.
   void pad_log();
@@ -95,6 +116,9 @@ class Database {
  private:
   struct State;
   explicit Database(std::unique_ptr<State> state);
+  Status execute(std::string_view sql, std::span<const Parameter> parameters,
+                 const std::function<bool(const Row&)>& on_row);
+  Status run_and_log(const std::function<Status()>& work, bool& logged);
 
   std::unique_ptr<State> state_;
 };

@@ -1,11 +1,13 @@
 // allot-submitd: keeps one queue of jobs, and serves the tools on its host.
+#include "schema/head/head.h"
 #include "submit/service/submit_service.h"
 
 namespace allot::submit {
 namespace {
 
-Status serve(Daemon& daemon) {
-  ALLOT_ASSIGN(QueueStore store, QueueStore::open(daemon.state_path("queue.db"), {daemon.state_path("address")}));
+Status serve(Daemon& daemon, head::Head& head) {
+  ALLOT_ASSIGN(QueueStore store,
+               QueueStore::open(daemon.state_path("queue.db"), {daemon.state_path("address")}, head.log()));
   ALLOT_ASSIGN(QueueImage image, store.load());
   SubmitService service(daemon, std::move(store));
   ALLOT_TRY(service.start(std::move(image)));
@@ -17,5 +19,7 @@ Status serve(Daemon& daemon) {
 }  // namespace allot::submit
 
 int main(int argc, char** argv) {
-  return allot::daemon_main(allot::Role::submit, argc, argv, allot::submit::serve);
+  allot::head::Head head(allot::Role::submit);
+  const auto serve = [&](allot::Daemon& daemon) { return allot::submit::serve(daemon, head); };
+  return allot::daemon_main(allot::Role::submit, argc, argv, serve, {}, &head);
 }

@@ -135,8 +135,8 @@ QueueStore::QueueStore(QueueStore&& other) noexcept = default;
 QueueStore& QueueStore::operator=(QueueStore&& other) noexcept = default;
 QueueStore::~QueueStore() = default;
 
-Result<QueueStore> QueueStore::open(const std::string& path, std::vector<std::string> signs) {
-  ALLOT_ASSIGN(Database database, Database::open(path, {kFormat1}, std::move(signs)));
+Result<QueueStore> QueueStore::open(const std::string& path, std::vector<std::string> signs, store::CommitLog* log) {
+  ALLOT_ASSIGN(Database database, Database::open(path, {kFormat1}, std::move(signs), log));
   database.pad_log();
   return QueueStore(std::make_unique<Tables>(std::move(database)));
 }

@@ -7,6 +7,10 @@
 #include "schema/base/result.h"
 #include "submit/core/base/effects.h"
 
+namespace allot::store {
+class CommitLog;
+}
+
 namespace allot::submit {
 
 // For one thread at a time.
@@ -14,7 +18,8 @@ class QueueStore {
  public:
   // Creates the database if there is none. One that is damaged, lost or of a newer format is refused untouched.
   // ":memory:" is a database that lasts as long as the store. `signs` are as for a store::StateFile.
-  static Result<QueueStore> open(const std::string& path, std::vector<std::string> signs = {});
+  static Result<QueueStore> open(const std::string& path, std::vector<std::string> signs = {},
+                                 store::CommitLog* log = nullptr);
 
   QueueStore(QueueStore&& other) noexcept;
   QueueStore& operator=(QueueStore&& other) noexcept;

@@ -15,6 +15,7 @@ FUZZER_OF_SUFFIX = {"config": "configuration", ".sub": "submit_file", ".dag": "d
 
 def seeds() -> Iterator[tuple[str, str]]:
     yield "frames", "\x02\x00\x00\x00\x03abc\x00\x00\x00\x00"
+    yield "etcd_reply", '{"header":{"revision":"7"},"kvs":[{"key":"L2EvYg==","value":"eA==","lease":"3"}]}'
     yield "burst_buffer", "#DW jobdw capacity=500GB type=scratch"
     for table in sorted(TESTS.glob("tables/*.jsonl")):
         for case in map(json.loads, table.read_text().splitlines()):

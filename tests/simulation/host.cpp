@@ -28,6 +28,17 @@ void Socket::close() {
   arriving_.clear();
 }
 
+void Socket::vanish(Millis unnoticed) {
+  if (!open_) return;
+  close();
+  Timeline& timeline = owner_.timeline_;
+  std::deque<InFlight>& unsent = peer_->arriving_;
+  if (unsent.empty()) return;
+  const Millis due = std::max(unsent.back().due, timeline.now() + unnoticed + timeline.millis(0, 1000));
+  for (auto at = timeline.between(0, std::ssize(unsent) - 1); at < std::ssize(unsent); ++at) unsent[at].due = due;
+  timeline.after(due - timeline.now(), [peer = peer_] { peer->deliver(); });
+}
+
 void Socket::deliver() {
   while (open_ && !arriving_.empty() && arriving_.front().due <= owner_.timeline_.now()) {
     if (!owner_.is_healthy() || peer_->owner_.cut_off_) return;
@@ -65,14 +76,14 @@ void Host::start() {
   wake();
 }
 
-void Host::crash() {
+void Host::crash(Millis unnoticed) {
   if (!std::exchange(up_, false)) return;
   timeline_.note("{} dies", name_);
   ++life_;
   frozen_ = false;
   put_off_.clear();
   wake_at_.reset();
-  for (const auto& socket : sockets_) socket->close();
+  for (const auto& socket : sockets_) unnoticed > Millis{0} ? socket->vanish(unnoticed) : socket->close();
   on_crash();
 }
 

@@ -23,6 +23,8 @@ class Socket {
   }
   // What it has sent may or may not still arrive.
   void close();
+  // The same, but the other end hears of it, and perhaps of what was sent, only after that long.
+  void vanish(Millis unnoticed);
   // Hands over whatever is due and can pass.
   void deliver();
   bool is_open() const { return open_; }
@@ -60,7 +62,8 @@ class Host {
 
   // Each does nothing if the host is that way already.
   void start();
-  void crash();
+  // With `unnoticed`, the machine is gone too: its peers hear nothing for that long, and may then get its last words.
+  void crash(Millis unnoticed = {});
   void set_frozen(bool frozen);
   void set_cut_off(bool cut_off);
   // It gives up on its links, as after a keep-alive's time-out.

@@ -17,7 +17,7 @@ NegotiatorHost::NegotiatorHost(Timeline& timeline, Checker& checker, Settings se
     : Host(timeline, "negotiator"),
       checker_(checker),
       settings_(std::move(settings)),
-      disk_(negotiator::open_store(":memory:").value()) {
+      disk_(negotiator::open_store(":memory:", {}, log_.for_new_copy()).value()) {
   negotiator::write_rows(disk_, {{Table::accounts, "", wire::encode(accounts)}}).value();
   checker_.seat_time.clock = [this] { return clock(); };
 }
@@ -66,6 +66,21 @@ void NegotiatorHost::stop_cleanly() {
   timeline_.note("the negotiator is asked to stop");
   core_->on_shutdown(clock());
   wake();
+}
+
+void NegotiatorHost::move_to_standby() {
+  disk_ = negotiator::open_store(":memory:", {}, log_.for_new_copy()).value();
+  disk_full = false;
+}
+
+void NegotiatorHost::run_power_off(const std::string& machine) {
+  later(timeline_.millis(1, 3000), [this, machine] {
+    const Status outcome = power_off(machine) ? Status() : fail("exited with 1");
+    later(timeline_.millis(1, 3000), [this, machine, outcome] {
+      core_->on_power_off(machine, outcome, clock());
+      wake();
+    });
+  });
 }
 
 void NegotiatorHost::reconfigure(Settings settings) {
@@ -132,6 +147,7 @@ void NegotiatorHost::take_turn() {
     const auto query = wire::decode<GetLimitHistory>(asked.call.body);
     last_answer_ = make_answer(negotiator::read_limit_history(disk_, query.value(), asked.unwritten.value()).value());
   }
+  for (const std::string& machine : effects.power_offs) run_power_off(machine);
   for (negotiator::Write& write : effects.writes) writes_.emplace_back(std::move(write), clock().boot);
   commit_next();
   if (core_->has_shut_down()) later(Millis{100}, [this] { crash(); });

@@ -5,6 +5,7 @@
 #include "schema/proto/session.h"
 #include "schema/store/database.h"
 #include "tests/simulation/checker.h"
+#include "tests/simulation/head_log.h"
 #include "tests/simulation/host.h"
 
 namespace allot::faults {
@@ -16,6 +17,8 @@ class NegotiatorHost : public Host {
   void accept(Role role, const std::string& peer, Socket* socket);
   // As on SIGTERM.
   void stop_cleanly();
+  // While it is down: its next start is on another machine, which has only the log.
+  void move_to_standby();
   // Changes the file, and reloads it if the daemon is there to be asked.
   void reconfigure(Settings settings);
   // An admin's call. It is lost if the daemon is not there.
@@ -28,6 +31,8 @@ class NegotiatorHost : public Host {
   double stored_usage_seconds();
   void check_invariants() const { core_->check_invariants(); }
 
+  // The site's POWER_OFF_COMMAND. Returns whether it succeeded.
+  std::function<bool(const std::string& machine)> power_off;
   bool disk_full = false;
   Millis slowest_commit{20};
 
@@ -36,9 +41,11 @@ class NegotiatorHost : public Host {
   void on_crash() override;
   void take_turn() override;
   void commit_next();
+  void run_power_off(const std::string& machine);
 
   Checker& checker_;
   Settings settings_;
+  HeadLog log_;
   store::Database disk_;
   uint64_t incarnation_ = 0;
   std::optional<negotiator::NegotiatorCore> core_;

@@ -15,7 +15,8 @@ namespace {
 
 class Storm {
  public:
-  explicit Storm(uint64_t seed) : gentle_(seed % 4 == 0), site_(first_site(seed)), world_(seed, site_) {
+  explicit Storm(uint64_t seed)
+      : gentle_(seed % 4 == 0), has_standby_(seed % 7 < 2), site_(first_site(seed)), world_(seed, site_) {
     world_.checker.gentle = gentle_;
     for (Host* host : world_.hosts()) host->slowest_link = time_.millis(1, time_.one_in(3) ? 300 : 10);
     for (const auto& queue : world_.submitters) queue->slowest_commit = time_.millis(1, time_.one_in(3) ? 300 : 10);
@@ -60,6 +61,7 @@ class Storm {
     if (seed % 11 == 0) site.lease.reset();
     if (seed % 5 < 2) site.more += "FS_LIMIT_SHARES = science:3, arts:1\n";
     if (seed % 5 == 0 && !gentle_) site.more += "FS_LIMIT_PREEMPTS = true\n";
+    if (seed % 7 == 1 && !gentle_) site.more += "POWER_OFF_COMMAND = off\nPOWER_OFF_AFTER = 2\n";
     return site;
   }
 
@@ -67,7 +69,17 @@ class Storm {
     time_.after(time_.millis(1, time_.one_in(2) ? 2000 : 20'000), std::move(undo));
   }
 
+  void change_head() {
+    world_.change_head(time_.millis(1, 7000));
+    // The standby has a clock of its own.
+    const Millis step = time_.millis(-2000, 2000);
+    world_.negotiator.step_wall_clock(step);
+    world_.submitter("s1").step_wall_clock(step);
+  }
+
   void strike() {
+    if (has_standby_) world_.power_switch_works = !time_.one_in(4);
+    if (has_standby_ && time_.one_in(5)) return change_head();
     std::vector<Host*> hosts = world_.hosts();
     Host* host = time_.one_in(4) ? &world_.negotiator : time_.pick(hosts);
     AgentHost* machine = time_.pick(world_.agents).get();
@@ -148,6 +160,7 @@ class Storm {
   }
 
   bool gentle_;
+  bool has_standby_;
   Site site_;
   World world_;
   Timeline& time_ = world_.timeline;
@@ -166,6 +179,8 @@ TEST_CASE("seeded runs keep every promise") {
   std::map<EndCause, int64_t> endings;
   std::map<std::string, int64_t> reasons;
   int64_t edits = 0;
+  int64_t heads_lost = 0;
+  int64_t powered_off = 0;
   std::map<std::string, int64_t> token_uses;
   SeatTime::Range seat_time;
   for (int64_t seed = first; seed <= last; ++seed) {
@@ -180,6 +195,8 @@ TEST_CASE("seeded runs keep every promise") {
       for (const auto& [cause, count] : world.checker.endings) endings[cause] += count;
       for (const auto& [reason, count] : world.true_reasons) reasons[reason] += count;
       edits += world.edits_applied;
+      heads_lost += world.heads_lost;
+      powered_off += world.machines_powered_off;
       for (const TokenUsers::Use& use : world.tokens.uses()) {
         token_uses["granted"] += use.was_granted ? 1 : 0;
         for (const char* words : {"in use", "never", "circle"})
@@ -203,6 +220,9 @@ TEST_CASE("seeded runs keep every promise") {
   fmt::print("Tokens in mid-job: {} granted, {} given up, {} impossible, {} circles\n", token_uses["granted"],
              token_uses["in use"], token_uses["never"], token_uses["circle"]);
   for (const auto& entry : token_uses) CHECK_MESSAGE(entry.second > 0, "no request for tokens came to ", entry.first);
+  fmt::print("{} changes of head, {} machines powered off\n", heads_lost, powered_off);
+  CHECK(heads_lost > 0);
+  CHECK(powered_off > 0);
   fmt::print("Seat-seconds: {:.0f} to {:.0f}\n", seat_time.least, seat_time.most);
   CHECK(seat_time.least > 0);
   fmt::print("{} edits. True reasons:", edits);

@@ -5,12 +5,18 @@ namespace allot::faults {
 SubmitHost::SubmitHost(Timeline& timeline, std::string name, NegotiatorHost& negotiator, Checker& checker)
     : DiallingHost(timeline, std::move(name), Role::submit, negotiator),
       checker_(checker),
-      store_(submit::QueueStore::open(":memory:").value()) {}
+      store_(submit::QueueStore::open(":memory:", {}, log_.for_new_copy()).value()) {}
 
 void SubmitHost::build_core() {
   ++cores_built_;
-  core_.emplace(submit::Identity{name(), name() + ":1"}, store_.load().value(), clock());
+  core_.emplace(submit::Identity{name(), fmt::format("{}:{}", name(), port_)}, store_.load().value(), clock());
   wake();
+}
+
+void SubmitHost::move_to_standby() {
+  store_ = submit::QueueStore::open(":memory:", {}, log_.for_new_copy()).value();
+  disk_full_ = false;
+  ++port_;
 }
 
 void SubmitHost::drop_core() {

@@ -17,6 +17,8 @@ class SubmitHost : public DiallingHost {
   CallId call(const std::string& user, const Call& call, OnAnswers done);
   // The tool closes its connection, and hears no more.
   void abandon(CallId id);
+  // While it is down: its next start is on another machine, which has only the log.
+  void move_to_standby();
   void set_disk_full(bool full) { disk_full_ = full; }
   void check_invariants() const { core_->check_invariants(); }
 
@@ -43,7 +45,9 @@ class SubmitHost : public DiallingHost {
   void carry_out(const submit::Effects& effects, Socket* session);
 
   Checker& checker_;
+  HeadLog log_;
   submit::QueueStore store_;
+  int port_ = 1;
   std::optional<submit::SubmitCore> core_;
   std::map<CallId, Asked> asked_;
   uint64_t last_call_ = 0;

@@ -1,6 +1,7 @@
 #include "tests/simulation/world.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "schema/base/text.h"
@@ -56,6 +57,7 @@ World::World(uint64_t seed, const Site& site)
     submitters.push_back(std::make_unique<SubmitHost>(timeline, name, negotiator, checker));
   for (const char* name : {"n1", "n2", "n3"})
     agents.push_back(std::make_unique<AgentHost>(timeline, name, negotiator, checker));
+  negotiator.power_off = [this](const std::string& name) { return power_off(agent(name)); };
   if (!site.clocks_drift) std::ranges::for_each(hosts(), &Host::stop_drifting);
   heal();
   timeline.run_for(Seconds{1});
@@ -240,6 +242,28 @@ std::vector<ListedJob> World::check_quiet_moment() {
     before = std::move(found);
     timeline.run_for(kLongestBeat);
   }
+}
+
+void World::change_head(Millis election) {
+  timeline.note("the head is lost");
+  ++heads_lost;
+  SubmitHost& queue = submitter("s1");
+  negotiator.crash(election);
+  queue.crash(election);
+  negotiator.move_to_standby();
+  queue.move_to_standby();
+  for (Host* host : std::array<Host*, 2>{&negotiator, &queue}) {
+    host->set_cut_off(false);
+    timeline.after(election + timeline.millis(0, 500), [host] { host->start(); });
+  }
+}
+
+bool World::power_off(AgentHost& machine) {
+  if (!power_switch_works) return false;
+  ++machines_powered_off;
+  machine.power_off();
+  timeline.after(timeline.millis(1, 10'000), [&machine] { machine.start(); });
+  return true;
 }
 
 void World::heal() {

@@ -26,6 +26,8 @@ class World {
   // Heals, keeps jobs from exiting until all is quiet, and throws unless each reason is then true. Returns the queues.
   std::vector<ListedJob> check_quiet_moment();
 
+  // The machine of the negotiator and of s1 is lost with its disk, and a standby takes over after `election`.
+  void change_head(Millis election);
   // Ends every fault but a machine's defect, and starts whatever has died.
   void heal();
   // Heals, mends the machines, and demands that every acknowledged job finish and that nothing be left over. A job that
@@ -47,11 +49,15 @@ class World {
   // How often each was found true, and how many edits were made, to show that a seed tested something.
   std::map<std::string, int64_t> true_reasons;
   int64_t edits_applied = 0;
+  int64_t heads_lost = 0;
+  int64_t machines_powered_off = 0;
+  bool power_switch_works = true;
 
  private:
   std::vector<ListedJob> read_listing(const SubmitHost& queue, const std::vector<Answer>& answers) const;
   std::vector<ListedJob> list(SubmitHost& queue, bool ended);
   std::vector<ListedJob> list_queues();
+  bool power_off(AgentHost& machine);
   void try_submit(size_t index);
   bool is_settled();
   QuietMoment await_quiet();

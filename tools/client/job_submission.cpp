@@ -1,20 +1,42 @@
 #include "tools/client/job_submission.h"
 
 #include <array>
+#include <thread>
 
 #include <sys/random.h>
 
+#include "schema/base/clock.h"
 #include "schema/posix/frames.h"
 
 namespace allot::tools {
 namespace {
 
 constexpr int kSubmissionTries = 4;
+// Long enough for another head to take over.
+constexpr Seconds kDoubtPatience{15};
+constexpr Millis kDoubtPause{250};
+constexpr std::string_view kMayBeQueued =
+    "\nThe jobs may have been queued. Look with `allot q` before you submit them again.";
 
 Result<std::string> fresh_idempotency_key() {
   std::array<uint64_t, 2> bits{};
   if (getrandom(bits.data(), sizeof bits, 0) != sizeof bits) return system_failure("cannot get random bytes");
   return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
+}
+
+// The call went unanswered, and only a daemon that has the queue can say what became of it.
+Result<Answer> repeat_submission(Client& client, const Call& call, Result<Answer> answer) {
+  const BootTime until = read_clocks().boot + kDoubtPatience;
+  for (int unheard = 1; unheard < kSubmissionTries && client.reconnect(); unheard += answer ? 0 : 1) {
+    answer = client.exchange(call);
+    if (!answer) continue;
+    if (!answer->refusal || !answer->refusal->retry_may_help) return answer;
+    if (read_clocks().boot >= until) break;
+    std::this_thread::sleep_for(kDoubtPause);
+  }
+  if (!answer) return fail("{}{}", answer.error().message, kMayBeQueued);
+  answer->refusal->message += kMayBeQueued;
+  return answer;
 }
 
 }  // namespace
@@ -35,11 +57,7 @@ Result<Answer> send_submission(Client& client, Submit request) {
                 (call.body.size() >> 20) + 1, posix::kMaxFrameBytes >> 20);
   }
   Result<Answer> answer = client.exchange(call);
-  for (int tries = 1; !answer && tries < kSubmissionTries && client.reconnect(); ++tries)
-    answer = client.exchange(call);
-  if (answer) return answer;
-  return fail("{}\nThe jobs may have been queued. Look with `allot q` before you submit them again.",
-              answer.error().message);
+  return answer ? std::move(answer) : repeat_submission(client, call, std::move(answer));
 }
 
 Result<Submitted> submit_jobs(Client& client, ClusterJobs jobs) {
