@@ -64,6 +64,24 @@ Result<std::optional<ListenAddress>> read_listen_address(std::string_view text) 
   return std::optional(ListenAddress{host, static_cast<int32_t>(*port)});
 }
 
+Result<std::string> read_web_address(std::string_view text) {
+  const size_t host = text.starts_with("https://") ? 8 : text.starts_with("http://") ? 7 : text.size();
+  if (host == text.size() || text[host] == '/' || text.find_first_of("?#@ \"") != std::string_view::npos)
+    return fail("'{}' is not a page's address; write the like of https://hpc.example.org/allot/", printable(text));
+  return std::string(text) + (text.ends_with('/') ? "" : "/");
+}
+
+Result<std::string> read_absolute_path(std::string_view text) {
+  if (!text.starts_with('/')) return fail("'{}' is not a path that begins with /", printable(text));
+  return std::string(text);
+}
+
+Result<std::string> read_header_name(std::string_view text) {
+  if (to_lower(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string::npos)
+    return fail("'{}' is not the name of an HTTP header, such as X-Remote-User", printable(text));
+  return std::string(text);
+}
+
 Result<std::string> read_log_level(std::string_view text) {
   const std::vector<std::string> levels = {"debug", "info", "warn", "error"};
   ALLOT_ASSIGN(const size_t place, read_choice(iequals(text, "warning") ? "warn" : text, levels));
@@ -78,6 +96,11 @@ Keys general_keys(Settings& settings) {
       {"LOG_LEVEL", into(settings.log_level, read_log_level)},
       {"WEB_LISTEN", into(settings.network.web, read_listen_address)},
       {"WEB_HOSTS", into(settings.network.web_hosts, read_list)},
+      {"WEB_ADDRESS", into(settings.network.web_address, read_web_address)},
+      {"WEB_TLS_CERTIFICATE", into(settings.network.web_certificate, read_absolute_path)},
+      {"WEB_TLS_KEY", into(settings.network.web_key, read_absolute_path)},
+      {"WEB_PROXY_USER_HEADER", into(settings.network.web_proxy_header, read_header_name)},
+      {"WEB_SESSION_TIME", into(settings.network.web_session_time, read_interval)},
   };
 }
 

@@ -1,5 +1,6 @@
 #include "negotiator/core/pool_calls.h"
 
+#include <algorithm>
 #include <array>
 
 #include "negotiator/core/machine_actions.h"
@@ -161,6 +162,7 @@ void handle(const Asked& asked, const ListMachines&) {
       if (found == by_name.end()) continue;
       add_to(found->second->allocated, part.resources);
       ++found->second->jobs;
+      std::ranges::copy(part.devices, std::back_inserter(found->second->busy_devices));
     }
   }
   asked.answer(list);

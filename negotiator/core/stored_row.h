@@ -22,6 +22,8 @@ enum class Table {
   record_mark = 21,    // RecordMark
   holdings = 22,       // StoredHolding, by claim
   limit_changes = 23,  // LimitChangeBatch, with no key: each is appended, and never loaded into the core
+  // Not the core's.
+  web_credentials = 40,  // Credential, by the digest of its secret
 };
 
 struct StoredRow {

@@ -19,6 +19,7 @@ std::vector<config::Rule> SubmitCounts::submit_rules(JobFacts facts, WallTime no
 
 void SubmitCounts::add(Totals& totals, const JobFacts& facts, int64_t count, WallTime now) const {
   if (count == 0) return;
+  if (recorder_ != nullptr && &totals == &totals_) recorder_->count_in_queue(count);
   std::set<std::string> charged;
   for (const config::Rule& rule : submit_rules(facts, now)) {
     if (!rule.wanted || !charged.insert(rule.counter).second) continue;

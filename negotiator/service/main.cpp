@@ -31,6 +31,10 @@ Status run_negotiator(Daemon& daemon, head::Head& head, config::LoadedSettings l
   ALLOT_ASSIGN(const bool own_settings_differ, adopt_kept_settings(head, loaded.settings));
   ALLOT_ASSIGN(store::Database database, open_own_store(daemon, head.log()));
   ALLOT_ASSIGN(std::vector<StoredRow> rows, load_rows(database));
+  std::vector<StoredRow> credentials;
+  for (const StoredRow& row : rows) {
+    if (row.table == Table::web_credentials) credentials.push_back(row);
+  }
   ALLOT_ASSIGN(std::vector<LimitLevels> levels, load_limit_levels(database));
   ALLOT_ASSIGN(const uint64_t incarnation, begin_incarnation(database, read_clocks().wall));
   ALLOT_ASSIGN(NegotiatorCore core,
@@ -38,6 +42,7 @@ Status run_negotiator(Daemon& daemon, head::Head& head, config::LoadedSettings l
                                       read_clocks()));
 
   Service service(daemon, database, core, head, own_settings_differ);
+  ALLOT_TRY(service.restore_web(credentials));
   ALLOT_TRY(service.serve_web(core.policy().settings.network));
   ALLOT_TRY(service.listen());
   service.wake();

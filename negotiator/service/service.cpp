@@ -18,7 +18,6 @@ namespace {
 
 constexpr std::string_view kWebTokenFile = "web-token";
 constexpr size_t kReportThreads = 2;
-constexpr uint32_t kNoUser = UINT32_MAX;
 // Time for the last leases to leave, and the longest wait for a disk that will not take them.
 constexpr Millis kFarewell{100};
 constexpr Seconds kShutdownWait{10};
@@ -66,10 +65,23 @@ Service::Service(Daemon& daemon, store::Database& database, NegotiatorCore& core
       reports_(daemon.loop(), kReportThreads),
       timer_(daemon.loop()),
       exit_timer_(daemon.loop()),
-      web_(daemon.loop(), daemon.state_path(kWebTokenFile),
-           [this](const std::string& submitter, const Call& call, web::Reply reply) {
-             ask(submitter, call, std::move(reply));
-           }) {}
+      web_(daemon.loop(), daemon.state_path(kWebTokenFile), pool_for_web()) {}
+
+web::PoolAccess Service::pool_for_web() {
+  const auto store = [this](std::string key, std::optional<std::string> value, store::Committer::Done done) {
+    const StoredRow row{Table::web_credentials, std::move(key), std::move(value)};
+    committer_.write([row](store::Database& database) { return write_rows(database, {row}); }, std::move(done));
+  };
+  return {.ask = std::bind_front(&Service::ask, this),
+          .act = std::bind_front(&Service::ask, this),
+          .policy = [this]() -> const Policy& { return core_.policy(); },
+          .store = store};
+}
+
+Status Service::restore_web(const std::vector<StoredRow>& credentials) {
+  for (const StoredRow& row : credentials) ALLOT_TRY(web_.restore(row.key, row.value.value_or("")));
+  return {};
+}
 
 Status Service::serve_web(const NetworkSettings& settings) {
   if (web_settings_ == settings) return {};
@@ -137,10 +149,10 @@ void Service::on_closed(const net::Peer& peer, std::string_view why) {
   wake();
 }
 
-void Service::ask(const std::string& submitter, const Call& call, web::Reply reply) {
+void Service::ask(const std::string& submitter, const Caller& caller, const Call& call, web::Reply reply) {
   const CallId id{++last_call_};
   asked_[id] = std::move(reply);
-  core_.on_local_call(id, submitter, {.uid = kNoUser, .gid = kNoUser, .relayed = true}, call, read_clocks());
+  core_.on_local_call(id, submitter, caller, call, read_clocks());
   wake();
 }
 
@@ -253,6 +265,7 @@ void Service::serve(ServiceCall call) {
   const ReplyTo& to = call.reply_to;
   if (auto reply = registrar_->answer(call.caller, call.call)) return answer(to, *std::move(reply));
   if (auto reply = duties_.answer(call.caller, call.call)) return answer(to, *std::move(reply));
+  if (web_.answer(to.submitter, call.caller, call.call, [this, to](const Answer& reply) { answer(to, reply); })) return;
   if (call.call.method == Reconfigure::kMessageName) {
     if (const auto request = wire::decode<Reconfigure>(call.call.body)) return reconfigure(to, *request);
   } else if (call.call.method == ListChanges::kMessageName) {

@@ -23,6 +23,7 @@ class Service {
 
   // Lets in the other daemons, and machines that come to join.
   Status listen();
+  Status restore_web(const std::vector<StoredRow>& credentials);
   // Starts, moves or stops the web server. If that fails, the old one stays.
   Status serve_web(const NetworkSettings& settings);
   void shut_down();
@@ -37,8 +38,8 @@ class Service {
   void on_closed(const net::Peer& peer, std::string_view why);
   Links& links_of(Role role) { return role == Role::agent ? agents_ : submitters_; }
 
-  // For the web server, which has the rights of no user.
-  void ask(const std::string& submitter, const Call& call, web::Reply reply);
+  web::PoolAccess pool_for_web();
+  void ask(const std::string& submitter, const Caller& caller, const Call& call, web::Reply reply);
   void take_turn();
   void carry_out(Effects effects);
   void run_probe(const RunProbe& run);

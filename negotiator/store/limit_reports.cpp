@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "negotiator/core/history/limit_catalogue.h"
 #include "negotiator/core/history/limit_sums.h"
 #include "negotiator/store/limit_tables.h"
 #include "schema/base/text.h"
@@ -77,6 +78,8 @@ bool has_name(const LimitId& id, std::string_view name) {
 }
 
 Status keep_chosen(StoredLimits& limits, const GetLimitHistory& query) {
+  if (query.series.empty())
+    std::erase_if(limits, [](const auto& entry) { return entry.first.limit == history::kPoolTotals; });
   for (const std::string& name : query.names) {
     if (std::ranges::any_of(limits, [&](const auto& entry) { return has_name(entry.first, name); })) continue;
     std::vector<std::string> known;

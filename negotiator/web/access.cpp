@@ -16,18 +16,19 @@ namespace {
 
 constexpr size_t kShortestToken = 16;
 
-bool equal_in_constant_time(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
-}
-
 }  // namespace
+
+Result<std::string> random_secret() {
+  std::array<unsigned char, kShortestToken> bytes{};
+  if (RAND_bytes(bytes.data(), bytes.size()) != 1) return fail("cannot make a secret for the web page");
+  std::string text;
+  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
+  return text;
+}
 
 Result<std::string> load_token(const std::string& path) {
   if (!posix::exists(path)) {
-    std::array<unsigned char, kShortestToken> bytes{};
-    if (RAND_bytes(bytes.data(), bytes.size()) != 1) return fail("cannot make a token for the web page");
-    std::string text;
-    for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
+    ALLOT_ASSIGN(const std::string text, random_secret());
     ALLOT_TRY(posix::write_file_atomically(path, text + "\n"));
   }
   ALLOT_ASSIGN(const std::string text, posix::read_file(path));
@@ -39,11 +40,20 @@ Result<std::string> load_token(const std::string& path) {
   return std::string(token);
 }
 
-bool bears_token(const HttpRequest& request, std::string_view token) {
+std::string secret_of(const HttpRequest& request) {
   constexpr std::string_view kScheme = "Bearer ";
-  const std::string_view header = request.authorization;
-  return (istarts_with(header, kScheme) && equal_in_constant_time(trim(header.substr(kScheme.size())), token)) ||
-         equal_in_constant_time(request.parameter("token"), token);
+  const std::string header = request.header("Authorization");
+  return istarts_with(header, kScheme) ? std::string(trim(header.substr(kScheme.size()))) : std::string();
+}
+
+bool is_same_secret(std::string_view given, std::string_view right) {
+  return !right.empty() && given.size() == right.size() && CRYPTO_memcmp(given.data(), right.data(), right.size()) == 0;
+}
+
+bool is_from_another_site(const HttpRequest& request) {
+  if (const std::string site = request.header("Sec-Fetch-Site"); !site.empty()) return site != "same-origin";
+  const std::string origin = request.header("Origin");
+  return !origin.empty() && !iends_with(origin, "://" + request.header("Host"));
 }
 
 bool is_own_host(std::string_view header, const std::vector<std::string>& names) {

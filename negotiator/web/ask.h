@@ -1,10 +1,12 @@
-// How the web server learns anything of the pool.
+// How the web server learns anything of the pool, and changes it.
 #pragma once
 
 #include <functional>
 #include <string>
 
+#include "schema/base/result.h"
 #include "schema/proto/call.h"
+#include "schema/proto/policy.h"
 
 namespace allot::web {
 
@@ -12,9 +14,15 @@ namespace allot::web {
 // is gone, and a call that is never answered times out.
 using Reply = std::function<void(const Answer& answer)>;
 
-// Answers a call as for a user with no rights. With an empty `submitter` it is the negotiator's own: GetHealth,
-// ListLimits, GetLimitHistory, ListMachines, ListSlots, ListPoolJobs, ListShares or ListResourcePools. Otherwise it is
-// a ListJobs or an ExplainJob for the submit daemon of that name, and is refused if that is away.
-using Ask = std::function<void(const std::string& submitter, Call call, Reply reply)>;
+struct PoolAccess {
+  // With an empty `submitter` the negotiator answers. Otherwise it is a ListJobs or an ExplainJob for the submit daemon
+  // of that name, and is refused if that is away.
+  std::function<void(const std::string& submitter, const Caller& caller, const Call& call, Reply reply)> ask;
+  // Makes any call as the user's own tool would. With an empty `submitter`, it goes wherever its jobs are.
+  std::function<void(const std::string& submitter, const Caller& caller, Call call, Reply reply)> act;
+  std::function<const Policy&()> policy;
+  // Keeps a credential in the database, or deletes it if there is no value.
+  std::function<void(std::string key, std::optional<std::string> value, std::function<void(const Status&)> done)> store;
+};
 
 }  // namespace allot::web

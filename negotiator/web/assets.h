@@ -1,4 +1,4 @@
-// The files of negotiator/web/assets, which the build puts inside the program.
+// The files of negotiator/web/assets and negotiator/web/uplot, which the build puts inside the program.
 #pragma once
 
 #include <optional>

@@ -2,8 +2,7 @@
 
 #include <charconv>
 
-#include "negotiator/web/json_text.h"
-#include "schema/base/text.h"
+#include "negotiator/web/json.h"
 
 namespace allot::web {
 namespace {
@@ -33,6 +32,11 @@ std::string HttpRequest::parameter(std::string_view name) const {
   return found == query.end() ? std::string() : found->second;
 }
 
+std::string HttpRequest::header(std::string_view name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? std::string() : found->second;
+}
+
 Result<HttpRequest> parse_target(std::string_view target) {
   const size_t mark = target.find('?');
   HttpRequest request;
@@ -47,7 +51,7 @@ Result<HttpRequest> parse_target(std::string_view target) {
 }
 
 HttpResponse error_response(unsigned status, std::string_view message) {
-  return {.status = status, .body = error_json(message)};
+  return {.status = status, .body = as_text(Json::object({{"error", message}}))};
 }
 
 }  // namespace allot::web

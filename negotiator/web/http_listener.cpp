@@ -6,11 +6,13 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl.hpp>
 #include <boost/asio/write.hpp>
-#include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
 #include <fcntl.h>
-// Beast's separate compilation, of only the parts that parse HTTP. Its src.hpp would add WebSocket and zlib.
+// The separate compilation of Asio's TLS, and of Beast's HTTP parser. Beast's src.hpp would add WebSocket and zlib.
+#include <boost/asio/ssl/impl/src.hpp>
 #include <boost/beast/core/impl/string.ipp>
 #include <boost/beast/http/detail/basic_parser.ipp>
 #include <boost/beast/http/detail/rfc7230.ipp>
@@ -21,6 +23,8 @@
 #include <boost/beast/http/impl/rfc7230.ipp>
 #include <boost/beast/http/impl/status.ipp>
 #include <boost/beast/http/impl/verb.ipp>
+
+#include "schema/posix/files.h"
 
 namespace allot::web {
 namespace {
@@ -42,6 +46,29 @@ class HttpConnection;
 
 }  // namespace
 
+struct ServerCertificate {
+  asio::ssl::context context{asio::ssl::context::tls_server};
+};
+
+Result<std::shared_ptr<ServerCertificate>> load_certificate(const std::string& chain_file,
+                                                            const std::string& key_file) {
+  if (chain_file.empty() || key_file.empty()) return fail("WEB_TLS_CERTIFICATE and WEB_TLS_KEY go together; set both");
+  ALLOT_ASSIGN(const std::string chain, posix::read_file(chain_file));
+  ALLOT_ASSIGN(const std::string key, posix::read_file(key_file));
+  auto certificate = std::make_shared<ServerCertificate>();
+  asio::ssl::context& context = certificate->context;
+  SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
+  // Or else OpenSSL would ask the terminal for it.
+  context.set_password_callback([](size_t, asio::ssl::context::password_purpose) { return std::string(); });
+  error_code problem;
+  context.use_certificate_chain(asio::buffer(chain), problem);
+  if (problem) return fail("WEB_TLS_CERTIFICATE: {} is not a certificate in PEM: {}", chain_file, problem.message());
+  context.use_private_key(asio::buffer(key), asio::ssl::context::pem, problem);
+  if (problem || SSL_CTX_check_private_key(context.native_handle()) != 1)
+    return fail("WEB_TLS_KEY: {} is not the key of {}, in PEM with no passphrase", key_file, chain_file);
+  return certificate;
+}
+
 struct HttpListener::Shared : std::enable_shared_from_this<Shared> {
   Shared(net::EventLoop& loop, Handler handler, HttpLimits limits)
       : loop(loop), handler(std::move(handler)), limits(limits), acceptor(loop.context()), pause(loop) {}
@@ -53,6 +80,7 @@ struct HttpListener::Shared : std::enable_shared_from_this<Shared> {
   HttpLimits limits;
   Tcp::acceptor acceptor;
   net::Timer pause;
+  std::shared_ptr<ServerCertificate> certificate;
   int32_t port = 0;
   uint64_t accepted = 0;
   std::map<uint64_t, std::shared_ptr<HttpConnection>> connections;  // the oldest first
@@ -60,14 +88,52 @@ struct HttpListener::Shared : std::enable_shared_from_this<Shared> {
 
 namespace {
 
+// Each read and write shares it, since one of TLS takes several steps and may outlive its connection.
+struct Transport {
+  Transport(Tcp::socket accepted, std::shared_ptr<ServerCertificate> shown)
+      : socket(std::move(accepted)), certificate(std::move(shown)) {
+    if (certificate) tls.emplace(socket, certificate->context);
+  }
+
+  template <class Operation>
+  void on_stream(const Operation& operation) {
+    tls ? operation(*tls) : operation(socket);
+  }
+
+  Tcp::socket socket;
+  std::shared_ptr<ServerCertificate> certificate;
+  std::optional<asio::ssl::stream<Tcp::socket&>> tls;
+  std::array<char, 4096> chunk{};
+};
+
 // The listener owns it, and so it is never left with a timer once the listener is gone.
 class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
  public:
   HttpConnection(HttpListener::Shared& listener, uint64_t number, Tcp::socket socket)
-      : listener_(listener), number_(number), socket_(std::move(socket)), timer_(listener.loop) {}
+      : listener_(listener),
+        number_(number),
+        transport_(std::make_shared<Transport>(std::move(socket), listener.certificate)),
+        timer_(listener.loop) {}
+
+  ~HttpConnection() {
+    error_code ignored;
+    transport_->socket.close(ignored);
+  }
+
+  void start() {
+    if (!transport_->tls) return await_request();
+    timer_.start(listener_.limits.patience, [this] { close(); });
+    const Step shaken = if_alive([](HttpConnection& self, size_t) { self.await_request(); });
+    transport_->tls->async_handshake(asio::ssl::stream_base::server, [shaken](error_code how) { shaken(how, 0); });
+  }
+
+ private:
+  using Step = std::function<void(error_code, size_t)>;
 
   void await_request() {
     parser_.emplace();
+    parser_->eager(true);
+    parser_->body_limit(listener_.limits.body_bytes);
     parser_->header_limit(listener_.limits.header_bytes);
     keep_alive_ = head_only_ = false;
     owes_response_ = true;
@@ -78,11 +144,9 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     parse();
   }
 
- private:
   // Asio's handlers may outlive the connection, and then do nothing.
-  template <class Step>
-  auto if_alive(Step step) {
-    return [weak = weak_from_this(), step](error_code problem, size_t bytes) {
+  Step if_alive(std::function<void(HttpConnection&, size_t)> step) {
+    return [weak = weak_from_this(), kept = transport_, step = std::move(step)](error_code problem, size_t bytes) {
       if (const auto self = weak.lock()) problem ? self->close() : step(*self, bytes);
     };
   }
@@ -91,41 +155,44 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   void read() {
     if (std::exchange(reading_, true)) return;
-    socket_.async_read_some(asio::buffer(chunk_), if_alive([](HttpConnection& self, size_t bytes) {
-                              self.reading_ = false;
-                              if (!self.owes_response_) return self.read();
-                              self.input_.append(self.chunk_.data(), bytes);
-                              self.parse();
-                            }));
+    const Step arrived = if_alive([](HttpConnection& self, size_t bytes) {
+      self.reading_ = false;
+      if (!self.owes_response_) return self.read();
+      self.input_.append(self.transport_->chunk.data(), bytes);
+      self.parse();
+    });
+    transport_->on_stream(
+        [&](auto& stream) { stream.async_read_some(asio::buffer(transport_->chunk), Step(arrived)); });
   }
 
   void parse() {
-    error_code problem = http::error::need_more;
-    if (!input_.empty()) {
-      problem = {};
+    error_code problem;
+    while (!problem && !input_.empty() && !parser_->is_done())
       input_.erase(0, parser_->put(asio::buffer(input_), problem));
-    }
     if (problem == http::error::header_limit) return send(error_response(431, "the request's header is too large"));
-    if (problem == http::error::need_more || (!problem && !parser_->is_header_done())) return read();
-    if (problem && problem != http::error::body_limit)
+    if (problem == http::error::body_limit)
+      return send(
+          error_response(413, fmt::format("a request's body has {} KiB at most", listener_.limits.body_bytes >> 10)));
+    if (problem && problem != http::error::need_more)
       return send(error_response(400, "the request is malformed: " + problem.message()));
-    const http::verb method = parser_->get().method();
-    if (method != http::verb::get && method != http::verb::head)
-      return send(error_response(405, "the API is read-only"));
-    if (problem || !parser_->is_done()) return send(error_response(413, "a request has no body"));
-    head_only_ = method == http::verb::head;
-    dispatch();
+    parser_->is_done() ? dispatch() : read();
   }
 
   void dispatch() {
-    const auto& message = parser_->get();
+    auto& message = parser_->get();
+    head_only_ = message.method() == http::verb::head;
     Result<HttpRequest> request = parse_target(std::string(message.target()));
     if (!request) return send(error_response(400, request.error().message));
     if (message.count(http::field::host) != 1) return send(error_response(400, "a request needs one Host header"));
-    request->host = std::string(message[http::field::host]);
-    request->authorization = std::string(message[http::field::authorization]);
+    if (!head_only_) request->method = std::string(message.method_string());
+    for (const auto& field : message) {
+      const auto [header, is_first] = request->headers.try_emplace(std::string(field.name_string()));
+      header->second += (is_first ? "" : ",") + std::string(field.value());
+    }
+    request->body = std::move(message.body());
     keep_alive_ = message.keep_alive() && message.version() >= 11;
-    timer_.start(listener_.limits.patience, [this] { send(error_response(504, "the pool did not answer in time")); });
+    timer_.start(listener_.limits.pool_patience,
+                 [this] { send(error_response(504, "the pool did not answer in time")); });
     listener_.handler(*request, [weak = weak_from_this(), turn = responses_](HttpResponse response) {
       if (const auto self = weak.lock(); self && self->responses_ == turn) self->send(std::move(response));
     });
@@ -138,28 +205,28 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
         "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n{}{}{}{}\r\n", response.status,
         std::string(http::obsolete_reason(http::int_to_status(response.status))), response.content_type,
         response.body.size(), kStandardHeaders, response.status == 401 ? "WWW-Authenticate: Bearer\r\n" : "",
-        response.status == 405 ? "Allow: GET, HEAD\r\n" : "", keep_alive_ ? "" : "Connection: close\r\n"));
+        response.headers, keep_alive_ ? "" : "Connection: close\r\n"));
     if (!head_only_) *text += response.body;
     timer_.start(listener_.limits.patience, [this] { close(); });
-    asio::async_write(socket_, asio::buffer(*text), if_alive([text](HttpConnection& self, size_t) { self.sent(); }));
+    const Step written = if_alive([text](HttpConnection& self, size_t) { self.sent(); });
+    transport_->on_stream([&](auto& stream) { asio::async_write(stream, asio::buffer(*text), Step(written)); });
   }
 
   void sent() {
     if (keep_alive_) return await_request();
     // Closing with input unread would reset the connection, and the client might lose the response.
     error_code ignored;
-    socket_.shutdown(Tcp::socket::shutdown_send, ignored);
+    transport_->socket.shutdown(Tcp::socket::shutdown_send, ignored);
     timer_.start(Seconds{1}, [this] { close(); });
     read();
   }
 
   HttpListener::Shared& listener_;
   uint64_t number_;
-  std::array<char, 4096> chunk_{};
-  Tcp::socket socket_;
+  std::shared_ptr<Transport> transport_;
   net::Timer timer_;
   std::string input_;
-  std::optional<http::request_parser<http::empty_body>> parser_;
+  std::optional<http::request_parser<http::string_body>> parser_;
   uint64_t responses_ = 0;
   bool reading_ = false;
   bool owes_response_ = false;
@@ -179,7 +246,7 @@ void HttpListener::Shared::accept() {
     const uint64_t number = ++self->accepted;
     const auto connection = std::make_shared<HttpConnection>(*self, number, std::move(socket));
     self->connections.emplace(number, connection);
-    connection->await_request();
+    connection->start();
     self->accept();
   });
 }
@@ -206,6 +273,10 @@ HttpListener::~HttpListener() = default;
 
 int32_t HttpListener::port() const {
   return shared_->port;
+}
+
+void HttpListener::use_certificate(std::shared_ptr<ServerCertificate> certificate) {
+  shared_->certificate = std::move(certificate);
 }
 
 }  // namespace allot::web

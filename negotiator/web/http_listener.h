@@ -1,5 +1,5 @@
-// Accepts HTTP connections and reads GET and HEAD requests from them. No client can block the loop or make it hold
-// much memory.
+// Accepts HTTP or HTTPS connections and reads requests from them. No client can block the loop or make it hold much
+// memory.
 #pragma once
 
 #include <functional>
@@ -14,8 +14,14 @@ namespace allot::web {
 struct HttpLimits {
   size_t connections = 256;  // one more closes the oldest
   uint32_t header_bytes = 16'384;
-  Millis patience = Seconds{10};  // for a whole request to arrive, for its answer, and for that to be taken
+  uint32_t body_bytes = 262'144;
+  Millis patience = Seconds{10};  // for a whole request to arrive, and for its answer to be taken
+  Millis pool_patience = Seconds{30};
 };
+
+struct ServerCertificate;
+// Both files are PEM. The first may hold the chain after the certificate.
+Result<std::shared_ptr<ServerCertificate>> load_certificate(const std::string& chain_file, const std::string& key_file);
 
 class HttpListener {
  public:
@@ -27,6 +33,8 @@ class HttpListener {
   ~HttpListener();
 
   int32_t port() const;
+  // For the connections to come. With none they are plain HTTP.
+  void use_certificate(std::shared_ptr<ServerCertificate> certificate);
 
   struct Shared;
 

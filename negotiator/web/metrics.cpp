@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "negotiator/web/json_text.h"
+#include "negotiator/web/json.h"
 #include "schema/base/text.h"
 #include "schema/resources/amount.h"
 
@@ -24,7 +24,7 @@ class Gauges {
     std::vector<std::string> pairs;
     pairs.reserve(labels.size());
     // With control characters gone, JSON's escapes are just Prometheus's.
-    for (const auto& [name, text] : labels) pairs.push_back(fmt::format("{}={}", name, string_json(printable(text))));
+    for (const auto& [name, text] : labels) pairs.push_back(fmt::format("{}={}", name, as_text(printable(text))));
     const std::string braces = pairs.empty() ? "" : "{" + join(pairs) + "}";
     if (seen_.insert(braces).second) text_ += fmt::format("allot_{}{} {}\n", name_, braces, value);
   }

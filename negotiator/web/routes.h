@@ -1,28 +1,31 @@
-// What each path answers. It knows no sockets.
+// What each path answers, and for whom. It knows no sockets.
 #pragma once
 
 #include <memory>
-#include <string>
-#include <vector>
+#include <span>
+#include <string_view>
 
-#include "negotiator/web/ask.h"
-#include "negotiator/web/http.h"
-#include "schema/base/values.h"
+#include "negotiator/web/exchange.h"
 
 namespace allot::web {
 
-// Answers may arrive after the server is gone, so they hold this weakly.
-struct Site {
-  Ask ask;
-  std::function<WallTime()> clock;
-  std::string token;
-  std::vector<std::string> host_names;
+enum class Needs {
+  nothing,
+  reader,  // the pool's token will do
+  user,
 };
 
-// Checks the Host header and the token, then answers.
-void serve(const std::shared_ptr<Site>& site, const HttpRequest& request, const Respond& respond);
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  Needs needs;
+  Handler answer;
+};
 
-// Every path but those of the page's own files.
-std::vector<std::string_view> route_paths();
+// All but the page's own files, which anyone may fetch.
+std::span<const Route> routes();
+
+// Checks where the request comes from and who sent it, then answers.
+void serve(const std::shared_ptr<Site>& site, const HttpRequest& request, const Respond& respond);
 
 }  // namespace allot::web

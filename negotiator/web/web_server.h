@@ -1,4 +1,4 @@
-// The web page, the read-only JSON API, /metrics and /healthz.
+// The web page, the JSON API, /metrics and /healthz.
 #pragma once
 
 #include <memory>
@@ -15,16 +15,21 @@ namespace allot::web {
 class Server {
  public:
   // `token_file` is made, for its owner alone, if it is missing. Nothing listens until configure().
-  Server(net::EventLoop& loop, std::string token_file, Ask ask);
+  Server(net::EventLoop& loop, std::string token_file, PoolAccess pool);
   ~Server();
 
-  // Starts, moves or stops the listener, and reads the token again. If that fails, the old ones stay.
+  // For each row that PoolAccess::store has kept.
+  Status restore(const std::string& key, std::string_view value);
+
+  // Starts, moves or stops the listener, and reads the token and the certificate again. If that fails, the old ones
+  // stay.
   Status configure(const NetworkSettings& settings);
 
   // "http://127.0.0.1:PORT/", or empty while it is off.
   std::string address() const;
-  // The same with the token, which is for the pool's owner to hand out.
-  std::string page_address() const;
+
+  // Returns whether it is a call about users' links, sessions and tokens, which it then answers now or later.
+  bool answer(const std::string& submitter, const Caller& caller, const Call& call, const Reply& reply);
 
  private:
   class State;

@@ -22,6 +22,7 @@ allot_fuzzer(sacctmgr_dump tools/accounts/dump_reader.cpp tools/accounts/script_
 target_link_libraries(fuzz_sacctmgr_dump PRIVATE allot_config)
 allot_fuzzer(etcd_reply schema/head/etcd_reply.cpp)
 target_link_libraries(fuzz_etcd_reply PRIVATE OpenSSL::Crypto nlohmann_json::nlohmann_json)
+allot_fuzzer(web_request negotiator/web/http.cpp negotiator/web/json.cpp negotiator/web/job_requests.cpp)
 allot_fuzzer(configuration)
 allot_fuzzer(submit_file ${submit_file_reader})
 allot_fuzzer(dag_file tools/condor/dag_file.cpp)

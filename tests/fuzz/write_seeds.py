@@ -14,6 +14,8 @@ FUZZER_OF_SUFFIX = {"config": "configuration", ".sub": "submit_file", ".dag": "d
 
 
 def seeds() -> Iterator[tuple[str, str]]:
+    yield "web_request", '{"command": ["a"], "folder": "/", "gpus": "a100:2", "attributes": {"A": "1"}, "time": "1h"}'
+    yield "web_request", '{"jobs": ["7", "8.3", "9.1-9:2"], "reason": "/?a=%20&b"}'
     yield "frames", "\x02\x00\x00\x00\x03abc\x00\x00\x00\x00"
     yield "etcd_reply", '{"header":{"revision":"7"},"kvs":[{"key":"L2EvYg==","value":"eA==","lease":"3"}]}'
     yield "burst_buffer", "#DW jobdw capacity=500GB type=scratch"

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-PATIENCE_S = 30
-KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27}
+PATIENCE_S = 90
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, " ": 32, "ArrowLeft": 37}
 
 
 class Browser:
@@ -71,12 +71,45 @@ class Browser:
             assert time.monotonic() < deadline, f"{selector} should show {wanted}, and shows: {text[:2000]}"
             time.sleep(0.1)
 
-    def click(self, selector: str) -> None:
-        self.value(f"document.querySelector({json.dumps(selector)}).click()")
+    def wait_until(self, script: str) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while not self.value(f"Boolean({script})"):
+            assert time.monotonic() < deadline, f"{script} should be true; the page shows: {self.text('body')[:2000]}"
+            time.sleep(0.1)
+
+    def find(self, selector: str, text: str = "") -> str:
+        """Waits for an element, with exactly this text if one is given, and gives a script that names it."""
+        script = (f"[...document.querySelectorAll({json.dumps(selector)})]"
+                  f".find((node) => [node.innerText.trim(), ''].includes({json.dumps(text)}))")
+        self.wait_until(script)
+        return script
+
+    def click(self, selector: str, text: str = "") -> None:
+        self.value(self.find(selector, text) + ".click()")
+
+    def fill(self, selector: str, value: str) -> None:
+        self.value(f"(node => {{ node.value = {json.dumps(value)}; "
+                   f"node.dispatchEvent(new Event('input', {{bubbles: true}})) }})({self.find(selector)})")
+
+    def hover(self, selector: str) -> None:
+        """Near its right edge."""
+        box = self.value(f"(node => {{ node.scrollIntoView({{block: 'nearest'}}); "
+                         f"return node.getBoundingClientRect().toJSON() }})({self.find(selector)})")
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=box["right"] - 2, y=box["top"] + box["height"] / 2)
+
+    def tab_to(self, selector: str) -> None:
+        for _ in range(80):
+            self.press("Tab")
+            if self.value(f"document.activeElement.matches({json.dumps(selector)})"):
+                return
+        raise AssertionError(f"Tab does not reach {selector}")
+
+    def use_scheme(self, scheme: str) -> None:
+        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
 
     def press(self, *keys: str) -> None:
         for key in keys:
-            text = {"Enter": "\r", "Tab": "", "Escape": ""}.get(key, key)
+            text = "\r" if key == "Enter" else key if len(key) == 1 else ""
             for kind in ("keyDown", "keyUp"):
                 self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text,
                           windowsVirtualKeyCode=KEY_CODES.get(key, 0))

@@ -53,16 +53,6 @@ Result<int> reconfig_main(const Arguments& arguments) {
   return 0;
 }
 
-Result<int> web_main(const Arguments&) {
-  ALLOT_ASSIGN(Client client, Client::connect());
-  ALLOT_ASSIGN(const PoolHealth health, client.call<PoolHealth>(GetHealth{}));
-  if (health.web_address.empty()) return fail("the web page is off; set WEB_LISTEN and run `allot reconfig`");
-  fmt::print("{}\n", health.web_address);
-  if (health.web_address.find('?') == std::string::npos)
-    warn("the page will ask for a token, which the pool's owner can give you");
-  return 0;
-}
-
 }  // namespace
 
 Command check_command() {
@@ -88,18 +78,6 @@ Command reconfig_command() {
       .examples = "allot reconfig --dry-run\nallot reconfig",
       .run = reconfig_main,
       .heading = Heading::admin,
-  };
-}
-
-Command web_command() {
-  return {
-      .name = "web",
-      .summary = "Print the address of the pool's web page",
-      .notes =
-          "For root and the pool's owner, the address ends in the token that the page, the API and /metrics ask for.",
-      .examples = "xdg-open \"$(allot web)\"",
-      .run = web_main,
-      .heading = Heading::pool,
   };
 }
 

@@ -113,6 +113,11 @@ ProfilePtr LimitCatalogue::profile_of(const JobFacts& facts, const Tres& charged
         profile->amounts.emplace_back(&series, *rule.wanted);
       }
     }
+    profile->amounts.emplace_back(&journal_.series(pool_series("running")), Amount::whole(1));
+    for (const char* resource : {"cpu", "gres/gpu"}) {
+      if (const Amount amount = amount_of(charged, resource); amount > Amount{})
+        profile->amounts.emplace_back(&journal_.series(pool_series(resource)), amount);
+    }
     return profile;
   });
 }

@@ -12,6 +12,13 @@
 
 namespace allot::negotiator::history {
 
+// The record keeps the pool's own totals as if they were limits of this name: cpu, gres/gpu, and the jobs that are
+// running and queued. A report leaves them out unless it names their series.
+inline constexpr std::string_view kPoolTotals = "(pool)";
+inline LimitId pool_series(std::string resource) {
+  return {std::string(kPoolTotals), "", std::move(resource)};
+}
+
 // What like claims count toward under one policy.
 struct Profile {
   JobFacts facts;

@@ -78,6 +78,10 @@ void LimitRecorder::follow_clock() {
   if (stepped || now_.wall >= catalogue_.next_change().value_or(WallTime::max())) review_caps();
 }
 
+void LimitRecorder::count_in_queue(int64_t jobs) {
+  journal_.change(journal_.tally(journal_.series(pool_series("queued")), "", "")).used += Amount::whole(jobs);
+}
+
 void LimitRecorder::count_queued(const config::Rule& rule, const JobFacts& facts, Amount change) {
   journal_.change(journal_.tally(catalogue_.series_of(rule, facts.user), facts.user, facts.account)).used += change;
 }

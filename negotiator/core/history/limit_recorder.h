@@ -32,6 +32,7 @@ class LimitRecorder {
   void follow_clock();
   // After set_rules(), and when a licence server or a probe has been heard from.
   void review_tokens();
+  void count_in_queue(int64_t jobs);
   // For a cap on queued jobs.
   void count_queued(const config::Rule& rule, const JobFacts& facts, Amount change);
 

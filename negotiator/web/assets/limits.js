@@ -1,16 +1,19 @@
 // Each limit as a card: a bar, its holders, its queue and its history.
-import { fetchJson } from "./api.js?token=TOKEN";
-import { bar, byId, counted, duration, element, figure, jobLink, matches, update } from "./elements.js?token=TOKEN";
+import { addressOf, jobAddress } from "./address.js";
+import { getPage } from "./api.js";
+import { element, nodes } from "./dom.js";
+import { counted, figure } from "./format.js";
+import { loadPast, periodControls, plot } from "./plot.js";
+import { bar, field, link, note, offsetOf, pager } from "./widgets.js";
 
 /** @typedef {{job: string, submitter: string, user: string, amount: number}} Holder */
 /** @typedef {{outside: {state: string, user: string, host: string}[]}} Report */
-/** @typedef {{limit: string, kind: string, key: string, resource: string, used: number, max: number | null,
- *             outside: number | null, waiting: number, origin: string, held_by: Holder[], report: Report | null}} Limit */
-/** @typedef {{time: number, used: number, outside: number, max: number | null, waiting: number}} Sample */
+/** @typedef {{limit: string, kind: string, key: string, resource: string, used: number, max: number | null, note: string,
+ *             outside: number | null, waiting: number, origin: string, report: Report | null,
+ *             users: {user: string, amount: number, jobs: number}[]}} Limit */
 
-const MOST_CARDS = 48;
+const PAGE = 12;
 const MOST_HOLDERS = 4;
-const SVG = "http://www.w3.org/2000/svg";
 
 /** @param {Limit} limit */
 const seriesOf = (limit) => `${limit.limit}|${limit.key}|${limit.resource}`;
@@ -23,42 +26,22 @@ export function holderLinks(holders) {
   const users = [...new Set(holders.map((holder) => holder.user))];
   const parts = users.slice(0, MOST_HOLDERS).flatMap((user, index) => {
     const jobs = holders.filter((holder) => holder.user === user);
-    const links = jobs.slice(0, MOST_HOLDERS).flatMap((holder) => [" ", jobLink(holder.job, holder.job, holder.submitter)]);
+    const links = jobs.slice(0, MOST_HOLDERS).flatMap((holder) => [" ", link(jobAddress(holder.job, holder.submitter), holder.job)]);
     return [index > 0 ? `, ${user}` : user, ...links, jobs.length > MOST_HOLDERS ? " …" : ""];
   });
   return users.length > MOST_HOLDERS ? [...parts, " and others"] : parts;
 }
 
 /**
- * Jobs waiting have a scale of their own.
- * @param {Sample[]} recorded @param {number} from @param {number} now
+ * How much each user holds, the most first.
+ * @param {Limit} limit
  */
-function plot(recorded, from, now) {
-  const samples = recorded.map((sample) => ({ ...sample, taken: sample.used + sample.outside }));
-  const peak = (/** @type {"used" | "taken" | "max" | "waiting"} */ field) => Math.max(0, ...samples.map((sample) => sample[field] ?? 0));
-  const x = (/** @type {number} */ time) => ((100 * (Math.max(time, from) - from)) / (now - from)).toFixed(2);
-  /** @param {"used" | "taken" | "max" | "waiting"} field @param {number} top */
-  const steps = (field, top) => samples.map((sample, index) => {
-    const y = (100 - (94 * (sample[field] ?? 0)) / (top || 1)).toFixed(2);
-    return index === 0 ? `M${x(sample.time)} ${y}` : `H${x(sample.time)}V${y}`;
-  }).join("") + "H100";
-  const top = Math.max(peak("taken"), peak("max"));
-  const paths = { area: `${steps("used", top)}V100H${x(samples[0].time)}Z`,
-    outside: samples.some((sample) => sample.outside > 0) && steps("taken", top), used: steps("used", top),
-    max: peak("max") > 0 && steps("max", top), waiting: peak("waiting") > 0 && steps("waiting", peak("waiting") * 1.25) };
-  const svg = document.createElementNS(SVG, "svg");
-  svg.setAttribute("viewBox", "0 0 100 100");
-  svg.setAttribute("preserveAspectRatio", "none");
-  svg.setAttribute("role", "img");
-  svg.setAttribute("aria-label", `History: at most ${peak("used")} in use and ${peak("waiting")} waiting`);
-  for (const [kind, line] of Object.entries(paths)) {
-    if (!line) continue;
-    const path = svg.appendChild(document.createElementNS(SVG, "path"));
-    path.setAttribute("class", kind);
-    path.setAttribute("d", line);
-  }
-  const axis = element("div", { class: "spread note" }, element("span", {}, `${duration(now - from)} ago`), element("span", {}, "now"));
-  return [svg, axis];
+function users(limit) {
+  const parts = limit.users.map(({ user, amount }, index) => element("span", { key: user }, index > 0 && ", ",
+    link(addressOf("jobs", { user, state: "running", uses: limit.kind === "token" ? limit.limit : "" }), user), ` ${figure(limit.resource, amount)}`));
+  const rest = parts.splice(2 * MOST_HOLDERS);
+  return element("div", {}, element("p", {}, parts.length > 0 ? "Held by " : "No job holds it", ...parts),
+    rest.length > 0 && element("details", {}, element("summary", {}, `and ${counted(rest.length, "other")}`), ...rest));
 }
 
 /**
@@ -71,43 +54,45 @@ function outsideHolders(limit) {
   return names.length > 0 && element("p", {}, `Outside: ${names.slice(0, MOST_HOLDERS).join(", ")}${more}`);
 }
 
-/** @param {Limit} limit @param {Node[]} history */
-function card(limit, history) {
-  const amount = (/** @type {number} */ value) => figure(limit.resource, value);
-  const what = [limit.kind === "token" ? "tokens" : limit.resource, limit.key || "the whole pool"].filter(Boolean).join(" for ");
-  return element("article", { class: "card" },
-    element("div", { class: "spread" }, element("h2", {}, limit.limit),
-      element("strong", {}, limit.max === null ? `${amount(limit.used)}, no maximum` : `${amount(limit.used)} of ${amount(limit.max)}`)),
-    element("p", { class: "note", title: limit.origin }, what, limit.origin && `, set: ${limit.origin.replace(/^.*\//, "")}`),
-    limit.max !== null && bar(limit.limit, limit.used, limit.max, limit.outside ?? 0),
-    element("p", {}, limit.waiting === 0 ? "No job waits on it"
-      : element("button", { class: "link", "data-waiting-on": `${limit.limit} ${limit.key}`.trim() }, `${counted(limit.waiting, "job")} waiting`),
-      limit.outside !== null && `, ${amount(limit.outside)} in use outside the pool`),
-    element("p", {}, ...(limit.held_by.length > 0 ? ["Held by ", ...holderLinks(limit.held_by)] : ["No job holds it"])),
-    outsideHolders(limit),
-    ...history);
+/** @param {Limit} limit @param {import("./plot.js").Past} past */
+function history(limit, past) {
+  const samples = past.series[seriesOf(limit)] ?? [];
+  /** @type {import("./plot.js").Line[]} */
+  const lines = [{ label: "In use", samples, colour: "used", fill: true, value: (sample) => sample.used }];
+  if (samples.some((sample) => sample.outside > 0)) lines.push({ label: "With outside use", samples, colour: "outside", value: (sample) => sample.used + sample.outside });
+  if (samples.some((sample) => sample.max !== null)) lines.push({ label: "Maximum", samples, colour: "faint", dashed: true, value: (sample) => sample.max });
+  if (samples.some((sample) => sample.waiting > 0)) lines.push({ label: "Waiting", samples, colour: "full", ownScale: true, value: (sample) => sample.waiting });
+  return samples.length > 0 && plot(limit.limit, lines, past, (value) => figure(limit.resource, value));
 }
 
-/** @returns {Promise<() => void>} */
-export async function loadLimits() {
-  /** @type {Limit[]} */
-  const all = await fetchJson("limits");
-  const pressure = (/** @type {Limit} */ limit) => (limit.waiting > 0 ? 2 : Number(limit.used > 0));
-  const found = all.filter((limit) => matches("limit-search", seriesOf(limit))).sort((a, b) => pressure(b) - pressure(a));
-  const shown = found.slice(0, MOST_CARDS);
-  const span = Number(byId("limit-span").value);
-  /** @type {{time: number, series: Record<string, Sample[]>}} */
-  const history = await fetchJson("limits/history", [["seconds", String(span)], ...shown.map((limit) => ["series", seriesOf(limit)])]);
-  // A young pool's plots start where its history does.
-  const first = Math.min(history.time - 10, ...Object.values(history.series).map((samples) => samples[0]?.time ?? Infinity));
-  const from = Math.max(first, history.time - span);
-  return () => {
-    update(byId("limit-cards"), shown.map((limit) => {
-      const samples = history.series[seriesOf(limit)] ?? [];
-      return card(limit, samples.length > 0 ? plot(samples, from, history.time) : []);
-    }));
-    const none = all.length === 0 ? "No limits are set or in use." : "No limit matches.";
-    const more = found.length > shown.length ? `These are ${shown.length} of ${found.length}. Search for the others.` : "";
-    byId("limit-note").textContent = found.length === 0 ? none : more;
-  };
+/** @param {Limit} limit @param {import("./plot.js").Past} past */
+function limitCard(limit, past) {
+  const amount = (/** @type {number} */ value) => figure(limit.resource, value);
+  const what = [limit.kind === "token" ? "tokens" : limit.resource, limit.key || "the whole pool"].filter(Boolean).join(" for ");
+  const waiting = addressOf("jobs", { state: "waiting", ...(limit.kind === "token" ? { uses: limit.limit } : { search: `${limit.limit} ${limit.key}`.trim() }) });
+  return element("article", { class: "card", key: seriesOf(limit) },
+    element("div", { class: "spread" }, element("h2", {}, limit.limit),
+      element("strong", {}, limit.max === null ? `${amount(limit.used)}, no maximum` : `${amount(limit.used)} of ${amount(limit.max)}`)),
+    element("p", { class: "note", title: limit.origin }, what, limit.note && `, ${limit.note}`, limit.origin && `, set: ${limit.origin.replace(/^.*\//, "")}`),
+    limit.max !== null && bar(limit.limit, limit.used, limit.max, limit.outside ?? 0),
+    element("p", {}, limit.waiting === 0 ? "No job waits on it" : link(waiting, `${counted(limit.waiting, "job")} waiting`),
+      limit.outside !== null && `, ${amount(limit.outside)} in use outside the pool`),
+    users(limit), outsideHolders(limit), history(limit, past));
 }
+
+/** @type {import("./address.js").View} */
+export const limits = {
+  title: () => "Limits",
+  controls: () => [field("search", "Search", "search", "Limit, user or account"), ...periodControls()],
+  async load(choices) {
+    /** @type {{body: Limit[], total: number}} */
+    const { body: shown, total } = await getPage("limits", {
+      holders: "0", search: choices.search, sort: "-pressure", offset: String(offsetOf(PAGE)), limit: String(PAGE) });
+    const past = await loadPast(shown.map(seriesOf), choices);
+    return nodes([
+      element("div", { class: "cards" }, ...shown.map((limit) => limitCard(limit, past))),
+      total === 0 && note(choices.search ? "No limit matches." : "No limits are set or in use."),
+      pager(total, PAGE, "Limits"),
+    ]);
+  },
+};

@@ -1,116 +1,186 @@
-// Chooses the view, keeps it up to date, and opens the details of a job or a machine.
-import { fetchJson } from "./api.js?token=TOKEN";
-import { byId, element, figure, number, update } from "./elements.js?token=TOKEN";
-import { loadLimits } from "./limits.js?token=TOKEN";
-import { listSlots, loadMachines } from "./machines.js?token=TOKEN";
-import { explain, loadQueue, showMoreJobs } from "./queue.js?token=TOKEN";
-import { loadSharing } from "./sharing.js?token=TOKEN";
+// Finds out who the visitor is, shows the view that the address names, and keeps it and the pool's summary up to date.
+import { account, signInHelp, signOut } from "./account.js";
+import { addressOf, changed, here } from "./address.js";
+import { Refusal, get, hasSession, signIn, visitor } from "./api.js";
+import { byId, element, update } from "./dom.js";
+import { counted, duration, figure, number, sentence, setPoolTime } from "./format.js";
+import { poolHistory } from "./history.js";
+import { oneJob } from "./job.js";
+import { allJobs, myJobs } from "./jobs.js";
+import { limits } from "./limits.js";
+import { machines, oneMachine } from "./machines.js";
+import { Poll } from "./poll.js";
+import { sharing } from "./sharing.js";
+import { timeline } from "./timeline.js";
+import { button, link, note } from "./widgets.js";
 
-/** @typedef {{running: number, waiting: number, granting: boolean, problems: string[], awaited_submitters: string[],
+/** @typedef {import("./address.js").View} View */
+/** @typedef {{time: number, running: number, waiting: number, granting: boolean, problems: string[], awaited_submitters: string[],
  *             machines: Record<string, number>, capacity: Record<string, number>, allocated: Record<string, number>}} Summary */
 
-const REFRESH_MS = 2000;
-const TYPING_MS = 200;
+const TYPING_MS = 300;
+const STALE_SECONDS = 15;
 
-/**
- * Each fetches a view's data, and gives the function that draws it.
- * @type {Map<string, () => Promise<() => void>>}
- */
-const views = new Map([["limits", loadLimits], ["queue", loadQueue], ["machines", loadMachines], ["sharing", loadSharing]]);
-const dialog = /** @type {HTMLDialogElement} */ (document.querySelector("dialog"));
+/** @type {Map<string, View>} */
+const tabs = new Map(Object.entries({ mine: myJobs, jobs: allJobs, limits, machines, timeline, history: poolHistory, sharing }));
+const views = new Map([...tabs, ...Object.entries({ job: oneJob, machine: oneMachine, account, queue: allJobs })]);
+const controls = /** @type {HTMLFormElement} */ (byId("controls"));
 
-/** @type {() => Promise<Node[]>} */
-let loadDetail = async () => [];
-let timer = 0;
-let fetching = false;
-let outdated = false;
+/** @type {{pool: import("./dom.js").Child[][], summary: string, view: string, signIn: string}} */
+const problems = { pool: [], summary: "", view: "", signIn: "" };
+let shownView = "";
+let typingIn = "";
 
-const currentView = () => (views.has(location.hash.slice(1)) ? location.hash.slice(1) : "limits");
+const isKnown = () => visitor.by !== "none";
+const viewName = () => (views.has(here().view) && (visitor.user || here().view !== "mine") ? here().view : visitor.user ? "mine" : "jobs");
+const currentView = () => views.get(viewName()) ?? allJobs;
 
-/** @param {Summary} summary @returns {string[]} the pool's problems */
+function drawStatus() {
+  const times = [summaryPoll.asOf, viewPoll.asOf].flatMap((time) => time ?? []);
+  const age = isKnown() && times.length > 0 ? (Date.now() - Math.min(...times)) / 1000 : null;
+  const failure = problems.summary || problems.view;
+  const stale = age !== null && (age > STALE_SECONDS || failure !== "");
+  byId("heard").textContent = age === null ? "" : `Updated ${duration(age)} ago`;
+  document.body.classList.toggle("stale", stale);
+  const lines = [...(failure || stale ? [[sentence(failure || "The pool is slow to answer"), stale && " What is shown may be out of date."]] : []),
+    ...(isKnown() && problems.signIn ? [[sentence(problems.signIn)]] : []), ...problems.pool];
+  update(byId("problems"), lines.map((line) => element("p", {}, ...line)));
+}
+
+/** @param {Summary} summary */
 function drawSummary(summary) {
-  const figures = [["Running", number(summary.running)], ["Waiting", number(summary.waiting)],
-    ["Machines", number(Object.values(summary.machines).reduce((sum, count) => sum + count, 0))]];
+  setPoolTime(summary.time);
+  const figures = [["Running", number(summary.running)], ["Waiting", number(summary.waiting)]];
   for (const [label, resource] of [["CPUs", "cpu"], ["Memory", "mem"], ["GPUs", "gres/gpu"]]) {
     const all = summary.capacity[resource];
     if (all) figures.push([label, `${figure(resource, summary.allocated[resource] ?? 0)} of ${figure(resource, all)}`]);
   }
   update(byId("summary"), figures.map(([label, value]) => element("div", {}, element("dt", {}, label), element("dd", {}, value))));
-  return summary.granting ? summary.problems
-    : [`No job starts until these submit daemons are back: ${summary.awaited_submitters.join(", ")}`, ...summary.problems];
+  problems.pool = summary.problems.map((problem) => [sentence(problem)]);
+  if (!summary.granting) problems.pool.unshift([`No job starts until these are back: ${summary.awaited_submitters.join(", ") || "the pool's daemons"}.`]);
+  if (summary.machines.silent > 0) problems.pool.push(["No agent answers on ", link(addressOf("machines", { state: "silent" }), counted(summary.machines.silent, "machine")), "."]);
 }
 
-/** @param {number} delay */
-function refreshIn(delay) {
-  clearTimeout(timer);
-  timer = setTimeout(refresh, delay);
+function drawHeader() {
+  const shown = [...tabs].filter(([name]) => isKnown() && (visitor.user || name !== "mine"));
+  update(byId("views"), shown.map(([name, view]) => element("a", { key: name, href: addressOf(name), "aria-current": name === viewName() && "page" }, view.title({}))));
+  update(byId("visitor"), !isKnown() ? [] : [
+    link(addressOf("account"), visitor.user ? `${visitor.user}${visitor.level === "user" ? "" : ` (${visitor.level})`}` : "Read-only: sign in"),
+    visitor.by === "session" && button("Sign out", signOut)]);
 }
 
-/** One at a time, so that typing in a search box does not pile work on a large queue. */
-async function refresh() {
-  outdated = fetching;
-  if (fetching || document.hidden) return;
-  fetching = true;
-  const began = performance.now();
-  /** @type {string[]} */
-  let problems;
-  try {
-    const detail = dialog.open ? loadDetail().catch((error) => [element("p", {}, error.message)]) : null;
-    const [summary, draw, nodes] = await Promise.all([fetchJson("summary"), views.get(currentView())?.(), detail]);
-    problems = drawSummary(summary);
-    if (!outdated) draw?.();
-    if (!outdated && nodes) update(byId("detail-body"), nodes);
-  } catch (error) {
-    problems = [/** @type {Error} */ (error).message];
+/** @param {string} title */
+function setTitle(title) {
+  byId("title").textContent = title;
+  document.title = `${title} · ${visitor.pool && visitor.pool !== "allot" ? visitor.pool : "Allot"}`;
+}
+
+function drawControls() {
+  const { choices } = here();
+  update(controls, currentView().controls?.(choices) ?? []);
+  for (const control of /** @type {NodeListOf<HTMLInputElement>} */ (controls.querySelectorAll("[name]"))) {
+    if (control.name !== typingIn) control.value = choices[control.name] ?? "";
   }
-  fetching = false;
-  update(byId("problems"), problems.map((problem) => element("p", {}, problem)));
-  // A large pool is asked less often, so that an open page takes a bounded part of the negotiator's time.
-  refreshIn(outdated ? 0 : Math.max(REFRESH_MS, 10 * (performance.now() - began)));
 }
 
-function showView() {
-  for (const name of views.keys()) {
-    const link = document.querySelector(`nav a[href="#${name}"]`);
-    byId(`${name}-view`).hidden = name !== currentView();
-    if (name === currentView()) link?.setAttribute("aria-current", "page");
-    else link?.removeAttribute("aria-current");
+function show(delay = 0) {
+  drawHeader();
+  if (!isKnown()) {
+    shownView = "";
+    setTitle("Sign in");
+    problems.pool = [];
+    for (const id of ["controls", "summary"]) update(byId(id), []);
+    return update(byId("view"), [signInHelp(problems.signIn)]);
   }
-  refreshIn(0);
-}
-
-/** @param {string} title @param {() => Promise<Node[]>} load */
-function openDetail(title, load) {
-  loadDetail = load;
-  byId("detail-title").textContent = title;
-  byId("detail-body").replaceChildren();
-  if (!dialog.open) dialog.showModal();
-  dialog.querySelector("button")?.focus();
-  refreshIn(0);
-}
-
-document.addEventListener("click", (event) => {
-  const target = /** @type {HTMLElement} */ (event.target);
-  const button = target.closest("button") ?? (String(getSelection()) ? null : target.closest("tr")?.querySelector("button"));
-  const { job, submitter = "", machine, waitingOn } = button?.dataset ?? {};
-  if (job) openDetail(`Job ${job}`, () => explain(job, submitter));
-  if (machine) openDetail(`Slots of ${machine}`, () => listSlots(machine));
-  if (waitingOn) {
-    byId("job-search").value = waitingOn;
-    byId("job-state").value = "waiting";
-    location.hash = "queue";
+  if (here().view !== viewName()) history.replaceState(null, "", addressOf(viewName(), here().choices));
+  const title = currentView().title(here().choices);
+  setTitle(title);
+  if (title !== shownView) {
+    if (shownView && !byId("views").contains(document.activeElement)) byId("title").focus();
+    shownView = title;
+    viewPoll.asOf = null;
+    byId("view").replaceChildren(note("Loading…"));
   }
+  drawControls();
+  byId("view").setAttribute("aria-busy", "true");
+  viewPoll.restart(delay);
+}
+
+/** @param {import("./api.js").Visitor} found */
+function becomeVisitor(found) {
+  const same = ["user", "by", "level"].every((name) => Reflect.get(found, name) === Reflect.get(visitor, name));
+  Object.assign(visitor, found);
+  if (!same || !shownView) show();
+}
+
+const summaryPoll = new Poll(() => Promise.all([get("session"), get("summary", { recent: "1" })]), ([found, summary]) => {
+  problems.summary = "";
+  drawSummary(summary);
+  becomeVisitor(found);
+  drawStatus();
+}, (error) => {
+  const refused = error.status === 401;
+  problems.summary = refused ? "" : error.message;
+  if (refused && visitor.by === "session") problems.signIn = "Your session has ended";
+  if (refused && location.search.includes("token=")) problems.signIn ||= "The token in this address is wrong";
+  if (refused) becomeVisitor({ user: "", by: "none", level: "user", id: "", expires: null, pool: "" });
+  drawStatus();
 });
+
+const viewPoll = new Poll(async () => (isKnown() ? currentView().load(here().choices) : null), (content) => {
+  problems.view = "";
+  if (content && isKnown()) update(byId("view"), content);
+  byId("view").removeAttribute("aria-busy");
+  drawStatus();
+}, (error) => {
+  if (!(error instanceof Refusal)) console.error(error);
+  if (error.status === 401) return summaryPoll.restart();
+  // What was shown stays while the pool is away, but not when it is of other filters or the answer is no.
+  const replace = error.status < 500 && error.status > 0 || byId("view").hasAttribute("aria-busy");
+  problems.view = replace ? "" : error.message;
+  if (replace) {
+    viewPoll.asOf = null;
+    update(byId("view"), [element("p", { class: "bad" }, sentence(error.message))]);
+  }
+  drawStatus();
+});
+
+async function onAddress() {
+  typingIn = "";
+  const secret = location.hash.match(/^#sign-in=(.*)/)?.[1];
+  if (secret === undefined) {
+    if (isKnown()) problems.signIn = "";
+    return shownView ? show() : summaryPoll.restart();
+  }
+  history.replaceState(null, "", location.pathname);
+  problems.signIn = await signIn(secret).then(() => "", (error) => error.message);
+  shownView = "";
+  summaryPoll.restart();
+}
+
+function refreshAll() {
+  summaryPoll.restart();
+  viewPoll.restart();
+}
+
+// One run of typing in one field is one step for Back.
+controls.addEventListener("input", (event) => {
+  const { name, value } = /** @type {HTMLInputElement} */ (event.target);
+  const address = changed({ ...(name === "period" && { from: "", to: "" }), [name]: value.trim() });
+  name === typingIn ? history.replaceState(null, "", address) : history.pushState(null, "", address);
+  typingIn = event.target instanceof HTMLInputElement ? name : "";
+  show(typingIn ? TYPING_MS : 0);
+});
+controls.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
   event.preventDefault();
-  byId(`${currentView()}-view`).querySelector("input")?.focus();
+  controls.querySelector("input")?.focus();
 });
-byId("more-jobs").addEventListener("click", () => {
-  showMoreJobs();
-  refreshIn(0);
-});
-document.addEventListener("input", () => refreshIn(TYPING_MS));
-document.addEventListener("visibilitychange", () => refreshIn(0));
-addEventListener("hashchange", showView);
-showView();
+byId("skip").addEventListener("click", () => byId("view").focus());
+document.addEventListener("visibilitychange", refreshAll);
+addEventListener("storage", () => hasSession() === isKnown() || refreshAll());
+addEventListener("refresh", refreshAll);
+addEventListener("hashchange", onAddress);
+setInterval(drawStatus, 1000);
+onAddress();

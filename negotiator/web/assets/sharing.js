@@ -1,49 +1,56 @@
 // Fair share and resource pools.
-import { fetchJson } from "./api.js?token=TOKEN";
-import { bar, byId, element, matches, number, table, update } from "./elements.js?token=TOKEN";
+import { addressOf } from "./address.js";
+import { get } from "./api.js";
+import { element, nodes } from "./dom.js";
+import { number, percent } from "./format.js";
+import { bar, choice, field, link, note, offsetOf, pager, table } from "./widgets.js";
 
-/** @typedef {{account: string, user: string, depth: number, shares: number, normal_shares: number, usage: number,
- *             normal_usage: number, fair_share: number, running: Record<string, number>}} Share */
+/** @typedef {{account: string, user: string, depth: number, shares: number, normal_shares: number, pool_shares: number, usage: number,
+ *             normal_usage: number, usage_among_siblings: number, fair_share: number, running: Record<string, number>}} Share */
 /** @typedef {{name: string, weight: number, guaranteed: number, allocated: number}} Pool */
 
-const MOST_SHARES = 200;
+const PAGE = 50;
 
-/** @param {number} fraction */
-const percent = (fraction) => `${number(100 * fraction)}%`;
+/** @param {number} used @param {number} share */
+const against = (used, share) => element("div", {}, `${percent(used)} against ${percent(share)}`, bar("Use against share", used, share));
 
-/** @template Row @param {string} title @param {Row[]} rows @param {Record<string, (row: Row) => any>} columns @returns {Node[]} */
-function titledTable(title, rows, columns) {
-  const part = rows.length > MOST_SHARES ? ` (${MOST_SHARES} of ${number(rows.length)}; search for the others)` : "";
-  return rows.length === 0 ? [] : [element("h2", {}, title + part), table(rows.slice(0, MOST_SHARES), columns)];
-}
+/** @param {Share[]} rows */
+const accountTable = (rows) => table(rows, (row) => `${row.account} ${row.user}`, [
+  { label: "Account or user", cell: (row) => element("span", { style: `padding-left: ${row.depth}rem` },
+    link(addressOf("jobs", { account: row.account, user: row.user }), row.user || element("strong", {}, row.account))) },
+  { label: "Shares", cell: (row) => number(row.shares) },
+  { label: "Use and share, among siblings", cell: (row) => row.depth > 0 && against(row.usage_among_siblings, row.normal_shares) },
+  { label: "Use and share, of the pool", cell: (row) => row.depth > 0 && against(row.normal_usage, row.pool_shares) },
+  { label: "Fair-share factor", cell: (row) => row.user && number(row.fair_share) }]);
 
-/** @returns {Promise<() => void>} */
-export async function loadSharing() {
-  /** @type {[{tree: Share[], users: Share[]}, Pool[]]} */
-  const [shares, pools] = await Promise.all([fetchJson("shares"), fetchJson("pools")]);
-  const wanted = (/** @type {Share} */ share) => matches("share-search", `${share.account} ${share.user}`);
-  const total = shares.users.reduce((sum, share) => sum + share.usage, 0) || 1;
-  const sections = [
-    ...titledTable("Users", shares.users.filter(wanted).sort((a, b) => b.usage - a.usage), {
-      User: (share) => share.user,
-      "CPUs now": (share) => number(share.running.cpu ?? 0),
-      "GPUs now": (share) => share.running["gres/gpu"] ?? "",
-      "Billed hours, decayed": (share) => number(share.usage / 3600),
-      "Part of all use": (share) => element("div", {}, percent(share.usage / total), bar(share.user, share.usage, total)),
-    }),
-    ...titledTable("Accounts", shares.tree.length > 1 ? shares.tree.filter(wanted) : [], {
-      "Account or user": (share) => "    ".repeat(share.depth) + (share.user || share.account),
-      Shares: (share) => number(share.shares),
-      "Part of the shares": (share) => (share.depth > 0 ? percent(share.normal_shares) : ""),
-      "Part of all use": (share) => percent(share.normal_usage),
-      "Fair-share factor": (share) => (share.user ? number(share.fair_share) : ""),
-    }),
-    ...titledTable("Resource pools", pools.length > 1 ? pools : [], {
-      Pool: (pool) => pool.name,
-      Weight: (pool) => number(pool.weight),
-      "Guaranteed cores": (pool) => number(pool.guaranteed),
-      "Allocated cores": (pool) => element("div", {}, number(pool.allocated), pool.guaranteed > 0 && bar(pool.name, pool.allocated, pool.guaranteed)),
-    }),
-  ];
-  return () => update(byId("share-tables"), sections.length > 0 ? sections : [element("p", { class: "note" }, "No use is recorded.")]);
-}
+/** @param {Share[]} rows @param {string} order */
+const userTable = (rows, order) => table(rows, (row) => row.user, [
+  { label: "User", sort: "user", cell: (row) => link(addressOf("jobs", { user: row.user }), row.user) },
+  { label: "CPUs now", cell: (row) => number(row.running.cpu ?? 0) },
+  { label: "GPUs now", cell: (row) => row.running["gres/gpu"] },
+  { label: "Billed hours, decayed", sort: "-usage", cell: (row) => number(row.usage / 3600) },
+  { label: "Part of all use", cell: (row) => element("div", {}, percent(row.normal_usage), bar(row.user, row.normal_usage, 1)) }], order);
+
+/** @param {Pool[]} pools */
+const poolTable = (pools) => table(pools, (pool) => pool.name, [
+  { label: "Resource pool", cell: (pool) => pool.name }, { label: "Weight", cell: (pool) => number(pool.weight) },
+  { label: "Guaranteed cores", cell: (pool) => number(pool.guaranteed) },
+  { label: "Allocated cores", cell: (pool) => element("div", {}, number(pool.allocated), pool.guaranteed > 0 && bar(pool.name, pool.allocated, pool.guaranteed)) }]);
+
+/** @type {import("./address.js").View} */
+export const sharing = {
+  title: () => "Sharing",
+  controls: () => [field("search", "Search", "search", "User or account"), choice("by", "Show", [["", "Accounts, or else users"], ["users", "Users"]])],
+  async load({ search, by, sort = "-usage" }) {
+    /** @type {[{tree: Share[], users: Share[], total_tree: number, total_users: number}, Pool[]]} */
+    const [shares, pools] = await Promise.all([get("shares", { search, sort, offset: String(offsetOf(PAGE)), limit: String(PAGE) }), get("pools")]);
+    // A pool with no accounts has only the root.
+    const byAccount = by !== "users" && shares.total_tree > (search ? 0 : 1) && shares.tree.some((share) => share.depth > 0);
+    const total = byAccount ? shares.total_tree : shares.total_users;
+    return nodes([
+      total === 0 ? note(search ? "No user or account matches." : "No use is recorded.") : byAccount ? accountTable(shares.tree) : userTable(shares.users, sort),
+      pager(total, PAGE, "Rows"),
+      pools.length > 1 && poolTable(pools),
+    ]);
+  },
+};

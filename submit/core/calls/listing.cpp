@@ -4,6 +4,7 @@
 
 #include "schema/base/clock.h"
 #include "schema/base/units.h"
+#include "schema/jobs/job_ranking.h"
 #include "submit/core/calls/projection.h"
 #include "submit/core/calls/selection.h"
 #include "submit/core/calls/wait_reason.h"
@@ -29,8 +30,11 @@ class Listing : public CallHandler {
         in_queue_(request_.queued),
         names_jobs_(!request_.filter.ids.empty()) {}
 
+  void search_with(JobRanking ranking) { ranking_ = std::move(ranking); }
+
   Progress step() override {
     if (reading_) return Progress::waiting;
+    if (totals_) return reply(false);
     if (projection_.bytes() >= reply_bytes_) return reply(true);
     if (room_ <= 0) return reply(false);
     if (in_queue_) {
@@ -90,10 +94,31 @@ class Listing : public CallHandler {
     return is_wait_for_all ? std::max<int64_t>(submitted_ - (INT64_MAX - room_), 0) : 0;
   }
 
+  // The next rows of a search that has seen every job. Each stays a row of its own, as the totals count it.
+  std::vector<ClusterJobs> take_ranked() {
+    if (!totals_) {
+      totals_ = ranking_->totals();
+      ranking_->drop_first(request_.search->skip);
+    }
+    std::vector<ClusterJobs> rows;
+    for (size_t bytes = 0; !ranking_->empty() && bytes < reply_bytes_;) {
+      Turns::spend(kReadWork);
+      RankedJobs jobs = ranking_->take_first();
+      const auto cluster_ad = [&] { return *jobs.cluster_ad; };
+      projection_.add(jobs.cluster, cluster_ad, std::move(jobs.block), false);
+      bytes += projection_.bytes();
+      rows.push_back(std::move(projection_.take().front()));
+    }
+    return rows;
+  }
+
   Progress reply(bool more) {
+    std::vector<ClusterJobs> clusters = ranking_ ? take_ranked() : projection_.take();
+    if (ranking_) more = !ranking_->empty();
     Answer list = make_answer(JobList{.submitter = context_.identity.name,
-                                      .clusters = projection_.take(),
-                                      .dropped = more ? 0 : dropped_from_cluster()});
+                                      .clusters = std::move(clusters),
+                                      .dropped = more ? 0 : dropped_from_cluster(),
+                                      .totals = totals_});
     list.more = more;
     if (!more) list.warnings = selection_.warnings();
     if (!more && lacks_trimmed_jobs()) {
@@ -109,6 +134,7 @@ class Listing : public CallHandler {
     block.procs.count = std::min(block.procs.count, room_);
     room_ -= block.procs.count;
     if (!request_.with_steps) block.steps.clear();
+    if (ranking_) return ranking_->add(context_.identity.name, cluster, cluster_ad, std::move(block));
     const bool is_new =
         projection_.add(cluster, cluster_ad, std::move(block), sees_private_ || owner.uid == caller_.uid);
     if (is_new && request_.block_limit && --*request_.block_limit <= 0) room_ = 0;
@@ -154,6 +180,8 @@ class Listing : public CallHandler {
   ListJobs request_;
   Selection selection_;
   Projection projection_;
+  std::optional<JobRanking> ranking_;
+  std::optional<JobTotals> totals_;
   bool sees_private_;
   size_t reply_bytes_;
   int64_t room_;
@@ -212,8 +240,14 @@ class WaitCall : public Listing {
 Result<CallHandlerPtr> make_listing(Context& context, CallId id, const Caller& caller, ListJobs request,
                                     bool sees_private) {
   ALLOT_ASSIGN(Selection selection, Selection::of(context, request.filter, caller.uid, sees_private));
-  return CallHandlerPtr(std::make_unique<Listing>(context, id, caller, std::move(request), std::move(selection),
-                                                  sees_private, kReplyBytes));
+  const std::optional<JobSearch> search = request.search;
+  auto listing = std::make_unique<Listing>(context, id, caller, std::move(request), std::move(selection), sees_private,
+                                           kReplyBytes);
+  if (search) {
+    ALLOT_ASSIGN(JobRanking ranking, JobRanking::of(*search, context.now.wall));
+    listing->search_with(std::move(ranking));
+  }
+  return CallHandlerPtr(std::move(listing));
 }
 
 Result<CallHandlerPtr> make_wait(Context& context, CallId id, const Caller& caller, const WaitForJobs& request) {

@@ -11,12 +11,12 @@
 namespace allot::web {
 namespace {
 
-// Echoes the path, but never answers /never.
+// Echoes the path and the body, but never answers /never.
 class EchoServer {
  public:
   explicit EchoServer(HttpLimits limits = {}) {
     const auto echo = [](const HttpRequest& request, const Respond& respond) {
-      if (request.path != "/never") respond({.body = "<" + request.path + ">"});
+      if (request.path != "/never") respond({.body = "<" + request.path + request.body + ">"});
     };
     listener_ = HttpListener::open(loop_, {"127.0.0.1", 0}, echo, limits).value();
     thread_ = std::thread([this] { loop_.run(); });
@@ -63,20 +63,27 @@ TEST_CASE("requests share a connection, and HEAD gets no body") {
   CHECK(reply.ends_with("</b>"));
 }
 
-TEST_CASE("a malformed, oversized or writing request is refused") {
+TEST_CASE("a body arrives whole, and is not taken for the next request") {
+  const std::string body(10'000, 'x');
+  const std::string reply = EchoServer().reply_to("POST /a HTTP/1.1\r\nHost: h\r\nContent-Length: 10000\r\n\r\n" +
+                                                  body + std::string(kLastRequest));
+  CHECK(reply.find("</a" + body + ">HTTP/1.1 200") != std::string::npos);
+  CHECK(reply.ends_with("</b>"));
+}
+
+TEST_CASE("a malformed or oversized request is refused") {
   const EchoServer server;
   CHECK(server.status_for("\x16\x03\x01 hello\r\n\r\n") == "400");
   CHECK(server.status_for("GET / HTTP/1.1\r\n\r\n") == "400");
   CHECK(server.status_for("GET /%zz HTTP/1.1\r\nHost: h\r\n\r\n") == "400");
-  CHECK(server.status_for("POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 1\r\n\r\nx") == "405");
   CHECK(server.status_for("GET / HTTP/1.1\r\nHost: h\r\nContent-Length: 99999999999\r\n\r\n") == "413");
-  CHECK(server.status_for("GET / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n") == "413");
+  CHECK(server.status_for("GET / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\nfffff\r\n") == "413");
   CHECK(server.status_for("GET / HTTP/1.1\r\nX: " + std::string(40'000, 'x')) == "431");
   CHECK(server.status_for(kLastRequest) == "200");
 }
 
 TEST_CASE("a slow client, or a pool that does not answer, times out") {
-  const EchoServer server({.patience = Millis{300}});
+  const EchoServer server({.patience = Millis{300}, .pool_patience = Millis{300}});
   const int slow = server.send_only("GET / HT");
   CHECK(server.status_for("GET /never HTTP/1.0\r\nHost: h\r\n\r\n") == "504");
   CHECK(EchoServer::read_to_end(slow).starts_with("HTTP/1.1 408"));
