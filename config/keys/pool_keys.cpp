@@ -6,11 +6,19 @@
 #include "config/keys/sections.h"
 #include "config/rules/resource_kinds.h"
 #include "schema/base/units.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/resource_limits.h"
 #include "schema/resources/tres_text.h"
 
 namespace allot::config {
 namespace {
+
+Result<int64_t> read_first_job_id(std::string_view text) {
+  constexpr int64_t kHighest = kFirstTaskId / 2;
+  ALLOT_ASSIGN(const int64_t id, read_positive(text));
+  if (id > kHighest) return fail("'{}' is too large; the most is {}", printable(text), kHighest);
+  return id;
+}
 
 constexpr Seconds kNoTimeLimit = std::chrono::years{100};
 
@@ -262,6 +270,7 @@ Keys job_keys(Loading& loading) {
       {"MAX_JOBS_PER_SUBMISSION", into(jobs.max_per_submission, read_positive)},
       {"MAX_JOBS_PER_OWNER", per_owner},
       {"MaxArraySize", into(jobs.max_array_size, read_count)},
+      {"FirstJobId", into(jobs.first_id, read_first_job_id)},
       {"MaxJobCount", into(jobs.max_queued, read_count_cap)},
       {"MAX_JOBS_SUBMITTED", into(jobs.max_queued, read_count_cap)},
       {"MAX_HISTORY_JOBS", into(jobs.history_jobs, read_count)},

@@ -9,7 +9,7 @@ void AgentSessions::on_opened(const std::string& name) {
   on_closed(name);
   pool_.fleet.on_opened(name);
   pool_.send_settings(name);
-  pool_.outbox.to_agent(name, {pool_.submitters.addresses()});
+  pool_.outbox.to_agent(name, {pool_.directory.addresses()});
 }
 
 void AgentSessions::on_closed(const std::string& name) {

@@ -33,6 +33,7 @@ void forget_now(PoolState& pool, const std::vector<std::string>& names, const st
     }
     if (pool.submitters.is_listed(name) && !pool.submitters.session(name)) {
       pool.submitters.forget(name, [](const Status&) {});
+      pool.directory.forget(name);
       pool.counts.reset(name, {}, pool.now.wall);
     }
   }
@@ -74,6 +75,15 @@ std::vector<std::string> silent_machine_warnings(const PoolState& pool, const st
   return warnings;
 }
 
+// Whom the change is recorded for.
+Result<std::string> changing_user(const PoolState& pool, const Caller& caller, const ActOnMachines& request) {
+  if (pool.rules->is_operator(caller)) return caller.user;
+  if (caller.root_of.empty()) return fail("{} may not change machines: only an admin or operator may", caller.user);
+  const bool drains_or_resumes = request.action == MachineAction::drain || request.action == MachineAction::resume;
+  if (drains_or_resumes && request.names == std::vector{caller.root_of}) return "root@" + caller.root_of;
+  return fail("root on {0} may only drain and resume {0}; do this on a login node or the head", caller.root_of);
+}
+
 }  // namespace
 
 void act_on_machines(PoolState& pool, const ReplyTo& reply_to, const Caller& caller, const ActOnMachines& request) {
@@ -82,21 +92,21 @@ void act_on_machines(PoolState& pool, const ReplyTo& reply_to, const Caller& cal
     if (status && request.action == MachineAction::down) answer.warnings = silent_machine_warnings(pool, request.names);
     pool.reply(reply_to, std::move(answer));
   };
-  if (!pool.rules->is_operator(caller))
-    return finish(fail("{} may not change machines: only an admin or operator may", caller.user));
+  const Result<std::string> user = changing_user(pool, caller, request);
+  if (!user) return finish(user.error());
   if (const Status known = check_names(pool, request); !known) return finish(known);
-  if (request.action == MachineAction::forget) return forget(pool, request.names, caller.user, finish);
+  if (request.action == MachineAction::forget) return forget(pool, request.names, *user, finish);
   if (request.action == MachineAction::cancel_reboot) return pool.fleet.cancel_reboot(request.names, finish);
   if (request.action == MachineAction::reboot) {
     if (pool.policy().settings.hooks.reboot.empty()) return finish(fail("the configuration has no RebootProgram"));
-    pool.outbox.log(fmt::format("{} asked to reboot {}", caller.user, join(request.names)));
-    return pool.fleet.request_reboot(request.names, request.reason.empty() ? "Reboot ASAP" : request.reason,
-                                     caller.user, request.drained_after_reboot, finish);
+    pool.outbox.log(fmt::format("{} asked to reboot {}", *user, join(request.names)));
+    return pool.fleet.request_reboot(request.names, request.reason.empty() ? "Reboot ASAP" : request.reason, *user,
+                                     request.drained_after_reboot, finish);
   }
 
   const bool resumes = request.action == MachineAction::resume;
-  pool.outbox.log(fmt::format("{} {} {}", caller.user, resumes ? "resumed" : "drained", join(request.names)));
-  const std::string reason = request.reason.empty() ? "drained by " + caller.user : request.reason;
+  pool.outbox.log(fmt::format("{} {} {}", *user, resumes ? "resumed" : "drained", join(request.names)));
+  const std::string reason = request.reason.empty() ? "drained by " + *user : request.reason;
   const auto after = [&pool, request, reason, finish](const Status& status) {
     for (const std::string& name : request.names) {
       if (!status || request.action != MachineAction::down) break;
@@ -104,7 +114,7 @@ void act_on_machines(PoolState& pool, const ReplyTo& reply_to, const Caller& cal
     }
     finish(status);
   };
-  pool.fleet.set_drain(request.names, resumes ? std::nullopt : std::optional(reason), caller.user, after);
+  pool.fleet.set_drain(request.names, resumes ? std::nullopt : std::optional(reason), *user, after);
 }
 
 }  // namespace allot::negotiator

@@ -18,6 +18,9 @@ Status restore_row(PoolState& pool, const StoredRow& row) {
   } else if (row.table == Table::submitters) {
     ALLOT_ASSIGN(const StoredSubmitter submitter, read_row<StoredSubmitter>(row));
     pool.submitters.restore(row.key, submitter);
+  } else if (row.table == Table::queues) {
+    ALLOT_ASSIGN(const QueueDirectory directory, read_row<QueueDirectory>(row));
+    pool.directory.restore(directory);
   } else if (row.table == Table::usage) {
     ALLOT_ASSIGN(const UsageTotal total, read_row<UsageTotal>(row));
     pool.scheduler.restore_usage(total);
@@ -117,7 +120,7 @@ void NegotiatorCore::on_local_call(CallId id, const std::string& submitter, cons
                                    Now now) {
   Parts& parts = at(now);
   if (submitter.empty()) return answer_call(parts.pool, parts.policy_changes, {.id = id}, caller, call);
-  parts.submitter_sessions.ask(submitter, id, caller, call);
+  parts.submitter_sessions.ask(submitter, {.id = id}, caller, call);
 }
 
 void NegotiatorCore::on_service_answer(const ReplyTo& reply_to, Answer answer, Now now) {
@@ -162,16 +165,18 @@ Effects NegotiatorCore::turn(Now now) {
   parts.policy_changes.take_turn();
   pool.recorder.take_turn();
   pool.forecaster.take_turn([&](const std::string& submitter, CallId id, Call call) {
-    parts.submitter_sessions.ask(submitter, id, {.uid = UINT32_MAX, .gid = UINT32_MAX, .relayed = true},
+    parts.submitter_sessions.ask(submitter, {.id = id}, {.uid = UINT32_MAX, .gid = UINT32_MAX, .relayed = true},
                                  std::move(call));
   });
   if (parts.lazy_write_at && *parts.lazy_write_at <= now.boot) {
     parts.lazy_write_at.reset();
     pool.fleet.flush();
+    pool.directory.flush();
     pool.submitters.flush();
   }
-  if (!parts.lazy_write_at && (pool.fleet.dirty() || pool.submitters.dirty()))
+  if (!parts.lazy_write_at && (pool.fleet.dirty() || pool.submitters.dirty() || pool.directory.dirty()))
     parts.lazy_write_at = now.boot + kLazyWriteDelay;
+  if (pool.directory.publish()) pool.tell_addresses();
   parts.submitter_sessions.pace_offers();
   return std::exchange(pool.outbox.effects(), {});
 }

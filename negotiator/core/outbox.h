@@ -61,7 +61,8 @@ struct Effects {
   std::vector<ServiceCall> service_calls;
   std::vector<ForwardedAnswer> local_answers;
   std::vector<RunProbe> probes;
-  std::vector<std::string> power_offs;  // machines; each outcome goes to on_power_off()
+  std::vector<std::string> power_offs;      // machines; each outcome goes to on_power_off()
+  std::optional<QueueDirectory> directory;  // for the login nodes
   std::vector<std::string> log;
   // If set, the service runs it on another thread, and then calls on_forecast_done().
   std::function<void(const forecast::WorkClock&)> forecast_work;

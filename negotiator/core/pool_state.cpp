@@ -73,6 +73,11 @@ void PoolState::tell_kinds() {
   kinds_due = now.boot + kPauseForAHundredMachines * (std::ssize(kinds.names) / 100);
 }
 
+void PoolState::tell_addresses() {
+  const SubmitterAddresses addresses = directory.addresses();
+  for (const std::string& machine : fleet.connected()) outbox.to_agent(machine, {addresses});
+}
+
 bool PoolState::decide() {
   if (fleet.take_reshaped()) {
     measure_policy();

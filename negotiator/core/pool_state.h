@@ -10,6 +10,7 @@
 #include "negotiator/core/licences/probes.h"
 #include "negotiator/core/licences/token_grants.h"
 #include "negotiator/core/power_offs.h"
+#include "negotiator/core/queues/directory.h"
 #include "negotiator/core/roll_call.h"
 #include "negotiator/core/submit_counts.h"
 #include "schema/resources/blocker_text.h"
@@ -32,6 +33,8 @@ struct PoolState {
 
   // Sends the submit daemons the kinds of machine.
   void tell_kinds();
+  // Sends the agents the addresses of the submit daemons.
+  void tell_addresses();
 
   // Why nothing may be granted now, as a sentence. Absent if jobs may start.
   std::optional<std::string> why_not_granting() const;
@@ -48,6 +51,7 @@ struct PoolState {
   history::LimitRecorder recorder{scheduler, now};
   Fleet fleet;
   Submitters submitters;
+  Directory directory{outbox, submitters};
   ClaimTable claims;
   TokenGrants token_grants{outbox, scheduler, fleet, claims};
   SubmitCounts counts{&recorder};

@@ -17,6 +17,7 @@ enum class Table {
   submitters = 4,   // StoredSubmitter, by name
   usage = 5,        // UsageTotal, by its encoded facts
   changes = 6,      // the record of edits, in order of key; never loaded into the core
+  queues = 7,       // QueueDirectory
   // The past of limits: see history/limit_recorder.h.
   record_clock = 20,   // StoredRecordClock
   record_mark = 21,    // RecordMark

@@ -28,6 +28,8 @@ Answer away(const std::string& name) {
 void SubmitterSessions::on_opened(const std::string& name) {
   on_closed(name);
   pool_.submitters.on_opened(name);
+  // Before the policy, with which it could take a job and number it by itself.
+  pool_.outbox.to_submitter(name, {pool_.directory.current()});
   pool_.outbox.to_submitter(name, {pool_.policy()});
   pool_.outbox.to_submitter(name, {pool_.fleet.kinds()});
 }
@@ -40,9 +42,11 @@ void SubmitterSessions::on_closed(const std::string& name) {
   pool_.submitters.on_closed(name);
   partial_snapshots_.erase(name);
   windows_.erase(name);
+  pool_.directory.touch();
   std::erase_if(asked_, [&](const auto& entry) {
-    if (entry.second == name) pool_.reply({.id = entry.first}, away(name));
-    return entry.second == name;
+    const auto& [asked, reply_to] = entry.second;
+    if (asked == name) pool_.reply(reply_to, away(name));
+    return asked == name || reply_to.submitter == name;
   });
 }
 
@@ -72,10 +76,8 @@ void SubmitterSessions::handle(const std::string& name, SubmitterSnapshot part) 
   if (!part.waits_for_link) windows_[name] = {};
 
   const SubmitterSnapshot snapshot = std::move(partial_snapshots_.extract(name).mapped());
-  if (pool_.submitters.on_synced(name, snapshot.address)) {
-    const SubmitterAddresses addresses = pool_.submitters.addresses();
-    for (const std::string& machine : pool_.fleet.connected()) pool_.outbox.to_agent(machine, {addresses});
-  }
+  if (pool_.submitters.on_synced(name, snapshot.address)) pool_.tell_addresses();
+  pool_.directory.touch();
   pool_.claims.on_submitter_snapshot(name, snapshot);
   pool_.counts.reset(name, snapshot.queued, pool_.now.wall);
   for (const Demand& demand : snapshot.demands) handle(name, demand);
@@ -130,22 +132,26 @@ void SubmitterSessions::handle(const std::string& name, const Admit& request) {
 }
 
 void SubmitterSessions::handle(const std::string& name, const ForwardedCall& call) {
+  const ReplyTo reply_to{name, *pool_.submitters.session(name), call.id};
+  if (call.call.method == WatchCluster::kMessageName) return ask(call.call.queue, reply_to, call.caller, call.call);
   // So that the answer shows the effect of all the demand that came before the call.
   pool_.decide();
-  answer_call(pool_, policy_changes_, {name, *pool_.submitters.session(name), call.id}, call.caller, call.call);
+  answer_call(pool_, policy_changes_, reply_to, call.caller, call.call);
 }
 
-void SubmitterSessions::ask(const std::string& name, CallId id, Caller caller, Call call) {
-  if (!pool_.submitters.is_synced(name)) return pool_.reply({.id = id}, away(name));
-  asked_[id] = name;
+void SubmitterSessions::ask(const std::string& name, ReplyTo reply_to, Caller caller, Call call) {
+  if (!pool_.submitters.is_synced(name)) return pool_.reply(reply_to, away(name));
+  const CallId id{++last_asked_};
+  asked_[id] = {name, std::move(reply_to)};
   pool_.outbox.to_submitter(name, {ForwardedCall{id, std::move(caller), std::move(call)}});
 }
 
 void SubmitterSessions::handle(const std::string& name, ForwardedAnswer answer) {
   const auto found = asked_.find(answer.id);
-  if (found == asked_.end() || found->second != name) return;
+  if (found == asked_.end() || found->second.first != name) return;
+  const ReplyTo reply_to = found->second.second;
   if (!answer.answer.more) asked_.erase(found);
-  pool_.reply({.id = answer.id}, std::move(answer.answer));
+  pool_.reply(reply_to, std::move(answer.answer));
 }
 
 void SubmitterSessions::pace_offers() {

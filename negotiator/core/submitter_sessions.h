@@ -16,8 +16,8 @@ class SubmitterSessions {
   void on_opened(const std::string& name);
   void on_message(const std::string& name, FromSubmitter message);
   void on_closed(const std::string& name);
-  // Asks a submit daemon on the service's behalf. Every call gets a last answer.
-  void ask(const std::string& name, CallId id, Caller caller, Call call);
+  // Asks a submit daemon on behalf of the service or of another submit daemon. Every call gets a last answer.
+  void ask(const std::string& name, ReplyTo reply_to, Caller caller, Call call);
 
   // Ends the session of one that sits on an offer, so that what the offer holds goes to others.
   void on_timer();
@@ -50,6 +50,9 @@ class SubmitterSessions {
   }
   void handle(const std::string& name, const ForwardedCall& call);
   void handle(const std::string& name, ForwardedAnswer answer);
+  void handle(const std::string& name, WantJobIds want) {
+    pool_.directory.on_want(name, std::move(want), pool_.policy().settings.jobs.first_id);
+  }
   void handle(const std::string& name, const PolicyStored& stored) {
     pool_.submitters.on_policy_stored(name, stored.version);
   }
@@ -57,7 +60,8 @@ class SubmitterSessions {
   PoolState& pool_;
   PolicyChanges& policy_changes_;
   std::map<std::string, SubmitterSnapshot> partial_snapshots_;
-  std::map<CallId, std::string> asked_;
+  std::map<CallId, std::pair<std::string, ReplyTo>> asked_;  // who was asked, and by whom
+  uint64_t last_asked_ = 0;
   std::map<std::string, OfferWindow> windows_;  // of those that do not wait for their link
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "schema/jobs/job_id.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/request_check.h"
 
@@ -63,6 +64,13 @@ bool sound(const SubmitterSnapshot& snapshot) {
 }
 bool sound(const Admit& request) {
   return all_sound(request.jobs) && all_sound(request.replaces);
+}
+bool sound(const WantJobIds& want) {
+  const auto is_id = [](int64_t id) { return id >= 0 && id < kFirstTaskId; };
+  return is_id(want.last_cluster) && is_id(want.highest_id) && is_id(want.own.own_ids) && want.own.task_lane >= 0 &&
+         std::ranges::all_of(want.own.leased, [&](const IdRange& range) {
+           return is_id(range.first) && is_id(range.last) && range.first <= range.last;
+         });
 }
 bool sound(const AgentSnapshot& snapshot) {
   return all_sound(snapshot.claims);

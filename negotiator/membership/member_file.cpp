@@ -49,8 +49,8 @@ Result<MemberFile> MemberFile::open(const PoolFolder& folder, Keep keep) {
 }
 
 Result<JoinToken> MemberFile::invite(const Invitation& invitation, WallTime expires, WallTime now) {
-  if (invitation.role != Role::agent && invitation.role != Role::submit) {
-    return fail("only an agent or a submit daemon can join");
+  if (invitation.role != Role::agent && program_role(invitation.role) != Role::submit) {
+    return fail("only an agent, a login node or a submit daemon can join");
   }
   if (!invitation.name.empty()) ALLOT_TRY(check_member_name(invitation.name));
   ALLOT_ASSIGN(const std::string authority, posix::read_file(authority_file(folder_)));

@@ -11,7 +11,7 @@ constexpr Seconds kLongestTokenLifetime = std::chrono::hours(24 * 366);
 
 Status check_pool_owner(const Caller& caller) {
   if (caller.owner && !caller.relayed) return {};
-  return fail("only root or the pool's owner, on a machine with a submit daemon, may manage the pool's members");
+  return fail("only root or the pool's owner, on the head or a login node, may manage the pool's members");
 }
 
 }  // namespace

@@ -73,7 +73,12 @@ web::PoolAccess Service::pool_for_web() {
     committer_.write([row](store::Database& database) { return write_rows(database, {row}); }, std::move(done));
   };
   return {.ask = std::bind_front(&Service::ask, this),
-          .act = std::bind_front(&Service::ask, this),
+          .act =
+              [this](const std::string& submitter, const Caller& caller, Call call, web::Reply reply) {
+                call.queue = submitter;
+                call.whole_pool = submitter.empty();
+                switchboard_.ask_as(caller.user, call, std::move(reply));
+              },
           .policy = [this]() -> const Policy& { return core_.policy(); },
           .store = store};
 }
@@ -99,6 +104,7 @@ Status Service::listen() {
                daemon_.listen_for_peers([this](const net::ConnectionPtr& peer) { on_peer(peer); },
                                         [this](const net::LinkPtr& link, LinkPurpose purpose) {
                                           if (purpose == LinkPurpose::join) return registrar_->serve_join(link);
+                                          if (purpose == LinkPurpose::stream) return switchboard_.on_stream(link);
                                           registrar_->serve_revocations(link);
                                         }));
   ALLOT_ASSIGN(Address address, parse_address(text));
@@ -113,6 +119,7 @@ Status Service::listen() {
 
 void Service::on_peer(const net::ConnectionPtr& connection) {
   const net::Peer& peer = connection->peer();
+  if (peer.role == Role::login) return switchboard_.on_login_node(connection);
   if (const auto earlier = std::exchange(links_of(peer.role)[peer.name], connection)) earlier->close();
   log::info("{} {} connected", role_in_words(peer.role), peer.name);
   connection->start(
@@ -199,6 +206,7 @@ void Service::carry_out(Effects effects) {
   send_all(agents_, effects.to_agents);
   close_all(agents_, effects.close_agents);
   close_all(submitters_, effects.close_submitters);
+  if (effects.directory) switchboard_.set_directory(*std::move(effects.directory));
   for (const std::string& line : effects.log) log::info("{}", line);
   for (Write& write : effects.writes) {
     committer_.write(

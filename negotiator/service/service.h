@@ -8,6 +8,7 @@
 #include "negotiator/core/negotiator_core.h"
 #include "negotiator/membership/registrar.h"
 #include "negotiator/service/head_duties.h"
+#include "negotiator/service/switchboard.h"
 #include "negotiator/store/committer.h"
 #include "negotiator/web/web_server.h"
 #include "schema/daemon/daemon.h"
@@ -63,6 +64,9 @@ class Service {
   std::optional<BootTime> timer_due_;
   Links submitters_;
   Links agents_;
+  Switchboard switchboard_{daemon_, [this](const std::string& machine) {
+                             return agents_.contains(machine) ? agents_.at(machine) : nullptr;
+                           }};
   std::map<CallId, web::Reply> asked_;
   web::Server web_;
   std::optional<NetworkSettings> web_settings_;

@@ -36,6 +36,7 @@ class Daemon {
   virtual net::EventLoop& loop() = 0;
   // As in its certificate.
   virtual const std::string& name() const = 0;
+  virtual const net::Peer& self() const = 0;
   virtual const PoolFolder& folder() const = 0;
   // "negotiator", "submitd" or "agent-NAME".
   virtual const std::string& label() const = 0;
@@ -46,9 +47,9 @@ class Daemon {
   // The pool listens beyond loopback, or this daemon joined it from another folder.
   virtual bool spans_machines() const = 0;
 
-  // Listens for TLS, and returns the HOST:PORT at which peers reach it. The negotiator is given submit daemons and
-  // agents; a submit daemon is given agents only. Only the negotiator lets in links that join the pool or follow its
-  // revocations, and those go to `on_member_link`.
+  // Listens for TLS, and returns the HOST:PORT at which peers reach it. `on_peer` is given daemons of any
+  // role. Only the negotiator lets in links that join the pool, follow its revocations or carry a stream, and those go
+  // to `on_member_link`.
   virtual Result<std::string> listen_for_peers(OnPeer on_peer, OnMemberLink on_member_link = {}) = 0;
   // Once it listens.
   virtual PeerListener& peer_listener() = 0;
@@ -56,6 +57,8 @@ class Daemon {
   virtual Status listen_for_tools(OnTool on_tool) = 0;
   // Keeps one connection to the negotiator: whenever it closes, from either end, another is dialled with back-off.
   virtual void dial_negotiator(OnPeer on_connected, std::function<void()> on_failed = {}) = 0;
+  // Dials the negotiator once more, where dial_negotiator() last reached it, for LinkPurpose::stream.
+  virtual void dial_stream(OnDialled done) = 0;
   // Dials a submit daemon once. The caller checks peer().name.
   virtual void dial_submitter(const std::string& address, OnDialled done) = 0;
 

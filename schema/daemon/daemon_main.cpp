@@ -105,7 +105,7 @@ Status join_from_file(Role role, const PoolFolder& folder, const std::string& na
   ALLOT_ASSIGN(const std::string text,
                path == "-" ? posix::read_all(STDIN_FILENO, kLongestToken) : posix::read_file(path, kLongestToken));
   ALLOT_ASSIGN(const JoinToken token, parse_join_token(text));
-  if (token.role != role) return fail("the token admits only the role of {}", role_in_words(token.role));
+  if (program_role(token.role) != role) return fail("the token admits only the role of {}", role_in_words(token.role));
   return join_pool(folder, token, name);
 }
 

@@ -80,6 +80,12 @@ Status check_folder_may_join(const PoolFolder& folder, const JoinToken& token) {
   if (posix::exists(authority_file(folder))) {
     return fail("{} holds a pool of its own: join from another folder, with --dir", folder.path);
   }
+  if (token.role == Role::login && posix::exists(folder.state("submitd") + "/queue.db")) {
+    return fail(
+        "{} holds a queue, which a login node would not serve: once it is empty, stop its daemon, run "
+        "`allot forget NAME` on the head, and move that folder away",
+        folder.state("submitd"));
+  }
   if (!has_joined(folder)) return {};
   ALLOT_ASSIGN(const std::string digest, posix::read_file(folder.joined_file()));
   if (trim(digest) == token.authority_digest) return {};
@@ -105,7 +111,7 @@ Result<Identity> open_identity(const PoolFolder& folder, Role role, const std::s
     return fail("{} is damaged ({}): restore it from a backup, or remove it and {}", path,
                 (tls ? self.error() : tls.error()).message, has_joined(folder) ? "join again" : "start again");
   }
-  if (self->role != role) {
+  if (program_role(self->role) != role) {
     return fail("{} is the certificate of the {} {}, and no {} can use it", path, role_in_words(self->role), self->name,
                 role_in_words(role));
   }

@@ -19,7 +19,9 @@ constexpr unsigned kMostHandshakeThreads = 16;
 bool lets_in(Role own, Role theirs, LinkPurpose purpose) {
   switch (purpose) {
     case LinkPurpose::session:
-      return theirs == Role::agent || (theirs == Role::submit && own == Role::negotiator);
+      return theirs != Role::none && (theirs != Role::negotiator || own == Role::submit);
+    case LinkPurpose::stream:
+      return own == Role::negotiator && theirs == Role::agent;
     case LinkPurpose::join:
       return own == Role::negotiator && theirs == Role::none;
     case LinkPurpose::revocations:
@@ -143,8 +145,9 @@ Status PeerListener::check(const net::Peer& peer, const std::optional<Hello>& he
                 role_in_words(peer.role), peer.name);
   }
   const auto links = links_by_serial_.find(peer.serial);
-  if (links != links_by_serial_.end() && links->second.size() >= kMaxLinksPerPeer) {
-    return fail("{} has {} connections open, which is the limit", peer.name, kMaxLinksPerPeer);
+  const size_t most = peer.role == Role::agent ? kMaxLinksPerPeer : kMaxLinksForUsers;
+  if (links != links_by_serial_.end() && links->second.size() >= most) {
+    return fail("{} has {} connections open, which is the limit", peer.name, most);
   }
   return {};
 }

@@ -14,6 +14,8 @@ inline constexpr size_t kMaxOpeningPerHost = 4096;
 inline constexpr size_t kMaxOpening = 8192;
 // Open links of one certificate. An agent has one or two for each job that is attached or moving files.
 inline constexpr size_t kMaxLinksPerPeer = 4096;
+// Those of a login node or a submit daemon, which has one for each command and a limit for each user.
+inline constexpr size_t kMaxLinksForUsers = 65536;
 
 // Whether a daemon of the role `own` talks to a peer of the role `theirs` for this purpose.
 bool lets_in(Role own, Role theirs, LinkPurpose purpose);

@@ -32,6 +32,7 @@ class RunningDaemon final : public Daemon {
 
   net::EventLoop& loop() override { return loop_; }
   const std::string& name() const override { return identity_.self.name; }
+  const net::Peer& self() const override { return identity_.self; }
   const PoolFolder& folder() const override { return folder_; }
   const std::string& label() const override { return label_; }
   bool spans_machines() const override { return spans_machines_; }
@@ -67,6 +68,14 @@ class RunningDaemon final : public Daemon {
   void dial_negotiator(OnPeer on_connected, std::function<void()> on_failed) override {
     session_dialler_.emplace(loop_, identity_.tls, folder_, LinkPurpose::session, std::move(on_connected),
                              std::move(on_failed), term_);
+  }
+
+  void dial_stream(OnDialled done) override {
+    dial(loop_, identity_.tls, session_dialler_->reached(), Role::negotiator, LinkPurpose::stream,
+         [done](const Result<net::LinkPtr>& link) {
+           if (!link) return done(link.error());
+           done(net::ConnectionPtr(*link));
+         });
   }
 
   void dial_submitter(const std::string& address, OnDialled done) override {

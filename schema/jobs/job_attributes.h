@@ -52,6 +52,7 @@ enum Trait : uint32_t {
   ROW(kClusterId, "ClusterId", integer, daemon, never, kPlain) \
   ROW(kProcId, "ProcId", integer, daemon, never, kNotAdmitted) \
   ROW(kGlobalJobId, "GlobalJobId", string, daemon, never, kReadAlone | kNotAdmitted) /* SUBMITTER#CLUSTER.PROC */ \
+  ROW(kArrayBaseId, "ArrayBaseId", integer, daemon, never, kSlurmRow) /* a task's SLURM_JOB_ID, less its index */ \
   ROW(kOwner, "Owner", string, daemon, never, kSearched | kSummary | kSlurmRow | kCondorRow | kReplayed) \
   ROW(kOwnerUid, "OwnerUid", integer, daemon, never, kSlurmRow) \
   ROW(kOwnerGid, "OwnerGid", integer, daemon, never, kSlurmRow) \

@@ -18,8 +18,8 @@ using NumberPtr = std::unique_ptr<BIGNUM, FreeWith<BN_free>>;
 
 constexpr size_t kDigestBytes = 16;
 constexpr std::string_view kJoinedMark = "joined";
-constexpr std::array<std::pair<Role, std::string_view>, 3> kCertifiedRoles{
-    {{Role::negotiator, "negotiator"}, {Role::submit, "submit"}, {Role::agent, "agent"}}};
+constexpr std::array<std::pair<Role, std::string_view>, 4> kCertifiedRoles{
+    {{Role::negotiator, "negotiator"}, {Role::submit, "submit"}, {Role::agent, "agent"}, {Role::login, "login"}}};
 
 std::string hexadecimal(const unsigned char* bytes, size_t count) {
   std::string text;

@@ -58,10 +58,22 @@ Result<Address> parse_address(std::string_view text, uint16_t default_port) {
   return Address{std::string(host), static_cast<uint16_t>(*port)};
 }
 
+std::string_view joining_word(Role role) {
+  if (role == Role::login) return "login";
+  return role == Role::submit ? "submit" : "agent";
+}
+
+std::optional<Role> joining_role(std::string_view word) {
+  for (const Role role : {Role::agent, Role::login, Role::submit}) {
+    if (word == joining_word(role)) return role;
+  }
+  return std::nullopt;
+}
+
 std::string JoinToken::text() const {
   std::string heads = negotiator.text();
   for (const Address& standby : standbys) heads += "," + standby.text();
-  return fmt::format("allot1-{}-{}-{}@{}", role == Role::submit ? "submit" : "agent", authority_digest, secret, heads);
+  return fmt::format("allot1-{}-{}-{}@{}", joining_word(role), authority_digest, secret, heads);
 }
 
 Result<JoinToken> parse_join_token(std::string_view text) {
@@ -69,9 +81,9 @@ Result<JoinToken> parse_join_token(std::string_view text) {
   if (halves.size() == 2) {
     const auto parts = split_exact(halves[0], '-');
     const auto heads = parse_addresses(halves[1]);
-    if (heads && parts.size() == 4 && parts[0] == "allot1" && (parts[1] == "agent" || parts[1] == "submit") &&
-        is_token_part(parts[2]) && is_token_part(parts[3])) {
-      return JoinToken{parts[1] == "agent" ? Role::agent : Role::submit,
+    if (heads && parts.size() == 4 && parts[0] == "allot1" && joining_role(parts[1]) && is_token_part(parts[2]) &&
+        is_token_part(parts[3])) {
+      return JoinToken{*joining_role(parts[1]),
                        std::string(parts[2]),
                        std::string(parts[3]),
                        heads->front(),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,5 +41,9 @@ struct JoinToken {
 
 // An error never quotes the text, which may be most of a secret.
 Result<JoinToken> parse_join_token(std::string_view text);
+
+// "agent", "login" or "submit", as in a token and after `allot invite`.
+std::string_view joining_word(Role role);
+std::optional<Role> joining_role(std::string_view word);
 
 }  // namespace allot

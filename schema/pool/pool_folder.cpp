@@ -13,7 +13,7 @@ namespace allot {
 
 std::string daemon_label(Role role, std::string_view name) {
   if (role == Role::agent) return fmt::format("agent-{}", name);
-  return role == Role::submit ? "submitd" : "negotiator";
+  return program_role(role) == Role::submit ? "submitd" : "negotiator";
 }
 
 std::string daemon_program(Role role) {
@@ -28,6 +28,8 @@ std::string_view role_in_words(Role role) {
       return "submit daemon";
     case Role::agent:
       return "agent";
+    case Role::login:
+      return "login node";
     default:
       return "stranger";
   }

@@ -12,11 +12,15 @@ namespace allot {
 
 inline constexpr std::string_view kInstalledPoolFolder = "/var/lib/allot";
 
+// A login node runs the submit daemon's program, with its files and its socket, but keeps no queue.
+inline Role program_role(Role role) {
+  return role == Role::login ? Role::submit : role;
+}
 // "negotiator", "submitd" or "agent-NAME": what a daemon's files are named after.
 std::string daemon_label(Role role, std::string_view name);
 // "allot-negotiator", "allot-submitd" or "allot-agent".
 std::string daemon_program(Role role);
-// "negotiator", "submit daemon" or "agent".
+// "negotiator", "submit daemon", "login node" or "agent".
 std::string_view role_in_words(Role role);
 // Letters, digits, '.', '-' and '_', at most 64 of them, and no leading '.' or '-'.
 bool is_daemon_name(std::string_view name);

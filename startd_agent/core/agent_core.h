@@ -86,6 +86,7 @@ class AgentCore {
  private:
   void handle(std::monostate, Now) {}
   void handle(const ExpectUser&, Now) {}  // for the service alone
+  void handle(const StreamWanted&, Now) {}
   void handle(Settings settings, Now now);
   void handle(const Lease& lease, Now now);
   void handle(StartClaim start, Now now);

@@ -100,6 +100,7 @@ class AgentService {
       reread_own_settings();
       measure_disk(own_execute_folder_.empty() ? settings->shape.execute_folder : own_execute_folder_);
     }
+    if (const auto* wanted = std::get_if<StreamWanted>(&message->body)) return relay_.offer_to_negotiator(*wanted);
     if (const auto* expected = std::get_if<ExpectUser>(&message->body)) users_.expect(expected->user);
     if (const auto* lease = std::get_if<Lease>(&message->body); lease != nullptr && lease->reboot) health_.reboot();
     core_->on_message(*std::move(message), read_clocks());
@@ -242,6 +243,7 @@ class AgentService {
 
   void carry_out(const SubmitterAddresses& addresses) {
     for (const auto& [name, address] : addresses.by_name) relay_.set_address(name, address);
+    relay_.set_home(addresses.home);
   }
 
   void carry_out(Exit) {

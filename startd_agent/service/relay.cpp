@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <unistd.h>
+
+#include "schema/daemon/queue_link.h"
+#include "schema/daemon/stream_exchange.h"
 #include "schema/jobs/job_variables.h"
 #include "schema/net/splice.h"
 #include "schema/wire/answer.h"
@@ -12,14 +16,13 @@ namespace {
 constexpr Millis kShortestRedial{50};
 constexpr Millis kLongestRedial{3000};
 
-void refuse_and_close(const net::ConnectionPtr& tool, Error why) {
-  tool->send_message(refuse(std::move(why)));
-  tool->close_after_sending();
-}
-
 template <class Request>
 std::optional<Request> request_in(const Call& call) {
   return call.method == Request::kMessageName ? wire::decode<Request>(call.body) : std::nullopt;
+}
+
+bool names_job_of(JobId job, const Order& order) {
+  return job == order.claim.job || (order.launch.task_id > 0 && job == JobId{order.launch.task_id, 0});
 }
 
 }  // namespace
@@ -38,17 +41,7 @@ void Relay::set_address(const std::string& submitter, const std::string& address
 }
 
 void Relay::dial(const std::string& submitter, Daemon::OnDialled done) {
-  const std::string address = submitter_named(submitter).address;
-  daemon_.dial_submitter(address, [submitter, address, done = std::move(done)](Result<net::ConnectionPtr> link) {
-    if (link && (*link)->peer().name == submitter) {
-      (*link)->start({.on_frame = [](std::string_view) {}, .on_closed = [](const Error&) {}});
-      return done(std::move(link));
-    }
-    if (link) (*link)->close();
-    done(Error{fmt::format("cannot reach the submit daemon {} at {}: {}", submitter, address,
-                           link ? "another answers there" : link.error().message),
-               true});
-  });
+  dial_queue(daemon_, submitter, submitter_named(submitter).address, std::move(done));
 }
 
 void Relay::await_streams(const std::string& submitter) {
@@ -83,14 +76,14 @@ void Relay::offer_stream(const std::string& submitter, const StreamWanted& wante
     if (!link) return;
     (*link)->send_message(ChannelOpening{StreamOffered{wanted.ticket}});
     const std::optional<Order> order = shepherds_.order_of(wanted.stream.claim);
-    if (order && order->claim.submitter != submitter) return refuse_and_close(*link, fail("the job is not yours"));
+    if (order && order->claim.submitter != submitter) return turn_away(*link, fail("the job is not yours"));
     join_to_shepherd(*link, wanted.stream);
   });
 }
 
 void Relay::join_to_shepherd(const net::ConnectionPtr& connection, const OpenStream& stream) {
   const Result<net::ConnectionPtr> shepherd = shepherds_.open_stream(stream);
-  if (!shepherd) return refuse_and_close(connection, shepherd.error());
+  if (!shepherd) return turn_away(connection, shepherd.error());
   net::splice(connection, *shepherd);
 }
 
@@ -105,30 +98,67 @@ void Relay::on_call(const net::ConnectionPtr& tool, const Caller& caller, std::s
   const auto may_act_for = [&](const std::optional<Shepherds::Tenant>& tenant) {
     return tenant && (tenant->uid == caller.uid || caller.owner);
   };
-  if (const auto stream = request_in<OpenStream>(call)) {
-    const bool here = stream->machine == daemon_.name() && may_act_for(shepherds_.tenant(stream->claim));
-    if (here) return join_to_shepherd(tool, *stream);
+  if (const auto stream = request_in<OpenStream>(call); stream && may_act_for(shepherds_.tenant(stream->claim))) {
+    if (stream->machine == daemon_.name()) return join_to_shepherd(tool, *stream);
+    if (const auto order = shepherds_.order_of(stream->claim)) return relay_stream(tool, order->claim, *stream);
   }
   const std::optional<Shepherds::Tenant> tenant = shepherds_.tenant_of_process(tool->peer().process_id, caller.uid);
   std::optional<Order> order = tenant && may_act_for(tenant) ? shepherds_.order_of(tenant->claim) : std::nullopt;
-  if (!order) {
-    return refuse_and_close(tool, fail("{} has an agent but no submit daemon, so only jobs that run here can call the "
-                                       "pool; use a machine that has one",
-                                       daemon_.name()));
-  }
-  if (const auto locate = request_in<LocateJob>(call); locate && locate->job == order->claim.job) {
+  if (!order) return relay_guest(tool, caller, std::string(frame));
+  if (const auto locate = request_in<LocateJob>(call); locate && names_job_of(locate->job, *order)) {
     return tool->send_message(make_answer(JobPlace{order->claim, allocation_variables(order->launch.environment)}));
   }
-  relay_calls(tool, order->claim, std::string(frame));
+  relay_calls(tool, order->claim.submitter, {order->claim.id, caller.owner}, std::string(frame));
 }
 
-void Relay::relay_calls(const net::ConnectionPtr& tool, const Claim& claim, std::string first_call) {
+void Relay::relay_guest(const net::ConnectionPtr& tool, const Caller& caller, std::string first_call) {
+  // A pilot's machine has users who are nothing to the pool.
+  if (!caller.owner && ::geteuid() != 0)
+    return turn_away(tool, fail("the agent on {} serves only its owner and the jobs that it runs", daemon_.name()));
+  if (home_.empty())
+    return turn_away(tool, {fmt::format("the agent on {} has not yet heard of a submit daemon", daemon_.name()), true});
+  relay_calls(tool, home_, {.by_root = caller.owner}, std::move(first_call));
+}
+
+void Relay::relay_calls(const net::ConnectionPtr& tool, const std::string& submitter, RelayCalls opening,
+                        std::string first_call, std::function<void()> otherwise) {
   tool->pause();
-  dial(claim.submitter, [tool, id = claim.id, call = std::move(first_call)](Result<net::ConnectionPtr> link) {
-    if (!link) return refuse_and_close(tool, link.error());
-    (*link)->send_message(ChannelOpening{RelayCalls{id}});
+  dial(submitter, [tool, opening, call = std::move(first_call),
+                   otherwise = std::move(otherwise)](Result<net::ConnectionPtr> link) {
+    if (!link) return otherwise ? otherwise() : turn_away(tool, link.error());
+    (*link)->send_message(ChannelOpening{opening});
     (*link)->send(call);
     net::splice(tool, *link);
+  });
+}
+
+void Relay::relay_stream(const net::ConnectionPtr& tool, const Claim& claim, const OpenStream& stream) {
+  // Dialling a host that is dead takes long to fail.
+  const Submitter& known = submitter_named(claim.submitter);
+  if (!known.awaiting && known.pause > Millis{0}) return stream_through_negotiator(tool, stream);
+  relay_calls(tool, claim.submitter, {claim.id}, wire::encode(make_call(stream)),
+              [this, tool, stream] { stream_through_negotiator(tool, stream); });
+}
+
+void Relay::stream_through_negotiator(const net::ConnectionPtr& tool, const OpenStream& stream) {
+  tool->pause();
+  daemon_.dial_stream([tool, stream](Result<net::ConnectionPtr> link) {
+    if (!link) return turn_away(tool, link.error());
+    (*link)->send_message(ChannelOpening{stream});
+    net::splice(tool, *link);
+  });
+}
+
+void Relay::offer_to_negotiator(const StreamWanted& wanted) {
+  daemon_.dial_stream([this, wanted](Result<net::ConnectionPtr> link) {
+    if (!link) return;
+    (*link)->start({.on_frame = [](std::string_view) {}, .on_closed = [](const Error&) {}});
+    (*link)->send_message(ChannelOpening{StreamOffered{wanted.ticket}});
+    const std::optional<Order> order = shepherds_.order_of(wanted.stream.claim);
+    if (order && std::ranges::count(order->claim.parts, wanted.asked_by, &ClaimPart::machine) == 0)
+      return turn_away(*link, fail("the job does not run on {}", wanted.asked_by));
+    if (!order) return turn_away(*link, {fmt::format("the job is not running on {}", daemon_.name()), true});
+    join_to_shepherd(*link, wanted.stream);
   });
 }
 

@@ -10,7 +10,8 @@
 
 namespace allot::agent {
 
-// A job's srun reaches this machine's shepherd directly, so steps here do not need the submit daemon.
+// A job's srun reaches this machine's shepherd directly, and another machine's through the submit daemon or, while
+// that is away, through the negotiator. A caller who has no job here is a guest of the head's submit daemon.
 class Relay {
  public:
   // Tells whether the agent still has a claim of that submit daemon.
@@ -20,9 +21,12 @@ class Relay {
       : daemon_(daemon), shepherds_(shepherds), is_needed_(std::move(is_needed)) {}
 
   void set_address(const std::string& submitter, const std::string& address);
+  void set_home(const std::string& submitter) { home_ = submitter; }
   // Keeps a connection on which the submit daemon can ask for streams.
   void await_streams(const std::string& submitter);
   void on_tool(const net::ConnectionPtr& tool, const Caller& caller);
+  // The negotiator asks for a stream on behalf of another machine.
+  void offer_to_negotiator(const StreamWanted& wanted);
 
  private:
   struct Submitter {
@@ -38,13 +42,18 @@ class Relay {
   void await_again(const std::string& submitter);
   void offer_stream(const std::string& submitter, const StreamWanted& wanted);
   void on_call(const net::ConnectionPtr& tool, const Caller& caller, std::string_view frame);
-  void relay_calls(const net::ConnectionPtr& tool, const Claim& claim, std::string first_call);
+  void relay_guest(const net::ConnectionPtr& tool, const Caller& caller, std::string first_call);
+  void relay_calls(const net::ConnectionPtr& tool, const std::string& submitter, RelayCalls opening,
+                   std::string first_call, std::function<void()> otherwise = {});
+  void relay_stream(const net::ConnectionPtr& tool, const Claim& claim, const OpenStream& stream);
+  void stream_through_negotiator(const net::ConnectionPtr& tool, const OpenStream& stream);
   void join_to_shepherd(const net::ConnectionPtr& connection, const OpenStream& stream);
 
   Daemon& daemon_;
   Shepherds& shepherds_;
   IsNeeded is_needed_;
   std::map<std::string, Submitter> submitters_;
+  std::string home_;
 };
 
 }  // namespace allot::agent

@@ -167,10 +167,11 @@ void add_task_variables(Variables& variables, const StepPlace& place, size_t sha
 Variables hook_variables(const Order& order) {
   const Claim& claim = order.claim;
   const bool array_task = Variables(order.launch.environment).get("SLURM_ARRAY_TASK_ID").has_value();
+  const int64_t task = order.launch.task_id > 0 ? order.launch.task_id : task_number(claim.job);
   Variables variables;
   variables.set("PATH", kHookPath);
   variables.set("ALLOT_JOB_ID", to_string(claim.job));
-  variables.set("SLURM_JOB_ID", array_task ? task_number(claim.job) : claim.job.cluster);
+  variables.set("SLURM_JOB_ID", array_task ? task : claim.job.cluster);
   variables.set("SLURMD_NODENAME", claim.parts[order.part].machine);
   variables.set("ALLOT_MACHINE", claim.parts[order.part].machine);
   variables.set("CUDA_VISIBLE_DEVICES", join(visible_gpus(order, {})));

@@ -1,4 +1,4 @@
-// A submit daemon's side of its connections from agents: relayed calls, jobs' streams and file transfer.
+// A submit daemon's side of its connections from other daemons: relayed calls, jobs' streams and file transfer.
 #pragma once
 
 #include <functional>
@@ -8,21 +8,23 @@
 #include "schema/net/connection.h"
 #include "schema/net/event_loop.h"
 #include "schema/proto/call.h"
+#include "submit/channel/call_router.h"
 #include "submit/channel/live_attempt.h"
 
 namespace allot::submit {
 
-// An agent reaches only the claims that it holds, with the rights of their users, and never an admin's.
+// An agent reaches only the claims that it holds, with the rights of their users, and never an admin's. Any
+// other daemon of the pool may act for any user.
 class AgentChannel {
  public:
   struct Queue {
     std::function<std::optional<LiveAttempt>(ClaimId)> find_claim;
     std::function<std::optional<LiveAttempt>(JobId)> find_job;
-    // To be served as a connection from Daemon::listen_for_tools is. The Caller has `relayed` set.
+    // To be served as a connection from Daemon::listen_for_tools is.
     std::function<void(net::ConnectionPtr, Caller)> on_tool;
   };
 
-  AgentChannel(net::EventLoop& loop, Queue queue);
+  AgentChannel(net::EventLoop& loop, CallRouter& router, Queue queue);
   ~AgentChannel();
 
   // For Daemon::listen_for_peers.

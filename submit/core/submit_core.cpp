@@ -7,6 +7,7 @@
 #include "submit/core/lifecycle/attempts.h"
 #include "submit/core/lifecycle/claim_inbox.h"
 #include "submit/core/lifecycle/lifecycle.h"
+#include "submit/core/lifecycle/remote_watches.h"
 #include "submit/core/lifecycle/reviewer.h"
 #include "submit/core/lifecycle/session.h"
 
@@ -27,6 +28,7 @@ struct SubmitCore::Parts {
   Calls calls{context};
   Reviewer reviewer{context};
   ClaimInbox inbox{context};
+  RemoteWatches remote_watches{context};
   QueueCounters stored_counters;
   int64_t usage_stored = 0;              // the last serial that the negotiator has
   std::map<CallId, CallId> inner_calls;  // the negotiator's ids
@@ -36,6 +38,11 @@ struct SubmitCore::Parts {
   void on(std::monostate) {}
   void on(const Policy& policy) { on_policy(context, policy); }
   void on(const MachineKinds& machines) { on_machine_kinds(context, machines); }
+  void on(const QueueDirectory& directory) {
+    context.ids.on_directory(directory);
+    remote_watches.ask_again();
+    resume_awaiting_ids();
+  }
   void on(const Offer& offer) { inbox.add(offer); }
   void on(const ClaimEnded& ended) { inbox.add(ended); }
   void on(const ClaimProgress& progress) { on_claim_progress(context, progress); }
@@ -58,12 +65,17 @@ struct SubmitCore::Parts {
   }
   void on(const AmendClaim& change) { on_later_revision(context, change); }
   void on(const ForwardedAnswer& forwarded) {
+    if (remote_watches.on_answer(forwarded)) return;
     calls.deliver(forwarded.id, [&](CallHandler& handler) { return handler.on_answer(forwarded.answer); });
   }
   void on(const ForwardedCall& forwarded) {
     const CallId id{next_inner_call++};
     inner_calls.emplace(id, forwarded.id);
     calls.begin(id, forwarded.caller, forwarded.call, true);
+  }
+
+  void resume_awaiting_ids() {
+    for (const CallId id : std::exchange(context.awaiting_ids, {})) calls.resume(id);
   }
 
   void remove_cluster(int64_t number) {
@@ -113,6 +125,8 @@ struct SubmitCore::Parts {
       reviewer.post_due();
     } while (context.turns.run_next());
     for (const int64_t cluster : context.queue.take_moved()) calls.on_cluster_moved(cluster);
+    remote_watches.ask_new();
+    if (auto want = context.ids.take_want(context.pool.settings().jobs.first_id)) context.send({*std::move(want)});
   }
 
   void answer_negotiator() {
@@ -200,6 +214,9 @@ void SubmitCore::on_disconnected(Now now) {
   for (const auto& entry : parts_->inner_calls) parts_->calls.drop(entry.first);
   std::erase_if(context.effects.replies, [&](const Reply& reply) { return parts_->inner_calls.contains(reply.call); });
   parts_->inner_calls.clear();
+  context.ids.on_disconnected();
+  parts_->remote_watches.on_disconnected();
+  parts_->resume_awaiting_ids();
   parts_->calls.on_disconnected();
   parts_->follow_up();
 }
@@ -268,7 +285,11 @@ std::optional<RunningAttempt> SubmitCore::find_attempt(ClaimId claim) const {
 }
 
 std::optional<RunningAttempt> SubmitCore::find_attempt(JobId job) const {
-  return parts_->attempt_of(parts_->context.queue.find(job));
+  return parts_->attempt_of(parts_->context.queue.find(parts_->context.task_numbers.resolve(job)));
+}
+
+const QueueDirectory& SubmitCore::directory() const {
+  return parts_->context.ids.directory();
 }
 
 void SubmitCore::check_invariants() const {

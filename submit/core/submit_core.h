@@ -51,6 +51,8 @@ class SubmitCore {
 
   std::optional<RunningAttempt> find_attempt(ClaimId claim) const;
   std::optional<RunningAttempt> find_attempt(JobId job) const;
+  // The pool's queues, as it last heard. Its own comes first.
+  const QueueDirectory& directory() const;
 
   // Aborts unless every index and count equals a recount.
   void check_invariants() const;

@@ -1,11 +1,13 @@
-// allot-submitd: keeps one queue of jobs, and serves the tools on its host.
+// allot-submitd: keeps one queue of jobs, and serves the tools on its host. On a login node it does only the second.
 #include "schema/head/head.h"
+#include "submit/service/login_node.h"
 #include "submit/service/submit_service.h"
 
 namespace allot::submit {
 namespace {
 
 Status serve(Daemon& daemon, head::Head& head) {
+  if (daemon.self().role == Role::login) return serve_login_node(daemon);
   ALLOT_ASSIGN(QueueStore store,
                QueueStore::open(daemon.state_path("queue.db"), {daemon.state_path("address")}, head.log()));
   ALLOT_ASSIGN(QueueImage image, store.load());

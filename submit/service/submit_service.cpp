@@ -35,19 +35,26 @@ struct SubmitService::Batch {
 
 SubmitService::SubmitService(Daemon& daemon, QueueStore store)
     : daemon_(daemon),
-      channel_(daemon.loop(), {.find_claim = [this](ClaimId claim) { return as_live(core_->find_attempt(claim)); },
-                               .find_job = [this](JobId job) { return as_live(core_->find_attempt(job)); },
-                               .on_tool = [this](const net::ConnectionPtr& tool,
-                                                 Caller caller) { tools_.serve(tool, std::move(caller)); }}),
+      router_(daemon, {.directory = [this]() -> const QueueDirectory& { return core_->directory(); },
+                       .serve = [this](const net::ConnectionPtr& tool,
+                                       Caller caller) { tools_.serve(tool, std::move(caller)); },
+                       .reply = [this](CallId id, const Answer& answer) { tools_.reply(id, answer); }}),
+      channel_(
+          daemon.loop(), router_,
+          {.find_claim = [this](ClaimId claim) { return as_live(core_->find_attempt(claim)); },
+           .find_job = [this](JobId job) { return as_live(core_->find_attempt(job)); },
+           .on_tool = [this](const net::ConnectionPtr& tool, Caller caller) { on_tool(tool, std::move(caller)); }}),
       tools_(channel_,
              {.on_call = [this](CallId id, const Caller& caller, const Call& call) { on_call(id, caller, call); },
               .on_reply_taken =
                   [this](CallId id) {
+                    router_.on_reply_taken(id);
                     core_->on_reply_taken(id, read_clocks());
                     schedule();
                   },
               .on_caller_gone =
                   [this](CallId id) {
+                    router_.on_caller_gone(id);
                     core_->on_caller_gone(id);
                     schedule();
                   }}),
@@ -64,7 +71,7 @@ SubmitService::SubmitService(Daemon& daemon, QueueStore store)
       store_(daemon.loop(), std::move(store)) {}
 
 Status SubmitService::start(QueueImage image) {
-  identity_ = {.name = daemon_.name(), .spans_machines = daemon_.spans_machines()};
+  identity_ = {.name = daemon_.name(), .spans_machines = daemon_.spans_machines(), .at_head = !daemon_.self().joined};
   ALLOT_ASSIGN(identity_.address,
                daemon_.listen_for_peers([this](const net::ConnectionPtr& agent) { channel_.on_agent(agent); }));
   logs_.write(std::move(image.unwritten_events), true);
@@ -85,16 +92,22 @@ void SubmitService::stop() {
 
 void SubmitService::on_tool(const net::ConnectionPtr& tool, Caller caller) {
   if (!first_contact_.running()) return tools_.serve(tool, std::move(caller));
+  tool->pause();
   early_tools_.emplace_back(tool, std::move(caller));
 }
 
 void SubmitService::serve_early_tools() {
   first_contact_.cancel();
-  for (auto& [tool, caller] : std::exchange(early_tools_, {})) tools_.serve(tool, std::move(caller));
+  for (auto& [tool, caller] : std::exchange(early_tools_, {})) {
+    if (!tool->is_open()) continue;
+    tools_.serve(tool, std::move(caller));
+    tool->resume();
+  }
 }
 
 void SubmitService::on_call(CallId id, const Caller& caller, const Call& call) {
   if (const auto answer = daemon_.answer(call)) return tools_.reply(id, *answer);
+  if (router_.is_for_others(call)) return router_.begin(id, caller, call);
   core_->on_call(id, caller, call, read_clocks());
   schedule();
 }

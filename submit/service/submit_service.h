@@ -48,6 +48,7 @@ class SubmitService {
   std::unique_ptr<SubmitCore> core_;
   net::ConnectionPtr negotiator_;
   size_t link_backlog_ = 0;  // as the core was last told
+  CallRouter router_;
   AgentChannel channel_;
   ToolConnections tools_;
   LogWriter logs_;

@@ -19,6 +19,7 @@ Status drop_cluster_closed_at(store::Database& database, int64_t position) {
   // Some of its jobs have been requeued since.
   if (!number) return {};
   ALLOT_TRY(database.run("DELETE FROM clusters WHERE number = ?", {*number}));
+  ALLOT_TRY(database.run("DELETE FROM task_ids WHERE cluster = ?", {*number}));
   ALLOT_TRY(
       database.run("DELETE FROM failures WHERE id >= ? AND id < ?", {row_id({*number, 0}), row_id({*number + 1, 0})}));
   return database.run("DELETE FROM closed_clusters WHERE position = ?", {position});

@@ -30,7 +30,9 @@ constexpr std::string_view kFormat1 = R"(
   CREATE TABLE events (serial INTEGER PRIMARY KEY, record BLOB NOT NULL);
 )";
 
-enum PolicyKind { kPolicyRow, kMachinesRow };
+constexpr std::string_view kFormat2 = "CREATE TABLE task_ids (cluster INTEGER PRIMARY KEY, record BLOB NOT NULL);";
+
+enum PolicyKind { kPolicyRow, kMachinesRow, kDirectoryRow };
 
 template <class Message>
 Status put_record(Database& database, std::string_view sql, int64_t key, const Message& message) {
@@ -70,6 +72,9 @@ Status write_state(Database& database, const Changes& changes) {
   }
   if (changes.policy) ALLOT_TRY(put_record(database, kPutPolicy, kPolicyRow, *changes.policy));
   if (changes.machines) ALLOT_TRY(put_record(database, kPutPolicy, kMachinesRow, *changes.machines));
+  if (changes.directory) ALLOT_TRY(put_record(database, kPutPolicy, kDirectoryRow, *changes.directory));
+  for (const TaskIds& tasks : changes.task_ids)
+    ALLOT_TRY(put_record(database, "INSERT OR REPLACE INTO task_ids VALUES (?, ?)", tasks.cluster, tasks));
   for (const Receipt& receipt : changes.receipts) {
     ALLOT_TRY(put_record(database, "INSERT OR REPLACE INTO receipts VALUES (?, ?)", receipt.cluster, receipt));
   }
@@ -136,7 +141,7 @@ QueueStore& QueueStore::operator=(QueueStore&& other) noexcept = default;
 QueueStore::~QueueStore() = default;
 
 Result<QueueStore> QueueStore::open(const std::string& path, std::vector<std::string> signs, store::CommitLog* log) {
-  ALLOT_ASSIGN(Database database, Database::open(path, {kFormat1}, std::move(signs), log));
+  ALLOT_ASSIGN(Database database, Database::open(path, {kFormat1, kFormat2}, std::move(signs), log));
   database.pad_log();
   return QueueStore(std::make_unique<Tables>(std::move(database)));
 }
@@ -147,10 +152,13 @@ Result<QueueImage> QueueStore::load() {
   std::vector<QueueCounters> counters;
   std::vector<Policy> policies;
   std::vector<MachineKinds> machines;
+  std::vector<QueueDirectory> directories;
   QueueImage image;
   ALLOT_TRY(load_records(database, "SELECT record FROM singletons WHERE name = 'counters'", {}, counters));
   ALLOT_TRY(load_records(database, kGetPolicy, {kPolicyRow}, policies));
   ALLOT_TRY(load_records(database, kGetPolicy, {kMachinesRow}, machines));
+  ALLOT_TRY(load_records(database, kGetPolicy, {kDirectoryRow}, directories));
+  ALLOT_TRY(load_records(database, "SELECT record FROM task_ids ORDER BY cluster", {}, image.task_ids));
   ALLOT_TRY(load_records(database, "SELECT record FROM receipts ORDER BY cluster", {}, image.receipts));
   ALLOT_TRY(load_records(database, "SELECT record FROM usage ORDER BY serial", {}, image.usage));
   ALLOT_TRY(load_records(database, "SELECT record FROM events ORDER BY serial", {}, image.unwritten_events));
@@ -159,6 +167,7 @@ Result<QueueImage> QueueStore::load() {
   if (!counters.empty()) image.counters = counters.front();
   if (!policies.empty()) image.policy = std::move(policies.front());
   if (!machines.empty()) image.machines = std::move(machines.front());
+  if (!directories.empty()) image.directory = std::move(directories.front());
   return image;
 }
 

@@ -254,6 +254,10 @@ void Checker::on_first_tokens_given_back(ClaimId claim, const std::string& token
 
 void Checker::on_acknowledged(size_t submission, int64_t cluster) {
   timeline_.note("submission {} is acknowledged as {}#{}", submission, submissions[submission].submitter, cluster);
+  for (size_t other = 0; other < submissions.size(); ++other) {
+    if (other != submission && submissions[other].cluster == cluster)
+      throw Violation(fmt::format("submissions {} and {} both have the id {}", other, submission, cluster));
+  }
   submissions[submission].cluster = cluster;
   // Only jobs that are surely still in a queue are counted.
   int64_t queued = 0;

@@ -1,6 +1,7 @@
 // Orders of events that have broken other schedulers. The checker watches each case too.
 #include <doctest/doctest.h>
 
+#include "schema/jobs/queue_directory.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/wire/answer.h"
 #include "tests/simulation/world.h"
@@ -143,7 +144,7 @@ TEST_CASE("a submit is committed, the reply is lost, and the tool retries") {
   queue.after_commit = nullptr;
   REQUIRE_FALSE(world.checker.submissions[job].cluster.has_value());
   world.finish();
-  CHECK(world.checker.submissions[job].cluster == 1);
+  CHECK(world.checker.submissions[job].cluster.value() % kIdsInALease == 1);
   CHECK(world.checker.starts(job) == 1);
 }
 

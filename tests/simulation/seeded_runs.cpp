@@ -6,6 +6,7 @@
 #include <doctest/doctest.h>
 
 #include "schema/base/text.h"
+#include "schema/jobs/queue_directory.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/wire/answer.h"
 #include "tests/simulation/users.h"
@@ -140,6 +141,8 @@ class Storm {
         if (time_.one_in(5)) site_.db_limit.reset();
         site_.fs_limit = time_.between(3, 6);
         if (!gentle_ && time_.one_in(2)) site_.lease = Seconds{time_.between(4, 15)};
+        // This leaves a queue with few ids or none, so that it needs a lease amid the faults.
+        if (time_.one_in(2)) site_.first_job_id += time_.between(kIdsInALease / 2, 3 * kIdsInALease);
         time_.note("the admin changes the configuration");
         return world_.negotiator.reconfigure(settings_of(site_));
       case 2:

@@ -28,6 +28,7 @@ Settings settings_of(const Site& site) {
       "FS_LIMIT = {}\nCLAIM_LEASE = {}\n",
       kCpusOfAMachine, kMibOfAMachine, kA100sOfAUser, site.fs_limit,
       site.lease ? std::to_string(site.lease->count()) : "never");
+  text += fmt::format("FirstJobId={}\n", site.first_job_id);
   if (site.db_limit) text += fmt::format("DB_LIMIT = {}\n", *site.db_limit);
   if (site.preempts) text += "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\nDB_LIMIT_PREEMPTS = true\n";
   return config::parse_settings(text + site.more).value().settings;

@@ -51,6 +51,7 @@ struct Site {
   bool preempts = false;
   std::string more;  // lines of configuration
   bool clocks_drift = true;
+  int64_t first_job_id = 1;
 };
 
 Settings settings_of(const Site& site);

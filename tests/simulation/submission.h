@@ -15,7 +15,7 @@ struct Gpus {
   bool operator==(const Gpus&) const = default;
 };
 
-// On all the jobs of an earlier submission to the same queue.
+// On all the jobs of an earlier submission, to either queue.
 struct Dependency {
   std::string kind;  // after, afterany, afterok or afternotok
   size_t submission = 0;

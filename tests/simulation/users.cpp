@@ -35,12 +35,11 @@ std::map<std::string, int64_t> Users::some_tokens() {
   return tokens;
 }
 
-std::optional<Dependency> Users::some_dependency(const std::string& submitter, size_t before) {
+std::optional<Dependency> Users::some_dependency(size_t before) {
   constexpr std::array kKinds{"after", "afterany", "afterok", "afterok", "afternotok"};
   for (size_t target = before; target-- > 0;) {
     const std::optional<int64_t> cluster = book_[target].cluster;
-    if (cluster && book_[target].submitter == submitter && time_.one_in(2))
-      return Dependency{time_.pick(kKinds), target, *cluster};
+    if (cluster && time_.one_in(2)) return Dependency{time_.pick(kKinds), target, *cluster};
   }
   return std::nullopt;
 }
@@ -62,7 +61,7 @@ void Users::submit() {
   if (time_.one_in(6)) terms.mib = time_.between(3000, 6000);
   if (time_.one_in(3)) terms.gpus = some_gpus(terms.machines);
   if (time_.one_in(2)) terms.time_limit = Seconds{time_.between(10, 90)};
-  if (time_.one_in(5)) terms.dependency = some_dependency(asked.submitter, book_.size());
+  if (time_.one_in(5)) terms.dependency = some_dependency(book_.size());
   if (!reservations_.empty() && time_.one_in(4)) terms.reservation = time_.pick(reservations_);
   world_.submit(std::move(asked));
 }
@@ -82,7 +81,7 @@ JobEdit Users::some_edit(size_t submission) {
     case 6:
       return setting(attr::kGres, &Terms::gpus, time_.one_in(4) ? Gpus{} : some_gpus(machines));
     case 7:
-      return setting(attr::kDependency, &Terms::dependency, some_dependency(book_[submission].submitter, submission));
+      return setting(attr::kDependency, &Terms::dependency, some_dependency(submission));
     default:
       return setting(attr::kTimeLimit, &Terms::time_limit, Seconds{time_.between(1, 100)});
   }

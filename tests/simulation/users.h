@@ -24,7 +24,7 @@ class Users {
   int64_t some_cpus(int64_t machines);
   Gpus some_gpus(int64_t machines);
   std::map<std::string, int64_t> some_tokens();
-  std::optional<Dependency> some_dependency(const std::string& submitter, size_t before);
+  std::optional<Dependency> some_dependency(size_t before);
   JobEdit some_edit(size_t submission);
 
   World& world_;

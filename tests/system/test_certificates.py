@@ -20,8 +20,9 @@ def connect(sh: Shell, address_file: str) -> socket.socket:
     return socket.create_connection((host, int(port)))
 
 
-def knock(sh: Shell, address_file: str, identity: Path | None, purpose: int = SESSION, protocol: int = 1) -> bytes:
-    """All that the daemon sends, before it hangs up, to a peer that greets it and sends an empty snapshot."""
+def knock(sh: Shell, address_file: str, identity: Path | None, purpose: int = SESSION, protocol: int = 1,
+          opening: bytes = frame(message((1, b"")))) -> bytes:
+    """All that the daemon sends before it hangs up on a peer that greets it and sends, by default, an empty snapshot."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
@@ -29,7 +30,7 @@ def knock(sh: Shell, address_file: str, identity: Path | None, purpose: int = SE
         context.load_cert_chain(identity)
     with context.wrap_socket(connect(sh, address_file)) as link:
         try:
-            link.sendall(frame(message((1, protocol), (2, protocol), (4, purpose))) + frame(message((1, b""))))
+            link.sendall(frame(message((1, protocol), (2, protocol), (4, purpose))) + opening)
         except OSError:
             return b""
         return read_until_closed(link)
@@ -57,11 +58,16 @@ def the_wrong_role_or_protocol_gets_nothing() -> None:
     with running_pool() as sh:
         agent, submit, negotiator = (sh.pool / f"state/{label}/identity.pem"
                                      for label in ("agent-n1", "submitd", "negotiator"))
-        for listener, identity, purpose in ((SUBMITD, submit, SESSION), (SUBMITD, negotiator, SESSION),
+        for listener, identity, purpose in ((SUBMITD, submit, REVOCATIONS), (SUBMITD, agent, JOIN),
                                             (NEGOTIATOR, negotiator, SESSION), (NEGOTIATOR, agent, REVOCATIONS),
                                             (NEGOTIATOR, agent, JOIN)):
             assert_only_refusal(knock(sh, listener, identity, purpose), b"no such business")
         assert_only_refusal(knock(sh, NEGOTIATOR, agent, protocol=99), b"upgrade the older")
+        # Only an agent is hung up on for asking to act as root.
+        acting = message((4, message((1, message((1, b"root"), (5, 1))))))
+        calls = frame(acting) + frame(message((1, b"GetPolicy"))) + frame(b"\xff")
+        assert b"malformed call" in knock(sh, SUBMITD, submit, opening=calls)
+        assert b"malformed call" not in knock(sh, SUBMITD, agent, opening=calls)
         sh(f"mkdir -p thief/state/submitd && cp {agent} thief/state/submitd/")
         sh.refused("allot-submitd --dir thief", "certificate of the agent n1")
         sh.expect("find $POOL/state -mindepth 1 -maxdepth 1 -perm /077 | wc -l", "0")
@@ -73,10 +79,10 @@ def an_agent_cannot_administer_or_submit_by_itself() -> None:
         assert "warning" not in sh("allot invite 2>/dev/null | allot join --dir far --name far1 -")
         try:
             for command in ("invite", "revoke far1", "drain n1", "reconfig", "add qos mine", "rm 1"):
-                sh.refused(f"ALLOT_DIR=$WORK/far allot {command}", "only jobs that run here")
+                sh.refused(f"ALLOT_DIR=$WORK/far allot {command}", "may only")
                 # Even root's job is no admin through its agent.
                 sh.refused(f"allot srun -w far1 allot {command}")
-            sh.refused("ALLOT_DIR=$WORK/far as bob allot submit -- true", "only jobs that run here")
+            sh.refused("ALLOT_DIR=$WORK/far as bob allot submit -- true", "may only look")
             sh.expect("allot srun -w far1 allot q alice -af JobStatus", "2")
             sh.until("allot q -af Owner; allot members | grep -c valid; allot show qos | grep -c mine || true",
                      "alice\n1\n0")

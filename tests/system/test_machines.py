@@ -113,7 +113,7 @@ def the_promises_hold_through_cuts_and_crashes() -> None:
             site.hosts[name]("allot up")
 
         for host in (head, login):
-            host.until("allot q -af Owner; allot history -af ExitCode | uniq -c | xargs", "40 0")
+            host.until("allot q -af Owner; allot history -af ExitCode | uniq -c | xargs", "80 0")
             host.expect("cat out.* | sort -u | wc -l", "40")
         attempts = read_attempts(records)
         check_promises(attempts, jobs=80, limit=3)
@@ -138,7 +138,8 @@ def a_cap_on_submissions_holds_across_submit_daemons() -> None:
         burst = f"for i in $(seq 12); do {submit} >/dev/null 2>&1 & done; wait"
         with concurrent.futures.ThreadPoolExecutor() as threads:
             list(threads.map(Shell.__call__, (head, login), (burst, burst)))
-        assert sum(int(host("allot q -af Owner | wc -l")) for host in (head, login)) == 10
+        for host in (head, login):
+            host.expect("allot q -af ClusterId | sort -u | wc -l", "10")
         head.kill("negotiator")
         login.refused(submit)
         head("allot up")

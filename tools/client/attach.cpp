@@ -65,7 +65,9 @@ Error ended_unused(JobId job, const Outcome& outcome) {
 }
 
 OpenStream stream_to_first_machine(const JobPlace& job) {
-  return {.claim = job.claim.id, .machine = job.claim.parts.empty() ? "" : job.claim.parts.front().machine};
+  return {.claim = job.claim.id,
+          .machine = job.claim.parts.empty() ? "" : job.claim.parts.front().machine,
+          .submitter = job.claim.submitter};
 }
 
 }  // namespace

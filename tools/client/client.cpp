@@ -41,11 +41,19 @@ Result<Client> Client::connect_to(const std::string& socket_path) {
   return Client(socket->release(), socket_path);
 }
 
-Client::Client(Client&& other) noexcept : socket_(std::exchange(other.socket_, -1)), path_(std::move(other.path_)) {}
+Result<Client> Client::connect_to_queue(std::string name) {
+  ALLOT_ASSIGN(Client client, connect());
+  client.queue_ = std::move(name);
+  return client;
+}
+
+Client::Client(Client&& other) noexcept
+    : socket_(std::exchange(other.socket_, -1)), path_(std::move(other.path_)), queue_(std::move(other.queue_)) {}
 
 Client& Client::operator=(Client&& other) noexcept {
   std::swap(socket_, other.socket_);
   std::swap(path_, other.path_);
+  std::swap(queue_, other.queue_);
   return *this;
 }
 
@@ -54,7 +62,9 @@ Client::~Client() {
 }
 
 Status Client::send(const Call& call) {
-  const std::string frame = wire::encode(call);
+  // Two encodings, joined, are that of one message with the fields of both.
+  const std::string frame =
+      wire::encode(call) + wire::encode(Call{.whole_pool = !queue_, .queue = queue_.value_or("")});
   if (frame.size() > posix::kMaxFrameBytes) {
     return fail("the request is {} MiB, and one may be {} MiB at most", frame.size() >> 20,
                 posix::kMaxFrameBytes >> 20);
@@ -67,8 +77,11 @@ Result<Answer> Client::next_answer() {
   return read_whole_answer([this]() -> Result<Answer> {
     const Result<std::string> frame = posix::read_frame(socket_);
     if (!frame) return lost_daemon(path_, frame.error());
-    if (auto answer = wire::decode<Answer>(*frame)) return *std::move(answer);
-    return fail("the daemon at {} sent a malformed answer", path_);
+    auto answer = wire::decode<Answer>(*frame);
+    if (!answer) return fail("the daemon at {} sent a malformed answer", path_);
+    if (answer->refusal && answer->refusal->cause == RefusalCause::queue_away)
+      return Error{answer->refusal->message, true, RefusalCause::queue_away};
+    return *std::move(answer);
   });
 }
 
@@ -83,6 +96,7 @@ Status Client::reconnect() {
   for (int tries = 1;; ++tries) {
     Result<Client> fresh = connect_to(path_);
     if (fresh) {
+      fresh->queue_ = queue_;
       *this = *std::move(fresh);
       return {};
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,12 +16,15 @@ class Client {
   // is missing, where it looked, and how to start it.
   static Result<Client> connect();
   static Result<Client> connect_to(const std::string& socket_path);
+  // Its calls are about the jobs of one submit daemon, and not of the whole pool. With no name, that is the host's own.
+  static Result<Client> connect_to_queue(std::string name = {});
 
   Client(Client&& other) noexcept;
   Client& operator=(Client&& other) noexcept;
   ~Client();
 
-  // The first answer to a call, refusal and warnings included. Fails only if the daemon cannot be heard.
+  // The first answer to a call, refusal and warnings included. Fails only if the daemon, or the one that it passes the
+  // call to, cannot be heard.
   Result<Answer> exchange(const Call& call);
   // The next answer, after one that said `more`.
   Result<Answer> next_answer();
@@ -45,6 +49,7 @@ class Client {
 
   int socket_ = -1;
   std::string path_;
+  std::optional<std::string> queue_;
 };
 
 }  // namespace allot::tools

@@ -1,10 +1,39 @@
 #include "tools/client/job_listing.h"
 
+#include <algorithm>
+#include <tuple>
+
 #include "schema/classad/old_syntax.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
 
 namespace allot::tools {
+namespace {
+
+// Each submit daemon has put its own jobs in order, and has kept to the limits by itself.
+void merge_queues(std::vector<ListedJobs>& listing, const ListJobs& request) {
+  const auto is_anothers = [&](const ListedJobs& jobs) { return jobs.submitter != listing.front().submitter; };
+  if (std::ranges::none_of(listing, is_anothers)) return;
+  std::ranges::stable_sort(listing, {}, [](const ListedJobs& jobs) {
+    return std::tuple(jobs.left_queue.has_value(), jobs.left_queue ? -*jobs.left_queue : jobs.cluster,
+                      std::string_view(jobs.submitter));
+  });
+  if (request.block_limit && std::ssize(listing) > *request.block_limit) listing.resize(*request.block_limit);
+  int64_t room = request.limit.value_or(INT64_MAX);
+  for (ListedJobs& jobs : listing) {
+    jobs.procs.count = std::min(jobs.procs.count, room);
+    room -= jobs.procs.count;
+  }
+  std::erase_if(listing, [](const ListedJobs& jobs) { return jobs.procs.count == 0; });
+}
+
+}  // namespace
+
+bool ListedJobs::has(const JobName& name) const {
+  if (name.cluster == cluster) return !name.proc || contains(procs, *name.proc);
+  const std::optional<int64_t> base = ad->get_integer(attr::kArrayBaseId);
+  return base && name.cluster >= kFirstTaskId && contains(procs, name.cluster - *base);
+}
 
 classad::Ad ListedJobs::job(int64_t proc) const {
   classad::Ad whole(ad);
@@ -22,7 +51,7 @@ Result<std::vector<ListedJobs>> read_job_list(const JobList& list) {
     for (const JobBlock& block : jobs.blocks) {
       ALLOT_ASSIGN(classad::Ad own, classad::Ad::from_text(block.ad, shared));
       listing.push_back({list.submitter, jobs.cluster, block.procs, std::make_shared<const classad::Ad>(std::move(own)),
-                         block.steps});
+                         block.steps, block.left_queue});
     }
   }
   return listing;
@@ -36,9 +65,11 @@ Result<std::vector<ListedJobs>> list_jobs(Client& client, const ListJobs& reques
     ALLOT_ASSIGN(const JobList list, read_answer<JobList>(answer));
     ALLOT_ASSIGN(std::vector<ListedJobs> part, read_job_list(list));
     listing.insert(listing.end(), std::make_move_iterator(part.begin()), std::make_move_iterator(part.end()));
-    if (!answer.more) return listing;
+    if (!answer.more) break;
     ALLOT_ASSIGN(answer, client.next_answer());
   }
+  merge_queues(listing, request);
+  return listing;
 }
 
 int64_t count_jobs(const std::vector<ListedJobs>& listing) {

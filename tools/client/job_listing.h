@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "schema/classad/ad.h"
+#include "schema/jobs/job_id.h"
 #include "schema/proto/queue_calls.h"
 #include "tools/client/client.h"
 
@@ -19,12 +20,16 @@ struct ListedJobs {
   ProcRange procs;
   std::shared_ptr<const classad::Ad> ad;  // has ClusterId, but neither ProcId nor GlobalJobId
   std::vector<StepRecord> steps;
+  std::optional<int64_t> left_queue;  // when, if they are from the history
 
   // One job's whole ad, as a small overlay.
   classad::Ad job(int64_t proc) const;
+  // Whether the name is that of one of them. A task's id is recognised only if the ad has ArrayBaseId.
+  bool has(const JobName& name) const;
 };
 
-// Sends the request and reads all of its answers. The order is the daemon's.
+// Sends the request and reads all of its answers. The queue comes in order of id, and then the history, the newest
+// first.
 Result<std::vector<ListedJobs>> list_jobs(Client& client, const ListJobs& request);
 // The same for one answer, such as that of WaitForJobs.
 Result<std::vector<ListedJobs>> read_job_list(const JobList& list);

@@ -29,6 +29,7 @@ Result<Answer> repeat_submission(Client& client, const Call& call, Result<Answer
   const BootTime until = read_clocks().boot + kDoubtPatience;
   for (int unheard = 1; unheard < kSubmissionTries && client.reconnect(); unheard += answer ? 0 : 1) {
     answer = client.exchange(call);
+    if (!answer && answer.error().cause == RefusalCause::queue_away && read_clocks().boot >= until) break;
     if (!answer) continue;
     if (!answer->refusal || !answer->refusal->retry_may_help) return answer;
     if (read_clocks().boot >= until) break;
@@ -57,6 +58,7 @@ Result<Answer> send_submission(Client& client, Submit request) {
                 (call.body.size() >> 20) + 1, posix::kMaxFrameBytes >> 20);
   }
   Result<Answer> answer = client.exchange(call);
+  if (!answer && answer.error().cause == RefusalCause::queue_away) return answer;
   return answer ? std::move(answer) : repeat_submission(client, call, std::move(answer));
 }
 

@@ -6,6 +6,7 @@
 #include "tools/condor/commands.h"
 #include "tools/condor/dag_jobs.h"
 #include "tools/condor/job_choices.h"
+#include "tools/condor/schedd.h"
 
 namespace allot::tools::condor {
 namespace {
@@ -73,7 +74,7 @@ Status act_on_workflow_nodes(Client& client, ActOnJobs request) {
 Result<int> run_action(const ActionWords& words, const Arguments& arguments) {
   ALLOT_ASSIGN(const std::vector<JobChoice> choices,
                job_choices(arguments.operands, arguments.values("constraint"), arguments.has("all")));
-  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(Client client, connect_to_schedd(arguments));
   const std::string reason =
       fmt::format("{} (by user {})", arguments.value("reason").value_or(fmt::format("via {}", words.command)),
                   posix::current_user().name);
@@ -108,7 +109,8 @@ Command action_command() {
       .syntax = Syntax::condor,
       .options = {{"all", 0, Takes::nothing, "", "all of the caller's jobs; for an admin, everyone's"},
                   {"constraint", 0, Takes::value, "EXPR", "only jobs for which the expression is true"},
-                  {"reason", 0, Takes::value, "TEXT", "recorded in the job and its event log"}},
+                  {"reason", 0, Takes::value, "TEXT", "recorded in the job and its event log"},
+                  kScheddOption},
       .notes = "The id of a workflow stands for all of its jobs.",
       .examples = words.examples,
       .run = [](const Arguments& arguments) { return run_action(kActions[row], arguments); },

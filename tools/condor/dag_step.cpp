@@ -40,7 +40,7 @@ struct WorkflowJob {
 Result<WorkflowJob> this_workflow_job() {
   const std::optional<std::string> id = posix::environment_value("ALLOT_JOB_ID");
   if (!id) return fail("only the jobs that condor_submit_dag queues run this");
-  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(Client client, Client::connect_to_queue());
   ALLOT_ASSIGN(JobFilter self, job_filter({*id}));
   ALLOT_ASSIGN(const std::vector<ListedJobs> listing, list_jobs(client, {.filter = self, .queued = true}));
   if (listing.empty()) return fail("job {} is not in the queue", *id);

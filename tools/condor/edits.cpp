@@ -66,7 +66,7 @@ Result<int> run_qedit(const Arguments& arguments) {
   }
   ALLOT_ASSIGN(const AdText edits, read_edits(std::span(words).subspan(next)));
   ALLOT_ASSIGN(const JobFilter filter, job_filter(jobs, constraints));
-  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(Client client, Client::connect_to_queue());
   ALLOT_ASSIGN(const int64_t changed, edit_jobs(client, filter, edits));
   for (const auto& [name, value] : edits) fmt::print("Set attribute \"{}\" for {} matching jobs.\n", name, changed);
   return 0;
@@ -110,7 +110,7 @@ Result<int> run_prio(const Arguments& arguments) {
   if (!amount) return fail("give the new priority as -p N, or a change as +N or -N");
   if (all == !jobs.empty()) return fail("name a job, a cluster or a user, or else give -a");
   ALLOT_ASSIGN(const JobFilter filter, job_filter(all ? std::vector{posix::current_user().name} : jobs));
-  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(Client client, Client::connect_to_queue());
   if (relative) ALLOT_TRY(shift_priorities(client, filter, *amount));
   if (!relative) ALLOT_TRY(edit_jobs(client, filter, {{"JobPrio", std::to_string(*amount)}}));
   return 0;

@@ -1,6 +1,8 @@
 // condor_q and condor_history.
 #include <algorithm>
 #include <ctime>
+#include <map>
+#include <utility>
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +17,7 @@
 #include "tools/condor/job_cells.h"
 #include "tools/condor/logged_jobs.h"
 #include "tools/condor/queue_tables.h"
+#include "tools/condor/schedd.h"
 
 namespace allot::tools::condor {
 namespace {
@@ -57,7 +60,7 @@ Result<std::vector<ListedJobs>> list_logged_jobs(const std::string& path, const 
 
 Result<std::vector<ListedJobs>> listing_for(const Arguments& arguments, const ListJobs& request) {
   if (const auto path = arguments.value("userlog")) return list_logged_jobs(*path, request);
-  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(Client client, connect_to_schedd(arguments));
   return list_jobs(client, request);
 }
 
@@ -67,19 +70,20 @@ int print_chosen(AdOutput& output, const std::vector<ListedJobs>& listing) {
   return 0;
 }
 
-void print_banner(const std::vector<ListedJobs>& listing) {
+void print_banner(const std::string& schedd) {
   const std::time_t now = std::time(nullptr);
   std::tm at{};
   localtime_r(&now, &at);
-  fmt::print("\n\n-- Schedd: {} @ {:02}/{:02}/{:02} {:02}:{:02}:{:02}\n",
-             listing.empty() ? posix::host_name() : listing.front().submitter, at.tm_mon + 1, at.tm_mday,
+  fmt::print("\n\n-- Schedd: {} @ {:02}/{:02}/{:02} {:02}:{:02}:{:02}\n", schedd, at.tm_mon + 1, at.tm_mday,
              at.tm_year % 100, at.tm_hour, at.tm_min, at.tm_sec);
 }
 
-Result<int> print_analyses(Client& client, const std::vector<ListedJobs>& listing, bool in_detail) {
+Result<int> print_analyses(const std::vector<ListedJobs>& listing, bool in_detail) {
   if (listing.empty()) return fail("no job in the queue matches; `allot why JOB` also explains one that has ended");
-  print_banner(listing);
+  std::string schedd;
   for (const ListedJobs& jobs : listing) {
+    if (std::exchange(schedd, jobs.submitter) != jobs.submitter) print_banner(schedd);
+    ALLOT_ASSIGN(Client client, Client::connect_to_queue(schedd));
     ALLOT_ASSIGN(const Explanation explanation, client.call<Explanation>(ExplainJob{{jobs.cluster, jobs.procs.first}}));
     fmt::print("{}", analysis_text(jobs, explanation, in_detail));
   }
@@ -87,7 +91,7 @@ Result<int> print_analyses(Client& client, const std::vector<ListedJobs>& listin
 }
 
 void print_queue(const Arguments& arguments, const std::vector<ListedJobs>& listing) {
-  print_banner(listing);
+  print_banner(listing.empty() ? arguments.value("name").value_or(posix::host_name()) : listing.front().submitter);
   if (!arguments.has("totals")) {
     if (arguments.has("hold")) {
       print_held_jobs(listing);
@@ -121,11 +125,19 @@ Result<int> run_q(const Arguments& arguments) {
   if (analyses && output.chosen()) return fail("an analysis has a form of its own; for JSON, use `allot why --json`");
   if (analyses) request.attributes.clear();
 
-  ALLOT_ASSIGN(Client client, Client::connect());
-  ALLOT_ASSIGN(const std::vector<ListedJobs> listing, list_jobs(client, request));
-  if (analyses) return print_analyses(client, listing, arguments.has("better-analyze"));
+  ALLOT_ASSIGN(Client client, connect_to_schedd(arguments));
+  ALLOT_ASSIGN(std::vector<ListedJobs> listing, list_jobs(client, request));
+  std::ranges::stable_sort(listing, {}, &ListedJobs::submitter);
+  if (analyses) return print_analyses(listing, arguments.has("better-analyze"));
   if (output.chosen()) return print_chosen(output, listing);
-  print_queue(arguments, listing);
+  if (listing.empty() && arguments.has("global")) {
+    fmt::print("All queues are empty\n");
+    return 0;
+  }
+  std::map<std::string, std::vector<ListedJobs>> by_schedd;
+  for (ListedJobs& jobs : listing) by_schedd[jobs.submitter].push_back(std::move(jobs));
+  for (const auto& entry : by_schedd) print_queue(arguments, entry.second);
+  if (by_schedd.empty()) print_queue(arguments, {});
   return 0;
 }
 
@@ -169,6 +181,8 @@ Command q_command() {
           {"allusers", 'a', Takes::nothing, "", "every user's jobs"},
           {"submitter", 0, Takes::value, "USER", "that user's jobs"},
           {"nobatch", 0, Takes::nothing, "", "a row for each job"},
+          kScheddOption,
+          {"global", 'g', Takes::nothing, "", "the jobs of every submit daemon"},
           {"batch", 0, Takes::nothing, "", "a row for each batch (the default)"},
           {"dag", 0, Takes::nothing, "", "a row for each job, with its workflow node"},
           {"idle", 0, Takes::nothing, "", "only waiting jobs"},
@@ -200,6 +214,7 @@ Command history_command() {
           {"limit|match", 0, Takes::value, "N", "only the N newest"},
           {"completedsince", 0, Takes::value, "SECONDS", "only jobs that ended since that Unix time"},
           {"userlog", 0, Takes::value, "FILE", "list the jobs of this event log instead, ended or not"},
+          kScheddOption,
           {"forwards", 0, Takes::nothing, "", "the oldest first"},
           {"backwards", 0, Takes::nothing, "", ""},
           {"wide", 0, Takes::nothing, "", ""},

@@ -31,7 +31,7 @@ Result<int> run_submit_dag(const Arguments& arguments) {
   const std::string& name = arguments.operands[0];
   ALLOT_ASSIGN(Dag dag, read_dag(name));
   ALLOT_ASSIGN(const DagRun run, run_from_options(arguments, dag));
-  ALLOT_ASSIGN(Client client, Client::connect());
+  ALLOT_ASSIGN(Client client, Client::connect_to_queue());
   ALLOT_ASSIGN(const std::string rescue, resume_dag(client, run, dag));
   if (!run.forced && rescue.empty() && posix::exists(run.file + ".dagman.log"))
     return fail("{} has run to its end, as {}.dagman.log shows; give -force to run it all again", name, name);

@@ -24,11 +24,10 @@ namespace allot::tools {
 namespace {
 
 Result<CreateJoinToken> invitation_from(const Arguments& arguments) {
-  if (arguments.operands.size() > 1) return fail("give one role: agent or submit");
+  if (arguments.operands.size() > 1) return fail("give one role: agent, login or submit");
   const std::string role = arguments.operands.empty() ? "agent" : arguments.operands[0];
-  if (role != "agent" && role != "submit") return fail("'{}' is not a role: give agent or submit", role);
-  CreateJoinToken request{
-      {.role = role == "agent" ? Role::agent : Role::submit, .name = arguments.value("name").value_or("")}};
+  if (!joining_role(role)) return fail("'{}' is not a role: give agent, login or submit", role);
+  CreateJoinToken request{{.role = *joining_role(role), .name = arguments.value("name").value_or("")}};
   const auto lifetime = parse_duration(arguments.value("valid-for").value_or("1h"), BareTime::seconds);
   if (!lifetime) return located("--valid-for", lifetime.error());
   request.lifetime = *lifetime;
@@ -52,10 +51,11 @@ Result<int> run_invite(const Arguments& arguments) {
   }
   const std::string& name = request.invitation.name;
   fmt::print(
-      "Until {}, this adds {} to the pool. Run it as root on that machine, and keep it secret:\n\n"
+      "Until {}, this adds {} {} to the pool. Run it as root on that machine, and keep it secret:\n\n"
       "  allot join {}{}\n",
-      format_timestamp(issued.expires), request.invitation.role == Role::agent ? "an agent" : "a submit daemon",
-      name.empty() ? "" : "--name " + name + " ", posix::shell_quoted(issued.token));
+      format_timestamp(issued.expires), request.invitation.role == Role::agent ? "an" : "a",
+      role_in_words(request.invitation.role), name.empty() ? "" : "--name " + name + " ",
+      posix::shell_quoted(issued.token));
   return 0;
 }
 
@@ -79,7 +79,7 @@ Status obtain_identity(const PoolFolder& folder, const JoinToken& token, const A
   const std::string program = daemon_program(token.role);
   posix::Program joiner{{posix::program_folder() + "/" + program, "--dir", folder.path, "--join", "-", "--join-only"}};
   if (const auto name = arguments.value("name")) joiner.words.insert(joiner.words.end(), {"--name", *name});
-  if (token.role == Role::submit) joiner.user = submit_daemon_user(folder);
+  if (token.role != Role::agent) joiner.user = submit_daemon_user(folder);
   ALLOT_ASSIGN(const posix::Finished joined, posix::run_program(joiner, std::chrono::minutes(2), token.text()));
   if (joined.succeeded()) return {};
   if (!joined.errors.starts_with(program + ": ")) return fail("{} {}", program, joined.failure());
@@ -128,7 +128,7 @@ Result<int> run_members(const Arguments& arguments) {
   Table rows = {{"NAME", "ROLE", "FROM", "JOINED", "CERTIFICATE"}};
   for (const PoolMember& member : list.members) {
     if (!arguments.operands.empty() && !contains(arguments.operands, member.name)) continue;
-    rows.push_back({member.name, member.role == Role::agent ? "agent" : "submit", member.joined_from,
+    rows.push_back({member.name, std::string(joining_word(member.role)), member.joined_from,
                     format_timestamp(member.joined), member_status(member)});
   }
   fmt::print("{}", rows.size() > 1 ? plain_table(rows) : "No such machine has joined. `allot invite` adds one.\n");
@@ -161,18 +161,20 @@ Result<int> run_revoke(const Arguments& arguments) {
 std::vector<Command> membership_commands() {
   return {
       {.name = "invite",
-       .summary = "Print a join token, with which another machine adds an agent or a submit daemon",
-       .usage = "[options] [agent|submit]",
+       .summary = "Print a join token, with which another machine becomes a compute or login node",
+       .usage = "[options] [agent|login|submit]",
        .options = {{"valid-for", 0, Takes::value, "TIME", "how long the token works (default: 1h)"},
                    {"uses", 0, Takes::value, "N", "how many machines may join with it (default: any number)"},
                    {"name", 0, Takes::value, "NAME", "the only name that it admits"}},
-       .notes = "A submit daemon vouches for its machine's users, root included: invite only machines that you trust.\n"
-                "When its output is not a terminal, it prints the token alone.",
-       .examples = "allot invite\nallot invite submit --uses 1 --valid-for 10m\nallot invite | ssh n7 allot join -",
+       .notes =
+           "An agent runs jobs. A login node passes its users' commands to the head. `submit` adds a further queue.\n"
+           "The last two vouch for their machines' users, root included: invite only machines that you trust.\n"
+           "When its output is not a terminal, it prints the token alone.",
+       .examples = "allot invite\nallot invite login --uses 1 --valid-for 10m\nallot invite | ssh n7 allot join -",
        .run = run_invite,
        .heading = Heading::admin},
       {.name = "join",
-       .summary = "Add this machine to a pool, and start its agent or submit daemon",
+       .summary = "Add this machine to a pool, and start its daemon",
        .usage = "[options] TOKEN\n[options] -",
        .options = {kDirOption,
                    {"name", 0, Takes::value, "NAME", "its name in the pool (default: the host's)"},

@@ -28,6 +28,8 @@ struct QueueImage {
   QueueCounters counters;
   std::optional<Policy> policy;
   MachineKinds machines;
+  QueueDirectory directory;
+  std::vector<TaskIds> task_ids;  // the oldest first
   std::vector<ClusterRecord> clusters;
   std::vector<std::string> blocks;  // each an encoded BlockRecord, in order of id
   std::vector<FailedJobs> failures;
@@ -85,6 +87,8 @@ struct Changes {
   std::optional<QueueCounters> counters;
   std::optional<Policy> policy;
   std::optional<MachineKinds> machines;
+  std::optional<QueueDirectory> directory;
+  std::vector<TaskIds> task_ids;
   std::vector<Receipt> receipts;
   int64_t forget_receipts_below = 0;
   std::vector<ClusterRecord> opened;
@@ -100,7 +104,7 @@ struct Changes {
   std::vector<int64_t> written_events;
 
   bool empty() const {
-    return !counters && !policy && !machines && receipts.empty() && opened.empty() && blocks.empty() &&
+    return !counters && !policy && !machines && !directory && receipts.empty() && opened.empty() && blocks.empty() &&
            failures.empty() && history.empty() && closed.empty() && usage.empty() && forget_usage_to == 0 &&
            events.empty() && written_events.empty();
   }

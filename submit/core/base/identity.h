@@ -9,6 +9,7 @@ struct Identity {
   std::string name;     // in the pool, and in every GlobalJobId
   std::string address;  // where agents reach it
   bool spans_machines = false;
+  bool at_head = false;
 };
 
 }  // namespace allot::submit

@@ -14,6 +14,16 @@ Progress AdmittingCall::on_history(const HistoryPage& page) {
   return learnt ? step() : refuse(learnt.error());
 }
 
+Progress AdmittingCall::on_answer(const Answer& answer) {
+  const Status learnt = targets_.learn(answer);
+  return learnt ? step() : refuse(learnt.error());
+}
+
+Progress AdmittingCall::on_disconnected() {
+  const bool was_looking = targets_.on_disconnected();
+  return counts_.on_disconnected() || was_looking ? step() : Progress::waiting;
+}
+
 Progress AdmittingCall::on_admitted(const Admitted& admitted) {
   if (admitted.refusal) return refuse(*admitted.refusal);
   counts_.on_granted();

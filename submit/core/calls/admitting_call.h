@@ -17,7 +17,8 @@ class AdmittingCall : public CallHandler {
   Progress on_history(const HistoryPage& page) override;
   Progress on_admitted(const Admitted& admitted) override;
   Progress on_filtered(const FilterVerdict& verdict) override;
-  Progress on_disconnected() override { return counts_.on_disconnected() ? step() : Progress::waiting; }
+  Progress on_answer(const Answer& answer) override;
+  Progress on_disconnected() override;
 
  protected:
   // An error refuses the call.

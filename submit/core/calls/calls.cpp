@@ -4,6 +4,7 @@
 #include "schema/proto/forecast.h"
 #include "schema/proto/pool_calls.h"
 #include "submit/core/calls/actions.h"
+#include "submit/core/calls/cluster_watch.h"
 #include "submit/core/calls/edit.h"
 #include "submit/core/calls/explanation.h"
 #include "submit/core/calls/job_output.h"
@@ -61,7 +62,14 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
                                              !from_negotiator && context_.pool.is_admin(caller)));
   } else if (call.method == ExplainJob::kMessageName) {
     ALLOT_ASSIGN(const ExplainJob request, body_of<ExplainJob>(call));
-    entry.handler = make_explanation(context_, id, caller, request.job);
+    entry.handler = make_explanation(context_, id, caller, context_.task_numbers.resolve(request.job));
+  } else if (call.method == WatchCluster::kMessageName) {
+    if (!from_negotiator) return fail("only submit daemons ask one another for {}", call.method);
+    ALLOT_ASSIGN(const WatchCluster request, body_of<WatchCluster>(call));
+    const JobSelector jobs = context_.task_numbers.resolve(JobSelector{request.number});
+    entry.handler = make_cluster_watch(context_, id, caller, jobs, request.seen);
+    entry.awaited_cluster = jobs.cluster;
+    waits_.emplace(jobs.cluster, id);
   } else if (call.method == ListWaiting::kMessageName && from_negotiator) {
     entry.handler = make_waiting_list(context_, id, caller);
   } else if (from_negotiator) {
@@ -77,17 +85,20 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
     ALLOT_ASSIGN(entry.handler, (is_edit ? make_edit : make_action)(context_, id, caller, std::move(request)));
   } else if (call.method == TakeTokens::kMessageName) {
     ALLOT_ASSIGN(TakeTokens request, body_of<TakeTokens>(call));
+    request.job = context_.task_numbers.resolve(request.job);
     ALLOT_ASSIGN(entry.handler, make_take(context_, id, caller, std::move(request)));
   } else if (call.method == WaitForJobs::kMessageName) {
-    ALLOT_ASSIGN(const WaitForJobs request, body_of<WaitForJobs>(call));
+    ALLOT_ASSIGN(WaitForJobs request, body_of<WaitForJobs>(call));
+    request.jobs = context_.task_numbers.resolve(std::move(request.jobs));
     ALLOT_ASSIGN(entry.handler, make_wait(context_, id, caller, request));
     entry.awaited_cluster = request.jobs.cluster;
     waits_.emplace(request.jobs.cluster, id);
   } else if (call.method == ReadJobOutput::kMessageName) {
-    ALLOT_ASSIGN(const ReadJobOutput request, body_of<ReadJobOutput>(call));
+    ALLOT_ASSIGN(ReadJobOutput request, body_of<ReadJobOutput>(call));
+    request.job = context_.task_numbers.resolve(request.job);
     entry.handler = make_output_read(context_, id, caller, request);
   } else if (call.method == ReserveCluster::kMessageName) {
-    context_.effects.replies.push_back({id, reserve_cluster(context_, caller)});
+    entry.handler = make_reservation(context_, id, caller);
   } else if (call.method == GetPolicy::kMessageName && context_.pool.rules() != nullptr) {
     context_.effects.replies.push_back({id, make_answer(context_.pool.rules()->policy())});
   } else if (call.method.size() + call.body.size() > kLongestForwardedCall) {

@@ -1,4 +1,5 @@
-// The jobs that a submission's or an edit's dependencies name, whether they are in the queue or the history.
+// The jobs that a submission's or an edit's dependencies name, whether they are in the queue, the history or another
+// submit daemon's.
 #pragma once
 
 #include "submit/core/lifecycle/context.h"
@@ -12,9 +13,12 @@ class DependencyTargets {
   // Parses a Dependency attribute and notes its targets. Null if it has no term. The pointer lasts as this does.
   Result<const Dependencies*> read(const std::string& text);
 
-  // Asks the store about targets that have left the queue, and says whether it did. The rest may be used only in a
-  // turn in which this has returned false.
-  bool look_up(CallId call);
+  // Asks the store or another submit daemon about targets that are not in the queue, and says whether it did. The rest
+  // may be used only in a turn in which this has returned false.
+  Result<bool> look_up(CallId call);
+  Status learn(const Answer& answer);
+  // Returns whether it was waiting for an answer.
+  bool on_disconnected() { return std::exchange(asking_, std::nullopt).has_value(); }
   Status learn(const HistoryPage& page);
 
   // Fails if a target never existed, or would itself wait for the dependent jobs. `dependent` is their first, and
@@ -27,6 +31,9 @@ class DependencyTargets {
 
  private:
   const Cluster* find(int64_t number);
+  Status find_queue_again(int64_t number);
+  // Those of the target as it was submitted. Null if it is not known.
+  const std::vector<ProcRange>* procs_of(const DependencyTerm& term);
   bool waits_for(const DependencyTerm& term, JobId dependent);
 
   Context& context_;
@@ -34,6 +41,9 @@ class DependencyTargets {
   std::set<int64_t> targets_;
   std::set<int64_t> asked_;
   std::map<int64_t, Cluster> ended_;
+  std::map<int64_t, std::string> unheard_;  // targets of other submit daemons, and whose they are
+  std::optional<int64_t> asking_;
+  std::map<int64_t, ClusterState> remote_;
 };
 
 }  // namespace allot::submit

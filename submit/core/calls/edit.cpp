@@ -59,7 +59,8 @@ class EditCall : public AdmittingCall {
     if (context_.disk_problem) return Error{*context_.disk_problem, true};
     if (context_.pool.rules() == nullptr) return negotiator_away("this submit daemon has no policy yet");
     ALLOT_ASSIGN(dependencies_, targets_.read(text_of(edits_, attr::kDependency)));
-    if (targets_.look_up(id_)) return Progress::waiting;
+    ALLOT_ASSIGN(const bool looking, targets_.look_up(id_));
+    if (looking) return Progress::waiting;
     if (!walked_) {
       walked_ = selection_.walk([&](Block& block, const ProcRange& procs) {
         choose(block, procs);

@@ -16,6 +16,15 @@ constexpr size_t kReplyBytes = size_t{128} << 10;
 // A wait is answered in one piece, unless that would not fit a frame.
 constexpr size_t kWaitReplyBytes = size_t{24} << 20;
 
+// By which a tool puts the histories of several submit daemons in one order.
+int64_t left_queue(const BlockRecord& row) {
+  for (const attr::Name name : {attr::kCompletionDate, attr::kEnteredCurrentStatus}) {
+    const auto found = row.ad.find(std::string(name));
+    if (const auto date = found == row.ad.end() ? std::nullopt : parse_integer(found->second)) return *date;
+  }
+  return 0;
+}
+
 class Listing : public CallHandler {
  public:
   Listing(Context& context, CallId id, const Caller& caller, ListJobs request, Selection selection, bool sees_private,
@@ -169,7 +178,8 @@ class Listing : public CallHandler {
           if (!parent) parent = std::make_shared<const Ad>(stored_ad(record->ad));
           return stored_ad(row.ad, parent);
         });
-        if (run.count > 0) add(row.cluster, record->owner, [&] { return record->ad; }, {run, row.ad, row.steps});
+        if (run.count > 0)
+          add(row.cluster, record->owner, [&] { return record->ad; }, {run, row.ad, row.steps, left_queue(row)});
       }
       if (skipped || row.procs.count == 0) ++next_row_;
       if (room_ <= 0 || projection_.bytes() >= reply_bytes_ || context_.turns.is_over()) break;

@@ -77,7 +77,7 @@ bool Projection::add(int64_t cluster, const std::function<AdText()>& cluster_ad,
   if (!blocks.empty() && block.steps.empty() && blocks.back().steps.empty()) {
     ProcRange& last = blocks.back().procs;
     if (last.step == 1 && block.procs.step == 1 && last.first + last.count == block.procs.first &&
-        blocks.back().ad == block.ad) {
+        blocks.back().ad == block.ad && blocks.back().left_queue.has_value() == block.left_queue.has_value()) {
       last.count += block.procs.count;
       return false;
     }

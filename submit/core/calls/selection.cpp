@@ -14,6 +14,7 @@ Result<Selection> Selection::of(Context& context, JobFilter filter, uint32_t cal
   selection.sees_private_ = sees_private;
   selection.users_.insert(filter.users.begin(), filter.users.end());
   for (JobSelector& id : filter.ids) {
+    id = context.task_numbers.resolve(std::move(id));
     if (id.procs.empty()) id.procs.push_back({0, kProcLimit, 1});
     auto& ranges = selection.ids_[id.cluster];
     for (const ProcRange& procs : id.procs) {

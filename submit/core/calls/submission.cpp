@@ -22,6 +22,17 @@ void issue_receipt(Context& context, const Receipt& receipt) {
   context.effects.changes.receipts.push_back(receipt);
 }
 
+std::optional<int64_t> next_cluster(const Context& context) {
+  return context.ids.next(context.pool.settings().jobs.first_id);
+}
+
+// For a call that needs an id where none is left. It is stepped again when the negotiator has answered, or is lost.
+Result<Progress> await_ids(Context& context, CallId call) {
+  if (auto why = context.ids.why_none_will_come()) return *std::move(why);
+  context.awaiting_ids.push_back(call);
+  return Progress::waiting;
+}
+
 Error too_many_blocks() {
   return fail("one submission may have at most {} jobs that differ from one another", kMostBlocks);
 }
@@ -119,12 +130,14 @@ class Submission : public AdmittingCall {
   Result<Progress> advance() override {
     if (context_.disk_problem) return Error{*context_.disk_problem, true};
     if (!submitted_ad_ && filter_.is_due()) return ask_filter();
+    if (request_.jobs.cluster == 0 && !next_cluster(context_)) return await_ids(context_, id_);
     if (!submitted_ad_) ALLOT_TRY(within_allowance([this] { return begin(); }));
     while (next_span_ < spans_.size()) {
       ALLOT_TRY(within_allowance([this] { return prepare_next(); }));
       if (next_span_ < spans_.size() && context_.turns.is_over()) return Progress::again;
     }
-    if (targets_.look_up(id_)) return Progress::waiting;
+    ALLOT_ASSIGN(const bool looking, targets_.look_up(id_));
+    if (looking) return Progress::waiting;
 
     ALLOT_ASSIGN(record_.number, choose_number());
     const Dependencies* checked = nullptr;
@@ -140,9 +153,10 @@ class Submission : public AdmittingCall {
               context_.queue.size(), *most, count_),
           count_ <= *most};
     }
+    ALLOT_ASSIGN(const std::optional<TaskIds> tasks, place_tasks());
     ALLOT_ASSIGN(const bool asked, counts_.ask());
     if (asked) return Progress::waiting;
-    if (!request_.test_only && count_ > 0) enqueue();
+    if (!request_.test_only && count_ > 0) enqueue(tasks);
     return acknowledge(record_.number, count_);
   }
 
@@ -178,7 +192,7 @@ class Submission : public AdmittingCall {
 
   Result<int64_t> choose_number() const {
     const int64_t wanted = request_.jobs.cluster;
-    if (wanted == 0) return context_.counters.last_cluster + 1;
+    if (wanted == 0) return *next_cluster(context_);
     const Receipt* receipt = context_.receipts.find(wanted);
     if (receipt == nullptr || receipt->uid != caller_.uid || receipt->count != 0) {
       return fail("cluster {} is not reserved for this submission; submit it again", wanted);
@@ -385,8 +399,25 @@ class Submission : public AdmittingCall {
     return {};
   }
 
-  void enqueue() {
+  // Absent unless it is an array.
+  Result<std::optional<TaskIds>> place_tasks() const {
+    if (count_ == 0 || given(*submitted_ad_, attr::kArrayTasks) == nullptr) return std::optional<TaskIds>();
+    const TaskIds wanted{record_.number, 0, record_.procs.front().first, last_proc(record_.procs.back())};
+    if (auto placed = context_.task_numbers.place(wanted, context_.ids.task_lane(), context_.counters.next_task_id))
+      return placed;
+    return Error{fmt::format("not now: the arrays in the queue leave no run of {} ids for the tasks of this one",
+                             wanted.last_proc - wanted.first_proc + 1),
+                 true};
+  }
+
+  void enqueue(const std::optional<TaskIds>& tasks) {
     Queue& queue = context_.queue;
+    if (tasks) {
+      record_.ad.insert_or_assign(std::string(attr::kArrayBaseId), std::to_string(tasks->base));
+      context_.task_numbers.add(*tasks);
+      context_.counters.next_task_id = tasks->base + tasks->last_proc + 1;
+      context_.effects.changes.task_ids.push_back(*tasks);
+    }
     issue_receipt(context_, {record_.number, caller_.uid, request_.idempotency_key, count_});
     Cluster& cluster = queue.add_cluster(record_);
     for (Prepared& block : prepared_) {
@@ -435,12 +466,26 @@ class Submission : public AdmittingCall {
   std::vector<Prepared> prepared_;
 };
 
+class ClusterReservation : public CallHandler {
+ public:
+  using CallHandler::CallHandler;
+
+  Progress step() override {
+    if (context_.disk_problem) return refuse(Error{*context_.disk_problem, true});
+    const std::optional<int64_t> number = next_cluster(context_);
+    if (!number) {
+      const Result<Progress> waits = await_ids(context_, id_);
+      return waits ? *waits : refuse(waits.error());
+    }
+    issue_receipt(context_, {*number, caller_.uid});
+    return answer(make_answer(Submitted{*number, 0, context_.identity.name}));
+  }
+};
+
 }  // namespace
 
-Answer reserve_cluster(Context& context, const Caller& caller) {
-  if (context.disk_problem) return refuse({*context.disk_problem, true});
-  issue_receipt(context, {context.counters.last_cluster + 1, caller.uid});
-  return make_answer(Submitted{context.counters.last_cluster, 0, context.identity.name});
+CallHandlerPtr make_reservation(Context& context, CallId id, const Caller& caller) {
+  return std::make_unique<ClusterReservation>(context, id, caller);
 }
 
 CallHandlerPtr make_submission(Context& context, CallId id, const Caller& caller, Submit request) {

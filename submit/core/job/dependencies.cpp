@@ -6,6 +6,7 @@
 #include "schema/base/text.h"
 #include "schema/jobs/index_list.h"
 #include "schema/jobs/job_id.h"
+#include "submit/core/base/proc_ranges.h"
 
 namespace allot::submit {
 namespace {
@@ -136,6 +137,24 @@ std::string unmet_terms(const Dependencies& dependencies, WallTime now) {
     unmet.push_back(text + (term.state == DependencyState::failed ? "(failed)" : "(unfulfilled)"));
   }
   return join(unmet, dependencies.any ? "?" : ",");
+}
+
+TargetState target_in(const ClusterState& cluster, std::optional<int64_t> proc, WallTime now) {
+  if (cluster.cluster == 0) return {now, true, true};
+  TargetState target{.left = proc ? !has_proc(cluster.queued, *proc) : cluster.queued.empty(),
+                     .failed = proc ? has_proc(cluster.failed, *proc) : !cluster.failed.empty()};
+  if (target.left) {
+    target.started = now;
+  } else if (proc) {
+    const auto job = std::ranges::lower_bound(cluster.running, *proc, {}, &StartedJob::proc);
+    if (job != cluster.running.end() && job->proc == *proc) target.started = job->started;
+  } else {
+    int64_t queued = 0;
+    for (const ProcRange& procs : cluster.queued) queued += procs.count;
+    if (queued == std::ssize(cluster.running))
+      target.started = std::ranges::max(cluster.running, {}, &StartedJob::started).started;
+  }
+  return target;
 }
 
 bool judge(DependencyTerm& term, const TargetState& target) {

@@ -5,6 +5,7 @@
 
 #include "schema/base/result.h"
 #include "schema/proto/queue_records.h"
+#include "schema/proto/queues.h"
 
 namespace allot::submit {
 
@@ -20,6 +21,9 @@ struct TargetState {
   bool left = false;                // none is in the queue
   bool failed = false;              // one has left without success
 };
+
+// Of a cluster in another queue. One that its daemon no longer knows cannot be said to have succeeded.
+TargetState target_in(const ClusterState& cluster, std::optional<int64_t> proc, WallTime now);
 
 // Settles an open term if its target's state decides it, and says whether it did.
 bool judge(DependencyTerm& term, const TargetState& target);

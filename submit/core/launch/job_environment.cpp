@@ -157,7 +157,8 @@ void add_slurm(const Jobs& job, const Claim& claim, const Settings& settings, Va
 }  // namespace
 
 int64_t slurm_job_id(const Jobs& job) {
-  return given(job.ad, attr::kArrayTasks) != nullptr ? task_number(job.first()) : job.cluster->number;
+  return given(job.ad, attr::kArrayTasks) != nullptr ? task_id(job.first(), job.ad.get_integer(attr::kArrayBaseId))
+                                                     : job.cluster->number;
 }
 
 Result<std::vector<std::string>> environment_of(const Jobs& job, const Claim& claim, const Settings& settings) {

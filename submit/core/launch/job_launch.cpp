@@ -185,6 +185,7 @@ Result<Launch> launch_as_written(const Jobs& job, const Claim& claim, const Sett
   if (launch.program.find('/') != std::string::npos && launch.program.front() != '/') {
     launch.program = path_from(ad, launch.program);
   }
+  if (given(job.ad, attr::kArrayBaseId) != nullptr) launch.task_id = slurm_job_id(job);
   if (launch.tasks == 0) {
     const int64_t tasks = task_figure(ad, attr::kTasksPerNode) * std::ssize(claim.parts);
     launch.tasks = static_cast<int32_t>(std::min(tasks, kProcLimit));

@@ -7,8 +7,10 @@
 #include "submit/core/base/identity.h"
 #include "submit/core/base/turns.h"
 #include "submit/core/queue/avoided_machines.h"
+#include "submit/core/queue/job_ids.h"
 #include "submit/core/queue/queue.h"
 #include "submit/core/queue/receipts.h"
+#include "submit/core/queue/task_numbers.h"
 #include "submit/core/queue/token_wants.h"
 
 namespace allot::submit {
@@ -34,6 +36,9 @@ struct Context {
   Turns turns;
   LinkRoom link;
   Receipts receipts;
+  JobIds ids{identity, counters, effects.changes};
+  std::vector<CallId> awaiting_ids;
+  TaskNumbers task_numbers{[this](int64_t cluster) { return queue.find_cluster(cluster) != nullptr; }};
   std::map<int64_t, Attachment> attachments;  // by cluster
   AvoidedMachines avoided{queue, now};
   TokenWants wants;

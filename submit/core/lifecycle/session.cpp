@@ -107,6 +107,7 @@ void review_jobs_of_renamed_pools(Context& context, const Accounts& before, cons
 
 void restore(Context& context, QueueImage image) {
   context.counters = image.counters;
+  context.ids.restore(std::move(image.directory));
   if (image.policy) context.pool.set_policy(*std::move(image.policy));
   context.pool.set_machines(std::move(image.machines));
   for (const Receipt& receipt : image.receipts) context.receipts.add(receipt);
@@ -122,6 +123,7 @@ void restore(Context& context, QueueImage image) {
     ALLOT_INVARIANT(record);
     restore_block(context, *std::move(record));
   }
+  for (const TaskIds& tasks : image.task_ids) context.task_numbers.add(tasks);
   context.queue.finish_loading();
 }
 

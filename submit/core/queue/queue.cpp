@@ -106,7 +106,12 @@ Block& Queue::insert(Block block) {
   ALLOT_INVARIANT(is_new);
   Block& inserted = entry->second;
   count(inserted, 1);
-  if (const Dependencies* dependencies = inserted.dependencies()) watches_.add(key, *dependencies);
+  if (const Dependencies* dependencies = inserted.dependencies()) {
+    watches_.add(key, *dependencies);
+    for (const DependencyTerm& term : dependencies->terms) {
+      if (!term.queue.empty() && term.state == DependencyState::open) remote_targets_.emplace(term.cluster, term.queue);
+    }
+  }
   if (const Attempt* attempt = inserted.attempt()) claims_.emplace(attempt->claim.id, key);
   if (inserted.review_at != WallTime::max()) reviews_.insert(inserted.cluster->owner->uid, inserted.review_at, key);
   mark_changed(key);
@@ -271,6 +276,10 @@ void Queue::on_clock_put_back() {
 }
 
 TargetState Queue::target_state(const DependencyTerm& term) {
+  if (!term.queue.empty()) {
+    const auto remote = remote_clusters_.find(term.cluster);
+    return remote == remote_clusters_.end() ? TargetState{} : target_in(remote->second, term.proc, now_.wall);
+  }
   const Cluster* cluster = find_cluster(term.cluster);
   if (cluster == nullptr) return {now_.wall, true, false};
   const Block* block = term.proc ? find(JobId{term.cluster, *term.proc}) : next({term.cluster, 0});
@@ -317,6 +326,18 @@ void Queue::on_started(const Block& block) {
   tell_watchers(cluster.number, block.procs.first, block.procs.first);
   if (cluster.queued == cluster.running)
     tell_watchers(cluster.number, DependencyWatches::kWholeCluster, DependencyWatches::kWholeCluster);
+}
+
+bool Queue::on_remote_cluster(int64_t number, ClusterState state) {
+  const bool is_queued = !state.queued.empty();
+  remote_clusters_.insert_or_assign(number, std::move(state));
+  bool watched = false;
+  watches_.for_each(number, DependencyWatches::kWholeCluster, kProcLimit, [&](JobId block) {
+    watched = true;
+    rejudge(blocks_.at(row_id(block)));
+  });
+  if (!watched || !is_queued) remote_clusters_.erase(number);
+  return watched && is_queued;
 }
 
 void Queue::release_names() {

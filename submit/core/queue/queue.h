@@ -61,6 +61,10 @@ class Queue {
   void judge_dependencies(Dependencies& dependencies, const Cluster& dependent, std::string_view name);
   // Tells the dependents of a job that has just taken a claim.
   void on_started(const Block& block);
+  // The clusters of other submit daemons that jobs have come to wait for since the last call, and whose they are.
+  std::map<int64_t, std::string> take_remote_targets() { return std::exchange(remote_targets_, {}); }
+  // Tells the dependents of such a cluster. Returns whether any may still wait for it.
+  bool on_remote_cluster(int64_t number, ClusterState state);
 
   void review_at(Block& block, WallTime time);
   const ReviewTimes::Firsts& first_reviews() const { return reviews_.firsts(); }
@@ -113,6 +117,8 @@ class Queue {
   JobNames names_;
   std::map<ClaimId, JobId> claims_;
   DependencyWatches watches_;
+  std::map<int64_t, ClusterState> remote_clusters_;
+  std::map<int64_t, std::string> remote_targets_;
   ReviewTimes reviews_;
 
   std::vector<JobId> changed_;

@@ -75,13 +75,16 @@ TEST_CASE_FIXTURE(ListenerFixture, "a peer with no certificate may only ask the 
   CHECK(knock(stranger(), Role::negotiator, LinkPurpose::join));
 }
 
-TEST_CASE_FIXTURE(ListenerFixture, "a submit daemon lets in only agents") {
+TEST_CASE_FIXTURE(ListenerFixture, "a submit daemon lets in only the pool's daemons, and only for a session") {
   open_as(Role::submit);
-  CHECK(fails_with(knock(member_of(authority, Role::submit).tls, Role::submit), "no such business"));
-  CHECK_FALSE(knock(member_of(authority, Role::negotiator).tls, Role::submit));
+  CHECK(fails_with(knock(member_of(authority, Role::login).tls, Role::submit, LinkPurpose::revocations),
+                   "no such business"));
+  CHECK_FALSE(knock(member_of(authority, Role::agent).tls, Role::submit, LinkPurpose::stream));
+  CHECK_FALSE(knock(stranger(), Role::submit));
   CHECK_FALSE(knock(stranger(), Role::submit, LinkPurpose::join));
   CHECK(entered.empty());
-  CHECK(knock(member_of(authority, Role::agent).tls, Role::submit));
+  for (const Role role : {Role::agent, Role::login, Role::submit, Role::negotiator})
+    CHECK(knock(member_of(authority, role).tls, Role::submit));
 }
 
 TEST_CASE_FIXTURE(ListenerFixture, "a member cannot pose as the negotiator, nor can another pool's") {

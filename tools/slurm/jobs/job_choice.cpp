@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/base/host_list.h"
+#include "schema/jobs/job_id.h"
 #include "schema/posix/users.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/machine_view.h"
@@ -99,7 +100,9 @@ JobFilter JobChoice::filter() const {
 
 bool JobChoice::takes(const JobRow& job, std::optional<int32_t> step) const {
   return named.empty() || std::any_of(named.begin(), named.end(), [&](const NamedJob& name) {
-           return name.jobs.cluster == job.cluster && (!name.step || name.step == step);
+           const bool names_task =
+               name.jobs.cluster >= kFirstTaskId && job.raw_id() == std::to_string(name.jobs.cluster);
+           return (name.jobs.cluster == job.cluster || names_task) && (!name.step || name.step == step);
          });
 }
 
@@ -124,7 +127,9 @@ Result<std::vector<JobRow>> fetch_rows(Client& client, const JobChoice& choice, 
   request.attributes = row_attributes();
   ALLOT_ASSIGN(std::vector<ListedJobs> listing, list_jobs(client, request));
   std::vector<JobRow> rows = rows_of(std::move(listing), unix_now());
-  const auto names_tasks = [](const NamedJob& job) { return !job.jobs.procs.empty(); };
+  const auto names_tasks = [](const NamedJob& job) {
+    return !job.jobs.procs.empty() || job.jobs.cluster >= kFirstTaskId;
+  };
   if (std::none_of(choice.named.begin(), choice.named.end(), names_tasks)) return rows;
   for (JobRow& row : rows) row.bracketed = row.bracketed && count_indexes(row.procs) > 1;
   return rows;

@@ -147,7 +147,7 @@ std::string JobRow::id() const {
 }
 
 std::string JobRow::raw_id() const {
-  return std::to_string(in_array && !bracketed ? task_number(first_job()) : cluster);
+  return std::to_string(in_array && !bracketed ? task_id(first_job(), number(attr::kArrayBaseId)) : cluster);
 }
 
 std::string JobRow::indexes() const {

@@ -1,10 +1,10 @@
-#include "submit/channel/stream_exchange.h"
+#include "schema/daemon/stream_exchange.h"
 
 #include "schema/net/splice.h"
 #include "schema/proto/channel.h"
 #include "schema/wire/answer.h"
 
-namespace allot::submit {
+namespace allot {
 namespace {
 
 constexpr Seconds kSweepInterval{2};
@@ -41,11 +41,15 @@ void StreamExchange::on_agent_gone(const std::string& machine) {
 void StreamExchange::open(const net::ConnectionPtr& tool, const OpenStream& stream) {
   const auto agent = agents_.find(stream.machine);
   if (agent == agents_.end()) return turn_away(tool, agent_is_away(stream.machine));
+  agent->second->send_message(StreamWanted{expect(tool, stream), stream});
+}
+
+uint64_t StreamExchange::expect(const net::ConnectionPtr& tool, const OpenStream& stream) {
   tool->start({.on_frame = [](std::string_view) {}, .on_closed = [](const Error&) {}});
   tool->pause();
   streams_.emplace(++last_ticket_, Stream{.tool = tool, .claim = stream.claim, .machine = stream.machine});
-  agent->second->send_message(StreamWanted{last_ticket_, stream});
   if (!sweeper_.running()) sweeper_.start(kSweepInterval, [this] { sweep(); });
+  return last_ticket_;
 }
 
 void StreamExchange::on_offered(const net::ConnectionPtr& agent, uint64_t ticket) {
@@ -68,4 +72,4 @@ void StreamExchange::sweep() {
   if (!streams_.empty()) sweeper_.start(kSweepInterval, [this] { sweep(); });
 }
 
-}  // namespace allot::submit
+}  // namespace allot

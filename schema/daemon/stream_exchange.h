@@ -10,7 +10,7 @@
 #include "schema/net/event_loop.h"
 #include "schema/proto/step.h"
 
-namespace allot::submit {
+namespace allot {
 
 // Sends a tool's last answer, and hangs up.
 void turn_away(const net::ConnectionPtr& tool, Error why);
@@ -24,6 +24,8 @@ class StreamExchange {
   void await_streams(const net::ConnectionPtr& agent);
   // The caller has checked that the tool may.
   void open(const net::ConnectionPtr& tool, const OpenStream& stream);
+  // For an agent that is asked in some other way. Returns the ticket that it is to offer.
+  uint64_t expect(const net::ConnectionPtr& tool, const OpenStream& stream);
   void on_offered(const net::ConnectionPtr& agent, uint64_t ticket);
 
  private:
@@ -45,4 +47,4 @@ class StreamExchange {
   net::Timer sweeper_;
 };
 
-}  // namespace allot::submit
+}  // namespace allot
