@@ -5,3 +5,16 @@ allot_target(allot-shepherd PROGRAM FOLDERS startd_agent/shepherd/spawner USES a
 allot_link_runtime_statically(allot-shepherd)
 allot_target(allot-agent PROGRAM FOLDERS startd_agent/service USES agent_core agent_spool allot_net ${HWLOC_LIBRARY})
 add_dependencies(allot-agent allot-shepherd)
+
+# Only a site that lets users log in to its machines needs this.
+find_path(PAM_HEADERS security/pam_modules.h)
+find_library(PAM_LIBRARY pam)
+if(PAM_HEADERS AND PAM_LIBRARY AND NOT ALLOT_CONDA)
+  add_library(pam_allot MODULE pam/pam_allot.cpp)
+  set_target_properties(pam_allot PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/allot)
+  target_compile_options(pam_allot PRIVATE -fno-sanitize=all)
+  target_link_options(pam_allot PRIVATE -fno-sanitize=all)
+  target_link_libraries(pam_allot PRIVATE ${PAM_LIBRARY} ${CMAKE_DL_LIBS})
+  add_dependencies(allot-agent pam_allot)
+  install(TARGETS pam_allot DESTINATION lib/allot)
+endif()

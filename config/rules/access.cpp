@@ -96,16 +96,6 @@ Guests read_guests(const std::vector<std::string>& list, const std::vector<std::
   return guests;
 }
 
-bool is_guest(const Rulebook& rules, const Reservation& reservation, const JobFacts& facts,
-              const std::vector<std::string>& groups) {
-  std::vector<std::string> accounts{facts.account};
-  for (const Association* level : rules.lineage(facts)) accounts.push_back(level->account);
-  return std::ranges::none_of(
-      std::array{read_guests(reservation.users, {facts.user}), read_guests(reservation.accounts, accounts),
-                 read_guests(reservation.groups, groups)},
-      [](const Guests& guests) { return guests.bars_caller || (guests.restricts && !guests.names_caller); });
-}
-
 bool is_magnetic(const Reservation& reservation) {
   return contains(reservation.flags, "MAGNETIC") && !reservation.floats_ahead;
 }
@@ -132,6 +122,16 @@ Status restrict_by_template(const JobTemplate& chosen, Request& request) {
 }
 
 }  // namespace
+
+bool is_guest(const Rulebook& rules, const Reservation& reservation, const JobFacts& facts,
+              const std::vector<std::string>& groups) {
+  std::vector<std::string> accounts{facts.account};
+  for (const Association* level : rules.lineage(facts)) accounts.push_back(level->account);
+  return std::ranges::none_of(
+      std::array{read_guests(reservation.users, {facts.user}), read_guests(reservation.accounts, accounts),
+                 read_guests(reservation.groups, groups)},
+      [](const Guests& guests) { return guests.bars_caller || (guests.restricts && !guests.names_caller); });
+}
 
 Result<std::string> choose_account(const Rulebook& rules, const Application& application) {
   const Accounts& store = rules.policy().accounts;

@@ -35,6 +35,10 @@ std::optional<ClosedPartition> closed_partition(const Rulebook& rules, const Par
 // Whether these facts, which are complete, may be used together.
 Status check_partition_access(const Rulebook& rules, const JobFacts& facts, const Application& application);
 
+// Whether the reservation's users, accounts and groups let in a job with these facts.
+bool is_guest(const Rulebook& rules, const Reservation& reservation, const JobFacts& facts,
+              const std::vector<std::string>& groups);
+
 // Checks facts.reservation and spells it as the store does. A job with no partition takes the reservation's.
 Status enter_reservation(const Rulebook& rules, const Application& application, WallTime now, JobFacts& facts);
 

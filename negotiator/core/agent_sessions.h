@@ -21,6 +21,7 @@ class AgentSessions {
   void hang_up(const std::string& name, std::string_view why);
 
   void handle(const std::string&, std::monostate) {}
+  void handle(const std::string&, const Inspection&) {}
   void handle(const std::string& name, const AgentSnapshot& snapshot) {
     pool_.claims.on_agent_snapshot(name, snapshot);
   }

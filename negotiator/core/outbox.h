@@ -33,6 +33,7 @@ struct ReplyTo {
   std::string submitter;
   SessionId session{};
   CallId id{};
+  std::function<void(Answer&)> censor;  // set if the caller may not see all of the answer
 };
 
 // A call that needs files or keys, so that only the service can answer it.

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "config/privacy/censor.h"
 #include "negotiator/core/machine_actions.h"
 #include "negotiator/core/well_formed.h"
 #include "schema/base/text.h"
 #include "schema/base/units.h"
+#include "schema/proto/migration.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/request_check.h"
 #include "schema/wire/answer.h"
@@ -229,6 +231,25 @@ void handle(const Asked& asked, const Reconfigure&) {
   asked.deny(fail("{} may not reload the configuration: only an admin may", asked.caller.user));
 }
 
+void handle(const Asked& asked, const InspectHosts&) {
+  if (asked.pool.rules->is_operator(asked.caller)) return pass_to_service(asked);
+  asked.deny(fail("{} may not inspect the machines: only an admin or operator may", asked.caller.user));
+}
+
+void handle(const Asked& asked, const ImportUsage& request) {
+  if (!asked.caller.owner || asked.caller.relayed)
+    return asked.deny(fail("only the pool's owner may bring in past use"));
+  PoolState& pool = asked.pool;
+  std::vector<StoredRow> rows;
+  for (const UsageTotal& total : request.totals)
+    rows.push_back({Table::usage, wire::encode(total.facts), wire::encode(total)});
+  pool.outbox.write(std::move(rows), [&pool, to = asked.reply_to, totals = request.totals](const Status& status) {
+    if (!status) return pool.reply(to, refuse(status.error()));
+    for (const UsageTotal& total : totals) pool.scheduler.restore_usage(total);
+    pool.reply(to, make_answer(Done{}));
+  });
+}
+
 struct Method {
   std::string_view name;
   void (*run)(const Asked&);
@@ -247,14 +268,16 @@ constexpr std::array kMethods{
     method<ListResourcePools>(), method<EditAccounts>(),  method<ListLimits>(),     method<ExplainDemand>(),
     method<ListMachines>(),      method<ListPoolJobs>(),  method<GetHealth>(),      method<ActOnMachines>(),
     method<Reconfigure>(),       method<EditPartition>(), method<ExplainWants>(),   method<TakeTokens>(),
-    method<GetLimitHistory>(),   method<GetForecast>(),
+    method<GetLimitHistory>(),   method<InspectHosts>(),  method<ImportUsage>(),    method<GetForecast>(),
 };
 
 }  // namespace
 
 void answer_call(PoolState& pool, PolicyChanges& policy_changes, const ReplyTo& reply_to, const Caller& caller,
                  const Call& call) {
-  const Asked asked{pool, policy_changes, reply_to, caller, call};
+  ReplyTo censored = reply_to;
+  censored.censor = config::censor_for({pool.rules.get(), caller}, call.method);
+  const Asked asked{pool, policy_changes, censored, caller, call};
   for (const Method& known : kMethods) {
     if (known.name == call.method) return known.run(asked);
   }

@@ -106,6 +106,7 @@ bool PoolState::decide() {
 }
 
 void PoolState::reply(const ReplyTo& to, Answer answer) {
+  if (to.censor && !answer.refusal) to.censor(answer);
   if (to.submitter.empty()) {
     outbox.effects().local_answers.push_back({to.id, std::move(answer)});
   } else if (submitters.session(to.submitter) == to.session) {

@@ -137,8 +137,10 @@ void Service::on_frame(const net::Connection& link, std::string_view frame) {
   const net::Peer& peer = link.peer();
   wake();
   if (peer.role == Role::agent) {
-    if (auto message = wire::decode<FromAgent>(frame))
+    if (auto message = wire::decode<FromAgent>(frame)) {
+      if (inspector_.on_message(peer.name, *message)) return;
       return core_.on_agent_message(peer.name, *std::move(message), read_clocks());
+    }
   } else if (auto message = wire::decode<FromSubmitter>(frame)) {
     return core_.on_submitter_message(peer.name, *std::move(message), read_clocks());
   }
@@ -276,6 +278,9 @@ void Service::serve(ServiceCall call) {
   if (web_.answer(to.submitter, call.caller, call.call, [this, to](const Answer& reply) { answer(to, reply); })) return;
   if (call.call.method == Reconfigure::kMessageName) {
     if (const auto request = wire::decode<Reconfigure>(call.call.body)) return reconfigure(to, *request);
+  } else if (call.call.method == InspectHosts::kMessageName) {
+    if (const auto request = wire::decode<InspectHosts>(call.call.body))
+      return inspector_.inspect(*request, [this, to](const PoolInspection& found) { answer(to, make_answer(found)); });
   } else if (call.call.method == ListChanges::kMessageName) {
     if (const auto query = wire::decode<ListChanges>(call.call.body)) return list_changes(to, *query);
   } else if (call.unwritten) {

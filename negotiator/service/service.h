@@ -8,6 +8,7 @@
 #include "negotiator/core/negotiator_core.h"
 #include "negotiator/membership/registrar.h"
 #include "negotiator/service/head_duties.h"
+#include "negotiator/service/inspector.h"
 #include "negotiator/service/switchboard.h"
 #include "negotiator/store/committer.h"
 #include "negotiator/web/web_server.h"
@@ -67,6 +68,7 @@ class Service {
   Switchboard switchboard_{daemon_, [this](const std::string& machine) {
                              return agents_.contains(machine) ? agents_.at(machine) : nullptr;
                            }};
+  Inspector inspector_{daemon_.loop(), daemon_.state_path(""), agents_, submitters_};
   std::map<CallId, web::Reply> asked_;
   web::Server web_;
   std::optional<NetworkSettings> web_settings_;

@@ -108,6 +108,7 @@ void PeerListener::greeted(const net::LinkPtr& link, std::string_view frame) {
   link->send_message(reply);
   if (link->peer().role != Role::none) {
     link->set_max_frame_bytes(posix::kMaxFrameBytes);
+    if (hello) link->set_release(hello->release.substr(0, 40));
     // An agent may leave a submit daemon's output unread for as long as its job does.
     if (own_role_ == Role::negotiator) link->give_up_after(std::chrono::minutes(1));
     if (own_role_ == Role::negotiator && reply.purpose == LinkPurpose::session && hello && hello->reads_pieces) {

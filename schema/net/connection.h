@@ -21,6 +21,7 @@ struct Peer {
   std::string serial;   // of the certificate
   bool joined = false;  // it came with a token, rather than from the negotiator's own folder
   int process_id = 0;   // only on a Unix socket
+  std::string release;  // of a daemon that has dialled and greeted
 };
 
 // A peer that lets more output than this pile up is cut off, unless it keeps reading.

@@ -26,6 +26,7 @@ class Link final : public Connection, public std::enable_shared_from_this<Link> 
   void sever(Error why) override;
   bool is_open() const override { return phase_ == Phase::open; }
   const Peer& peer() const override { return peer_; }
+  void set_release(std::string release) { peer_.release = std::move(release); }
   std::string local_host() const override { return local_host_; }
   std::string remote_host() const override { return remote_host_; }
 

@@ -140,8 +140,15 @@ bool JobCgroup::enter() const {
                      [](const posix::Descriptor& entrance) { return write(entrance.get(), "0", 1) == 1; });
 }
 
-void JobCgroup::kill_all() const {
-  kill_cgroup(place_, number_);
+Status JobCgroup::adopt(int process) {
+  reusable_ = false;
+  for (const std::string& made : cgroup_folders(place_, number_))
+    ALLOT_TRY(write_cgroup_file(made + "/cgroup.procs", std::to_string(process)));
+  return {};
+}
+
+bool JobCgroup::kill_all() const {
+  return kill_cgroup(place_, number_);
 }
 
 bool JobCgroup::was_removed() const {

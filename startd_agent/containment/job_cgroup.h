@@ -24,7 +24,11 @@ class JobCgroup {
   Status prepare(const CgroupPlace& place, const Confinement& confinement);
   // Moves the calling process in, which must have one thread. It allocates nothing, and a failure sets errno.
   bool enter() const;
-  void kill_all() const;
+  // Moves another process in.
+  Status adopt(int process);
+  bool exists() const { return !entrances_.empty(); }
+  // Returns whether there was anything.
+  bool kill_all() const;
   void do_not_reuse() { reusable_ = false; }
   // As systemd does once it has killed a unit's processes.
   bool was_removed() const;

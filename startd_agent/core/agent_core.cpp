@@ -43,6 +43,7 @@ void AgentCore::on_connected(Now now) {
   connected_ = true;
   lease_serial_ = 0;
   AgentSnapshot snapshot{.records_revisions = true};
+  snapshot.inspects = true;
   if (records_whole_since_) snapshot.whole_for = now.boot - *records_whole_since_;
   std::vector<ClaimEnded> long_results;
   size_t result_bytes = 0;

@@ -85,6 +85,7 @@ class AgentCore {
 
  private:
   void handle(std::monostate, Now) {}
+  void handle(const InspectHosts&, Now) {}
   void handle(const ExpectUser&, Now) {}  // for the service alone
   void handle(const StreamWanted&, Now) {}
   void handle(Settings settings, Now now);

@@ -7,6 +7,7 @@
 #include "schema/base/text.h"
 #include "schema/daemon/log.h"
 #include "schema/jobs/job_id.h"
+#include "schema/pool/inspection.h"
 #include "schema/posix/files.h"
 #include "schema/resources/claim_change.h"
 #include "startd_agent/containment/cgroup_place.h"
@@ -102,9 +103,21 @@ class AgentService {
     }
     if (const auto* wanted = std::get_if<StreamWanted>(&message->body)) return relay_.offer_to_negotiator(*wanted);
     if (const auto* expected = std::get_if<ExpectUser>(&message->body)) users_.expect(expected->user);
+    if (const auto* request = std::get_if<InspectHosts>(&message->body)) inspect(*request);
     if (const auto* lease = std::get_if<Lease>(&message->body); lease != nullptr && lease->reboot) health_.reboot();
     core_->on_message(*std::move(message), read_clocks());
     carry_out_effects();
+  }
+
+  void inspect(const InspectHosts& request) {
+    const auto found = std::make_shared<Inspection>();
+    const std::vector disks{daemon_.state_path(""), measured_folder_.empty() ? site_.scratch_folder : measured_folder_};
+    daemon_.loop().in_background([found, request, disks] { *found = inspect_host(request, disks); },
+                                 [this, found] {
+                                   found->has_cgroups = !site_.cgroups.parents.empty();
+                                   found->controls_memory = controls_memory(site_.cgroups);
+                                   carry_out(FromAgent{*found});
+                                 });
   }
 
   void reread_own_settings() {

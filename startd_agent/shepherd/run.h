@@ -32,6 +32,8 @@ class Run {
   void signal(int number, SignalTarget target, std::optional<int> step = {});
   // Returns the revision that the record now has.
   int64_t amend(const AmendClaim& amendment);
+  // A login, which is no child of the shepherd, is confined as the job is and ends with it.
+  Result<Adopted> adopt(int process);
   void open_stream(OpenStream request, Link link, Now now);
 
   void watch(PollSet& polls) const;
@@ -108,6 +110,7 @@ class Run {
   bool launched_ = false;
   std::optional<int> command_;  // its process id, while it lives
   bool childless_ = true;
+  bool has_adopted_ = false;
   std::set<int> abandoned_;  // children that are no longer waited for
   std::optional<BootTime> abandon_at_;
 

@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <csignal>
 
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "schema/jobs/job_variables.h"
 #include "startd_agent/containment/process_tree.h"
 #include "startd_agent/shepherd/command_plan.h"
 #include "startd_agent/shepherd/run.h"
@@ -81,10 +83,33 @@ bool Run::on_child_exit(int pid, int status, const rusage& usage, Now now) {
   return true;
 }
 
+Result<Adopted> Run::adopt(int process) {
+  if (phase_ != Phase::running || outcome_.cause != EndCause::exited) return fail("the job is not running");
+  if (!shepherd_.cgroup.exists())
+    return fail(RefusalCause::access_denied, "jobs on {} have no cgroup, so a login could not end with its job",
+                machine());
+  if (process > 0) {
+    has_adopted_ = true;
+    ALLOT_TRY(shepherd_.cgroup.adopt(process));
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    for (const int32_t cpu : order_.confinement.pinned_cpus) CPU_SET(cpu, &cpus);
+    if (CPU_COUNT(&cpus) > 0) sched_setaffinity(process, sizeof cpus, &cpus);
+  }
+  Variables variables(allocation_variables(order_.launch.environment));
+  add_machine_variables(variables, order_, surroundings_);
+  Adopted adopted{variables.take()};
+  // The login has its own.
+  std::erase_if(adopted.variables, [](const std::string& entry) { return entry.starts_with("PATH="); });
+  return adopted;
+}
+
 bool Run::tree_is_gone(Now now) {
   if (!childless_ || steps_.has_tasks()) reap(now);
   const auto is_abandoned = [this](int pid) { return abandoned_.contains(pid); };
-  if (childless_ || (!abandoned_.empty() && std::ranges::all_of(descendants_of(getpid()), is_abandoned))) {
+  if (has_adopted_) has_adopted_ = shepherd_.cgroup.kill_all();
+  if (!has_adopted_ &&
+      (childless_ || (!abandoned_.empty() && std::ranges::all_of(descendants_of(getpid()), is_abandoned)))) {
     abandon_at_.reset();
     return true;
   }

@@ -84,7 +84,7 @@ class Shepherd {
     }
   }
 
-  // Only the agent can enter the spool, so every caller is the agent, or a tool that it has let through.
+  // Only the agent's user can enter the spool, so a caller is the agent, a tool that it has let through, or pam_allot.
   void hear_callers(Now now) {
     callers_.remove_if([&](Link& caller) {
       caller.serve(polls_);
@@ -96,6 +96,9 @@ class Shepherd {
         take_up_record(now);
       } else if (auto* stream = std::get_if<OpenStream>(&opening.body); stream && is_running(stream->claim)) {
         run_->open_stream(std::move(*stream), std::move(caller), now);
+      } else if (const auto* adopt = std::get_if<Adopt>(&opening.body); adopt && is_running(adopt->claim)) {
+        const Result<Adopted> adopted = run_->adopt(adopt->process);
+        caller.send(wire::encode(adopted ? make_answer(*adopted) : refuse(adopted.error())));
       } else {
         caller.send(wire::encode(refuse({"the job is not running there", true})));
       }

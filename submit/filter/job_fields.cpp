@@ -209,11 +209,16 @@ JobField mail_type_field() {
 JobField priority_field() {
   return {"priority",
           [](const JobView& job) {
-            return Value(job.ad.get_integer(attr::kJobStatus) == static_cast<int>(JobStatus::held) ? 0 : kNoValue);
+            return Value(job.ad.get_integer(attr::kJobStatus) == static_cast<int>(JobStatus::held)
+                             ? 0
+                             : job.ad.get_integer(attr::kFixedPriority).value_or(kNoValue));
           },
           [](JobDraft& job, const Value& value) -> Status {
             ALLOT_ASSIGN(const std::optional<int64_t> priority, number_in(value));
-            if (priority.value_or(0) > 0) return fail("it can only be 0, which holds the job; set nice instead");
+            if (priority > 0) {
+              job.changes.set(attr::kFixedPriority, *priority);
+              return {};
+            }
             job.changes.set(attr::kJobStatus, static_cast<int>(priority ? JobStatus::held : JobStatus::idle));
             if (priority) job.changes.set(attr::kHoldReason, "held by the site's filter");
             return {};
@@ -287,6 +292,8 @@ std::vector<JobField> plain_fields() {
       text_field("reservation", attr::kReservation),
       text_field("name", attr::kJobBatchName),
       text_field("comment", attr::kComment),
+      text_field("admin_comment", attr::kAdminComment),
+      text_field("extra", attr::kExtra),
       text_field("wckey", attr::kWcKey),
       text_field("features", attr::kFeatures),
       text_field("dependency", attr::kDependency),

@@ -2,6 +2,7 @@
 #include "tools/accounts/commands.h"
 #include "tools/cli/dispatch.h"
 #include "tools/condor/commands.h"
+#include "tools/migrate/commands.h"
 #include "tools/native/commands.h"
 #include "tools/pool/commands.h"
 #include "tools/simulate/commands.h"
@@ -10,7 +11,7 @@
 int main(int argc, char** argv) {
   using namespace allot::tools;
   // One list for each folder of commands.
-  return dispatch(
-      {condor_commands, pool_commands, slurm_commands, account_commands, native_commands, simulate_commands},
-      {argv, argv + argc});
+  return dispatch({condor_commands, pool_commands, slurm_commands, account_commands, native_commands, simulate_commands,
+                   migrate_commands},
+                  {argv, argv + argc});
 }

@@ -3,6 +3,8 @@
 #include "tools/manual/manual.h"
 #include "tools/pilot/pilot_command.h"
 #include "tools/pool/backup.h"
+#include "tools/pool/doctor.h"
+#include "tools/pool/enter_job.h"
 #include "tools/pool/heads.h"
 #include "tools/pool/membership.h"
 #include "tools/pool/up_down.h"
@@ -13,7 +15,9 @@ std::vector<Command> pool_commands() {
   std::vector<Command> commands = {up_command(), down_command()};
   for (Command& command : membership_commands()) commands.push_back(std::move(command));
   commands.push_back(heads_command());
+  commands.push_back(doctor_command());
   commands.push_back(backup_command());
+  commands.push_back(enter_job_command());
   commands.push_back(pilot_command());
   commands.push_back(manual_command());
   return commands;

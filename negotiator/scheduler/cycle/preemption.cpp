@@ -256,7 +256,9 @@ class PreemptionSearch {
     const JobFacts& own = candidate_.terms->facts;
     const JobFacts& facts = victim.running->claim.facts;
     StopClaim order{.claim = victim.running->claim.id, .cause = EndCause::preempted};
-    const std::string whose = fmt::format("job {} of {}", candidate_.group->cluster, own.user);
+    const std::string whose = state_.context.settings().privacy.jobs
+                                  ? "another job"
+                                  : fmt::format("job {} of {}", candidate_.group->cluster, own.user);
     if (victim.ground == Ground::share) {
       order.detail =
           fmt::format("preempted to give account {} its share of limit {}, for {}",

@@ -176,7 +176,7 @@ Result<CallHandlerPtr> make_action(Context& context, CallId id, const Caller& ca
   }
   if (request.reason.size() > kLongestReason) return fail("the reason is longer than {} bytes", kLongestReason);
   ALLOT_ASSIGN(Selection selection,
-               Selection::of(context, std::move(request.filter), caller.uid, context.pool.is_admin(caller)));
+               Selection::of(context, std::move(request.filter), caller, context.pool.is_admin(caller)));
   return CallHandlerPtr(std::make_unique<Action>(context, id, caller, std::move(request), std::move(selection)));
 }
 

@@ -1,5 +1,6 @@
 #include "submit/core/calls/calls.h"
 
+#include "config/privacy/viewer.h"
 #include "schema/posix/frames.h"
 #include "schema/proto/forecast.h"
 #include "schema/proto/pool_calls.h"
@@ -12,6 +13,7 @@
 #include "submit/core/calls/submission.h"
 #include "submit/core/calls/token_calls.h"
 #include "submit/core/calls/waiting_list.h"
+#include "submit/core/lifecycle/past_jobs.h"
 
 namespace allot::submit {
 namespace {
@@ -43,6 +45,14 @@ class Forwarding : public CallHandler {
   Call call_;
   bool sent_ = false;
 };
+
+Answer policy_for(const config::Rulebook& rules, const Caller& caller) {
+  const config::Viewer viewer(&rules, caller);
+  if (viewer.sees_all()) return make_answer(rules.policy());
+  Policy policy = rules.policy();
+  viewer.hide_in(policy);
+  return make_answer(policy);
+}
 
 template <class Request>
 Result<Request> body_of(const Call& call) {
@@ -97,10 +107,14 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
     ALLOT_ASSIGN(ReadJobOutput request, body_of<ReadJobOutput>(call));
     request.job = context_.task_numbers.resolve(request.job);
     entry.handler = make_output_read(context_, id, caller, request);
+  } else if (call.method == ImportJobs::kMessageName) {
+    ALLOT_ASSIGN(const ImportJobs request, body_of<ImportJobs>(call));
+    ALLOT_TRY(import_jobs(context_, caller, request));
+    context_.effects.replies.push_back({id, make_answer(Done{})});
   } else if (call.method == ReserveCluster::kMessageName) {
     entry.handler = make_reservation(context_, id, caller);
   } else if (call.method == GetPolicy::kMessageName && context_.pool.rules() != nullptr) {
-    context_.effects.replies.push_back({id, make_answer(context_.pool.rules()->policy())});
+    context_.effects.replies.push_back({id, policy_for(*context_.pool.rules(), caller)});
   } else if (call.method.size() + call.body.size() > kLongestForwardedCall) {
     return fail("a request to the negotiator may be {} MiB at most", kLongestForwardedCall >> 20);
   } else {

@@ -324,7 +324,7 @@ Result<CallHandlerPtr> make_edit(Context& context, CallId id, const Caller& call
   }
   ALLOT_TRY(check_nice(context.pool, caller, edits));
   ALLOT_ASSIGN(Selection selection,
-               Selection::of(context, std::move(request.filter), caller.uid, context.pool.is_admin(caller)));
+               Selection::of(context, std::move(request.filter), caller, context.pool.is_admin(caller)));
   auto loan = request.tokens_at_once ? std::optional(request.holder) : std::nullopt;
   return CallHandlerPtr(
       std::make_unique<EditCall>(context, id, caller, std::move(edits), std::move(loan), std::move(selection)));

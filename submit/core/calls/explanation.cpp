@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/privacy/viewer.h"
 #include "schema/base/units.h"
 #include "schema/proto/report.h"
 #include "schema/resources/amount.h"
@@ -45,6 +46,7 @@ class ExplainCall : public CallHandler {
     const Block* block = context_.queue.find(job_);
     if (block == nullptr) return read_history(context_.counters.history_end);
     Jobs job = context_.queue.view(*block);
+    if (!is_visible(job.ad)) return refuse_unknown();
     job.procs = one_proc(job_.proc);
     add_id(job.ad, context_.identity.name, job_);
     if (block->status == JobStatus::running) return explain_running(job.ad, block->attempt()->claim);
@@ -81,13 +83,21 @@ class ExplainCall : public CallHandler {
     for (const BlockRecord& row : page.rows) {
       if (!contains(row.procs, job_.proc) || page.clusters.empty()) continue;
       const auto parent = std::make_shared<const Ad>(stored_ad(page.clusters.front().ad));
-      return answer(make_answer(explain_end(stored_ad(row.ad, parent), context_.now.wall)));
+      const Ad ad = stored_ad(row.ad, parent);
+      return is_visible(ad) ? answer(make_answer(explain_end(ad, context_.now.wall))) : refuse_unknown();
     }
     if (page.next) return read_history(*page.next);
-    return refuse(fail("there is no job {} in the queue or the history", to_string(job_)));
+    return refuse_unknown();
   }
 
  private:
+  bool is_visible(const Ad& job) const {
+    return config::Viewer(context_.pool.rules(), caller_)
+        .sees_jobs(text_of(job, attr::kOwner), text_of(job, attr::kAccount));
+  }
+
+  Progress refuse_unknown() { return refuse(fail("there is no job {} in the queue or the history", to_string(job_))); }
+
   Progress explain_running(const Ad& job, const Claim& claim) {
     own_ = explain_run(context_, job, claim);
     if (!context_.connected) return conclude_running(std::nullopt);

@@ -40,7 +40,8 @@ class OutputCall : public CallHandler {
     const classad::Meter meter(classad::kJobAllowance);
     const std::string job = to_string(request_.job);
     if (caller_.uid != owner.uid && (caller_.uid != 0 || caller_.relayed))
-      return refuse(fail("job {} is {}'s, and only its owner may read its output", job, owner.user));
+      return refuse(fail("job {} is {}'s, and only its owner may read its output", job,
+                         context_.pool.settings().privacy.jobs ? "another user" : owner.user));
     const OutputFiles files = output_files(ad);
     JobOutput output{.path = request_.errors ? files.error : files.output,
                      .ended = ended,

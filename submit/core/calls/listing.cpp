@@ -249,7 +249,7 @@ class WaitCall : public Listing {
 
 Result<CallHandlerPtr> make_listing(Context& context, CallId id, const Caller& caller, ListJobs request,
                                     bool sees_private) {
-  ALLOT_ASSIGN(Selection selection, Selection::of(context, request.filter, caller.uid, sees_private));
+  ALLOT_ASSIGN(Selection selection, Selection::of(context, request.filter, caller, sees_private));
   const std::optional<JobSearch> search = request.search;
   auto listing = std::make_unique<Listing>(context, id, caller, std::move(request), std::move(selection), sees_private,
                                            kReplyBytes);
@@ -261,7 +261,7 @@ Result<CallHandlerPtr> make_listing(Context& context, CallId id, const Caller& c
 }
 
 Result<CallHandlerPtr> make_wait(Context& context, CallId id, const Caller& caller, const WaitForJobs& request) {
-  ALLOT_ASSIGN(const Selection selection, Selection::of(context, {.ids = {request.jobs}}, caller.uid, false));
+  ALLOT_ASSIGN(const Selection selection, Selection::of(context, {.ids = {request.jobs}}, caller, false));
   const auto attachment = context.attachments.find(request.jobs.cluster);
   if (attachment != context.attachments.end() && !attachment->second.holder &&
       context.queue.find_cluster(request.jobs.cluster)->owner->uid == caller.uid) {

@@ -8,9 +8,10 @@
 
 namespace allot::submit {
 
-Result<Selection> Selection::of(Context& context, JobFilter filter, uint32_t caller_uid, bool sees_private) {
+Result<Selection> Selection::of(Context& context, JobFilter filter, const Caller& caller, bool sees_private) {
   Selection selection(context);
-  selection.caller_uid_ = caller_uid;
+  selection.caller_uid_ = caller.uid;
+  selection.viewer_ = {context.pool.rules(), caller};
   selection.sees_private_ = sees_private;
   selection.users_.insert(filter.users.begin(), filter.users.end());
   for (JobSelector& id : filter.ids) {
@@ -46,7 +47,7 @@ ProcRange Selection::first_named_run(int64_t cluster, const Caller& owner, const
 
 ProcRange Selection::take_run(int64_t cluster, const Caller& owner, ProcRange& procs, const std::function<Ad()>& ad) {
   ProcRange run = first_named_run(cluster, owner, procs);
-  if (run.count == 0) {
+  if (run.count == 0 || !viewer_.sees_jobs(owner.user, viewer_.is_coordinator() ? text_of(ad(), attr::kAccount) : "")) {
     procs.count = 0;
     return {};
   }

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "config/privacy/viewer.h"
 #include "schema/proto/queue_calls.h"
 #include "submit/core/lifecycle/context.h"
 
@@ -10,8 +11,9 @@ namespace allot::submit {
 
 class Selection {
  public:
-  // The constraint sees the private attributes of the caller's own jobs, and of all with `sees_private`.
-  static Result<Selection> of(Context& context, JobFilter filter, uint32_t caller_uid, bool sees_private);
+  // The constraint sees the private attributes of the caller's own jobs, and of all with `sees_private`. A job that
+  // PrivateData hides from the caller is never chosen.
+  static Result<Selection> of(Context& context, JobFilter filter, const Caller& caller, bool sees_private);
 
   // Whether the filter has ids or users, and not only a constraint.
   bool names_jobs() const { return !ids_.empty() || !users_.empty(); }
@@ -19,7 +21,7 @@ class Selection {
   bool names_only_ids() const { return !ids_.empty() && users_.empty(); }
 
   // Looks at the first of `procs`, and takes it from them with all the neighbours that are judged with it. Returns
-  // them if they are chosen, and otherwise none. `ad` is called only if there is a constraint.
+  // them if they are chosen, and otherwise none. `ad` is called only if it is needed.
   ProcRange take_run(int64_t cluster, const Caller& owner, ProcRange& procs, const std::function<Ad()>& ad);
 
   // Calls `visit` for the next chosen jobs, which it may take from the queue, until it returns false or the turn is
@@ -47,6 +49,7 @@ class Selection {
   int64_t unjudged_ = 0;
   JobId first_unjudged_;
   uint32_t caller_uid_ = 0;
+  config::Viewer viewer_;
   bool sees_private_ = false;
   JobId cursor_;
 };

@@ -160,8 +160,20 @@ class Submission : public AdmittingCall {
     return acknowledge(record_.number, count_);
   }
 
+  // The filter may set what only an operator may, so the caller's own words are checked before it.
+  Status check_privileges(const AdText& text) const {
+    AdText privileged;
+    for (const attr::Name name : {attr::kNice, attr::kFixedPriority, attr::kAdminComment}) {
+      if (const auto found = text.find(name); found != text.end()) privileged.insert(*found);
+    }
+    ALLOT_ASSIGN(const Ad ad, Ad::from_text(privileged));
+    return check_nice(context_.pool, caller_, ad);
+  }
+
   Result<Progress> ask_filter() {
     ALLOT_TRY(check_caller());
+    ALLOT_TRY(check_privileges(request_.jobs.ad));
+    for (const JobBlock& block : request_.jobs.blocks) ALLOT_TRY(check_privileges(block.ad));
     filter_.ask(
         {.jobs = {request_.jobs}, .shape = request_.slurm ? std::optional(request_.slurm->shape) : std::nullopt});
     return Progress::waiting;
@@ -171,7 +183,7 @@ class Submission : public AdmittingCall {
     apply_changes(request_.jobs.ad, verdict.changes);
     for (const BlockChanges& block : verdict.blocks)
       apply_changes(request_.jobs.blocks.at(block.block).ad, block.changes);
-    filtered_ = verdict.changes;
+    filtered_ = true;
     if (!request_.slurm) {
       warn(verdict.notes);
       return {};
@@ -363,8 +375,7 @@ class Submission : public AdmittingCall {
     add_id(jobs.ad, context_.identity.name, jobs.first());
     fix_begin_time(context_.now.wall, jobs);
     ALLOT_TRY(check_block(jobs));
-    if (!filtered_.contains(attr::kNice) || jobs.ad.own().contains(attr::kNice))
-      ALLOT_TRY(check_nice(context_.pool, caller_, jobs.ad));
+    if (!filtered_) ALLOT_TRY(check_nice(context_.pool, caller_, jobs.ad));
     const auto dependencies = targets_.read(text_of(jobs.ad, attr::kDependency));
     if (!dependencies) return coded("ERR_INVALID_DEPENDENCY", RefusalCause::invalid_dependency, dependencies.error());
 
@@ -449,7 +460,7 @@ class Submission : public AdmittingCall {
 
   AdPtr submitted_ad_;
   AdText chosen_;
-  AdText filtered_;  // what the site's filter set
+  bool filtered_ = false;
   std::vector<std::string> notes_;
   Cluster draft_;  // with the number that it would have had when it came
   MatchNames match_names_;

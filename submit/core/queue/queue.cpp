@@ -209,6 +209,18 @@ void Queue::retire(Jobs jobs, bool succeeded) {
   release_names();
 }
 
+void Queue::add_past(const ClusterRecord& record, std::vector<std::pair<Jobs, bool>> rows) {
+  Cluster& cluster = add_cluster(record);
+  for (auto& [jobs, earlier_attempt] : rows) {
+    jobs.cluster = &cluster;
+    add_history(jobs, earlier_attempt);
+    changes_.history.back().recorded = date_of(jobs.ad, attr::kCompletionDate).value_or(now_.wall);
+    if (!earlier_attempt && end_state_of(jobs.ad) != EndState::completed)
+      changes_.failures.push_back({cluster.number, jobs.procs});
+  }
+  emptied_.insert(cluster.number);
+}
+
 Cluster& Queue::reopen_cluster(const ClusterRecord& record, const std::vector<FailedJobs>& failures) {
   Cluster& cluster = add_cluster(record);
   for (const FailedJobs& failed : failures) {

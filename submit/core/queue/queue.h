@@ -38,6 +38,8 @@ class Queue {
   // The undoing of a cluster's closing, and of retire(). The jobs are then as if taken.
   Cluster& reopen_cluster(const ClusterRecord& record, const std::vector<FailedJobs>& failures);
   void take_from_history(const Jobs& jobs, int64_t position);
+  // Puts jobs that another scheduler ran straight into the history. Each comes with whether it is an earlier attempt.
+  void add_past(const ClusterRecord& record, std::vector<std::pair<Jobs, bool>> rows);
   // Adds a row to the history for an attempt after which the job stays in the queue.
   void record_attempt(const Jobs& jobs);
   // Changes the ad and steps in memory only, in ways that no index depends on.
