@@ -4,6 +4,7 @@
 #include <set>
 
 #include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
 
 namespace allot::submit {
 namespace {
@@ -13,6 +14,26 @@ constexpr size_t kTrimBatch = 1'000;
 constexpr int64_t kRowsScanned = 4'096;
 constexpr size_t kPageBytes = size_t{4} << 20;
 
+// A job may yet be given a dependency on a cluster that is dropped, so which of its jobs failed is kept for longer.
+Status thin_failures(store::Database& database, int64_t number) {
+  constexpr int64_t kIdsRemembered = 1'000'000;
+  constexpr int64_t kIdsBetweenSweeps = 1'000;
+  constexpr int64_t kMostRanges = 16;
+  const int64_t first = row_id({number, 0});
+  const int64_t end = row_id({number + 1, 0});
+  if (number > kIdsRemembered && number % kIdsBetweenSweeps == 0) {
+    ALLOT_TRY(
+        database.run("DELETE FROM failures WHERE id < ? AND NOT EXISTS (SELECT 1 FROM clusters WHERE number = id / ?)",
+                     {row_id({number - kIdsRemembered, 0}), end - first}));
+  }
+  ALLOT_ASSIGN(const auto ranges,
+               database.query_integer("SELECT count(*) FROM failures WHERE id >= ? AND id < ?", {first, end}));
+  if (ranges <= kMostRanges) return {};
+  ALLOT_TRY(database.run("DELETE FROM failures WHERE id >= ? AND id < ?", {first, end}));
+  const std::string all = wire::encode(FailedJobs{number, {0, kProcLimit, 1}});
+  return database.run("INSERT INTO failures VALUES (?, ?)", {row_id({number, kProcLimit - 1}), store::Blob{all}});
+}
+
 Status drop_cluster_closed_at(store::Database& database, int64_t position) {
   ALLOT_ASSIGN(const auto number,
                database.query_integer("SELECT number FROM closed_clusters WHERE position = ?", {position}));
@@ -20,8 +41,7 @@ Status drop_cluster_closed_at(store::Database& database, int64_t position) {
   if (!number) return {};
   ALLOT_TRY(database.run("DELETE FROM clusters WHERE number = ?", {*number}));
   ALLOT_TRY(database.run("DELETE FROM task_ids WHERE cluster = ?", {*number}));
-  ALLOT_TRY(
-      database.run("DELETE FROM failures WHERE id >= ? AND id < ?", {row_id({*number, 0}), row_id({*number + 1, 0})}));
+  ALLOT_TRY(thin_failures(database, *number));
   return database.run("DELETE FROM closed_clusters WHERE position = ?", {position});
 }
 
@@ -111,10 +131,11 @@ class PageBuilder {
 Status read_cluster(store::Database& database, int64_t number, std::vector<ClusterRecord>& clusters,
                     std::vector<FailedJobs>* failures) {
   ALLOT_ASSIGN(const auto bytes, database.query_bytes("SELECT record FROM clusters WHERE number = ?", {number}));
-  if (!bytes) return {};
-  auto record = wire::decode<ClusterRecord>(*bytes);
-  if (!record || record->procs.empty()) return database.damaged(fmt::format("cluster {}", number));
-  clusters.push_back(*std::move(record));
+  if (bytes) {
+    auto record = wire::decode<ClusterRecord>(*bytes);
+    if (!record || record->procs.empty()) return database.damaged(fmt::format("cluster {}", number));
+    clusters.push_back(*std::move(record));
+  }
   if (failures == nullptr) return {};
   return database.query("SELECT record FROM failures WHERE id >= ? AND id < ?",
                         {row_id({number, 0}), row_id({number + 1, 0})}, [&](const store::Row& row) -> Status {

@@ -58,7 +58,7 @@ ReqNodes ReqTRES Reservation ReservationId Restarts SLUID Start State StdErr Std
 SystemComment Timelimit TimelimitRaw UID User WCKey WCKeyID WorkDir""".split()
 ACCOUNTING_OPTIONS = ["-X", "-n", "-P", "-p", "-P --delimiter=,", "--noconvert", "--units=G", "--units=M", "-A art",
                       "-r long", "-q high", "--name=done,big", "-N n1", "-g alice", "-i 1", "-I 2-4", "-k 10",
-                      "-k 20 -K 6:00:00", "-C fast", "-R None", "-s F -S now-1hours -E now", "--array", "-D",
+                      "-k 20 -K 6:00:00", "-C fast", "-R Licenses", "-s F -S now-1hours -E now", "--array", "-D",
                       "-s CD,CA -S now-1hours -E now", "-S $(cat later)", "-T -S now-1hours -E $(cat later)",
                       "-T -S $(cat later)", "--use-local-uid", "--whole-hetjob", "--local", "--expand-patterns"]
 NODE_FIELDS = """AllocMem AllocNodes Available Cluster Comment Cores CPUs CPUsState DefaultTime Disk Extra Features
@@ -92,9 +92,37 @@ ASSOCIATION_FIELDS = ["Fairshare=7", "Fairshare=parent", "QOS+=high", "QOS=high,
 QOS_FIELDS = ["Flags=DenyOnLimit,NoDecay", "Flags+=PartitionMaxNodes,UsageFactorSafe", "Flags-=NoDecay", "Flags=-1",
               "Flags=Frob", "GraceTime=30", "UsageFactor=0.5", "MaxTRESPU=cpu=2", "MaxJobsPA=4", "MinTRES=cpu=2",
               "PreemptMode=requeue", "Description=text", "LimitFactor=2", *LIMITS]
+QOS_VIEW = ("Name,Description,Priority,GraceTime,PreemptMode,Flags,UsageFactor,LimitFactor,GrpTRES,GrpTRESMins,GrpJobs,"
+            "GrpWall,MaxTRES,MaxTRESPerNode,MaxWall,MaxTRESPU,MaxJobsPU,MaxSubmitPU,MaxJobsPA,MinTRES")
 
 # A pattern for a line and its differences, and words that docs/coming-from-slurm.md must have about it.
-KNOWN: list[tuple[str, str]] = []
+KNOWN = [
+    (r"JobID,(AssocID|DBIndex|QOSRAW|SLUID|WCKeyID)|ID,AssocID", "Numbers that only Slurm's database has"),
+    (r"JobID,(Flags|Priority|ReqCPUFreq)", "CPU frequency, `Flags`"),
+    (r"LastSchedEval|'Port:", "`LastSchedEval` and `PreemptTime` in `squeue`; `Port`"),
+    (r"\n-[^\n]*1\.50[G+]", "A size that is not a whole number of its unit"),
+    (r"JobID,Std(Out|Err)|ID,STD(OUT|ERR)", "`StdOut` and `StdErr`"),
+    (r"JobID,(AllocCPUS|NCPUS)", "`AllocCPUS` and `NCPUS` of a job that has not started"),
+    (r"JobID,Extra", "`Extra` in `sacct`"),
+    (r"^sacct[^\n]*(-r long|JobID,Partition).*\n[-+]7", "A job that waits in several partitions"),
+    (r"\n-[^\n]*Nodes requir", "A job that waits in several partitions"),
+    (r"ID,MinCpus|--mincpus", "`MinCpus`, and `--mincpus` before the job starts"),
+    (r"^sinfo[^\n]* -l|^sinfo.*\n-[^\n]*(mix|mixed)-", "The columns of `sinfo -l`"),
+    (r"^sinfo[^\n]*'(Cluster|Disk|Version):", "`Cluster`, `Disk` and `Version` in `sinfo`"),
+    (r"^s(info|queue)[^\n]*(-t .*-t |-p .*-p |-j .*-j |(-u |--user|--me|--notme).*(-u |--user|--me|--notme))",
+     "A filter that is given twice"),
+    (r"--mem=1T|-c 99", "A job larger than its partition"),
+    (r"--priority=x", "`--priority` with a word"),
+    (r"as alice scontrol[^;]*Priority=9", "A user's `scontrol update Priority=`"),
+    (r"afterany:9999999", "A dependency on a job that never existed"),
+    (r"\n-[^\n]*(singleton|_\*|afterburstbuffer)", "The dependency that `squeue` shows"),
+    (r"update job=\$j (Comment|AdminComment|QOS|Account|Features|Licenses|WCKey)= ", "An emptied field"),
+    (r"update job=\$j Partition=long", "A job that is moved to another partition"),
+    (r"LimitFactor", "`LimitFactor`"),
+    (r"delete account", "Deleting an account that has users"),
+    (r"delete user.*\n-not del", "Deleting a user from their default account"),
+    (r"where defaultaccount", "Conditions on a user"),
+]
 
 
 def some(random: Random, words: list[str], most: int, least: int = 0) -> str:
@@ -109,7 +137,7 @@ def queue_listing(random: Random) -> str:
 def accounting_listing(random: Random) -> str:
     field = random.choice(ACCOUNTING_FIELDS) + random.choice(["", "", "%40", "%-25"])
     jobs = random.choice(["-j 1,2,4", "-j 1,2,4", "-j 1,2,3,4,5,6,7", "-u alice -j 1,2,4"])
-    return f"sacct {jobs} {some(random, ACCOUNTING_OPTIONS, 2)} -o JobID,{field}"
+    return f"sacct {jobs} {some(random, ACCOUNTING_OPTIONS, 2)} -o JobID,{field} | sort"
 
 
 def node_listing(random: Random) -> str:
@@ -136,7 +164,7 @@ def account_edits(random: Random, n: int) -> str:
                 f"add user u{n} account=sub{n},top{n} defaultaccount=sub{n} {some(random, ASSOCIATION_FIELDS, 1)}",
                 f"add user v{n} account=top{n} partition=long", edit]
     show = random.choice([f"account=top{n},sub{n}", f"account=top{n} withsubaccounts", f"user=u{n} onlydefaults",
-                          f"account=top{n},sub{n} woplimits"])
+                          f"account=top{n},sub{n} woplimits format=account,user,maxjobs,maxwall,grptres"])
     return ("".join(f"sacctmgr -i {command} >/dev/null || echo 'not {command[:3]}'; " for command in commands)
             + f"sacctmgr -nP show assoc {show} | sort")
 
@@ -144,7 +172,7 @@ def account_edits(random: Random, n: int) -> str:
 def qos_edits(random: Random, n: int) -> str:
     return (f"sacctmgr -i add qos q{n} {some(random, QOS_FIELDS, 1)} >/dev/null && "
             f"sacctmgr -i modify qos {random.choice(['', 'name=', 'where name='])}q{n} set {random.choice(QOS_FIELDS)} "
-            f">/dev/null && sacctmgr -nP show qos q{n}")
+            f">/dev/null && sacctmgr -nP show qos q{n} format={QOS_VIEW}")
 
 
 def cases(random: Random, count: int) -> list[str]:

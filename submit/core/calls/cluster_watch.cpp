@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "submit/core/calls/dependency_targets.h"
+
 namespace allot::submit {
 namespace {
 
@@ -34,8 +36,10 @@ class ClusterWatch : public CallHandler {
     if (!page.error.empty()) return refuse(Error{page.error, true});
     // It has been requeued meanwhile.
     if (context_.queue.find_cluster(jobs_.cluster) != nullptr) return step();
-    if (page.clusters.empty()) return report({});
-    ClusterState state{.cluster = jobs_.cluster, .procs = page.clusters.front().procs};
+    if (page.clusters.empty() && !was_dropped(context_, jobs_.cluster)) return report({});
+    ClusterState state{
+        .cluster = jobs_.cluster,
+        .procs = page.clusters.empty() ? std::vector<ProcRange>{{0, kProcLimit, 1}} : page.clusters.front().procs};
     for (const FailedJobs& failed : page.failures) state.failed.push_back(failed.procs);
     std::ranges::sort(state.failed, {}, &ProcRange::first);
     return report(std::move(state));

@@ -7,6 +7,11 @@
 
 namespace allot::submit {
 
+bool was_dropped(const Context& context, int64_t number) {
+  const Receipt* receipt = context.receipts.find(number);
+  return number > 0 && number <= context.counters.last_cluster && (receipt == nullptr || receipt->count > 0);
+}
+
 Result<const Dependencies*> DependencyTargets::read(const std::string& text) {
   auto found = parsed_.find(text);
   if (found == parsed_.end()) {
@@ -52,6 +57,9 @@ Result<bool> DependencyTargets::look_up(CallId call) {
 Status DependencyTargets::learn(const HistoryPage& page) {
   if (!page.error.empty()) return Error{page.error, true};
   for (const ClusterRecord& record : page.clusters) ended_[record.number].procs = record.procs;
+  for (const int64_t number : asked_) {
+    if (!ended_.contains(number) && was_dropped(context_, number)) ended_[number].procs = {{0, kProcLimit, 1}};
+  }
   for (const FailedJobs& failed : page.failures) {
     ended_[failed.cluster].failures.emplace(last_proc(failed.procs), failed.procs);
   }

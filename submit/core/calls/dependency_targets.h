@@ -6,6 +6,9 @@
 
 namespace allot::submit {
 
+// For a cluster that is in neither the queue nor the history: whether it was once, and so has ended.
+bool was_dropped(const Context& context, int64_t number);
+
 class DependencyTargets {
  public:
   explicit DependencyTargets(Context& context) : context_(context) {}

@@ -110,7 +110,9 @@ std::string awaited_tokens(Context& context, ClaimId claim) {
 AdText listed_text(Context& context, const Block& block) {
   AdText text = block.own_text();
   const std::vector<Blocker> blockers = own_blockers(context, block);
-  if (std::ranges::any_of(blockers, [](const Blocker& blocker) { return blocker.limit == "Dependency"; }))
+  const bool delayed = block.status == JobStatus::held && block.dependencies() != nullptr &&
+                       verdict_of(*block.dependencies()).from > context.now.wall;
+  if (delayed || std::ranges::any_of(blockers, [](const Blocker& blocker) { return blocker.limit == "Dependency"; }))
     text.emplace(attr::kUnmetDependency, classad::quote(unmet_terms(*block.dependencies(), context.now.wall)));
   if (block.status == JobStatus::running && block.attempt() != nullptr) {
     const std::string awaited = awaited_tokens(context, block.attempt()->claim.id);

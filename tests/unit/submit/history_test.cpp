@@ -28,6 +28,27 @@ TEST_CASE("a flood of ended jobs costs the flooder's own history first, also aft
   CHECK(history_rows_of(rig, kBob) == 5);
 }
 
+TEST_CASE("a dependency on a job that the history has dropped is judged by how that job ended") {
+  QueueRig rig("MAX_HISTORY_JOBS = 2\n");
+  rig.end(rig.start(rig.submit()));
+  rig.submit({}, 2);
+  rig.end(rig.start(2), {.exit_code = 1});
+  rig.end(rig.start(2));
+  rig.submit({}, 40);
+  for (int32_t task = 0; task < 40; ++task) rig.end(rig.start(3), {.exit_code = task % 2});
+  run_jobs_of(rig, kAlice, 6);
+  rig.restart();
+  REQUIRE(rig.store.read({.clusters = {1, 2, 3}}).clusters.empty());
+  CHECK(rig.store.read({.clusters = {3}}).failures.size() == 1);
+  const auto may_start = [&](const std::string& dependency) {
+    return rig.wanted(rig.submit({{"Dependency", '"' + dependency + '"'}})) == 1;
+  };
+  for (const char* met : {"afterok:1", "afterany:2", "after:2", "afternotok:2", "afterok:2_1", "afternotok:3"})
+    CHECK_MESSAGE(may_start(met), std::string(met));
+  for (const char* never : {"afternotok:1", "afterok:2", "afterok:2_[0-1]", "afterok:3"})
+    CHECK_MESSAGE(!may_start(never), std::string(never));
+}
+
 TEST_CASE("large submissions cost their owner's history first, although another user has more jobs there") {
   QueueRig rig("MAX_HISTORY_SIZE = 100K\n");
   run_jobs_of(rig, kBob, 12);

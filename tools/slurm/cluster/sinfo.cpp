@@ -90,7 +90,7 @@ Result<std::vector<NodeGroup>> chosen_machines(const Arguments& arguments, const
     return (states.empty() || needs_all ? std::ranges::all_of(states, holds) : std::ranges::any_of(states, holds)) &&
            (names.empty() || std::binary_search(names.begin(), names.end(), node->name())) &&
            !arguments.has(node->status.responding ? "dead" : "responding") &&
-           (!arguments.has("list-reasons") || !node->reason().empty());
+           (!arguments.has("list-reasons") || !states.empty() || !node->reason().empty());
   };
   const std::vector<std::string> partitions =
       split_list(option_or_variable(arguments, "partition", "SINFO_PARTITION").value_or(""));

@@ -289,7 +289,8 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
   ALLOT_ASSIGN(JobChoice choice, JobChoice::from({}, {typed.value_or("")}));
   if (!typed && (typed = take("JobName", 4))) choice.require_names({*typed});
   if (choice.named.empty() && choice.conditions.empty()) return fail("JobId= names no job");
-  if (const auto user = take("UserID", 4)) {
+  // It says whose jobs of that name are meant.
+  if (const auto user = take("UserID", 4); user && choice.named.empty()) {
     ALLOT_ASSIGN(const JobChoice of_user, JobChoice::from({.options = {{"user", {*user}}}}, {}));
     choice.users = of_user.users;
   }

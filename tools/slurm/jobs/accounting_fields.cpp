@@ -313,7 +313,7 @@ const std::vector<Field<AccountingRow>>& accounting_fields() {
       {{"SystemComment", 0, "", 15}, job_text<attr::kEndReason>},
       {{"SystemCPU"}, processor_time<false, true>},
       {{"Timelimit"}, entry_time_limit<false>},
-      {{"TimelimitRaw", 0, "", 12}, entry_time_limit<true>},
+      {{"TimelimitRaw"}, entry_time_limit<true>},
       {{"TotalCPU"}, processor_time<true, true>},
       {{"TRESUsageInAve", 0, "", 14}, all_used<kIn, average>},
       {{"TRESUsageInMax", 0, "", 14}, all_used<kIn, max>},
