@@ -77,7 +77,7 @@ std::optional<int64_t> Batch::ordinal_of(int64_t proc) const {
 
 std::shared_ptr<const config::Rulebook> Backlog::rules_under(Policy policy) const {
   std::vector<Machine> machines;
-  if (config::depends_on_machines(policy.settings)) {
+  if (config::depends_on_machines(policy)) {
     for (const ToldState::Host& host : told.hosts) machines.push_back(host.machine);
   }
   return std::make_shared<config::Rulebook>(std::move(policy), machines, issued);
