@@ -77,7 +77,7 @@ web::PoolAccess Service::pool_for_web() {
               [this](const std::string& submitter, const Caller& caller, Call call, web::Reply reply) {
                 call.queue = submitter;
                 call.whole_pool = submitter.empty();
-                switchboard_.ask_as(caller.user, call, std::move(reply));
+                switchboard_.ask_as(caller, call, std::move(reply));
               },
           .policy = [this]() -> const Policy& { return core_.policy(); },
           .store = store};

@@ -45,7 +45,7 @@ void Switchboard::on_stream_opening(const net::ConnectionPtr& agent, std::string
   other->send_message(ToAgent{StreamWanted{streams_.expect(agent, *stream), *stream, agent->peer().name}});
 }
 
-void Switchboard::ask_as(const std::string& user, const Call& call, std::function<void(const Answer&)> reply) {
+void Switchboard::ask_as(const Caller& caller, const Call& call, std::function<void(const Answer&)> reply) {
   const QueueEntry* queue = call.queue.empty() ? home_queue(directory_) : find_queue(directory_, call.queue);
   // Any submit daemon can pass on a call about the whole pool.
   if (queue != nullptr && !queue->connected && call.queue.empty() && call.whole_pool) {
@@ -54,7 +54,7 @@ void Switchboard::ask_as(const std::string& user, const Call& call, std::functio
     if (other != directory_.queues.end()) queue = &*other;
   }
   if (queue == nullptr) return reply(refuse(fail("the pool has no submit daemon {}", printable(call.queue))));
-  call_for(daemon_, *queue, {.user = user, .uid = kUnknownUid, .gid = kUnknownUid}, call, std::move(reply));
+  call_for(daemon_, *queue, caller, call, std::move(reply));
 }
 
 }  // namespace allot::negotiator

@@ -24,7 +24,7 @@ class Switchboard {
   // Either end of a step's stream between two machines of a job whose submit daemon is away.
   void on_stream(const net::ConnectionPtr& agent);
   // Makes a call with the rights that this user has at the submit daemon, and no others.
-  void ask_as(const std::string& user, const Call& call, std::function<void(const Answer&)> reply);
+  void ask_as(const Caller& caller, const Call& call, std::function<void(const Answer&)> reply);
 
  private:
   void on_stream_opening(const net::ConnectionPtr& agent, std::string_view frame);

@@ -110,6 +110,16 @@ def no_path_or_link_leads_to_anothers_output(site: Site) -> None:
     assert site.api("jobs?state=all&search=hunter2", bob)[1]["total_jobs"] == 0
 
 
+def private_data_hides_other_users_jobs(site: Site) -> None:
+    bob = new_token(site, "bob", "private")
+    site.pool.check("echo PrivateData=jobs >>$CONFIG && allot reconfig")
+    assert {row["user"] for row in site.api("jobs?state=all", bob)[1]["jobs"]} == {"bob"}
+    assert site.api("jobs?user=carol", bob)[1]["total_jobs"] == 0 < site.api("jobs?user=carol")[1]["total_jobs"]
+    assert site.api("job?job=3.0", bob)[0] == site.api("why?job=3.0", bob)[0] == 404
+    for path in ("/api/v1/limits", "/api/v1/slots", "/api/v1/timeline"):
+        assert '"user":"carol"' not in site.get(path, bob)[1], path
+
+
 def promtool_accepts_the_metrics_and_the_dashboard(site: Site) -> None:
     metrics = site.get("/metrics")[1]
     assert 'allot_jobs{state="running"} 9\n' in metrics, metrics

@@ -180,10 +180,17 @@ def plots_give_their_values(site: Site, browser: Browser) -> None:
     browser.wait_for(".u-legend", "1 Jan 2020", "In use–")
 
 
+def the_timeline_has_reservations_and_the_forecast(site: Site, browser: Browser) -> None:
+    go(browser, "timeline")
+    browser.wait_for("#view", "upgrade", "MAINT", "alice", "starts by")
+    start = browser.value(f"parseFloat({browser.find('.track .reserved')}.style.left)")
+    assert 19 < start < 21, f"five hours of a day are not {start}%"
+
+
 def every_view_fits_its_screen(site: Site, browser: Browser) -> None:
     views = {"mine": "train", "jobs?user=bob,carol,dave": MARKUP, "job?id=3.4": "In its way", "job?id=3.0": "Output",
              "limits": "Outside: <img src=x> on desk1", "machines": "new disks", "machine?name=gpu1": "@gpu1",
-             "timeline": "upgrade", "history": "CPUs", "sharing": "against 25%", "account": "this session"}
+             "timeline": "starts by", "history": "CPUs", "sharing": "against 25%", "account": "this session"}
     for address, text in views.items():
         go(browser, address)
         browser.wait_for("#view", text)
@@ -220,6 +227,6 @@ def nothing_threw_or_left_the_site(site: Site, browser: Browser) -> None:
 CASES = [
     a_link_signs_in_once, filters_are_exact_and_live_in_the_address, a_job_shows_why_it_failed_and_its_live_output,
     the_keyboard_is_enough_and_keeps_its_place, a_user_acts_on_their_own_jobs, another_user_is_refused,
-    an_admin_drains_resumes_and_holds, plots_give_their_values, every_view_fits_its_screen,
-    the_page_says_when_it_is_stale, nothing_threw_or_left_the_site,
+    an_admin_drains_resumes_and_holds, plots_give_their_values, the_timeline_has_reservations_and_the_forecast,
+    every_view_fits_its_screen, the_page_says_when_it_is_stale, nothing_threw_or_left_the_site,
 ]

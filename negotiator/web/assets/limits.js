@@ -9,7 +9,7 @@ import { bar, field, link, note, offsetOf, pager } from "./widgets.js";
 /** @typedef {{job: string, submitter: string, user: string, amount: number}} Holder */
 /** @typedef {{outside: {state: string, user: string, host: string}[]}} Report */
 /** @typedef {{limit: string, kind: string, key: string, resource: string, used: number, max: number | null, note: string,
- *             outside: number | null, waiting: number, origin: string, report: Report | null,
+ *             outside: number | null, waiting: number, origin: string, report: Report | null, more_holders: number,
  *             users: {user: string, amount: number, jobs: number}[]}} Limit */
 
 const PAGE = 12;
@@ -39,8 +39,10 @@ export function holderLinks(holders) {
 function users(limit) {
   const parts = limit.users.map(({ user, amount }, index) => element("span", { key: user }, index > 0 && ", ",
     link(addressOf("jobs", { user, state: "running", uses: limit.kind === "token" ? limit.limit : "" }), user), ` ${figure(limit.resource, amount)}`));
+  const hidden = limit.more_holders - limit.users.reduce((sum, user) => sum + user.jobs, 0);
   const rest = parts.splice(2 * MOST_HOLDERS);
-  return element("div", {}, element("p", {}, parts.length > 0 ? "Held by " : "No job holds it", ...parts),
+  return element("div", {}, element("p", {}, parts.length + hidden > 0 ? "Held by " : "No job holds it", ...parts,
+    hidden > 0 && `${parts.length > 0 ? ", and " : ""}${counted(hidden, "job")} of other users`),
     rest.length > 0 && element("details", {}, element("summary", {}, `and ${counted(rest.length, "other")}`), ...rest));
 }
 

@@ -57,7 +57,7 @@ export const timeline = {
     return nodes([
       card("Reservations", reservations.length > 0 ? ruler(scale) : note("None is in force or to come."), ...reservations.map((each) => reservationLane(scale, each))),
       card("Forecast", plan.jobs.length > 0 && ruler(scale), ...plan.jobs.map((jobs) => jobLane(scale, jobs)),
-        plan.as_of !== null && note(plan.jobs.length === 0 ? "No job waits. " : "A solid bar runs from the latest start to the time limit, and a pale one from the likely start. ",
+        plan.as_of !== null && note(plan.jobs.length === 0 ? "There is no waiting job to show. " : "A solid bar runs from the latest start to the time limit, and a pale one from the likely start. ",
           plan.rows_left_out > 0 && `These are the first to start; ${counted(plan.rows_left_out, "more row")} would follow. `, `Worked out ${duration(plan.time - plan.as_of)} ago.`),
         ...plan.notes.map((text) => note(sentence(text)))),
     ]);

@@ -66,8 +66,9 @@ Status Calls::open(CallId id, const Caller& caller, const Call& call, bool from_
   Entry entry{.uid = caller.uid};
   if (call.method == ListJobs::kMessageName) {
     ALLOT_ASSIGN(ListJobs request, body_of<ListJobs>(call));
-    // What the negotiator asks for ends up on the web page, so it is shown as to a stranger.
-    const Caller reader = from_negotiator ? Caller{.uid = UINT32_MAX} : caller;
+    // What the negotiator asks for ends up on the web page, so it has no private attribute, even of its own jobs.
+    Caller reader = caller;
+    if (from_negotiator) reader.uid = UINT32_MAX;
     ALLOT_ASSIGN(entry.handler, make_listing(context_, id, reader, std::move(request),
                                              !from_negotiator && context_.pool.is_admin(caller)));
   } else if (call.method == ExplainJob::kMessageName) {
