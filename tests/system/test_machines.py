@@ -130,6 +130,28 @@ def a_job_spans_two_machines_and_calls_home() -> None:
         login.until("allot history bob -af ExitCode | xargs", "0 0 0")
 
 
+def a_login_node_knows_its_users_by_name() -> None:
+    with five_machines() as site:
+        head, login, node = site.hosts["head"], site.hosts["login"], site.hosts[AGENTS[0]]
+        node(f"allot join {head('allot invite login')}")
+        # There alice and bob have each other's numbers, and carol has a name that the head does not know.
+        node("sed -e 's/^alice:/bob:/; t' -e 's/^bob:/alice:/; s/^carol:/erin:/' /etc/passwd >passwd && "
+             "mount --bind passwd /etc/passwd && allot up --restart")
+        node.expect("as alice allot sbatch --parsable -H --wrap true", "1")
+        login("as bob allot sbatch -H --wrap true")
+        head.expect("allot q -af Owner OwnerUid", "alice 61001\nbob 61002")
+        node.refused("as bob allot scancel 1", "denied")
+        node.refused("setpriv --reuid erin --regid 61003 --clear-groups allot sbatch --wrap true", "knows no user erin")
+        node("as bob allot scancel --me")
+        login.expect("allot q -af Owner", "alice")
+
+        # A host that has vanished refuses no connection.
+        login("as bob allot sbatch -H --wrap true")
+        site.set_link("login", "down")
+        node.expect("allot squeue -h -o %u 2>said && grep -c 'jobs of login are missing' said", "alice\n1")
+        node.refused("allot scancel -u bob", "jobs of login were not changed")
+
+
 def a_cap_on_submissions_holds_across_submit_daemons() -> None:
     with five_machines() as site:
         head, login = site.hosts["head"], site.hosts["login"]
@@ -151,4 +173,5 @@ def a_cap_on_submissions_holds_across_submit_daemons() -> None:
 
 if __name__ == "__main__":
     sys.exit(main([the_promises_hold_through_cuts_and_crashes, a_job_spans_two_machines_and_calls_home,
-                   a_cap_on_submissions_holds_across_submit_daemons], needs=["nsenter"]))
+                   a_login_node_knows_its_users_by_name, a_cap_on_submissions_holds_across_submit_daemons],
+                  needs=["nsenter"]))

@@ -249,6 +249,30 @@ def a_job_under_old_programs_gives_tokens_back_and_takes_none() -> None:
         sh(f"as alice {ALLOT} srun {ALLOT} token run a -- true")
 
 
+def old_ids_name_the_same_jobs_on_the_host_that_gave_them() -> None:
+    with workplace("NodeName=n1 CPUs=8 RealMemory=16G\n") as sh:
+        old = shutil.copytree(RELEASE, sh.work.parent / "release")
+        sh(f"chmod -R 755 {old} && chmod 777 . && {old}/allot up --config $CONFIG")
+        far = "ALLOT_DIR=$WORK/far"
+        sh(f"{old}/allot invite submit 2>/dev/null | {old}/allot join --dir far --name far -")
+        try:
+            sh(f"as alice {old}/allot sbatch -a 4 -J near --wrap 'echo $SLURM_JOB_ID >task; sleep 600'")
+            sh(f"for i in 1 2 3; do {far} as alice {old}/allot sbatch -H -J far$i --wrap true; done")
+            sh.until("cat task", "1000010000004")
+            sh("allot up --restart")
+            sh.until("allot squeue -h -o %j 2>&1 | grep -c -e near -e 'far are missing.*0.1.0'", "2")
+            sh(f"{far} allot up --restart")
+            sh.until("allot squeue -h -o '%j %i %A' | sort | xargs",
+                     "far1 1 1 far2 2 2 far3 3 3 near 1_4 1000010000004")
+            sh.expect(f"allot squeue -h -j 1,3 -o %j | sort && {far} allot squeue -h -j 1 -o %j", "far3\nnear\nfar1")
+            sh.expect("as alice allot sbatch --parsable -d afterany:1 --wrap true", "4")
+            sh.expect(f"{far} as alice allot sbatch --parsable -d afterany:1 -J waits --wrap true", "103822")
+            sh("as alice allot scancel $(cat task)")
+            sh.until("allot squeue -h -o %j | sort | xargs", "far1 far2 far3 waits")
+        finally:
+            sh("allot down --dir far")
+
+
 if __name__ == "__main__":
     if not RELEASE.is_dir():
         print("skipped: these tests need release 0.1.0, which tests/system/build-release makes from the git history")
@@ -258,4 +282,5 @@ if __name__ == "__main__":
                    an_old_submit_daemon_is_not_cut_off_by_what_it_accepted,
                    an_old_submit_daemon_refuses_what_a_new_sbatch_leaves_to_it,
                    an_old_submit_daemon_knows_the_licences_of_a_server,
+                   old_ids_name_the_same_jobs_on_the_host_that_gave_them,
                    a_job_under_old_programs_gives_tokens_back_and_takes_none], needs=["ps"]))

@@ -9,7 +9,7 @@ namespace allot::submit {
 
 bool was_dropped(const Context& context, int64_t number) {
   const Receipt* receipt = context.receipts.find(number);
-  return number > 0 && number <= context.counters.last_cluster && (receipt == nullptr || receipt->count > 0);
+  return context.ids.has_passed(number) && (receipt == nullptr || receipt->count > 0);
 }
 
 Result<const Dependencies*> DependencyTargets::read(const std::string& text) {

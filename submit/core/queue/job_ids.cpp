@@ -59,6 +59,11 @@ IdRange JobIds::task_lane() const {
   return allot::task_lane(own() != nullptr ? own()->task_lane : 0);
 }
 
+bool JobIds::has_passed(int64_t number) const {
+  if (number < 1 || number > counters_.last_cluster) return false;
+  return own() == nullptr || number <= own()->own_ids || first_id_above(*own(), number - 1) == number;
+}
+
 bool JobIds::may_be_news(int64_t number) const {
   return directory_.queues.size() > 1 && number > std::max(directory_.highest_id, counters_.last_cluster) &&
          number < kFirstTaskId;

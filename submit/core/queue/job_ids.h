@@ -33,6 +33,8 @@ class JobIds {
   Result<std::string> other_queue_of(int64_t number) const;
   // The id may be from a lease that it has not heard of.
   bool may_be_news(int64_t number) const;
+  // The id was its own to give, and it has given that or a later one.
+  bool has_passed(int64_t number) const;
 
  private:
   const QueueEntry* own() const;

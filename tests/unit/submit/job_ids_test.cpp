@@ -22,7 +22,7 @@ TEST_CASE("a queue of release 0.1.0 keeps its ids, and numbers on from them unde
   CHECK(rig.sent<WantJobIds>().front().own.own_ids == 2);
   const CallId waiting = rig.begin(kAlice, make_call(QueueRig::submission({})));
   CHECK_FALSE(rig.answers.contains(waiting));
-  rig.tell({leased_to_sub({{3, 4}, {20, 20}})});
+  rig.tell({leased_to_sub({{3, 4}, {20, 21}})});
   CHECK(read_answer<Submitted>(rig.answers.at(waiting).front()).value().cluster == 3);
 
   // A negotiator whose database was lost knows of no lease.
@@ -32,6 +32,9 @@ TEST_CASE("a queue of release 0.1.0 keeps its ids, and numbers on from them unde
   rig.disconnect();
   CHECK(rig.submit() == 4);
   CHECK(rig.submit() == 20);
+  // The ids between its leases may have been those of a queue that is lost.
+  CHECK(rig.refusal_of({{"Dependency", "\"afterok:10\""}}).find("no such job") != std::string::npos);
+  CHECK(rig.submit() == 21);
   CHECK(rig.refusal_of({}).starts_with("not now"));
 }
 

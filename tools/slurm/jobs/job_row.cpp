@@ -315,13 +315,14 @@ std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now) {
   // The daemon lists the newest attempt first.
   std::reverse(listing.begin(), listing.end());
   std::stable_sort(listing.begin(), listing.end(), [](const ListedJobs& a, const ListedJobs& b) {
-    return std::tie(a.cluster, a.procs.first) < std::tie(b.cluster, b.procs.first);
+    return std::tie(a.cluster, a.submitter, a.procs.first) < std::tie(b.cluster, b.submitter, b.procs.first);
   });
   std::vector<JobRow> rows;
   for (auto first = listing.begin(); first != listing.end();) {
     const int64_t cluster = first->cluster;
-    const auto end =
-        std::find_if(first, listing.end(), [&](const ListedJobs& jobs) { return jobs.cluster != cluster; });
+    const auto end = std::find_if(first, listing.end(), [&](const ListedJobs& jobs) {
+      return jobs.cluster != cluster || jobs.submitter != first->submitter;
+    });
     const bool in_array = first->ad->contains(attr::kArrayTasks) || last_proc(std::prev(end)->procs) > 0;
     for (; first != end; ++first) {
       add_rows(rows, {.ad = first->ad,
