@@ -1,4 +1,5 @@
-allot_target(allot_tools COLD FOLDERS tools EXCEPT tools/main USES allot_config negotiator_core agent_core agent_spool ZLIB::ZLIB)
+allot_target(allot_tools COLD FOLDERS tools EXCEPT tools/main USES allot_config negotiator_core submit_core agent_core agent_spool
+             ZLIB::ZLIB)
 allot_target(allot PROGRAM FOLDERS tools/main USES allot_tools)
 allot_link_runtime_statically(allot)
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "schema/jobs/measured.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/claim_change.h"
 
@@ -237,6 +236,7 @@ void ClaimTable::on_settled(const std::string& submitter, ClaimId id) {
   }
   scheduler_.drop_usage(id);
   holdings_.on_settled(id);
+  part_reports_.erase(id);
   entries_.erase(id);
 }
 
@@ -326,7 +326,7 @@ void ClaimTable::on_ended(const std::string& machine, const ClaimEnded& report) 
 }
 
 void ClaimTable::on_progress(const std::string& machine, ClaimProgress report) {
-  Entry* entry = find(report.claim);
+  const Entry* entry = find(report.claim);
   if (entry == nullptr) return;
   const bool is_first = entry->claim.parts.front().machine == machine;
   if (!is_first && !entry->alive_on.contains(machine)) return;
@@ -335,14 +335,11 @@ void ClaimTable::on_progress(const std::string& machine, ClaimProgress report) {
     drain_accused();
   }
   if (entry->claim.parts.size() > 1) {
-    entry->measured[machine] = std::move(report.measured);
-    // One sum for each round of the other machines' reports.
-    if (!is_first) {
-      if (++entry->reports + 1 < entry->alive_on.size()) return;
-      entry->reports = 0;
-      report.steps.clear();
-    }
-    report.measured = sum_over_machines(entry->measured);
+    PartReports& parts = part_reports_[report.claim];
+    std::optional<ClaimProgress> whole =
+        parts.on_progress(machine, is_first, std::max<size_t>(entry->alive_on.size(), 1) - 1, std::move(report));
+    if (!whole) return;
+    report = *std::move(whole);
   }
   if (submitters_.is_synced(entry->claim.submitter)) outbox_.to_submitter(entry->claim.submitter, {std::move(report)});
 }
@@ -365,7 +362,7 @@ void ClaimTable::end_part(Entry& entry, const std::string& machine, Outcome outc
   drain_accused();
   if (const auto energy = outcome.measured.usage_in.find("energy"); energy != outcome.measured.usage_in.end())
     entry.joules[machine] = std::clamp<int64_t>(energy->second, 0, INT64_MAX / std::ssize(entry.claim.parts));
-  if (entry.claim.parts.size() > 1 && outcome.measured != Measured{}) entry.measured[machine] = outcome.measured;
+  if (entry.claim.parts.size() > 1) part_reports_[entry.claim.id].on_ended(machine, outcome.measured);
   if (machine == entry.claim.parts.front().machine) {
     entry.outcome = outcome;
   } else if (!entry.setback && is_setback(outcome)) {
@@ -392,7 +389,8 @@ void ClaimTable::review(Entry& entry) {
   if (alive || !submitters_.is_synced(entry.claim.submitter)) return;
   ALLOT_INVARIANT(entry.outcome.has_value());
   Outcome outcome = entry.setback ? with_setback(*entry.outcome, *entry.setback) : *entry.outcome;
-  if (!entry.measured.empty()) outcome.measured = sum_over_machines(entry.measured);
+  if (const auto parts = part_reports_.find(entry.claim.id); parts != part_reports_.end())
+    outcome.measured = parts->second.total().value_or(Measured{});
   if (!entry.joules.empty()) outcome.measured.usage_in["energy"] = joules;
   outbox_.to_submitter(entry.claim.submitter, {ClaimEnded{entry.claim.id, std::move(outcome)}});
 }

@@ -9,6 +9,7 @@
 #include "negotiator/core/failure_guard.h"
 #include "negotiator/core/fleet.h"
 #include "negotiator/core/submitters.h"
+#include "schema/jobs/part_reports.h"
 
 namespace allot::negotiator {
 
@@ -66,11 +67,9 @@ class ClaimTable {
     GroupId group{};
     BootTime offered_at{};
     std::set<std::string> alive_on;
-    std::optional<Outcome> outcome;            // of the first part, where the command ran
-    std::optional<Outcome> setback;            // of another part, which its machine could not start or had to give up
-    std::map<std::string, int64_t> joules;     // by machine, of the parts that have ended
-    std::map<std::string, Measured> measured;  // by machine, if it has several
-    size_t reports = 0;                        // of progress, since the sum was last sent on
+    std::optional<Outcome> outcome;         // of the first part, where the command ran
+    std::optional<Outcome> setback;         // of another part, which its machine could not start or had to give up
+    std::map<std::string, int64_t> joules;  // by machine, of the parts that have ended
     std::optional<StopClaim> stop;
     bool charged = false;
     Tres granted;
@@ -105,7 +104,8 @@ class ClaimTable {
   const Now& now_;
   FailureGuard guard_;
   std::map<ClaimId, Entry> entries_;
-  std::set<ClaimId> offers_;  // ids grow with time, so the first is the oldest
+  std::map<ClaimId, PartReports> part_reports_;  // of claims on several machines
+  std::set<ClaimId> offers_;                     // ids grow with time, so the first is the oldest
   std::map<std::string, std::set<ClaimId>> by_machine_;
   std::map<std::string, WallTime> records_whole_since_;  // by machine
   std::set<std::string> old_agents_;                     // those that record no revisions

@@ -42,7 +42,6 @@ enum Trait : uint32_t {
   kSummary = 1U << 9,     // summarise_job()
   kSlurmRow = 1U << 10,   // squeue, sacct and scontrol
   kCondorRow = 1U << 11,  // the tables of condor_q and condor_history
-  kReplayed = 1U << 12,   // `allot simulate`
 };
 
 // ROW(constant, name, Type, Setter, Editable, traits)
@@ -53,19 +52,19 @@ enum Trait : uint32_t {
   ROW(kProcId, "ProcId", integer, daemon, never, kNotAdmitted) \
   ROW(kGlobalJobId, "GlobalJobId", string, daemon, never, kReadAlone | kNotAdmitted) /* SUBMITTER#CLUSTER.PROC */ \
   ROW(kArrayBaseId, "ArrayBaseId", integer, daemon, never, kSlurmRow) /* a task's SLURM_JOB_ID, less its index */ \
-  ROW(kOwner, "Owner", string, daemon, never, kSearched | kSummary | kSlurmRow | kCondorRow | kReplayed) \
+  ROW(kOwner, "Owner", string, daemon, never, kSearched | kSummary | kSlurmRow | kCondorRow) \
   ROW(kOwnerUid, "OwnerUid", integer, daemon, never, kSlurmRow) \
   ROW(kOwnerGid, "OwnerGid", integer, daemon, never, kSlurmRow) \
-  ROW(kQDate, "QDate", integer, daemon, never, kSummary | kSlurmRow | kCondorRow | kReplayed) \
+  ROW(kQDate, "QDate", integer, daemon, never, kSummary | kSlurmRow | kCondorRow) \
       /* Unix seconds, as all dates are */ \
   ROW(kJobStatus, "JobStatus", integer, user, never, kSummary | kSlurmRow | kCondorRow) \
       /* see job_state.h; a tool may submit a job as held */ \
   ROW(kEnteredCurrentStatus, "EnteredCurrentStatus", integer, daemon, never, kSlurmRow | kCondorRow) \
-  ROW(kEligibleDate, "EligibleDate", integer, daemon, never, kSlurmRow | kReplayed) \
+  ROW(kEligibleDate, "EligibleDate", integer, daemon, never, kSlurmRow) \
   ROW(kJobStartDate, "JobStartDate", integer, daemon, never, kPlain) \
   ROW(kJobCurrentStartDate, "JobCurrentStartDate", integer, daemon, never, \
-      kSummary | kSlurmRow | kCondorRow | kReplayed) \
-  ROW(kCompletionDate, "CompletionDate", integer, daemon, never, kSummary | kSlurmRow | kCondorRow | kReplayed) \
+      kSummary | kSlurmRow | kCondorRow) \
+  ROW(kCompletionDate, "CompletionDate", integer, daemon, never, kSummary | kSlurmRow | kCondorRow) \
   /* Four of those dates again, in milliseconds, for a replay. */ \
   ROW(kQDateMs, "QDateMs", integer, daemon, never, kPlain) \
   ROW(kEligibleDateMs, "EligibleDateMs", integer, daemon, never, kPlain) /* absent if that was at its submission */ \
@@ -89,7 +88,7 @@ enum Trait : uint32_t {
   ROW(kAllocNodes, "AllocNodes", string, daemon, never, kSearched | kSummary | kSlurmRow) \
       /* machine names, joined by commas */ \
   ROW(kReqTres, "ReqTRES", string, daemon, never, kSlurmRow) /* as Slurm spells it: cpu=2,mem=1G */ \
-  ROW(kAllocTres, "AllocTRES", string, daemon, never, kSlurmRow | kReplayed) \
+  ROW(kAllocTres, "AllocTRES", string, daemon, never, kSlurmRow) \
   ROW(kAllocLimits, "AllocLimits", string, daemon, never, kSummary) \
       /* the tokens that it holds; absent if it asks for none and has taken none */ \
   ROW(kMagneticReservation, "MagneticReservation", string, daemon, never, kSlurmRow) \
@@ -220,8 +219,8 @@ enum Trait : uint32_t {
   ROW(kMemoryPerGpu, "MemoryPerGpu", integer, user, always, kSlurmRow) /* MiB */ \
   ROW(kOvercommit, "Overcommit", boolean, user, always, kSlurmRow) /* the tasks on a machine share one task's CPUs */ \
   ROW(kExclusive, "Exclusive", boolean, user, always, kPinned | kSlurmRow) \
-  ROW(kFeatures, "Features", string, user, always, kTyped | kPinned | kSlurmRow | kReplayed) \
-  ROW(kRequiredNodes, "RequiredNodes", string, user, always, kSlurmRow | kReplayed) /* names joined by commas */ \
+  ROW(kFeatures, "Features", string, user, always, kTyped | kPinned | kSlurmRow) \
+  ROW(kRequiredNodes, "RequiredNodes", string, user, always, kSlurmRow) /* names joined by commas */ \
   ROW(kExcludedNodes, "ExcludedNodes", string, user, always, kSlurmRow) \
   ROW(kConcurrencyLimits, "ConcurrencyLimits", string, user, always, kBareWord | kSearched | kSummary | kSlurmRow) \
       /* a string, or an expression over the slot */ \
@@ -229,22 +228,22 @@ enum Trait : uint32_t {
       /* refuse, as sbatch does, a licence or hardware that the pool lacks */ \
   ROW(kRequirements, "Requirements", boolean, user, always, kPlain) \
   ROW(kRank, "Rank", real, user, always, kPlain) \
-  ROW(kTimeLimit, "TimeLimit", integer, user, always, kSlurmRow | kReplayed) /* seconds */ \
+  ROW(kTimeLimit, "TimeLimit", integer, user, always, kSlurmRow) /* seconds */ \
  \
   /* Whose it is, and when it may go. */ \
   ROW(kPartition, "Partition", string, user, until_started, \
-      kTyped | kBareWord | kSearched | kSummary | kSlurmRow | kReplayed) \
+      kTyped | kBareWord | kSearched | kSummary | kSlurmRow) \
       /* a list while it waits, the one chosen once it runs */ \
-  ROW(kQos, "QOS", string, user, until_started, kTyped | kBareWord | kSearched | kSummary | kSlurmRow | kReplayed) \
+  ROW(kQos, "QOS", string, user, until_started, kTyped | kBareWord | kSearched | kSummary | kSlurmRow) \
   ROW(kAccount, "Account", string, user, until_started, \
-      kTyped | kBareWord | kSearched | kSummary | kSlurmRow | kReplayed) \
-  ROW(kAcctGroup, "AcctGroup", string, user, until_started, kReplayed) \
+      kTyped | kBareWord | kSearched | kSummary | kSlurmRow) \
+  ROW(kAcctGroup, "AcctGroup", string, user, until_started, kPlain) \
   ROW(kAcctGroupUser, "AcctGroupUser", string, user, always, kPlain) \
   ROW(kAccountingGroup, "AccountingGroup", string, user, until_started, kPlain) \
   ROW(kResourcePool, "ResourcePool", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
   ROW(kJobTemplate, "JobTemplate", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
   ROW(kReservation, "Reservation", string, user, until_started, kTyped | kBareWord | kSlurmRow) \
-  ROW(kJobPrio, "JobPrio", integer, user, always, kTyped | kSlurmRow | kCondorRow | kReplayed) \
+  ROW(kJobPrio, "JobPrio", integer, user, always, kTyped | kSlurmRow | kCondorRow) \
   ROW(kPriorityLevel, "PriorityLevel", string, user, always, kTyped | kPinned | kBareWord) \
       /* Lowest to Highest, within its template's bounds */ \
   ROW(kNice, "Nice", integer, user, always, kTyped | kSlurmRow) \

@@ -50,7 +50,8 @@ class UseReview {
       : job_(job),
         run_(run),
         measured_(read_measured(job)),
-        state_(end_state_of(job)),
+        state_(job.get_integer(attr::kHoldReasonCode) == kHeldOutOfMemory ? EndState::out_of_memory
+                                                                          : end_state_of(job)),
         seconds_(run_seconds(job, run.started, run.ended.value_or(now))),
         measured_seconds_(run.measured ? run_seconds(job, run.started, *run.measured) : seconds_) {
     if (Result<Tres> given = parse_tres(job.get_string(attr::kAllocTres).value_or(""))) allocated_ = *std::move(given);
@@ -111,7 +112,8 @@ class UseReview {
     };
     const double peak = job_.get_real(attr::kMemoryUsage).value_or(0) * kBytesInMebibyte;
     if (state_ == EndState::out_of_memory) {
-      run_.advice.push_back(fmt::format("submit it again with more than {:.0f} MiB, such as {}",
+      run_.advice.push_back(fmt::format("{} more than {:.0f} MiB, such as {}",
+                                        job_.contains(attr::kEndState) ? "submit it again with" : "it needs",
                                         given / kBytesInMebibyte, option(2 * std::max(given, peak))));
     }
     if (!measured_.usage_in.contains("mem")) return;
@@ -183,7 +185,14 @@ std::optional<JobRun> describe_run(const classad::Ad& job, WallTime now) {
     const int64_t seconds = job.get_integer(name).value_or(0);
     return seconds > 0 ? std::optional(from_unix_seconds(seconds)) : std::nullopt;
   };
-  const std::optional<std::string> machines = job.get_string(attr::kAllocNodes);
+  std::optional<std::string> machines = job.get_string(attr::kAllocNodes);
+  std::optional<WallTime> ended = job.contains(attr::kEndState) ? date(attr::kCompletionDate) : std::nullopt;
+  const std::optional<int64_t> last_end = job.get_integer(attr::kEndDateMs);
+  if (!machines && last_end && job.get_integer(attr::kJobStatus) == static_cast<int>(JobStatus::held)) {
+    const std::string slot = job.get_string(attr::kLastRemoteHost).value_or("");
+    machines = slot.substr(slot.find('@') + 1);
+    ended = WallTime{Millis{*last_end}};
+  }
   const std::optional<WallTime> started = date(attr::kJobCurrentStartDate);
   if (!machines || !started) return std::nullopt;
   OutputFiles files = output_files(job);
@@ -191,7 +200,7 @@ std::optional<JobRun> describe_run(const classad::Ad& job, WallTime now) {
              .machines = compress_host_list(split_list(*machines)),
              .submitted = date(attr::kQDate).value_or(*started),
              .started = *started,
-             .ended = job.contains(attr::kEndState) ? date(attr::kCompletionDate) : std::nullopt,
+             .ended = ended,
              .measured = date(attr::kMeasuredDate),
              .attempt = job.get_integer(attr::kNumJobStarts).value_or(1),
              .output = std::move(files.output),

@@ -10,7 +10,7 @@
 
 namespace allot {
 
-// From the job's whole ad. Absent if it has not started, or waits to start again.
+// From the job's whole ad. Absent if it has not started, or waits to start again and is not held.
 std::optional<JobRun> describe_run(const classad::Ad& job, WallTime now);
 
 // The files of its latest attempt. Each is empty where the stream goes to no file, and both are before its first start.

@@ -15,6 +15,14 @@ std::chrono::microseconds duration_of(const timeval& time) {
   return Seconds{time.tv_sec} + std::chrono::microseconds{time.tv_usec};
 }
 
+void add_process(Measured& sum, const ProcessFacts& facts, int64_t bytes) {
+  sum.user_cpu += Millis{facts.user_ms};
+  sum.system_cpu += Millis{facts.system_ms};
+  sum.usage_in["cpu"] += facts.user_ms + facts.system_ms;
+  sum.usage_in["mem"] += bytes;
+  sum.usage_in["vmem"] += facts.virtual_bytes;
+}
+
 }  // namespace
 
 void Meter::add_reaped(const rusage& usage) {
@@ -33,6 +41,7 @@ void Meter::all_reaped() {
 
 int64_t Meter::sample(const JobCgroup& cgroup) {
   living_user_ = living_system_ = {};
+  std::map<int, Measured> sessions;
   int64_t bytes = 0;
   int64_t virtual_bytes = 0;
   for (const int pid : descendants_of(getpid())) {
@@ -40,8 +49,15 @@ int64_t Meter::sample(const JobCgroup& cgroup) {
     living_user_ += Millis{facts.user_ms};
     living_system_ += Millis{facts.system_ms};
     virtual_bytes += facts.virtual_bytes;
-    bytes += private_memory_bytes(pid);
+    const int64_t own_bytes = private_memory_bytes(pid);
+    bytes += own_bytes;
+    add_process(sessions[facts.session], facts, own_bytes);
   }
+  for (auto& [session, now] : sessions) {
+    for (const char* peak : {"mem", "vmem"})
+      now.usage_in[peak] = std::max(now.usage_in[peak], by_session_[session].usage_in[peak]);
+  }
+  by_session_ = std::move(sessions);
   peak_bytes_ = std::max({peak_bytes_, bytes, cgroup.memory_bytes().value_or(0)});
   peak_virtual_bytes_ = std::max(peak_virtual_bytes_, virtual_bytes);
   return bytes;

@@ -1,6 +1,8 @@
 // Adds up what a job's processes use.
 #pragma once
 
+#include <map>
+
 #include <sys/resource.h>
 
 #include "schema/proto/claim.h"
@@ -17,6 +19,9 @@ class Meter {
   // The last sample is out of date.
   void all_reaped();
 
+  // As of the last sample, by the session of each living process. A step's task leads a session of its own.
+  const std::map<int, Measured>& by_session() const { return by_session_; }
+
   Measured measured() const;
   // With the cgroup's figures where they are higher: it also sees processes that nobody waited for.
   Measured measured(JobCgroup& cgroup) const;
@@ -25,6 +30,7 @@ class Meter {
   std::chrono::microseconds user_{}, system_{};
   Millis living_user_{}, living_system_{};
   bool all_counted_ = false;  // no process lives, so the bytes that were read and written are known
+  std::map<int, Measured> by_session_;
   int64_t peak_bytes_ = 0;
   int64_t peak_virtual_bytes_ = 0;
   int64_t page_faults_ = 0;

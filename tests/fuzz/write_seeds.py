@@ -18,6 +18,8 @@ def seeds() -> Iterator[tuple[str, str]]:
     yield "web_request", '{"jobs": ["7", "8.3", "9.1-9:2"], "reason": "/?a=%20&b"}'
     yield "frames", "\x02\x00\x00\x00\x03abc\x00\x00\x00\x00"
     yield "etcd_reply", '{"header":{"revision":"7"},"kvs":[{"key":"L2EvYg==","value":"eA==","lease":"3"}]}'
+    yield "token_changes", "0=vcs;1500=;4000-4250=db:2"
+    yield "seat_range", "vcs=2..12:2,20"
     yield "burst_buffer", "#DW jobdw capacity=500GB type=scratch"
     for table in sorted(TESTS.glob("tables/*.jsonl")):
         for case in map(json.loads, table.read_text().splitlines()):

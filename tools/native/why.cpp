@@ -46,7 +46,8 @@ Result<std::string> explained(Client& client, JobId job, bool as_json) {
   const WallTime now = read_clocks().wall;
   if (!explanation.run) return explanation_text(explanation, job, now);
   // Those of a job that has ended are in its advice, with figures.
-  const std::vector<std::string> remedies = std::exchange(explanation.remedies, {});
+  std::vector<std::string> remedies;
+  if (explanation.state != "held") remedies.swap(explanation.remedies);
   std::string text = explanation_text(explanation, job, now);
   if (!explanation.run->ended && !remedies.empty()) {
     text += "\nWhat to do:\n";

@@ -1,6 +1,8 @@
 #include "tools/simulate/commands.h"
 
+#include <algorithm>
 #include <cstdio>
+#include <set>
 
 #include <unistd.h>
 
@@ -10,9 +12,12 @@
 #include "schema/base/units.h"
 #include "schema/posix/files.h"
 #include "schema/proto/pool_calls.h"
+#include "schema/proto/report.h"
+#include "schema/resources/amount.h"
 #include "startd_agent/core/machine_shape.h"
 #include "tools/accounts/script.h"
 #include "tools/cli/html.h"
+#include "tools/simulate/history_log.h"
 #include "tools/simulate/study_report.h"
 
 namespace allot::tools {
@@ -25,6 +30,10 @@ Result<SimulatedPool> live_pool(Client& client) {
   for (MachineStatus& status : list.machines) {
     status.record.machine.retires.reset();
     pool.machines.push_back(std::move(status.record.machine));
+  }
+  ALLOT_ASSIGN(const LimitList limits, client.call<LimitList>(ListLimits{}));
+  for (const LimitUse& use : limits.limits) {
+    if (use.report && use.report->issued && !use.report->closed) pool.issued[use.limit.resource] = *use.report->issued;
   }
   return pool;
 }
@@ -68,17 +77,68 @@ Result<SimulatedPool> changed_pool(const SimulatedPool& base, const std::optiona
   return pool;
 }
 
-Result<Workload> chosen_workload(const Arguments& arguments, std::optional<Client>& client) {
-  if (const auto path = arguments.value("swf")) return read_swf(*path);
-  if (const auto path = arguments.value("sacct")) return read_sacct(*path);
+Result<Workload> pool_history(const Arguments& arguments, Client& client,
+                              const std::vector<const SimulatedPool*>& pools) {
   ListJobs query = history_query();
   if (const auto since = arguments.value("since")) {
     const Result<WallTime> time = parse_timestamp(*since, read_clocks().wall, Bias::past);
     if (!time) return located("--since", time.error());
     query.ended_since = *time;
   }
-  ALLOT_ASSIGN(const std::vector<ListedJobs> listing, list_jobs(*client, query));
-  return read_history(listing);
+  ALLOT_ASSIGN(const std::vector<ListedJobs> listing, list_jobs(client, query));
+  const WallTime now = read_clocks().wall;
+  Workload workload = read_history(listing, pools, now);
+  ALLOT_ASSIGN(const MachineList machines, client.call<MachineList>(ListMachines{}));
+  add_outages(workload, machines, now);
+  if (const GetLimitHistory seats = outside_query(workload, pools.front()->policy.settings, now);
+      !seats.series.empty()) {
+    ALLOT_ASSIGN(const LimitHistory record, client.call<LimitHistory>(seats));
+    add_outside_seats(workload, record);
+  }
+  return workload;
+}
+
+// The present pool is the first of `pools`.
+Result<Workload> chosen_workload(const Arguments& arguments, std::optional<Client>& client,
+                                 const std::vector<const SimulatedPool*>& pools) {
+  if (const auto path = arguments.value("swf")) return read_swf(*path);
+  if (const auto path = arguments.value("sacct")) return read_sacct(*path);
+  return pool_history(arguments, *client, pools);
+}
+
+Result<std::vector<SeatRange>> seat_ranges(const Arguments& arguments, const Workload& workload) {
+  std::set<std::string> wanted;
+  const auto note = [&](const Tres& tokens) {
+    for (const auto& [name, amount] : tokens) wanted.insert(name.substr(kTokenPrefix.size()));
+  };
+  for (const PastJob& job : workload.jobs) {
+    note(job.request.tokens);
+    for (const TokenChoice& choice : job.request.other_tokens) note(choice.tokens);
+    if (job.details == nullptr) continue;
+    for (const TokenStep& step : job.details->token_steps) note(step.taken);
+  }
+  const bool are_all_known =
+      std::ranges::none_of(workload.jobs, [](const PastJob& job) { return job.request.tokens_depend_on_machine; });
+  std::vector<SeatRange> ranges;
+  for (const std::string& typed : arguments.values("vary")) {
+    Result<SeatRange> range = parse_seat_range(typed);
+    if (!range) return located("--vary", range.error());
+    if (are_all_known && !wanted.contains(range->token))
+      return fail("--vary: none of these jobs asks for {}{}", range->token,
+                  suggestion(range->token, {wanted.begin(), wanted.end()}));
+    ranges.push_back(*std::move(range));
+  }
+  return ranges;
+}
+
+void warn_of_gaps(const Workload& workload, const SimulatedPool& proposed) {
+  for (const std::string& warning : workload.warnings) warn(warning);
+  for (const auto& [token, command] : proposed.policy.settings.tokens.probes) {
+    if (workload.outside.contains(token)) continue;
+    warn(fmt::format(
+        "the replay asks no licence server or probe, so set {}_LIMIT to the seats that are left to the pool",
+        to_upper(token)));
+  }
 }
 
 StudyProgress progress_bar() {
@@ -125,19 +185,25 @@ Result<int> run_simulate(const Arguments& arguments) {
     ALLOT_ASSIGN(base, changed_pool(base, config_path, arguments.value("present-policy")));
   }
   ALLOT_ASSIGN(const SimulatedPool proposed, changed_pool(base, arguments.value("config"), arguments.value("policy")));
-  ALLOT_ASSIGN(const Workload workload, chosen_workload(arguments, client));
+  ALLOT_ASSIGN(const Workload workload, chosen_workload(arguments, client, {&base, &proposed}));
   const std::string source = arguments.value("swf").value_or(arguments.value("sacct").value_or("the pool's history"));
-  if (workload.jobs.empty() && workload.dropped.empty()) return fail("{} has no job to replay", source);
-  for (const auto& [token, command] : proposed.policy.settings.tokens.probes) {
-    warn(fmt::format(
-        "the replay asks no licence server or probe, so set {}_LIMIT to the seats that are left to the pool",
-        to_upper(token)));
-  }
+  if (std::ranges::none_of(workload.jobs, &PastJob::counted) && workload.dropped.empty())
+    return fail("{} has no job to replay", source);
+  ALLOT_ASSIGN(const std::vector<SeatRange> ranges, seat_ranges(arguments, workload));
+  warn_of_gaps(workload, proposed);
 
   const StudyProgress progress = progress_bar();
   const bool compares = proposes && (uses_pool || names_present);
-  const Study study = run_study(workload, proposed, compares ? std::optional(base) : std::nullopt, progress);
+  Study study = run_study(workload, proposed, compares ? std::optional(base) : std::nullopt, progress);
+  if (compares || !proposes) study.fidelity = fidelity_of(workload, study.present ? *study.present : study.proposed);
+  for (const SeatRange& range : ranges) study.curves.push_back(vary_seats(workload, proposed, range, progress));
   if (progress) fmt::print(stderr, "\r\033[K");
+  if (study.fidelity && study.fidelity->near * 10 < study.fidelity->jobs * 8) {
+    warn(fmt::format(
+        "under the present policy, only {} of {} jobs start near when they really did, so take the figures as "
+        "rough; the policy or the machines may have changed since",
+        study.fidelity->near, study.fidelity->jobs));
+  }
   if (const auto path = arguments.value("html")) ALLOT_TRY(save_page(*path, study_html(study, source)));
   fmt::print("{}", arguments.has("json") ? study_json(study) : study_text(study));
   return 0;
@@ -159,12 +225,15 @@ std::vector<Command> simulate_commands() {
                   {"present-config", 0, Takes::value, "FILE", "a configuration to compare with"},
                   {"present-policy", 0, Takes::value, "FILE", "accounts and QoS to compare with"},
                   {"against-pool", 0, Takes::nothing, "", "compare with the running pool"},
+                  {"vary", 0, Takes::value, "TOKEN=A..B",
+                   "plot waiting against its seats, as in vcs=2..12 or vcs=2,4,8"},
                   {"html", 0, Takes::value, "FILE", "also write a report with plots"},
                   {"json", 0, Takes::nothing, "", "print JSON"}},
       .notes = "The negotiator's own scheduler makes every decision, on a simulated clock. The pool is not changed.\n"
                "What is not proposed stays as it is at present.",
       .examples = "allot simulate --config site.conf --swf jobs.swf.gz --json\n"
                   "allot simulate --history --config proposed.conf --html report.html\n"
+                  "allot simulate --history --vary vcs=2..12\n"
                   "allot simulate --sacct jobs.txt --present-config slurm.conf --config proposed.conf",
       .run = run_simulate,
       .heading = Heading::pool,

@@ -8,7 +8,8 @@
 
 namespace allot::tools {
 
-Status for_each_log_line(const std::string& path, const std::function<Status(std::string_view)>& visit) {
+Status for_each_log_line(const std::string& path,
+                         const std::function<Status(std::string_view line, int64_t number)>& visit) {
   constexpr int kLongestLine = 1 << 16;
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
@@ -28,7 +29,8 @@ Status for_each_log_line(const std::string& path, const std::function<Status(std
     if (number == 1 && line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
     while (line.ends_with('\n') || line.ends_with('\r')) line.remove_suffix(1);
     if (trim(line).empty()) continue;
-    if (const Status status = visit(line); !status) return located(fmt::format("{}:{}", path, number), status.error());
+    if (const Status status = visit(line, number); !status)
+      return located(fmt::format("{}:{}", path, number), status.error());
   }
 }
 

@@ -11,6 +11,7 @@ namespace allot::tools {
 
 // Lines come without their ends or a byte-order mark, and blank ones are skipped. An error gets "FILE:LINE: " before
 // it.
-Status for_each_log_line(const std::string& path, const std::function<Status(std::string_view)>& visit);
+Status for_each_log_line(const std::string& path,
+                         const std::function<Status(std::string_view line, int64_t number)>& visit);
 
 }  // namespace allot::tools

@@ -13,11 +13,13 @@ namespace allot::tools {
 struct SimulatedPool {
   Policy policy;
   std::vector<Machine> machines;
+  Tres issued;  // by licence servers, as license/NAME
 };
 
 struct JobFate {
-  Seconds wait{};  // over all its attempts
-  Seconds run{};   // of the last
+  Millis wait{};  // over all its attempts
+  Millis run{};   // these two of the last
+  WallTime started{};
 };
 
 struct LoadSample {
@@ -27,17 +29,19 @@ struct LoadSample {
 };
 
 struct Replay {
-  std::vector<std::optional<JobFate>> fates;  // one for each job of the workload; absent if it was left out
-  LeftOut dropped;                            // the workload's too
+  std::vector<std::optional<JobFate>>
+      fates;        // one for each job of the workload; absent if it was left out, or is not counted
+  LeftOut dropped;  // the workload's too
   LeftOut renamed;  // jobs that ran under a default, as the policy lacks a name that they gave
-  std::map<std::string, Seconds> wait_by_cause;
-  std::map<std::string, Seconds> wait_by_token;
+  std::map<std::string, Millis> wait_by_cause;
+  std::map<std::string, Millis> wait_by_token;
   std::vector<LoadSample> load;  // after each instant at which something happened
   int64_t preemptions = 0;
   double cpus = 0;
 };
 
-// Events at one instant are all applied before one cycle. A job ends at its time limit. `progress` is told how many
+// Events at one instant are all applied before one cycle, and what the queue does about them before a second. A job
+// ends at its time limit. `progress` is told how many
 // jobs have been submitted.
 Replay replay(const Workload& workload, const SimulatedPool& pool, const std::function<void(size_t)>& progress = {});
 

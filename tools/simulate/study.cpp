@@ -1,8 +1,10 @@
 #include "tools/simulate/study.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "config/settings.h"
+#include "schema/resources/amount.h"
 
 namespace allot::tools {
 namespace {
@@ -10,16 +12,46 @@ namespace {
 // Each costs a whole replay.
 constexpr size_t kTokensTried = 5;
 
-double as_real(Seconds length) {
-  return static_cast<double>(length.count());
+double as_real(Millis length) {
+  return std::chrono::duration<double>(length).count();
+}
+
+double percentile_of(const std::vector<double>& sorted, size_t percent) {
+  return sorted[(sorted.size() * percent + 99) / 100 - 1];
+}
+
+// The lower of its limit and what its server issues.
+std::optional<Amount> seats_of(const SimulatedPool& pool, const std::string& token) {
+  const TokenLimit* limit = config::token_limit(pool.policy.settings, token);
+  const auto issued = pool.issued.find(std::string(kTokenPrefix) + token);
+  const Amount seats = std::min(limit != nullptr ? limit->maximum : kLargestAmount,
+                                issued != pool.issued.end() ? issued->second : kLargestAmount);
+  return seats < kLargestAmount ? std::optional(seats) : std::nullopt;
+}
+
+SimulatedPool with_seats(SimulatedPool pool, const std::string& token, Amount seats) {
+  pool.policy.settings.tokens.limits[token].maximum = seats;
+  if (const auto issued = pool.issued.find(std::string(kTokenPrefix) + token); issued != pool.issued.end())
+    issued->second = std::max(issued->second, seats);
+  return pool;
+}
+
+Replay replay_as(const std::string& what, const Workload& workload, const SimulatedPool& pool,
+                 const StudyProgress& progress) {
+  return replay(workload, pool, [&](size_t submitted) {
+    if (progress) progress(what, static_cast<double>(submitted) / static_cast<double>(workload.jobs.size()));
+  });
 }
 
 std::vector<UserWait> waits_by_user(const Workload& workload, const Replay& proposed,
                                     const std::optional<Replay>& present) {
   std::map<std::string, UserWait> sums;
   for (size_t at = 0; at < workload.jobs.size(); ++at) {
-    if (!proposed.fates[at] || (present && !present->fates[at])) continue;
+    if (!workload.jobs[at].counted()) continue;
     UserWait& sum = sums[workload.jobs[at].request.facts.user];
+    sum.never_run += proposed.fates[at] ? 0 : 1;
+    sum.present_never_run += present && !present->fates[at] ? 1 : 0;
+    if (!proposed.fates[at] || (present && !present->fates[at])) continue;
     ++sum.jobs;
     sum.mean_wait_s += as_real(proposed.fates[at]->wait);
     if (present) sum.present_mean_wait_s = sum.present_mean_wait_s.value_or(0) + as_real(present->fates[at]->wait);
@@ -27,12 +59,15 @@ std::vector<UserWait> waits_by_user(const Workload& workload, const Replay& prop
   std::vector<UserWait> users;
   for (auto& [user, sum] : sums) {
     sum.user = user;
-    sum.mean_wait_s /= static_cast<double>(sum.jobs);
-    if (present) *sum.present_mean_wait_s /= static_cast<double>(sum.jobs);
+    const auto jobs = static_cast<double>(std::max<int64_t>(sum.jobs, 1));
+    sum.mean_wait_s /= jobs;
+    if (present) sum.present_mean_wait_s = sum.present_mean_wait_s.value_or(0) / jobs;
     users.push_back(sum);
   }
-  std::stable_sort(users.begin(), users.end(),
-                   [](const UserWait& a, const UserWait& b) { return a.change_s() < b.change_s(); });
+  std::ranges::stable_sort(users, {}, [](const UserWait& user) {
+    const int64_t lost = user.never_run - user.present_never_run;
+    return std::tuple(lost <= 0, lost > 0 ? -lost : lost, user.change_s());
+  });
   return users;
 }
 
@@ -56,7 +91,7 @@ Figures figures_of(const Replay& replay) {
   figures.mean_wait_s /= static_cast<double>(waits.size());
   figures.mean_bounded_slowdown /= static_cast<double>(waits.size());
   figures.median_wait_s = waits[(waits.size() - 1) / 2];
-  figures.p95_wait_s = waits[(waits.size() * 95 + 99) / 100 - 1];
+  figures.p95_wait_s = percentile_of(waits, 95);
   figures.longest_wait_s = waits.back();
 
   double used = 0;
@@ -74,26 +109,20 @@ Figures figures_of(const Replay& replay) {
 
 Study run_study(const Workload& workload, const SimulatedPool& proposed, const std::optional<SimulatedPool>& present,
                 const StudyProgress& progress) {
-  const auto replay_as = [&](const std::string& what, const SimulatedPool& pool) {
-    return replay(workload, pool, [&](size_t submitted) {
-      if (progress) progress(what, static_cast<double>(submitted) / static_cast<double>(workload.jobs.size()));
-    });
-  };
-  Study study{replay_as(present ? "the proposed policy" : "replaying", proposed)};
-  if (present) study.present = replay_as("the present policy", *present);
+  Study study;
+  if (present) study.present = replay_as("the present policy", workload, *present, progress);
+  study.proposed = replay_as(present ? "the proposed policy" : "replaying", workload, proposed, progress);
   study.users = waits_by_user(workload, study.proposed, study.present);
 
-  std::vector<std::pair<std::string, Seconds>> tokens(study.proposed.wait_by_token.begin(),
-                                                      study.proposed.wait_by_token.end());
+  std::vector<std::pair<std::string, Millis>> tokens(study.proposed.wait_by_token.begin(),
+                                                     study.proposed.wait_by_token.end());
   std::stable_sort(tokens.begin(), tokens.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
   tokens.resize(std::min(tokens.size(), kTokensTried));
   for (const auto& [token, waited] : tokens) {
-    const TokenLimit* limit = config::token_limit(proposed.policy.settings, token);
-    if (limit == nullptr) continue;
-    SimulatedPool richer = proposed;
-    const Amount maximum = limit->maximum + Amount::whole(1);
-    richer.policy.settings.tokens.limits[token] = {maximum, limit->origin, limit->field};
-    const Replay with_it = replay_as("one more " + token, richer);
+    const std::optional<Amount> seats = seats_of(proposed, token);
+    if (!seats) continue;
+    const Amount maximum = *seats + Amount::whole(1);
+    const Replay with_it = replay_as("one more " + token, workload, with_seats(proposed, token, maximum), progress);
     OneMore gain{token, maximum, figures_of(with_it).mean_wait_s};
     for (size_t at = 0; at < workload.jobs.size(); ++at) {
       if (with_it.fates[at] && study.proposed.fates[at])
@@ -102,6 +131,43 @@ Study run_study(const Workload& workload, const SimulatedPool& proposed, const s
     study.one_more.push_back(std::move(gain));
   }
   return study;
+}
+
+std::optional<Fidelity> fidelity_of(const Workload& workload, const Replay& replay) {
+  Fidelity fidelity;
+  std::vector<double> errors;
+  for (size_t at = 0; at < workload.jobs.size(); ++at) {
+    const PastJob& job = workload.jobs[at];
+    if (!job.counted() || !job.started) continue;
+    ++fidelity.jobs;
+    const std::optional<JobFate>& fate = replay.fates[at];
+    if (!fate) continue;
+    errors.push_back(std::abs(as_real(fate->started - *job.started)));
+    fidelity.near += errors.back() <= std::max(2.0, as_real(job.waited) / 10) ? 1 : 0;
+    fidelity.real_mean_wait_s += as_real(job.waited);
+    fidelity.mean_wait_s += as_real(fate->wait);
+  }
+  if (fidelity.jobs == 0) return std::nullopt;
+  fidelity.not_started = fidelity.jobs - std::ssize(errors);
+  if (errors.empty()) return fidelity;
+  std::ranges::sort(errors);
+  fidelity.real_mean_wait_s /= static_cast<double>(errors.size());
+  fidelity.mean_wait_s /= static_cast<double>(errors.size());
+  fidelity.median_error_s = percentile_of(errors, 50);
+  fidelity.p95_error_s = percentile_of(errors, 95);
+  fidelity.worst_error_s = errors.back();
+  return fidelity;
+}
+
+SeatCurve vary_seats(const Workload& workload, const SimulatedPool& pool, const SeatRange& range,
+                     const StudyProgress& progress) {
+  SeatCurve curve{range.token, seats_of(pool, range.token)};
+  for (const int64_t seats : range.seats) {
+    const SimulatedPool varied = with_seats(pool, range.token, Amount::whole(seats));
+    curve.points.emplace_back(
+        seats, figures_of(replay_as(fmt::format("{} {}", seats, range.token), workload, varied, progress)));
+  }
+  return curve;
 }
 
 }  // namespace allot::tools

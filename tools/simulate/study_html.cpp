@@ -49,7 +49,7 @@ std::vector<double> means_over_time(const Replay& replay, WallTime from, WallTim
 std::vector<double> wait_percentiles(const Replay& replay) {
   std::vector<double> waits;
   for (const std::optional<JobFate>& fate : replay.fates) {
-    if (fate) waits.push_back(static_cast<double>(fate->wait.count()));
+    if (fate) waits.push_back(std::chrono::duration<double>(fate->wait).count());
   }
   std::sort(waits.begin(), waits.end());
   std::vector<double> points(100);
@@ -58,9 +58,8 @@ std::vector<double> wait_percentiles(const Replay& replay) {
   return points;
 }
 
-std::string plot_svg(const Study& study, const Plot& plot) {
-  std::map<std::string, std::vector<double>> series{{"proposed", plot.points(study.proposed)}};
-  if (study.present) series["present"] = plot.points(*study.present);
+// Each series has the name of its style, and two or more points at even steps.
+std::string plot_svg(const Plot& plot, const std::map<std::string, std::vector<double>>& series) {
   double top = 1;
   for (const auto& [name, points] : series) top = std::max(top, *std::max_element(points.begin(), points.end()));
   const auto height_of = [&](double value) { return kPlotTop + kPlotHeight * (1 - value / top); };
@@ -107,8 +106,39 @@ std::string plots_html(const Study& study) {
   std::string html =
       study.present ? R"(<p><b class="present">- - present</b> &nbsp; <b class="proposed">&#8212; proposed</b></p>)"
                     : "";
-  for (const Plot& plot : plots) html += plot_svg(study, plot);
+  for (const Plot& plot : plots) {
+    std::map<std::string, std::vector<double>> series{{"proposed", plot.points(study.proposed)}};
+    if (study.present) series["present"] = plot.points(*study.present);
+    html += plot_svg(plot, series);
+  }
   return html;
+}
+
+// The seats that were tried need not be evenly spaced, so the line is sampled. Where no job ran there is no wait to
+// plot.
+std::string curve_html(const SeatCurve& curve) {
+  auto tried = curve.points;
+  std::erase_if(tried, [](const auto& point) { return point.second.jobs == 0; });
+  if (tried.size() < 2) return "";
+  const int64_t from = tried.front().first;
+  const int64_t span = tried.back().first - from;
+  const int64_t steps = std::min<int64_t>(span, kPlotPoints);
+  std::vector<double> points;
+  auto above = tried.begin() + 1;
+  for (int64_t step = 0; step <= steps; ++step) {
+    const int64_t seats = from + span * step / steps;
+    while (above->first < seats) ++above;
+    const auto below = above - 1;
+    points.push_back(
+        std::lerp(below->second.mean_wait_s, above->second.mean_wait_s,
+                  static_cast<double>(seats - below->first) / static_cast<double>(above->first - below->first)));
+  }
+  return plot_svg({"Mean wait, by seats of " + html_text(curve.token),
+                   std::to_string(from),
+                   std::to_string(from + span),
+                   {},
+                   wait_in_words},
+                  {{"proposed", points}});
 }
 
 }  // namespace
@@ -119,7 +149,8 @@ std::string study_html(const Study& study, std::string_view source) {
   const std::vector<StudySection> sections = study_sections(study, kUsersOnThePage);
   for (const StudySection& section : sections) {
     html += fmt::format("<h2>{}</h2>{}", section.title, html_table(section.rows));
-    if (&section == &sections.front()) html += plots_html(study);
+    if (&section == &sections[study.fidelity ? 1 : 0]) html += plots_html(study);
+    if (section.curve != nullptr) html += curve_html(*section.curve);
   }
   return html_page(fmt::format("Replay of {}", source), kPlotStyle, html);
 }

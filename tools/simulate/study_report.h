@@ -9,6 +9,7 @@ namespace allot::tools {
 struct StudySection {
   std::string title;
   Table rows;
+  const SeatCurve* curve = nullptr;  // if that is what it shows
 };
 
 // What the text and the page both say. A long list of users keeps its two ends.

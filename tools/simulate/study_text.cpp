@@ -57,24 +57,62 @@ Table keyed_rows(const Study& study, Table rows, std::map<std::string, Value> Re
   return rows;
 }
 
+std::string change_in_words(const UserWait& user) {
+  const int64_t lost = user.never_run - user.present_never_run;
+  const auto jobs = [](int64_t count) { return fmt::format("{} job{}", count, count == 1 ? "" : "s"); };
+  if (lost > 0) return fmt::format("loses: {} would never start", jobs(lost));
+  if (lost < 0) return fmt::format("gains: {} more would start", jobs(-lost));
+  const double change = user.change_s();
+  return std::abs(change) < 0.5 ? "none" : (change < 0 ? "gains " : "loses ") + wait_in_words(std::abs(change));
+}
+
+// Nobody who is shut out is left off.
 Table user_rows(const Study& study, size_t most) {
+  const auto shut_out = static_cast<size_t>(std::ranges::count_if(study.users, &UserWait::is_shut_out));
   Table rows =
       study.present ? Table{{"USER", "JOBS", "PRESENT", "PROPOSED", "CHANGE"}} : Table{{"USER", "JOBS", "MEAN WAIT"}};
-  const size_t count = study.users.size();
-  for (size_t at = 0; at < count; ++at) {
-    if (count > most && at == most / 2) {
-      rows.push_back({fmt::format("({} more)", count - most)});
+  if (!study.present && shut_out > 0) rows.front().emplace_back("NEVER START");
+  const size_t others = study.users.size() - shut_out;
+  for (size_t at = 0; at < study.users.size(); ++at) {
+    if (others > most && at == shut_out + most / 2) {
+      rows.push_back({fmt::format("({} more)", others - most)});
       rows.back().resize(rows.front().size());
-      at += count - most;
+      at += others - most;
     }
     const UserWait& user = study.users[at];
+    const auto mean = [&](double wait) { return user.jobs > 0 ? wait_in_words(wait) : "-"; };
     rows.push_back({user.user, std::to_string(user.jobs)});
-    if (user.present_mean_wait_s) rows.back().push_back(wait_in_words(*user.present_mean_wait_s));
-    rows.back().push_back(wait_in_words(user.mean_wait_s));
-    if (!user.present_mean_wait_s) continue;
-    const double change = user.change_s();
-    rows.back().push_back(
-        std::abs(change) < 0.5 ? "none" : (change < 0 ? "gains " : "loses ") + wait_in_words(std::abs(change)));
+    if (user.present_mean_wait_s) rows.back().push_back(mean(*user.present_mean_wait_s));
+    rows.back().push_back(mean(user.mean_wait_s));
+    if (study.present || shut_out > 0)
+      rows.back().push_back(study.present ? change_in_words(user) : std::to_string(user.never_run));
+  }
+  return rows;
+}
+
+Table fidelity_rows(const std::optional<Fidelity>& fidelity) {
+  Table rows{{"FIGURE", "VALUE"}};
+  if (!fidelity) return rows;
+  rows.push_back({"starts near the real ones", fmt::format("{} of {}", fidelity->near, fidelity->jobs)});
+  if (fidelity->not_started > 0) rows.push_back({"not started by the replay", std::to_string(fidelity->not_started)});
+  rows.push_back({"real mean wait", wait_in_words(fidelity->real_mean_wait_s)});
+  rows.push_back({"replayed mean wait", wait_in_words(fidelity->mean_wait_s)});
+  rows.push_back({"median error of a start", wait_in_words(fidelity->median_error_s)});
+  rows.push_back({"95th percentile of errors", wait_in_words(fidelity->p95_error_s)});
+  return rows;
+}
+
+Table curve_rows(const SeatCurve& curve) {
+  constexpr double kLongestBar = 40;
+  double top = 0;
+  for (const auto& [seats, figures] : curve.points) top = std::max(top, figures.mean_wait_s);
+  Table rows{{"SEATS", "DROPPED", "95TH PERCENTILE", "MEAN WAIT", ""}};
+  for (const auto& [seats, figures] : curve.points) {
+    const auto wait = [ran = figures.jobs > 0](double seconds) { return ran ? wait_in_words(seconds) : "-"; };
+    rows.push_back(
+        {fmt::format("{}{}", seats, curve.now == Amount::whole(seats) ? " (now)" : ""), std::to_string(figures.dropped),
+         wait(figures.p95_wait_s), wait(figures.mean_wait_s),
+         std::string(top > 0 ? static_cast<size_t>(std::ceil(kLongestBar * figures.mean_wait_s / top)) : 0, '#')});
   }
   return rows;
 }
@@ -82,26 +120,31 @@ Table user_rows(const Study& study, size_t most) {
 }  // namespace
 
 std::string wait_in_words(double seconds) {
+  if (const double size = std::abs(seconds); size >= 0.005 && size < 0.995) return fmt::format("{:.2f}s", seconds);
   return (seconds < 0 ? "-" : "") + format_brief_duration(Seconds{std::llround(std::abs(seconds))});
 }
 
 std::vector<StudySection> study_sections(const Study& study, size_t most_users) {
   const auto count = [](int64_t jobs) { return std::to_string(jobs); };
+  const auto length = [](Millis wait) { return wait_in_words(std::chrono::duration<double>(wait).count()); };
   Table one_more{{"LIMIT", "AT", "MEAN WAIT", "WAITING SAVED"}};
   for (const OneMore& gain : study.one_more) {
     one_more.push_back(
         {gain.token, to_string(gain.maximum), wait_in_words(gain.mean_wait_s), wait_in_words(gain.saved_wait_s)});
   }
   std::vector<StudySection> sections{
+      {"The present policy, replayed, against what happened", fidelity_rows(study.fidelity)},
       {"Summary", figure_rows(study)},
       {study.present ? "Who gains and who loses, by mean wait" : "Waiting by user", user_rows(study, most_users)},
       {"What jobs waited for, in all",
-       keyed_rows(study, heading_for(study, "CAUSE", "WAITING"), &Replay::wait_by_cause, format_brief_duration)},
+       keyed_rows(study, heading_for(study, "CAUSE", "WAITING"), &Replay::wait_by_cause, length)},
       {"What one more token would buy", std::move(one_more)},
       {"Jobs that were dropped", keyed_rows(study, heading_for(study, "WHY", "JOBS"), &Replay::dropped, count)},
       {"Names that the policy lacks: these jobs ran under its default",
        keyed_rows(study, heading_for(study, "NAME", "JOBS"), &Replay::renamed, count)},
   };
+  for (const SeatCurve& curve : study.curves)
+    sections.push_back({"Waiting against seats of " + curve.token, curve_rows(curve), &curve});
   std::erase_if(sections, [](const StudySection& section) { return section.rows.size() == 1; });
   return sections;
 }

@@ -36,7 +36,7 @@ Status read_swf_row(std::string_view line, int64_t start, Workload& workload) {
   PastJob& job =
       workload.jobs.emplace_back(PastJob{from_unix_seconds(start + field[swf_submit]), Seconds{field[swf_run]}});
   job.request.facts.user = field[swf_user] < 0 ? "unknown" : fmt::format("user{}", field[swf_user]);
-  job.request.facts.time_limit = field[swf_time_limit] > 0 ? Seconds{field[swf_time_limit]} : job.run_time;
+  job.request.facts.time_limit = field[swf_time_limit] > 0 ? Seconds{field[swf_time_limit]} : Seconds{field[swf_run]};
   job.request.per_machine["cpu"] = Amount::whole(size);
   return {};
 }
@@ -46,7 +46,7 @@ Status read_swf_row(std::string_view line, int64_t start, Workload& workload) {
 Result<Workload> read_swf(const std::string& path) {
   Workload workload;
   int64_t start = kDefaultStart;
-  ALLOT_TRY(for_each_log_line(path, [&](std::string_view line) -> Status {
+  ALLOT_TRY(for_each_log_line(path, [&](std::string_view line, int64_t) -> Status {
     if (!trim(line).starts_with(';')) return read_swf_row(line.substr(0, line.find(';')), start, workload);
     const std::vector<std::string> words = split_list(line, ";: \t");
     if (words.size() == 2 && iequals(words[0], "UnixStartTime") && workload.jobs.empty()) {

@@ -167,6 +167,20 @@ bool Step::on_exit(int pid, int status, const rusage& usage, Now now) {
   return true;
 }
 
+std::vector<Measured> Step::use_so_far(const std::map<int, Measured>& by_session) const {
+  const auto own = results_.find(machine());
+  if (own == results_.end()) return {};
+  std::vector<Measured> by_task = own->second.by_task;
+  bool any = living_.empty();
+  for (const auto& [pid, task] : living_) {
+    const auto sampled = by_session.find(pid);
+    if (sampled == by_session.end() || task >= by_task.size()) continue;
+    by_task[task] = sampled->second;
+    any = true;
+  }
+  return any ? by_task : std::vector<Measured>();
+}
+
 void Step::signal(int number) {
   if (sessions_.empty()) return;
   const auto is_ours = [this](int id) { return std::find(sessions_.begin(), sessions_.end(), id) != sessions_.end(); };

@@ -31,6 +31,8 @@ class Step {
   const std::optional<StepPlace>& place() const { return place_; }
   const std::vector<size_t>& gpus() const { return gpus_; }
   const StepRecord& record() const { return record_; }
+  // Of each of its tasks on this machine. Empty until one that lives has been sampled.
+  std::vector<Measured> use_so_far(const std::map<int, Measured>& by_session) const;
   bool has_tasks() const { return !living_.empty(); }
   bool has_ended() const { return ended_; }
   ToolLine& line() { return streams_.line(); }

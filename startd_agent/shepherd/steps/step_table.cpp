@@ -126,6 +126,17 @@ void StepTable::keep_records() {
   }
 }
 
+std::vector<StepRecord> StepTable::records_so_far(const std::map<int, Measured>& by_session) const {
+  std::vector<StepRecord> all = records();
+  for (const Entry& entry : entries_) {
+    if (!entry.step.place() || entry.step.has_ended()) continue;
+    StepRecord& record =
+        context_.order.part == 0 ? all.at(entry.step.record().number) : all.emplace_back(entry.step.record());
+    record.by_task = entry.step.use_so_far(by_session);
+  }
+  return all;
+}
+
 bool StepTable::has_tasks() const {
   return std::any_of(entries_.begin(), entries_.end(), [](const Entry& entry) { return entry.step.has_tasks(); });
 }

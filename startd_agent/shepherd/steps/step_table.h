@@ -27,6 +27,8 @@ class StepTable {
   void watch(PollSet& polls) const;
   void serve(const PollSet& polls, Now now);
 
+  // With the use of this machine's tasks in the steps that run. A machine that is not the first has only those steps.
+  std::vector<StepRecord> records_so_far(const std::map<int, Measured>& by_session) const;
   bool has_tasks() const;
   // No tool that is still there has more to be told.
   bool all_delivered() const;

@@ -4,6 +4,7 @@
 
 #include "config/privacy/viewer.h"
 #include "schema/base/units.h"
+#include "schema/jobs/job_run.h"
 #include "schema/proto/report.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
@@ -56,6 +57,7 @@ class ExplainCall : public CallHandler {
 
     own_ = {.state = block->status == JobStatus::held ? "held" : "waiting", .blockers = own_blockers(context_, *block)};
     own_.never = std::ranges::any_of(own_.blockers, &Blocker::never);
+    own_.run = describe_run(job.ad, context_.now.wall);
     own_remedy_ = own_remedy(own_.blockers, job);
     if (!own_.blockers.empty()) own_.summary = describe(own_.blockers.front());
     last_attempt_ = block->status == JobStatus::idle ? text_of(job.ad, attr::kEndReason) : "";
@@ -145,6 +147,7 @@ class ExplainCall : public CallHandler {
 
   Progress conclude(Explanation whole) {
     whole.state = own_.state;
+    whole.run = own_.run;
     if (!own_.blockers.empty()) {
       whole.summary = own_.summary;
       whole.never = whole.never || own_.never;

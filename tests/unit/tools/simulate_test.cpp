@@ -38,7 +38,7 @@ SimulatedPool pool_of(const std::string& config) {
 std::vector<int64_t> waits_of(const Replay& replay) {
   std::vector<int64_t> waits;
   waits.reserve(replay.fates.size());
-  for (const std::optional<JobFate>& fate : replay.fates) waits.push_back(fate ? fate->wait.count() : -1);
+  for (const std::optional<JobFate>& fate : replay.fates) waits.push_back(fate ? fate->wait / Seconds{1} : -1);
   return waits;
 }
 
@@ -111,10 +111,55 @@ TEST_CASE("a study shows who gains, what was waited for, and what one more licen
   CHECK(waits_of(study.present.value()) == std::vector<int64_t>{0, 600, 1200});
   CHECK(study.users.front().user == "<bob>");
   CHECK(study.users.front().change_s() == -600);
-  CHECK(study.proposed.wait_by_cause.at("limit vcs").count() == 600);
+  CHECK(study.proposed.wait_by_cause.at("limit vcs") == Seconds{600});
   CHECK(study.one_more.at(0).saved_wait_s == 600);
   CHECK(study_text(study).find("gains 10m") != std::string::npos);
   CHECK(study_html(study, "log").find("<bob>") == std::string::npos);
+}
+
+TEST_CASE("a field or a row of sacct's that cannot be read is passed over, with a warning") {
+  const Workload log = read_text(read_sacct,
+                                 "JobID|Submit|Start|End|Elapsed|Timelimit|AllocTRES\n"
+                                 "1|2027-01-01T00:00:00|||00:10:00|INVALID|cpu=1,energy=18446744073709551614\n"
+                                 "2|2027-01-01T00:00:00|2027-01-01T00:00:00|2027-01-01T00:01:00|INVALID||cpu=2,mem=?\n"
+                                 "3|soon|||00:10:00||cpu=1\n"
+                                 "4|a|b|2027-01-01T00:00:00|||00:10:00||cpu=1\n")
+                           .value();
+  REQUIRE(log.jobs.size() == 2);
+  CHECK(!log.jobs[0].request.facts.time_limit);
+  CHECK(log.jobs[1].run_time == Seconds{60});
+  CHECK(log.jobs[1].request.per_machine == Tres{{"cpu", Amount::whole(2)}});
+  CHECK(log.dropped == LeftOut{{"unreadable row", 2}});
+  REQUIRE(log.warnings.size() == 4);
+  CHECK(log.warnings[0].find(":2: Timelimit") != std::string::npos);
+}
+
+TEST_CASE("a user whose jobs would never start comes first, however the others' waits change") {
+  const Workload log =
+      read_text(read_swf, swf_row(0, 100, 4, 100, 1) + swf_row(1, 10, 1, 10, 1) + swf_row(2, 10, 1, 10, 2)).value();
+  const Study study =
+      run_study(log, pool_of("NodeName=n1 CPUs=4\nLimitName=cap Per=user Max=cpu:2"), pool_of("NodeName=n1 CPUs=4"));
+  CHECK(study.users.front().user == "user1");
+  CHECK(study.users.front().change_s() < 0);
+  CHECK(study_text(study).find("loses: 1 job would never start") != std::string::npos);
+}
+
+TEST_CASE("seats are varied downward and upward, also past what a server issues") {
+  std::string text = "Submit|Elapsed|AllocTRES\n";
+  for (int job = 0; job < 3; ++job) text += "2027-01-01T00:00:00|00:10:00|cpu=1,license/vcs=1\n";
+  SimulatedPool pool = pool_of("NodeName=n1 CPUs=4\nVCS_LIMIT = 9\nVCS_LIMIT_PROBE = true");
+  pool.issued["license/vcs"] = Amount::whole(2);
+  const SeatCurve curve = vary_seats(read_text(read_sacct, text).value(), pool, parse_seat_range("VCS = 0..3").value());
+  std::vector<std::pair<int64_t, double>> found;
+  found.reserve(curve.points.size());
+  for (const auto& [seats, figures] : curve.points) found.emplace_back(figures.dropped, figures.mean_wait_s);
+  CHECK(found == std::vector<std::pair<int64_t, double>>{{3, 0}, {0, 600}, {0, 200}, {0, 0}});
+  CHECK(curve.now == Amount::whole(2));
+  CHECK(study_html({.curves = {curve}}, "log").find("Mean wait, by seats of vcs") != std::string::npos);
+
+  CHECK(parse_seat_range("vcs=8,2..6:2,4").value().seats == std::vector<int64_t>{2, 4, 6, 8});
+  for (const char* bad : {"vcs", "=2", "vcs=", "vcs=4..2", "vcs=1..4:0", "vcs=-1..2", "vcs=1.5", "vcs=1..1000"})
+    CHECK(!parse_seat_range(bad));
 }
 
 TEST_CASE("sacct's columns read as its parsable form does") {
@@ -124,7 +169,7 @@ TEST_CASE("sacct's columns read as its parsable form does") {
                                  "1        alice 2027-01-01T00:00:00 1-00:00:00          4 \n")
                            .value();
   CHECK(log.jobs.at(0).request.facts.user == "alice");
-  CHECK(log.jobs.at(0).run_time.count() == 86'400);
+  CHECK(log.jobs.at(0).run_time == Seconds{86'400});
   CHECK(log.jobs.at(0).request.per_machine.at("cpu").floor() == 4);
 }
 

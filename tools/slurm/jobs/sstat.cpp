@@ -48,6 +48,7 @@ Result<int> run_sstat(const Arguments& arguments) {
     for (const StepRecord& step : steps_to_show(job, choice, arguments.has("allsteps"))) {
       write_out(layout.line(accounting_fields(), AccountingRow{&style, &job, &step}));
       any = true;
+      if (step.by_task.empty()) warn(fmt::format("step {} has not been measured yet", step_id(job.id(), step)));
     }
   }
   if (!any) warn(fmt::format("no steps running for job {}; sacct shows those that have ended", join(ids)));
