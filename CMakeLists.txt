@@ -4,6 +4,7 @@ project(Allot VERSION 0.1.0 DESCRIPTION "Pool-wide matchmaker and batch schedule
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(ALLOT_UNITY "Compile many files as one: a faster clean build, a slower rebuild" ON)
 option(ALLOT_STATIC_RUNTIME "Link the tools and the shepherd to no shared library but the C library: they start sooner" ON)
+option(ALLOT_PMIX "Build allot-pmix, for srun --mpi=pmix, if OpenPMIx is installed" ON)
 option(ALLOT_WERROR "Treat compiler warnings as errors" OFF)
 set(ALLOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

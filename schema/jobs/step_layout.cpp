@@ -1,5 +1,7 @@
 #include "schema/jobs/step_layout.h"
 
+#include <algorithm>
+
 #include "schema/base/text.h"
 
 namespace allot {
@@ -11,6 +13,13 @@ Result<MpiType> parse_mpi_type(std::string_view text) {
   if (name == "pmi2") return MpiType::pmi2;
   if (name == "pmix" || (name.starts_with("pmix_v") && parse_integer(name.substr(6)))) return MpiType::pmix;
   return fail("'{}' is not none, pmi2 or pmix", printable(text));
+}
+
+bool names_a_pmi_server(std::string_view entry) {
+  constexpr std::string_view kStarts[] = {
+      "PMI_FD=",    "PMI_RANK=",    "PMI_SIZE=",           "PMI_JOBID=",    "PMIX_NAMESPACE=",
+      "PMIX_RANK=", "PMIX_SERVER_", "PMIX_SYSTEM_TMPDIR=", "PMIX_HOSTNAME="};
+  return std::ranges::any_of(kStarts, [&](std::string_view start) { return entry.starts_with(start); });
 }
 
 int count_tasks(const StepPlace& place) {

@@ -62,6 +62,7 @@ void AgentCore::on_connected(Now now) {
 
 void AgentCore::on_disconnected(Now) {
   connected_ = false;
+  settings_.reset();
 }
 
 void AgentCore::on_message(ToAgent message, Now now) {
@@ -72,11 +73,21 @@ void AgentCore::on_message(ToAgent message, Now now) {
 void AgentCore::handle(Settings settings, Now) {
   if (options_.pilot) leave_to_pilot(settings.shape);
   if (options_.own_settings) settings = with_own_settings(std::move(settings), *options_.own_settings, options_.name);
-  Machine machine = shape_machine(options_.name, settings, options_.hardware);
+  settings_ = settings;
+  effects_.emplace_back(std::move(settings));
+  advertise();
+}
+
+void AgentCore::set_gpus(std::vector<Gpu> gpus) {
+  if (std::exchange(options_.hardware.gpus, std::move(gpus)) != options_.hardware.gpus) advertise();
+}
+
+void AgentCore::advertise() {
+  if (!settings_) return;
+  Machine machine = shape_machine(options_.name, *settings_, options_.hardware);
   machine.retires = options_.retires;
   if (!options_.only_user.empty()) admit_only(machine, options_.only_user);
   if (machine.address.empty()) machine.address = options_.address;
-  effects_.emplace_back(std::move(settings));
   send(std::move(machine));
 }
 

@@ -71,6 +71,8 @@ class AgentCore {
   // Evicts every job, waits a little for the results to be settled, signs off and exits.
   void on_shutdown(Now now);
   void on_time(Now now);
+  // The machine is advertised again at once.
+  void set_gpus(std::vector<Gpu> gpus);
   // These take effect with the negotiator's next Settings.
   void set_address(std::string address) { options_.address = std::move(address); }
   void set_disk_kib(int64_t disk_kib) { options_.hardware.disk_kib = disk_kib; }
@@ -99,6 +101,7 @@ class AgentCore {
 
   template <class Message>
   void send(Message message);
+  void advertise();
   void ask_for_drain(DrainSelf drain);
   void renew(Now now);
   void shut_down(const std::string& reason, Now now);
@@ -109,6 +112,7 @@ class AgentCore {
   std::map<ClaimId, HeldClaim> claims_;
   std::vector<Effect> effects_;
   bool connected_ = false;
+  std::optional<Settings> settings_;  // of this session
   BootTime lease_;
   std::optional<BootTime> records_whole_since_;
   uint64_t lease_serial_ = 0;  // within this session

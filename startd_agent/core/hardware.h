@@ -2,8 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "schema/proto/shepherd.h"
 
 namespace allot::agent {
 
@@ -11,11 +15,27 @@ enum class GpuVendor { nvidia, amd };
 
 struct Gpu {
   GpuVendor vendor = GpuVendor::nvidia;
-  std::string id;    // its index
-  std::string type;  // a100
-  std::string bus;   // 0000:3b:00.0
-  std::string file;  // the device that a job must open to use it
-  std::string uuid;  // GPU-8f6b0c1e-..., where the vendor's tool gives one
+  std::string id;     // its index when it was first found, or a MIG instance's UUID
+  std::string type;   // a100
+  std::string bus;    // 0000:3b:00.0
+  std::string file;   // the device that a job must open to use it
+  std::string uuid;   // GPU-8f6b0c1e-..., where the vendor's tool gives one
+  std::string index;  // as the vendor's tool numbers its card now
+  AdText properties;
+  std::string fault;  // why no job may have it
+  std::optional<WallTime> idle_since;
+
+  // What it is known by from one survey to the next.
+  const std::string& key() const { return uuid.empty() ? bus.empty() ? index : bus : uuid; }
+  bool is_mig_instance() const { return uuid.starts_with("MIG-"); }
+  bool operator==(const Gpu&) const = default;
+};
+
+// One look at a machine's GPUs.
+struct GpuSurvey {
+  std::vector<Gpu> gpus;
+  std::string failure;  // of the vendor's tool, which may have listed some all the same
+  GpuSample sample;
 };
 
 struct Hardware {
@@ -28,6 +48,8 @@ struct Hardware {
   std::vector<Gpu> gpus;
   std::string arch = "X86_64";
   std::string host_name;
+  std::map<int, CpuPlace> cpu_places;
+  std::string container_runtime;  // the path of Apptainer, if the agent found it
 };
 
 }  // namespace allot::agent

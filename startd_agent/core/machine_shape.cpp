@@ -5,9 +5,11 @@
 #include <fmt/format.h>
 
 #include "config/settings.h"
+#include "schema/base/text.h"
 #include "schema/classad/value.h"
 #include "schema/jobs/job_variables.h"
 #include "schema/resources/amount.h"
+#include "startd_agent/core/gpu_access.h"
 
 namespace allot::agent {
 namespace {
@@ -31,14 +33,31 @@ void add_detected_gpus(std::vector<GresSpec>& resources, const Hardware& hardwar
   }
 }
 
+// MIG instances have no index, so where there are any, the GPUs that a configuration only counts are found by type.
+std::vector<GresSpec> with_mig_ids(std::vector<GresSpec> resources, std::vector<Gpu> unused) {
+  if (std::ranges::none_of(unused, &Gpu::is_mig_instance)) return resources;
+  for (GresSpec& spec : resources) {
+    if (spec.name != kGpuName || !spec.ids.empty()) continue;
+    std::erase_if(unused, [&](const Gpu& gpu) {
+      const bool suits = spec.type.empty() || (gpu.is_mig_instance() ? spec.type.ends_with(gpu.type)
+                                                                     : spec.type.find("g.") == std::string::npos);
+      if (!suits || std::ssize(spec.ids) == spec.count) return false;
+      spec.ids.push_back(gpu.id);
+      return true;
+    });
+    spec.count = std::ssize(spec.ids);
+  }
+  return resources;
+}
+
 Inventory take_inventory(const NodeSpec* node, const MachineShape& shape, const Hardware& hardware) {
   const int64_t usable_memory = std::max<int64_t>(hardware.memory_mib - shape.reserved_memory_mib, 1);
   if (node != nullptr) {
     return {node->cpus, node->memory_mib.value_or(usable_memory),
-            node->disk_mib ? *node->disk_mib * 1024 : hardware.disk_kib, node->gres};
+            node->disk_mib ? *node->disk_mib * 1024 : hardware.disk_kib, with_mig_ids(node->gres, hardware.gpus)};
   }
   Inventory inventory{shape.cpus.value_or(hardware.cpus), shape.memory_mib.value_or(usable_memory),
-                      shape.disk_kib.value_or(hardware.disk_kib), shape.resources};
+                      shape.disk_kib.value_or(hardware.disk_kib), with_mig_ids(shape.resources, hardware.gpus)};
   add_detected_gpus(inventory.resources, hardware);
   return inventory;
 }
@@ -115,6 +134,45 @@ AdText describe_machine(const std::string& name, const Inventory& inventory, con
   return ad;
 }
 
+void take_out(Slot& slot, const Device& device) {
+  slot.capacity[device.resource] -= Amount::whole(1);
+  if (!device.type.empty()) slot.capacity[device.resource + ":" + device.type] -= Amount::whole(1);
+  std::erase(slot.devices, device);
+}
+
+// As in HTCondor, what all of a slot's GPUs have alike is in its own ad too.
+void describe_common_properties(Slot& slot) {
+  if (slot.gpu_ads.empty()) return;
+  for (const auto& property : slot.gpu_ads.front().ad) {
+    const auto has_it = [&](const GpuAd& gpu) {
+      return gpu.ad.contains(property.first) && gpu.ad.at(property.first) == property.second;
+    };
+    if (std::ranges::all_of(slot.gpu_ads, has_it)) slot.ad.emplace("GPUs_" + property.first, property.second);
+  }
+}
+
+void add_gpu_findings(Machine& machine, const std::vector<Gpu>& gpus) {
+  std::vector<std::string> offline, reasons;
+  for (Slot& slot : machine.slots) {
+    for (const Device& device : std::vector(slot.devices)) {
+      const Gpu* gpu = device.resource == "gres/gpu" ? find_gpu(gpus, device.id) : nullptr;
+      if (gpu == nullptr) continue;
+      if (!gpu->fault.empty() || gpu->idle_since) machine.gpu_notes.push_back({device.id, gpu->fault, gpu->idle_since});
+      if (gpu->fault.empty()) {
+        slot.gpu_ads.emplace_back(GpuAd{device.id, gpu->properties}).ad["Id"] = classad::quote(device.id);
+        continue;
+      }
+      take_out(slot, device);
+      offline.push_back(device.id);
+      if (!contains(reasons, gpu->fault)) reasons.push_back(gpu->fault);
+    }
+    describe_common_properties(slot);
+  }
+  if (offline.empty()) return;
+  machine.ad["OfflineGPUs"] = classad::quote(join(offline));
+  machine.ad["OfflineGPUsReason"] = classad::quote(join(reasons, "; "));
+}
+
 template <class T>
 void prefer_own(T& pool, const T& own) {
   if (own != T{}) pool = own;
@@ -142,6 +200,10 @@ void overlay_hooks(HookSettings& pool, const HookSettings& own) {
   prefer_own(pool.reboot, own.reboot);
   prefer_own(pool.energy, own.energy);
   prefer_own(pool.job_wrapper, own.job_wrapper);
+  prefer_own(pool.task_prolog, own.task_prolog);
+  prefer_own(pool.task_epilog, own.task_epilog);
+  prefer_own(pool.container_runtime, own.container_runtime);
+  if (own.gpu_check_interval != defaults.gpu_check_interval) pool.gpu_check_interval = own.gpu_check_interval;
   if (own.timeout != defaults.timeout) pool.timeout = own.timeout;
   if (own.health_check_interval != defaults.health_check_interval) {
     pool.health_check_interval = own.health_check_interval;
@@ -157,6 +219,11 @@ Machine shape_machine(const std::string& name, const Settings& settings, const H
                   .ad = describe_machine(name, inventory, settings.shape, hardware),
                   .slots = cut_slots(inventory, node != nullptr ? std::nullopt : settings.shape.slots, settings.shape)};
   machine.host_name = hardware.host_name;
+  add_gpu_findings(machine, hardware.gpus);
+  if (!settings.hooks.container_runtime.empty() || !hardware.container_runtime.empty()) {
+    for (const char* attribute : {"HasContainer", "HasSingularity", "HasSIF", "HasSandboxImage", "HasDockerURL"})
+      machine.ad.emplace(attribute, "true");
+  }
   if (node != nullptr) {
     machine.features = node->features;
     machine.address = node->address;

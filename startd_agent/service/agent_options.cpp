@@ -47,6 +47,8 @@ CgroupPlace choose_cgroups(const Daemon& daemon) {
   return find_cgroup_place();
 }
 
+}  // namespace
+
 // A pilot that was started by hand, outside any cluster, has them all.
 std::vector<Gpu> gpus_of_pilot(const std::vector<Gpu>& found) {
   const bool amd = !found.empty() && found[0].vendor == GpuVendor::amd;
@@ -61,8 +63,6 @@ std::vector<Gpu> gpus_of_pilot(const std::vector<Gpu>& found) {
   }
   return given;
 }
-
-}  // namespace
 
 std::vector<DaemonOption> agent_option_table() {
   return {
@@ -100,7 +100,6 @@ Result<AgentOptions> read_agent_options(const Daemon& daemon, const Site& site) 
   if (retires) options.retires = from_unix_seconds(*retires);
   if (idle) options.idle_exit = Seconds{*idle};
   options.pilot = retires || idle;
-  if (options.pilot) options.hardware.gpus = gpus_of_pilot(site.hardware.gpus);
   if (geteuid() != 0 && site.spans_machines) options.only_user = posix::current_user().name;
   return options;
 }

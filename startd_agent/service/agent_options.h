@@ -15,6 +15,8 @@ std::vector<DaemonOption> agent_option_table();
 // Looks at the machine, too.
 Result<Site> read_site(const Daemon& daemon);
 Result<AgentOptions> read_agent_options(const Daemon& daemon, const Site& site);
+// Those of the GPUs found that a pilot's cluster has given it.
+std::vector<Gpu> gpus_of_pilot(const std::vector<Gpu>& found);
 // From --config, which is read afresh, --cpus and --memory. Absent if none is given.
 Result<std::optional<Settings>> read_own_settings(const Daemon& daemon);
 

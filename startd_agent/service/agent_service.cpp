@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
@@ -11,8 +12,10 @@
 #include "schema/posix/files.h"
 #include "schema/resources/claim_change.h"
 #include "startd_agent/containment/cgroup_place.h"
+#include "startd_agent/core/gpu_watch.h"
 #include "startd_agent/service/agent_options.h"
 #include "startd_agent/service/discovery.h"
+#include "startd_agent/service/gpu_monitor.h"
 #include "startd_agent/service/health_check.h"
 #include "startd_agent/service/machine_load.h"
 #include "startd_agent/service/relay.h"
@@ -39,11 +42,14 @@ class AgentService {
                     .on_recorded = [this](const ClaimRecorded& recorded) { on_recorded(recorded); }}),
         relay_(daemon, shepherds_, [this](const std::string& submitter) { return has_claim_of(submitter); }),
         health_(daemon.loop(), site_.name, [this](std::string reason) { on_fault(std::move(reason)); }),
+        gpu_monitor_(daemon.loop(), {.known = [this] { return gpus_.gpus(); },
+                                     .in_use = [this] { return !held_gpus().empty(); },
+                                     .on_survey = [this](const GpuSurvey& survey) { on_gpu_survey(survey); }}),
         timer_(daemon.loop()),
         exit_timer_(daemon.loop()) {}
 
   Status run(AgentOptions options) {
-    const bool pilot = options.pilot;
+    const bool pilot = pilot_ = options.pilot;
     ALLOT_TRY(recover(std::move(options)));
     ALLOT_TRY(
         daemon_.listen_for_tools([this](const auto& tool, const Caller& caller) { relay_.on_tool(tool, caller); }));
@@ -64,9 +70,13 @@ class AgentService {
       for (const AmendClaim& amendment : record.amendments) apply_change(held.claim, amendment);
       if (record.order.records_revisions) held.recorded = held.claim.revision;
       if (record.ended) held.outcome = record.ended->ended.outcome;
-      if (!record.ended) order_builder_.adopt(record.order);
+      if (record.ended) continue;
+      order_builder_.adopt(record.order);
+      for (const JobGpu& gpu : record.order.gpus) gpus_.adopt(gpu);
     }
     core_ = std::make_unique<AgentCore>(std::move(options), std::move(recovered), read_clocks());
+    gpus_.on_survey({std::exchange(site_.hardware.gpus, {})}, held_gpus(), read_clocks().wall);
+    offer_gpus();
     for (const RecordedClaim& record : records) {
       relay_.set_address(record.order.claim.submitter, record.order.submitter_address);
       if (record.ended) drain_if_at_fault(*record.ended);
@@ -116,7 +126,8 @@ class AgentService {
                                  [this, found] {
                                    found->has_cgroups = !site_.cgroups.parents.empty();
                                    found->controls_memory = controls_memory(site_.cgroups);
-                                   carry_out(FromAgent{*found});
+                                   FromAgent answer{*found};
+                                   carry_out(answer);
                                  });
   }
 
@@ -142,10 +153,53 @@ class AgentService {
       log::info("job {}: {}", to_string(held->second.claim.job), printable(outcome.detail));
     }
     order_builder_.release(run.ended.claim);
+    if (held != core_->claims().end() && !gpus_.gpus().empty()) {
+      for (const std::string& id : gpus_of(held->second.claim)) gpus_.release(id);
+      offer_gpus();
+    }
     // First, so that the job is not sent straight back.
     drain_if_at_fault(run);
     core_->on_ended(std::move(run.ended), read_clocks());
     carry_out_effects();
+  }
+
+  std::set<std::string> gpus_of(const Claim& claim) const {
+    std::set<std::string> ids;
+    for (const ClaimPart& part : claim.parts) {
+      for (const Device& device : part.devices) {
+        if (part.machine == site_.name && device.resource == "gres/gpu") ids.insert(device.id);
+      }
+    }
+    return ids;
+  }
+
+  std::set<std::string> held_gpus() const {
+    std::set<std::string> ids;
+    for (const auto& [id, held] : core_->claims()) {
+      if (!held.outcome) ids.merge(gpus_of(held.claim));
+    }
+    return ids;
+  }
+
+  void on_gpu_survey(const GpuSurvey& survey) {
+    gpus_.on_survey(survey, held_gpus(), read_clocks().wall);
+    for (const auto& [id, held] : core_->claims()) {
+      if (!held.outcome && !survey.gpus.empty() && !gpus_of(held.claim).empty()) shepherds_.tell(id, {survey.sample});
+    }
+    offer_gpus();
+    carry_out_effects();
+  }
+
+  void offer_gpus() {
+    const std::vector<Gpu> before = std::exchange(site_.hardware.gpus, gpus_.gpus());
+    if (before == gpus_.gpus()) return;
+    for (const Gpu& gpu : gpus_.gpus()) {
+      const auto old = std::ranges::find(before, gpu.id, &Gpu::id);
+      if (old != before.end() && old->fault == gpu.fault) continue;
+      if (gpu.fault.empty()) log::info("GPU {} ({}) is in service", gpu.id, gpu.type);
+      if (!gpu.fault.empty()) log::error("GPU {} is taken out: {}", gpu.id, gpu.fault);
+    }
+    core_->set_gpus(pilot_ ? gpus_of_pilot(gpus_.gpus()) : gpus_.gpus());
   }
 
   void on_progress(ClaimProgress progress) {
@@ -248,6 +302,7 @@ class AgentService {
     }
     users_.forget_all();
     health_.set_hooks(settings.hooks);
+    gpu_monitor_.set_interval(settings.hooks.gpu_check_interval);
     const Status applied = order_builder_.set_settings(std::move(settings), pool_domain_);
     if (applied) return;
     const bool shortage = blame_for(errno) != Blame::machine;
@@ -277,11 +332,14 @@ class AgentService {
   Shepherds shepherds_;
   Relay relay_;
   HealthCheck health_;
+  GpuWatch gpus_;
+  GpuMonitor gpu_monitor_;
   net::Timer timer_;
   net::Timer exit_timer_;
   BootTime timer_due_{};
   std::unique_ptr<AgentCore> core_;
   net::ConnectionPtr negotiator_;
+  bool pilot_ = false;
   std::string pool_domain_;
   std::string own_execute_folder_;
   std::string measured_folder_;

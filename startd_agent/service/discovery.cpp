@@ -12,12 +12,19 @@
 #include "schema/daemon/log.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
-#include "startd_agent/core/gpu_reports.h"
+#include "startd_agent/service/gpu_monitor.h"
 
 namespace allot::agent {
 namespace {
 
-constexpr Seconds kVendorToolTimeout{20};
+CpuPlace place_of(hwloc_topology_t topology, hwloc_obj_t thread, int numa_node) {
+  const auto number_of = [&](hwloc_obj_type_t type, unsigned otherwise) {
+    const hwloc_obj* above = hwloc_get_ancestor_obj_by_type(topology, type, thread);
+    return static_cast<int>(above != nullptr ? above->logical_index : otherwise);
+  };
+  return {static_cast<int>(thread->os_index), number_of(HWLOC_OBJ_CORE, thread->logical_index), numa_node,
+          number_of(HWLOC_OBJ_PACKAGE, 0)};
+}
 
 void read_topology(hwloc_topology_t topology, Hardware& hardware) {
   const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> allowed(hwloc_bitmap_alloc(), hwloc_bitmap_free);
@@ -36,8 +43,11 @@ void read_topology(hwloc_topology_t topology, Hardware& hardware) {
     const int threads = std::max(0, hwloc_get_nbobjs_inside_cpuset_by_type(topology, node->cpuset, HWLOC_OBJ_PU));
     cpus.reserve(threads);
     for (int i = 0; i < threads; ++i) {
-      cpus.push_back(
-          static_cast<int>(hwloc_get_obj_inside_cpuset_by_type(topology, node->cpuset, HWLOC_OBJ_PU, i)->os_index));
+      const CpuPlace place =
+          place_of(topology, hwloc_get_obj_inside_cpuset_by_type(topology, node->cpuset, HWLOC_OBJ_PU, i),
+                   static_cast<int>(node->logical_index));
+      cpus.push_back(place.id);
+      hardware.cpu_places.try_emplace(place.id, place);
     }
     // Two kinds of memory may be nodes of the same CPUs.
     std::vector<std::vector<int>>& nodes = hardware.cpus_by_numa_node;
@@ -54,51 +64,14 @@ void discover_processors(Hardware& hardware) {
   hwloc_topology_destroy(topology);
 }
 
-bool is_on_path(const std::string& program) {
-  const std::vector<std::string> folders = split_list(posix::environment_value("PATH").value_or(""), ":");
-  return std::any_of(folders.begin(), folders.end(),
-                     [&](auto& folder) { return posix::exists(folder + "/" + program); });
-}
+}  // namespace
 
-std::string vendor_report(const std::vector<std::string>& words) {
-  if (!is_on_path(words[0])) return "";
-  const Result<posix::Finished> finished = posix::run_program({words}, kVendorToolTimeout);
-  if (finished && finished->succeeded()) return finished->output;
-  log::warning("{} found no GPUs: {}", words[0], finished ? finished->failure() : finished.error().message);
+std::string find_on_path(const std::string& program) {
+  for (const std::string& folder : split_list(posix::environment_value("PATH").value_or(""), ":")) {
+    if (const std::string path = folder + "/" + program; posix::exists(path)) return posix::absolute_path(path);
+  }
   return "";
 }
-
-// The driver numbers its device files in an order of its own.
-std::string nvidia_device(const Gpu& gpu) {
-  constexpr std::string_view kMinor = "Device Minor:";
-  const Result<std::string> facts = posix::read_file("/proc/driver/nvidia/gpus/" + gpu.bus + "/information");
-  for (const std::string& line : split_list(facts ? *facts : "", "\n")) {
-    if (line.starts_with(kMinor))
-      return fmt::format("/dev/nvidia{}", trim(std::string_view(line).substr(kMinor.size())));
-  }
-  return "/dev/nvidia" + gpu.id;
-}
-
-std::string amd_device(const Gpu& gpu) {
-  constexpr int kFirstRenderNode = 128;
-  if (const auto names = posix::list_folder("/sys/bus/pci/devices/" + gpu.bus + "/drm")) {
-    for (const std::string& name : *names) {
-      if (name.starts_with("renderD")) return "/dev/dri/" + name;
-    }
-  }
-  return fmt::format("/dev/dri/renderD{}", kFirstRenderNode + parse_integer(gpu.id).value_or(0));
-}
-
-// Both vendors number their GPUs from 0, so a machine offers those of one.
-std::vector<Gpu> discover_gpus() {
-  std::vector<Gpu> gpus = read_nvidia_report(
-      vendor_report({"nvidia-smi", "--query-gpu=index,pci.bus_id,name,uuid", "--format=csv,noheader"}));
-  if (gpus.empty()) gpus = read_amd_report(vendor_report({"rocm-smi", "--showbus", "--showproductname", "--csv"}));
-  for (Gpu& gpu : gpus) gpu.file = gpu.vendor == GpuVendor::nvidia ? nvidia_device(gpu) : amd_device(gpu);
-  return gpus;
-}
-
-}  // namespace
 
 int64_t free_disk_kib(const std::string& folder) {
   if (struct statvfs disk{}; statvfs(folder.c_str(), &disk) == 0) {
@@ -109,7 +82,12 @@ int64_t free_disk_kib(const std::string& folder) {
 }
 
 Hardware discover_hardware(const std::string& scratch_folder) {
-  Hardware hardware{.gpus = discover_gpus(), .host_name = posix::host_name()};
+  GpuSurvey survey = survey_gpus({}, false);
+  if (!survey.failure.empty()) log::warning("{}; GPUs will be looked for again", survey.failure);
+  Hardware hardware{.gpus = std::move(survey.gpus), .host_name = posix::host_name()};
+  for (const char* name : {"apptainer", "singularity"}) {
+    if (hardware.container_runtime.empty()) hardware.container_runtime = find_on_path(name);
+  }
   discover_processors(hardware);
   hardware.disk_kib = free_disk_kib(scratch_folder);
   if (utsname system{}; uname(&system) == 0) hardware.arch = to_upper(system.machine);

@@ -11,6 +11,9 @@ namespace allot::agent {
 // the one that holds `scratch_folder`.
 Hardware discover_hardware(const std::string& scratch_folder);
 
+// Empty if it is not there.
+std::string find_on_path(const std::string& program);
+
 // Where the folder is, or would be made.
 int64_t free_disk_kib(const std::string& folder);
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "schema/posix/files.h"
 #include "schema/resources/amount.h"
+#include "startd_agent/core/gpu_access.h"
 
 namespace allot::agent {
 namespace {
@@ -15,17 +17,14 @@ GpuRuntime runtime_of(const Hardware& hardware) {
   return hardware.gpus[0].vendor == GpuVendor::nvidia ? GpuRuntime::cuda : GpuRuntime::rocm;
 }
 
-// None unless every GPU that the job was given is one that was found: a configuration may name them otherwise.
-std::vector<std::string> devices_not_given(const Hardware& hardware, const ClaimPart& part) {
-  std::vector<Gpu> others = hardware.gpus;
-  for (const Device& device : part.devices) {
-    const auto is_it = [&](const Gpu& gpu) { return gpu.id == device.id; };
-    if (device.resource == "gres/gpu" && std::erase_if(others, is_it) == 0) return {};
-  }
-  std::vector<std::string> files;
-  files.reserve(others.size());
-  for (const Gpu& gpu : others) files.push_back(gpu.file);
-  return files;
+bool is_device_file(const std::string& path) {
+  struct stat facts {};
+  return stat(path.c_str(), &facts) == 0 && S_ISCHR(facts.st_mode);
+}
+
+bool may_have_steps(const Launch& launch) {
+  return std::ranges::any_of(launch.environment,
+                             [](const std::string& entry) { return entry.starts_with("SLURM_JOB_ID="); });
 }
 
 }  // namespace
@@ -66,15 +65,18 @@ std::variant<Order, Outcome> OrderBuilder::make_order(StartClaim start, const Re
               .began = now.boot,
               .kill_wait = settings_.kill_wait,
               .over_time_limit = settings_.jobs.over_time_limit,
-              .hooks = {hooks.prolog, hooks.epilog, hooks.energy, hooks.job_wrapper, hooks.timeout},
-              .confinement = settings_.jobs.enforce_requests ? confine(start.claim.id, *part) : Confinement{},
+              .hooks = {hooks.prolog, hooks.epilog, hooks.energy, hooks.job_wrapper, hooks.timeout, hooks.task_prolog,
+                        hooks.task_epilog,
+                        hooks.container_runtime.empty() ? site_.hardware.container_runtime : hooks.container_runtime},
               .cgroups = site_.cgroups,
               .scratch_prefix = scratch_prefix_,
               .agent_socket = site_.socket,
               .submitter_address = std::move(start.submitter_address),
               .gpu_runtime = runtime_of(site_.hardware)};
   order.unpropagated_limits = settings_.jobs.unpropagated_limits;
+  order.mpi_default = settings_.jobs.mpi_default;
   order.claim = std::move(start.claim);
+  give_hardware(order);
   return order;
 }
 
@@ -91,17 +93,34 @@ std::optional<LaunchFailure> OrderBuilder::refuse_user(const Result<posix::User>
   return std::nullopt;
 }
 
-Confinement OrderBuilder::confine(ClaimId claim, const ClaimPart& part) {
+void OrderBuilder::give_hardware(Order& order) {
+  const ClaimPart& part = order.claim.parts[order.part];
+  const bool enforce = settings_.jobs.enforce_requests;
   const Unconfined& unconfined = settings_.jobs.unconfined;
-  Confinement confinement;
-  if (!unconfined.gpus) confinement.hidden_devices = devices_not_given(site_.hardware, part);
-  if (const int64_t mib = amount_of(part.resources, "mem").ceil(); mib > 0 && !unconfined.memory)
-    confinement.memory_bytes = mib << 20;
-  if (unconfined.cpus) return confinement;
+  const bool hide = enforce && !unconfined.gpus;
+  GpuAccess access = plan_gpu_access(site_.hardware.gpus, part,
+                                     [&](const std::string& file) { return !hide || is_device_file(file); });
+  order.gpus = std::move(access.given);
+  // Cores are set aside even if the job is not pinned, so that two jobs never bind their tasks to the same.
   const Amount cpus = amount_of(part.resources, "cpu");
-  if (cpus.ticks > 0) confinement.cpus = cpus;
-  if (cpus == Amount::whole(cpus.floor())) confinement.pinned_cpus = pins_.take(claim, cpus.floor());
-  return confinement;
+  std::vector<int> pins;
+  if (cpus == Amount::whole(cpus.floor()) && (enforce || may_have_steps(order.launch)))
+    pins = pins_.take(order.claim.id, cpus.floor());
+  for (const int cpu : pins) order.cpus.push_back(site_.hardware.cpu_places.at(cpu));
+  if (!enforce) return;
+  if (hide) order.confinement.hidden_devices = std::move(access.to_hide);
+  if (const int64_t mib = amount_of(part.resources, "mem").ceil(); mib > 0 && !unconfined.memory)
+    order.confinement.memory_bytes = mib << 20;
+  if (unconfined.cpus) return;
+  order.confinement.pinned_cpus = std::move(pins);
+  if (cpus.ticks > 0) order.confinement.cpus = cpus;
+}
+
+void OrderBuilder::adopt(const Order& order) {
+  // An order of release 0.1.0 has only these.
+  std::vector<int> pins = order.confinement.pinned_cpus;
+  for (const CpuPlace& cpu : order.cpus) pins.push_back(cpu.id);
+  pins_.keep(order.claim.id, pins);
 }
 
 bool OrderBuilder::shares_files_with(const std::string& submitter_address) const {

@@ -38,12 +38,12 @@ class OrderBuilder {
 
   // An outcome if the job cannot run here. `owner` is what the name service said.
   std::variant<Order, Outcome> make_order(StartClaim start, const Result<posix::User>& owner, Now now);
-  void adopt(const Order& order) { pins_.keep(order.claim.id, order.confinement.pinned_cpus); }
+  void adopt(const Order& order);
   void release(ClaimId claim) { pins_.release(claim); }
 
  private:
   std::optional<LaunchFailure> refuse_user(const Result<posix::User>& owner) const;
-  Confinement confine(ClaimId claim, const ClaimPart& part);
+  void give_hardware(Order& order);
   bool shares_files_with(const std::string& submitter_address) const;
 
   const Site& site_;

@@ -8,6 +8,8 @@
 #include "schema/jobs/job_id.h"
 #include "schema/jobs/job_variables.h"
 #include "schema/transfer/file_names.h"
+#include "startd_agent/shepherd/tasks/container.h"
+#include "startd_agent/shepherd/tasks/task_hooks.h"
 
 namespace allot::agent {
 namespace {
@@ -78,12 +80,24 @@ Result<ProcessPlan> plan_command(const Order& order, const Surroundings& surroun
   for (std::string& word : with_scratch_folder(launch.arguments, scratch)) plan.words.push_back(std::move(word));
   add_machine_variables(plan.variables, order, surroundings);
   if (plan.variables.get("PWD")) plan.variables.set("PWD", plan.folder);
+  if (launch.container) {
+    plan_container(plan, *launch.container, order, surroundings,
+                   launch.script.empty() ? std::vector<std::string>{} : std::vector{scratch.script_path()});
+  }
   if (attached != nullptr) {
     ALLOT_TRY(plan_attached_streams(plan, order, *attached));
   } else {
     plan_stream_files(plan, launch);
   }
   return plan;
+}
+
+bool run_command_epilog(const Order& order, const Surroundings& surroundings, const Scratch& scratch) {
+  Result<ProcessPlan> plan = plan_command(order, surroundings, scratch, nullptr);
+  if (!plan || !become_job_user(order.user)) return false;
+  umask(plan->umask);
+  run_task_epilogs({order.hooks.task_epilog}, std::move(plan->variables), plan->folder, order.hooks.timeout);
+  return true;
 }
 
 std::string end_notice(const Order& order, const Outcome& outcome, WallTime now) {

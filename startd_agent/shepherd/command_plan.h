@@ -14,6 +14,9 @@ bool runs_command(const Order& order);
 Result<ProcessPlan> plan_command(const Order& order, const Surroundings& surroundings, const Scratch& scratch,
                                  TaskStreams* attached);
 
+// Runs TaskEpilog for it. Makes the calling process the job's user.
+bool run_command_epilog(const Order& order, const Surroundings& surroundings, const Scratch& scratch);
+
 // The line that tells the job's owner why it was cut short, or nothing. A batch script's is worded as Slurm's is.
 std::string end_notice(const Order& order, const Outcome& outcome, WallTime now);
 // Adds it to the job's error file. Makes the calling process the job's user.

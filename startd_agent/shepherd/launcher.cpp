@@ -19,10 +19,12 @@
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
 #include "schema/jobs/job_state.h"
+#include "schema/posix/frames.h"
 #include "schema/posix/process.h"
 #include "schema/posix/resource_limits.h"
-#include "startd_agent/shepherd/labelled_files.h"
 #include "startd_agent/shepherd/subprocess.h"
+#include "startd_agent/shepherd/tasks/labelled_files.h"
+#include "startd_agent/shepherd/tasks/task_hooks.h"
 
 namespace allot::agent {
 namespace {
@@ -147,7 +149,7 @@ Stage connect_streams(const ProcessPlan& plan) {
   }
   if (plan.terminal && ioctl(0, TIOCSCTTY, 0) != 0) return Stage::confinement;
   // From here on it may hang, and must keep nobody else's pipe open.
-  close_all_but({plan.wait_for, plan.holds});
+  close_all_but({plan.wait_for, plan.holds, plan.pmi.get()});
   if (chdir(plan.folder.empty() ? "/" : plan.folder.c_str()) != 0) return Stage::folder;
   if (char ignored = 0; plan.wait_for >= 0 && read(plan.wait_for, &ignored, 1) < 0) return Stage::confinement;
   const auto& [input, output, error] = plan.streams;
@@ -167,6 +169,21 @@ void pin_to(const std::vector<int>& cpus) {
   sched_setaffinity(0, sizeof(set), &set);
 }
 
+Status join_pmi_server(ProcessPlan& plan) {
+  if (!plan.pmi) return {};
+  const Result<std::string> frame = posix::read_frame(plan.pmi.get());
+  const PmiWelcome welcome =
+      (frame ? wire::decode<PmiWelcome>(*frame) : std::nullopt).value_or(PmiWelcome{.failure = "it ended at once"});
+  if (!welcome.failure.empty()) return fail("the step's PMI server did not start: {}", welcome.failure);
+  for (const std::string_view entry : welcome.variables) {
+    const size_t equals = entry.find('=');
+    plan.variables.set(entry.substr(0, equals), entry.substr(equals + 1));
+  }
+  plan.variables.set("PMI_FD", plan.pmi.get());
+  fcntl(plan.pmi.get(), F_SETFD, 0);
+  return {};
+}
+
 // Runs in the child.
 struct Newborn {
   const Order& order;
@@ -174,10 +191,15 @@ struct Newborn {
   const LeaseFile& lease;
   ProcessPlan& plan;
 
-  Mishap get_ready() const {
+  Mishap join_job() const {
     if (setsid() < 0 || !cgroup.enter()) return {Stage::confinement, errno};
-    pin_to(order.confinement.pinned_cpus);
+    pin_to(plan.cpus.empty() ? order.confinement.pinned_cpus : plan.cpus);
     if (!become_job_user(order.user)) return {Stage::user, errno};
+    return {};
+  }
+
+  Mishap get_ready() const {
+    if (const Mishap mishap = join_job(); mishap.stage != Stage::none) return mishap;
     umask(plan.umask);
     if (const Stage failed = connect_streams(plan); failed != Stage::none) return {failed, errno};
     if (!finds_wrapper(order.hooks.wrapper, plan.variables)) return {Stage::wrapper, errno};
@@ -188,15 +210,27 @@ struct Newborn {
 
   // Returns only if the program does not start.
   Mishap run_program(bool search_folder) const {
-    ExecImage image(plan, order.hooks.wrapper, search_folder);
+    if (plan.holds >= 0) close(plan.holds);
     if (!plan.file_label.empty()) {
       label_files(plan.file_label, !plan.streams[1].path.empty(), !plan.streams[2].path.empty());
     }
+    if (const Status completed = complete_variables(); !completed) {
+      (void)posix::write_all(STDERR_FILENO, fmt::format("allot: error: {}: {}\n", order.claim.parts[order.part].machine,
+                                                        completed.error().message));
+      _exit(1);
+    }
+    ExecImage image(plan, order.hooks.wrapper, search_folder);
     posix::take_resource_limits(plan.limits, order.unpropagated_limits);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
     return {Stage::program, image.run()};
+  }
+
+  Status complete_variables() const {
+    if (!plan.notice.empty()) (void)posix::write_all(STDERR_FILENO, plan.notice);
+    ALLOT_TRY(join_pmi_server(plan));
+    return run_task_prologs({order.hooks.task_prolog, plan.task_prolog}, plan.variables, order.hooks.timeout);
   }
 };
 
@@ -283,6 +317,16 @@ Result<int> Launcher::start_task(ProcessPlan plan) {
   if (mishap.stage == Stage::none) mishap = newborn.run_program(true);
   (void)posix::write_all(STDERR_FILENO, fmt::format("srun: error: {}\n", describe_mishap(mishap, plan, order_).detail));
   _exit(mishap.number);
+}
+
+Result<int> Launcher::start_helper(const std::vector<int>& kept, const std::function<void()>& work) {
+  ALLOT_ASSIGN(const int pid, lifelines_.fork_leader());
+  if (pid > 0) return pid;
+  ProcessPlan plan;
+  if (Newborn{order_, cgroup_, lease_, plan}.join_job().stage != Stage::none) _exit(1);
+  close_all_but(kept);
+  work();
+  _exit(0);
 }
 
 bool become_job_user(const JobUser& user) {

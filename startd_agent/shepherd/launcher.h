@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,10 +31,14 @@ struct ProcessPlan {
   ResourceLimits limits;
   std::array<StreamPlan, 3> streams;
   bool make_folders = false;
-  bool terminal = false;   // the first stream is one, and serves for all three
-  std::string file_label;  // starts each line of output that goes to a file
-  int wait_for = -1;       // a pipe whose other end closes when the files may be opened
-  int holds = -1;          // such an end, which closes when the program runs
+  bool terminal = false;    // the first stream is one, and serves for all three
+  std::string file_label;   // starts each line of output that goes to a file
+  int wait_for = -1;        // a pipe whose other end closes when the files may be opened
+  int holds = -1;           // such an end, which closes when they are open
+  std::vector<int> cpus;    // to be bound to, in place of the job's
+  posix::Descriptor pmi;    // its socket to the step's PMI server
+  std::string task_prolog;  // its step's, which runs after the site's
+  std::string notice;       // for its error stream
 };
 
 // Nothing here blocks: each child opens its own files. The processes die with this object, or with its process.
@@ -49,6 +54,8 @@ class Launcher {
   std::optional<LaunchFailure> command_failure() const;
   // A task that cannot start says why on its error stream, and exits with the error's number.
   Result<int> start_task(ProcessPlan plan);
+  // A process of the job's that only does `work`, with every signal blocked and no descriptor but those that are kept.
+  Result<int> start_helper(const std::vector<int>& kept, const std::function<void()>& work);
 
  private:
   struct Report;

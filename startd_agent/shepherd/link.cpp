@@ -16,6 +16,11 @@ void Link::watch(PollSet& polls) const {
 void Link::serve(const PollSet& polls) {
   if (!socket_ || !polls.ready(socket_)) return;
   flush();
+  receive();
+}
+
+bool Link::receive() {
+  if (!socket_) return false;
   std::array<char, 65536> block;
   const ssize_t count = recv(socket_.get(), block.data(), block.size(), 0);
   if (count > 0) {
@@ -23,6 +28,7 @@ void Link::serve(const PollSet& polls) {
   } else if (count == 0 || errno != EAGAIN) {
     socket_.reset();
   }
+  return count > 0;
 }
 
 std::optional<std::string> Link::next_frame() {

@@ -18,6 +18,8 @@ class Link {
   bool is_idle() const { return output_.empty(); }
   void watch(PollSet& polls) const;
   void serve(const PollSet& polls);
+  // Takes some of what has come, without waiting to be told of it. False if there was nothing.
+  bool receive();
 
   // Frames that came before it closed are still given.
   std::optional<std::string> next_frame();

@@ -136,6 +136,12 @@ void Run::open_stream(OpenStream request, Link link, Now now) {
   }
 }
 
+void Run::on_gpu_sample(const GpuSample& sample) {
+  if (phase_ != Phase::running || order_.gpus.empty()) return;
+  gpu_meter_.add(sample, order_, descendants_of(getpid()));
+  has_progress_ = true;
+}
+
 void Run::watch(PollSet& polls) const {
   steps_.watch(polls);
   if (attached_) attached_->watch(polls);
@@ -206,7 +212,7 @@ void Run::on_processes_gone(Now now) {
   kill_at_ = late_stop_ ? kill_at_ : std::nullopt;
   if (launched_) {
     meter_.all_reaped();
-    outcome_.measured = meter_.measured(shepherd_.cgroup);
+    outcome_.measured = gpu_meter_.added_to(meter_.measured(shepherd_.cgroup));
     const bool may_have = shepherd_.cgroup.limits_memory() || outcome_.signal == SIGKILL;
     if (may_have && shepherd_.cgroup.ran_out_of_memory()) cut_short(out_of_memory());
   }

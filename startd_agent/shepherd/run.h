@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "startd_agent/shepherd/gpu_meter.h"
 #include "startd_agent/shepherd/meter.h"
 #include "startd_agent/shepherd/scratch.h"
 #include "startd_agent/shepherd/steps/step_table.h"
@@ -35,6 +36,7 @@ class Run {
   // A login, which is no child of the shepherd, is confined as the job is and ends with it.
   Result<Adopted> adopt(int process);
   void open_stream(OpenStream request, Link link, Now now);
+  void on_gpu_sample(const GpuSample& sample);
 
   void watch(PollSet& polls) const;
   void serve(const PollSet& polls, bool has_agent, Now now);
@@ -46,7 +48,7 @@ class Run {
 
  private:
   enum class Phase { preparing, running, clearing, doubting, finishing, sweeping, tidying, delivering, over };
-  enum class Chore { prolog, input, notice, output, energy, epilog, scratch };
+  enum class Chore { prolog, input, notice, task_epilog, output, energy, epilog, scratch };
 
   // How long a child that has been killed may take to die before it is taken for stuck.
   static constexpr Seconds kKillPatience{2};
@@ -95,6 +97,7 @@ class Run {
   ShepherdState shepherd_;
   Now began_;  // its end is dated from this, so that a clock that is stepped meanwhile changes no charge
   Surroundings surroundings_;
+  GpuMeter gpu_meter_;
   Launcher launcher_{order_, shepherd_.cgroup, shepherd_.lease};
   StepContext step_context_{order_, surroundings_, launcher_};
   StepTable steps_{step_context_};

@@ -57,6 +57,8 @@ void Run::queue_last_chores(Now now) {
   chores_.clear();
   if (launched_ || outcome_.cause == EndCause::launch_failed) notice_ = end_notice(order_, outcome_, now.wall);
   if (!notice_.empty()) chores_.push_back(Chore::notice);
+  if (launched_ && runs_command(order_) && !order_.hooks.task_epilog.empty() && !lease_lost_)
+    chores_.push_back(Chore::task_epilog);
   if (launched_ && order_.launch.transfer && order_.part == 0 && !lease_lost_) chores_.push_back(Chore::output);
   if (launched_ && !order_.hooks.energy.empty()) chores_.push_back(Chore::energy);
   if (prepared_ && !order_.hooks.epilog.empty()) chores_.push_back(Chore::epilog);
@@ -104,6 +106,8 @@ SubprocessResult Run::do_chore(Chore chore) const {
       return fetch_input(order_, surroundings_.scratch);
     case Chore::notice:
       return {write_end_notice(order_, surroundings_, notice_)};
+    case Chore::task_epilog:
+      return {run_command_epilog(order_, surroundings_, shepherd_.scratch)};
     case Chore::output:
       return send_output(order_, surroundings_.scratch, inputs_, outcome_);
     case Chore::scratch:

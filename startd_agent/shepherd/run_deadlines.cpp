@@ -118,7 +118,8 @@ std::optional<ClaimProgress> Run::take_progress(Now now) {
   has_progress_ = false;
   // Each report lists every step, so they come more rarely as the list grows.
   next_progress_ = now.boot + kBetweenProgressReports + Millis{steps_.records().size()};
-  return ClaimProgress{claim(), meter_.measured(shepherd_.cgroup), steps_.records_so_far(meter_.by_session())};
+  return ClaimProgress{claim(), gpu_meter_.added_to(meter_.measured(shepherd_.cgroup)),
+                       steps_.records_so_far(meter_.by_session())};
 }
 
 }  // namespace allot::agent

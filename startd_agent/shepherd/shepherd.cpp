@@ -109,6 +109,7 @@ class Shepherd {
   void obey(std::string_view frame, Now now) {
     const ToShepherd message = wire::decode<ToShepherd>(frame).value_or(ToShepherd{});
     if (std::holds_alternative<RunRecord>(message.body)) take_up_record(now);
+    if (const auto* sample = std::get_if<GpuSample>(&message.body); sample && run_) run_->on_gpu_sample(*sample);
     if (const auto* stop = std::get_if<StopClaim>(&message.body); stop && is_running(stop->claim)) {
       run_->stop(*stop, now);
     }

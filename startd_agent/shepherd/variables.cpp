@@ -6,6 +6,7 @@
 #include "schema/base/text.h"
 #include "schema/jobs/job_id.h"
 #include "schema/jobs/job_variables.h"
+#include "schema/jobs/step_layout.h"
 #include "schema/resources/amount.h"
 
 namespace allot::agent {
@@ -85,17 +86,29 @@ std::optional<std::string_view> Variables::get(std::string_view name) const {
 
 void Variables::set(std::string_view name, std::string_view value) {
   std::string entry = std::string(name).append("=").append(value);
-  std::erase_if(entries_, [name](const std::string& old) { return defines(old, name); });
+  erase(name);
   entries_.push_back(std::move(entry));
+}
+
+void Variables::erase(std::string_view name) {
+  std::erase_if(entries_, [name](const std::string& old) { return defines(old, name); });
 }
 
 void Variables::set_if_absent(std::string_view name, std::string_view value) {
   if (!get(name)) set(name, value);
 }
 
+std::vector<std::string> gpu_ids(const Order& order) {
+  return device_ids(order.claim.parts[order.part], kGpuResource);
+}
+
 std::vector<std::string> visible_gpus(const Order& order, const Surroundings& surroundings) {
-  std::vector<std::string> ids = device_ids(order.claim.parts[order.part], kGpuResource);
-  return surroundings.devices_hidden ? counted_from(0, ids.size()) : ids;
+  std::vector<std::string> names = gpu_ids(order);
+  for (size_t i = 0; i < std::min(names.size(), order.gpus.size()); ++i) names[i] = order.gpus[i].name;
+  // A UUID is right whatever else is in sight.
+  const bool by_index =
+      std::ranges::all_of(names, [](const std::string& name) { return parse_integer(name).has_value(); });
+  return surroundings.devices_hidden && by_index ? counted_from(0, names.size()) : names;
 }
 
 void show_gpus(Variables& variables, GpuRuntime runtime, const std::vector<std::string>& gpus) {
@@ -132,7 +145,9 @@ void add_machine_variables(Variables& variables, const Order& order, const Surro
 
 Variables step_variables(const Order& order, const Surroundings& surroundings, const StepLaunch& step,
                          const StepPlace& place) {
-  Variables variables(step.environment);
+  std::vector<std::string> inherited = step.environment;
+  std::erase_if(inherited, names_a_pmi_server);
+  Variables variables(std::move(inherited));
   for (const std::string_view entry : allocation_variables(order.launch.environment)) {
     const size_t equals = entry.find('=');
     variables.set(entry.substr(0, equals), entry.substr(equals + 1));
@@ -160,8 +175,10 @@ void add_task_variables(Variables& variables, const StepPlace& place, size_t sha
   variables.set("SLURMD_NODENAME", here.machine);
   variables.set("SLURM_NODEID", static_cast<int64_t>(share));
   variables.set("SLURM_LOCALID", local_task);
-  variables.set("SLURM_PROCID", here.first_task + local_task);
-  variables.set("SLURM_GTIDS", join(counted_from(here.first_task, here.tasks)));
+  variables.set("SLURM_PROCID", rank_of(here, local_task));
+  std::vector<std::string> ranks;
+  for (const int rank : ranks_of(here)) ranks.push_back(std::to_string(rank));
+  variables.set("SLURM_GTIDS", join(ranks));
 }
 
 Variables hook_variables(const Order& order) {
@@ -181,7 +198,7 @@ Variables hook_variables(const Order& order) {
     variables.set(prefix + "PARTITION", claim.facts.partition);
     variables.set(prefix + "ACCOUNT", claim.facts.account);
     variables.set(prefix + "QOS", claim.facts.qos);
-    variables.set(prefix + "GPUS", join(visible_gpus(order, {})));
+    variables.set(prefix + "GPUS", join(gpu_ids(order)));
     variables.set(prefix + "START_TIME", std::chrono::floor<Seconds>(claim.started).time_since_epoch().count());
   }
   return variables;

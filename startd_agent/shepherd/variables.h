@@ -18,6 +18,7 @@ class Variables {
   void set(std::string_view name, std::string_view value);
   void set(std::string_view name, int64_t value) { set(name, std::to_string(value)); }
   void set_if_absent(std::string_view name, std::string_view value);
+  void erase(std::string_view name);
   std::vector<std::string> take() { return std::move(entries_); }
 
  private:
@@ -30,7 +31,9 @@ struct Surroundings {
   bool devices_hidden = false;  // then the job's GPUs are numbered from 0
 };
 
-// The job's GPUs on this machine, as its processes must name them.
+// The job's GPUs on this machine, as the pool names them.
+std::vector<std::string> gpu_ids(const Order& order);
+// The same, as its processes must name them.
 std::vector<std::string> visible_gpus(const Order& order, const Surroundings& surroundings);
 void show_gpus(Variables& variables, GpuRuntime runtime, const std::vector<std::string>& gpus);
 

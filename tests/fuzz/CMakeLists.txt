@@ -22,13 +22,13 @@ allot_fuzzer(sacctmgr_dump tools/accounts/dump_reader.cpp tools/accounts/script_
 target_link_libraries(fuzz_sacctmgr_dump PRIVATE allot_config)
 allot_fuzzer(etcd_reply schema/head/etcd_reply.cpp)
 target_link_libraries(fuzz_etcd_reply PRIVATE OpenSSL::Crypto nlohmann_json::nlohmann_json)
-<<<<<<< HEAD
 allot_fuzzer(web_request negotiator/web/http.cpp negotiator/web/json.cpp negotiator/web/job_requests.cpp)
 allot_fuzzer(dependency submit/core/job/dependencies.cpp submit/core/base/proc_ranges.cpp)
-=======
 allot_fuzzer(token_changes)
 allot_fuzzer(seat_range tools/simulate/seat_range.cpp)
->>>>>>> 623e92e (Replay a pool's history as it happened, and measure steps while they run)
+allot_fuzzer(task_syntax tools/slurm/submit/task_syntax.cpp)
+allot_fuzzer(pmi_wire startd_agent/shepherd/pmi/pmi_wire.cpp)
+allot_fuzzer(gpu_report startd_agent/core/gpu_reports.cpp)
 allot_fuzzer(configuration)
 allot_fuzzer(submit_file ${submit_file_reader})
 allot_fuzzer(dag_file tools/condor/dag_file.cpp)

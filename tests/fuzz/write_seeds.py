@@ -21,6 +21,10 @@ def seeds() -> Iterator[tuple[str, str]]:
     yield "token_changes", "0=vcs;1500=;4000-4250=db:2"
     yield "seat_range", "vcs=2..12:2,20"
     yield "burst_buffer", "#DW jobdw capacity=500GB type=scratch"
+    yield from (("task_syntax", text) for text in ("v,mask_cpu:0x3*2,c", "map_gpu:1,0*3", "single:2", "plane=2:block"))
+    yield from (("pmi_wire", text) for text in ("cmd=put key=a value=b c\n", "27    cmd=kvs-put;key=a;value=;;;"))
+    yield "gpu_report", ("0, 00000000:3B:00.0, A100, GPU-a\nGPU-a, 5, 10, 40960, 550.54, Enabled, 8.0\n12, 300\n"
+                         "GPU 0: A100 (UUID: GPU-a)\n  MIG 1g.5gb Device 0: (UUID: MIG-b)\nCUDA Version: 12.4\n")
     for table in sorted(TESTS.glob("tables/*.jsonl")):
         for case in map(json.loads, table.read_text().splitlines()):
             yield from ((fuzzer, case[field]) for field, fuzzer in FUZZER_OF_FIELD.items() if field in case)

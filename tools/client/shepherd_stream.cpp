@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "schema/base/text.h"
+
 namespace allot::tools {
 namespace {
 
 // The first attempt often comes before the machine has heard of the job.
 constexpr Millis kShortestStreamPause{2};
 constexpr Millis kLongestStreamPause{500};
+constexpr size_t kLetterBatchBytes = size_t{256} << 10;
 
 }  // namespace
 
@@ -51,6 +54,17 @@ Result<std::optional<FromTasks>> ShepherdStream::receive(BootTime now) {
   return std::optional(*std::move(message));
 }
 
+size_t ShepherdStream::add_letters(const ToolState& state, ToTasks& message) const {
+  size_t next = told_.letters;
+  for (size_t bytes = 0; next < state.letters.size() && bytes < kLetterBatchBytes; ++next) {
+    const Letter& letter = state.letters[next];
+    if (letter.from == machine() || !(letter.to.empty() || contains(letter.to, machine()))) continue;
+    message.letters.push_back(letter);
+    bytes += sizeof(letter) + letter.data.size();
+  }
+  return next;
+}
+
 void ShepherdStream::speak(const ToolState& state, BootTime now) {
   const int64_t input_end = state.input_start + std::ssize(state.input);
   while (joined_ && client_) {
@@ -63,9 +77,12 @@ void ShepherdStream::speak(const ToolState& state, BootTime now) {
         .terminal = state.terminal != told_.terminal ? state.terminal : std::nullopt,
         .cancel = state.cancelled && !told_.cancelled};
     if (!request_.place) message.elsewhere.assign(state.elsewhere.begin() + told_.elsewhere, state.elsewhere.end());
+    if (!told_.abort) message.abort = state.abort;
+    told_.letters = add_letters(state, message);
     if (message == ToTasks{.acknowledged = told_.acknowledged, .input_offset = told_.input}) return;
     if (!client_->send(make_call(message))) return drop(now);
-    told_ = {last_serial_, input_end, state.input_ends, state.cancelled, state.terminal, state.elsewhere.size()};
+    told_ = {last_serial_,           input_end,     state.input_ends,       state.cancelled, state.terminal,
+             state.elsewhere.size(), told_.letters, state.abort.has_value()};
     if (!signals_.empty()) signals_.erase(signals_.begin());
   }
 }

@@ -18,6 +18,8 @@ struct ToolState {
   bool cancelled = false;
   std::optional<TerminalSize> terminal;
   std::vector<TasksEnded> elsewhere;
+  std::vector<Letter> letters;
+  std::optional<Outcome> abort;
 };
 
 class ShepherdStream {
@@ -40,6 +42,8 @@ class ShepherdStream {
 
  private:
   void drop(BootTime now);
+  // Returns how many of the state's letters have been dealt with once the message is sent.
+  size_t add_letters(const ToolState& state, ToTasks& message) const;
 
   // What the present connection has been told.
   struct Told {
@@ -49,6 +53,8 @@ class ShepherdStream {
     bool cancelled = false;
     std::optional<TerminalSize> terminal;
     size_t elsewhere = 0;
+    size_t letters = 0;
+    bool abort = false;
   };
 
   OpenStream request_;

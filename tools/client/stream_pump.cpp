@@ -38,7 +38,7 @@ class StreamPump {
       auto stream = streams_.begin();
       for (size_t i = 2; i < ready.size(); ++i) {
         std::optional<Result<TasksEnded>> end = ready[i].revents != 0 ? hear(*stream, now) : std::nullopt;
-        if (end && i == 2) return *end ? Result<Outcome>((*end)->outcome) : end->error();
+        if (end && i == 2) return *end ? Result<Outcome>(state_.abort.value_or((*end)->outcome)) : end->error();
         if (end) state_.elsewhere.push_back(*end ? **end : lost_machine(*stream, end->error()));
         stream = end ? streams_.erase(stream) : std::next(stream);
       }
@@ -80,15 +80,35 @@ class StreamPump {
   std::optional<Result<TasksEnded>> hear(ShepherdStream& stream, BootTime now) {
     Result<std::optional<FromTasks>> received = stream.receive(now);
     if (!received) return received.error();
-    const std::optional<FromTasks>& message = *received;
+    std::optional<FromTasks>& message = *received;
     if (!message) return std::nullopt;
     show(STDOUT_FILENO, message->output);
     show(STDERR_FILENO, message->error);
     if (message->place && !std::exchange(placed_, true)) open_other_machines(*message->place);
+    if (message->place && !message->receipt && first_.step && first_.step->wants_receipt) warn_of_old_release(stream);
     state_.cancelled |= message->cancel_elsewhere;
+    hear_of_ranks(stream, *message);
     if (!message->ended) return std::nullopt;
     stream.speak(state_, now);
     return *message->ended;
+  }
+
+  void hear_of_ranks(const ShepherdStream& stream, FromTasks& message) {
+    if (message.letter) {
+      message.letter->from = stream.machine();
+      message.letter->serial = std::ssize(state_.letters) + 1;
+      state_.letters.push_back(*std::move(message.letter));
+    }
+    rank_joined_ |= message.rank_joined;
+    if (!rank_lost_) rank_lost_ = std::move(message.rank_lost);
+    if (rank_joined_ && !interrupted_ && !state_.abort) state_.abort = rank_lost_;
+  }
+
+  void warn_of_old_release(const ShepherdStream& stream) {
+    show(STDERR_FILENO,
+         fmt::format("srun: warning: the job's daemons for {} are of release 0.1.0, so options for MPI, layout, "
+                     "binding, a step's GPUs, task hooks and containers have no effect there\n",
+                     stream.machine()));
   }
 
   void show(int target, std::string_view bytes) {
@@ -149,6 +169,8 @@ class StreamPump {
   std::list<ShepherdStream> streams_;  // the job's first machine first
   ToolState state_;
   bool placed_;
+  bool rank_joined_ = false;
+  std::optional<Outcome> rank_lost_;  // the first
   bool interrupted_ = false;
   bool output_closed_ = false;
 };

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "schema/base/text.h"
+#include "schema/jobs/job_id.h"
 #include "schema/resources/amount.h"
 #include "tools/native/pool_tables.h"
 #include "tools/native/wording.h"
@@ -44,6 +45,32 @@ std::string resource_pool_table(const ResourcePoolList& list) {
   for (const ResourcePoolUse& pool : list.pools)
     rows.push_back(
         {pool.name, std::to_string(pool.weight), std::to_string(pool.guaranteed), to_string(pool.allocated)});
+  return plain_table(rows);
+}
+
+// A GPU that jobs share has a row for each.
+std::string gpu_table(const PoolView& view, WallTime now) {
+  std::map<std::pair<std::string, std::string>, std::vector<const Claim*>> holders;
+  for (const Claim& claim : view.jobs.running) {
+    for (const ClaimPart& part : claim.parts) {
+      for (const Device& device : part.devices) {
+        if (device.resource == "gres/gpu") holders[{part.machine, device.id}].push_back(&claim);
+      }
+    }
+  }
+  Table rows = {{"MACHINE", "GPU", "JOB", "USER", "STATE"}};
+  for (const MachineStatus& status : view.machines.machines) {
+    const Machine& machine = status.record.machine;
+    for (const GpuNote& note : machine.gpu_notes) {
+      const std::string state = note.fault.empty()
+                                    ? "held, and idle since " + brief_date(note.idle_since.value_or(now), now)
+                                    : "taken out: " + printable(note.fault);
+      const std::vector<const Claim*>& claims = holders[{machine.name, note.id}];
+      for (const Claim* claim : claims)
+        rows.push_back({machine.name, printable(note.id), to_string(claim->job), claim->facts.user, state});
+      if (claims.empty() && !note.fault.empty()) rows.push_back({machine.name, printable(note.id), "-", "-", state});
+    }
+  }
   return plain_table(rows);
 }
 
@@ -101,7 +128,7 @@ std::string top_screen(PoolView view, WallTime now, size_t width, size_t height)
   for (const std::string& problem : pool_problems(view.health)) screen.push_back("! " + printable(problem));
   std::vector<Lines> tables = {lines_of(limit_table(view.limits)), lines_of(user_table(users)),
                                view.pools.pools.size() > 1 ? lines_of(resource_pool_table(view.pools)) : Lines(),
-                               lines_of(machine_table(view.machines))};
+                               lines_of(gpu_table(view, now)), lines_of(machine_table(view.machines))};
   std::erase_if(tables, [](const Lines& table) { return table.size() < 2; });
   const size_t most = longest_table_that_fits(tables, height - std::min(height, screen.size()));
   for (Lines& table : tables) {

@@ -26,6 +26,7 @@ Status refused(const Keyword& keyword, const std::string& value, JobDraft& job);
 
 // What to run, and its files.
 Status executable(const Keyword& keyword, const std::string& value, JobDraft& job);
+Status container_image(const Keyword& keyword, const std::string& value, JobDraft& job);
 Status shell(const Keyword& keyword, const std::string& value, JobDraft& job);
 Status arguments(const Keyword& keyword, const std::string& value, JobDraft& job);
 Status environment(const Keyword& keyword, const std::string& value, JobDraft& job);

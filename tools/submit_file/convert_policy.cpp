@@ -17,7 +17,13 @@ Status universe(const Keyword& keyword, const std::string& value, JobDraft& job)
     job.warn(fmt::format("{} has no effect: the job waits for a slot on any machine, as others do", name));
     return {};
   }
-  if (contains({"docker", "container", "parallel", "mpi", "grid", "java", "vm", "standard"}, name)) {
+  if (name == "docker" || name == "container") {
+    ALLOT_ASSIGN(const std::string docker, job.value_of("docker_image"));
+    ALLOT_ASSIGN(const std::string other, job.value_of("container_image"));
+    if (docker.empty() && other.empty()) return fail("the {0} universe needs {0}_image", name);
+    return {};
+  }
+  if (contains({"parallel", "mpi", "grid", "java", "vm", "standard"}, name)) {
     return fail("the {} universe is not offered; use vanilla", name);
   }
   return fail("there is no universe '{}'{}", printable(value), suggestion(name, {"vanilla", "local", "scheduler"}));

@@ -53,12 +53,41 @@ bool is_passed_on(const std::string& name, const std::vector<std::string>& patte
 }  // namespace
 
 Status executable(const Keyword& keyword, const std::string& value, JobDraft& job) {
-  ALLOT_ASSIGN(const bool sent, flag(job, "transfer_executable", true));
+  ALLOT_ASSIGN(const std::string docker, job.value_of("docker_image"));
+  ALLOT_ASSIGN(const std::string other, job.value_of("container_image"));
+  const bool contained = !docker.empty() || !other.empty();
+  ALLOT_ASSIGN(const bool sent, flag(job, "transfer_executable", !contained || !unquoted(value).starts_with('/')));
+  if (contained) job.ad.set(attr::kTransferExecutable, sent);
   // One that is not sent is a name on the machine that runs it.
   const std::string path = sent ? path_within(job.submit_folder, unquoted(value)) : std::string(unquoted(value));
   const bool is_known = path.find("$$(") == std::string::npos;
   if (sent && is_known && job.file_checks != FileChecks::none) ALLOT_TRY(check_program(path));
   job.ad.set(keyword.attribute, path);
+  return {};
+}
+
+Status container_image(const Keyword& keyword, const std::string& value, JobDraft& job) {
+  const bool docker = keyword.names == "docker_image";
+  ALLOT_ASSIGN(const std::string other, job.value_of("container_image"));
+  if (docker && !other.empty()) return fail("cannot be given with container_image");
+  std::string image(unquoted(value));
+  if (docker && !image.starts_with("docker://")) image.insert(0, "docker://");
+  if (image.find("://") == std::string::npos) {
+    ALLOT_ASSIGN(const std::string folder, job.value_of("initialdir"));
+    ALLOT_ASSIGN(const bool sent, flag(job, "transfer_container", !image.starts_with("/cvmfs/")));
+    image = path_within(path_within(job.submit_folder, unquoted(folder)), image);
+    if (sent && job.file_checks != FileChecks::none && !posix::exists(image))
+      return fail("there is no image {}", printable(image));
+    // A folder's links and modes would not survive the journey.
+    job.ad.set(attr::kTransferContainer, sent && !posix::is_folder(image));
+  }
+  job.ad.set(keyword.attribute, image);
+  ALLOT_ASSIGN(const std::string program, job.value_of("executable"));
+  ALLOT_ASSIGN(const std::string command, job.value_of("shell"));
+  if (!program.empty() || !command.empty()) return {};
+  // Apptainer keeps every image's own command here.
+  job.ad.set(attr::kCmd, "/.singularity.d/runscript");
+  job.ad.set(attr::kTransferExecutable, false);
   return {};
 }
 

@@ -8,8 +8,6 @@
 namespace allot::tools {
 namespace {
 
-constexpr std::string_view kNoContainers =
-    "start the container from the executable, or ask the admin for a job wrapper";
 constexpr std::string_view kNoGpuFilter = "ask for a type of GPU instead, as in gres = gpu:a100:1";
 constexpr std::string_view kNoCredentials = "credentials are not forwarded; send them with transfer_input_files";
 constexpr std::string_view kNoCheckpoints =
@@ -19,6 +17,12 @@ constexpr std::string_view kNoCron = "a job runs once; to start it later, use de
 constexpr Keyword kKeywords[] = {
     {"universe|JobUniverse", "JobUniverse", convert::universe},
     {"executable|cmd", attr::kCmd, convert::executable},
+    {"container_image", attr::kContainerImage, convert::container_image},
+    {"docker_image", attr::kContainerImage, convert::container_image},
+    {"transfer_container", "", convert::nothing},
+    {"container_target_dir", "", convert::ignored, "the job's folder has the same path in the container"},
+    {"docker_network_type", "", convert::ignored, "a container has the machine's network"},
+    {"docker_pull_policy", "", convert::ignored, "Apptainer fetches an image whenever it has changed"},
     {"shell", "", convert::shell},
     {"arguments|args", "", convert::arguments},
     {"environment|env", attr::kEnvironment, convert::environment},
@@ -120,8 +124,6 @@ constexpr Keyword kKeywords[] = {
     {"want_io_proxy", "", convert::ignored, "a job can call allot or condor_qedit instead"},
     {"retry_request_memory", "", convert::ignored, "make request_memory an expression of NumJobStarts"},
 
-    {"container_image", "", convert::refused, kNoContainers},
-    {"docker_image", "", convert::refused, kNoContainers},
     {"require_gpus", "", convert::refused, kNoGpuFilter},
     {"gpus_minimum_capability", "", convert::refused, kNoGpuFilter},
     {"gpus_maximum_capability", "", convert::refused, kNoGpuFilter},

@@ -2,26 +2,11 @@
 
 #include <algorithm>
 
-#include "schema/resources/amount.h"
-
 namespace allot::agent {
-namespace {
-
-int tasks_on(const StepPlace& place, const std::string& machine) {
-  int tasks = 0;
-  for (const StepShare& share : place.shares) tasks += share.machine == machine ? share.tasks : 0;
-  return tasks;
-}
-
-}  // namespace
-
 void StepTable::open(OpenStream request, Link link, Now now) {
   auto entry =
       std::find_if(entries_.begin(), entries_.end(), [&](Entry& one) { return one.step.key() == request.key; });
-  if (entry == entries_.end()) {
-    std::optional<StepPlace> place = request.place;
-    entry = entries_.insert(entries_.end(), Entry{Step(context_, std::move(request)), std::move(place)});
-  }
+  if (entry == entries_.end()) entry = entries_.emplace(entries_.end(), context_, std::move(request));
   entry->step.line().attach(std::move(link));
   if (!stopping_ || entry->step.place()) return;
   entry->step.on_job_stopping({.detail = "the job is ending"});
@@ -72,7 +57,7 @@ void StepTable::start_if_possible(Entry& entry, Now now) {
   if (!found) return step.refuse(found.error().message, now);
   const std::optional<StepPlace>& place = *found;
   if (!place) return;
-  step.start(*place, choose_gpus(step.launch(), *place), now);
+  step.start(*place, cpu_users(), now);
   if (context_.order.part != 0) return;
   records_.keep(step.record());
   news_ = true;
@@ -82,39 +67,37 @@ Result<std::optional<StepPlace>> StepTable::find_place(const Entry& entry) const
   const Order& order = context_.order;
   if (entry.step.launch().command.empty()) return fail("the step has no command");
   if (order.part != 0) {
-    const ClaimPart& part = order.claim.parts[order.part];
-    if (!entry.given_place || tasks_on(*entry.given_place, part.machine) > amount_of(part.resources, "cpu").ceil()) {
-      return fail("the step has no place on {}", part.machine);
-    }
+    if (!entry.given_place || !is_sound_place(order.claim, entry.step.launch(), *entry.given_place))
+      return fail("the step has no place on {}", order.claim.parts[order.part].machine);
     return entry.given_place;
   }
   ALLOT_TRY(records_.check_room());
   BusyCpus busy;
+  BusyGpus busy_gpus;
   for (const Entry& other : entries_) {
     const std::optional<StepPlace>& place = other.step.place();
     if (!place || other.step.has_ended()) continue;
     for (const StepShare& share : place->shares) {
       busy[share.machine] += share.tasks * cpus_held_by_task(other.step.launch());
+      if (cpus_held_by_task(other.step.launch()) > 0)
+        busy_gpus[share.machine].insert(share.gpus.begin(), share.gpus.end());
     }
   }
-  ALLOT_ASSIGN(std::vector<StepShare> shares, place_step(order.claim, order.launch.tasks, entry.step.launch(), busy));
+  ALLOT_ASSIGN(std::vector<StepShare> shares,
+               place_step(order.claim, order.launch.tasks, entry.step.launch(), busy, busy_gpus));
   if (shares.empty()) return std::optional<StepPlace>{};
   return std::optional(StepPlace{static_cast<int>(records().size()), std::move(shares)});
 }
 
-// Those that the fewest other steps are using.
-std::vector<size_t> StepTable::choose_gpus(const StepLaunch& launch, const StepPlace& place) const {
-  if (launch.gpus_per_task <= 0) return {};
-  std::vector<int> users(visible_gpus(context_.order, context_.surroundings).size());
+CpuUsers StepTable::cpu_users() const {
+  CpuUsers users;
   for (const Entry& other : entries_) {
-    for (const size_t gpu : other.step.gpus()) users[gpu] += other.step.has_tasks() ? 1 : 0;
+    if (!other.step.has_tasks()) continue;
+    for (const std::vector<int>& cpus : other.step.cpus()) {
+      for (const int cpu : cpus) ++users[cpu];
+    }
   }
-  std::vector<size_t> gpus(users.size());
-  for (size_t i = 0; i < gpus.size(); ++i) gpus[i] = i;
-  std::stable_sort(gpus.begin(), gpus.end(), [&](size_t a, size_t b) { return users[a] < users[b]; });
-  const int64_t tasks = tasks_on(place, context_.order.claim.parts[context_.order.part].machine);
-  gpus.resize(std::clamp<int64_t>(tasks * launch.gpus_per_task, 0, std::ssize(gpus)));
-  return gpus;
+  return users;
 }
 
 void StepTable::keep_records() {

@@ -38,14 +38,17 @@ class StepTable {
 
  private:
   struct Entry {
-    Step step;
+    Entry(const StepContext& context, OpenStream request)
+        : given_place(request.place), step(context, std::move(request)) {}
+
     std::optional<StepPlace> given_place;  // by the job's first machine
+    Step step;
     bool end_recorded = false;
   };
 
   void start_if_possible(Entry& entry, Now now);
   Result<std::optional<StepPlace>> find_place(const Entry& entry) const;
-  std::vector<size_t> choose_gpus(const StepLaunch& launch, const StepPlace& place) const;
+  CpuUsers cpu_users() const;
   void keep_records();
 
   const StepContext& context_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "schema/jobs/container.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/features.h"
 #include "schema/resources/gres.h"
@@ -252,6 +253,7 @@ Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {
     for (const auto& entry : ad.flattened()) matched.push_back(entry.first);
   }
   copy_for_matching(ad, std::move(matched), request.ad);
+  ALLOT_TRY(require_container_runtime(ad, request.ad));
   ALLOT_TRY(check_request(request));
   return request;
 }

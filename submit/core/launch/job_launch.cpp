@@ -4,6 +4,7 @@
 
 #include "schema/base/units.h"
 #include "schema/jobs/argument_list.h"
+#include "schema/jobs/container.h"
 #include "schema/posix/resource_limits.h"
 #include "submit/core/job/match_macros.h"
 #include "submit/core/launch/job_environment.h"
@@ -121,6 +122,20 @@ Status add_transfer(const Ad& ad, Launch& launch) {
   return parse_remaps(text_of(ad, attr::kTransferOutputRemaps), *launch.transfer);
 }
 
+Status add_container(const Ad& ad, Launch& launch) {
+  ALLOT_ASSIGN(launch.container, container_of(ad));
+  if (!launch.container) return {};
+  Container& container = *launch.container;
+  if (container.image.find("://") == std::string::npos) container.image = path_from(ad, container.image);
+  // The program may be outside the job's folder.
+  if (!launch.transfer && launch.script.empty() && flag_of(ad, attr::kTransferExecutable) &&
+      launch.program.starts_with('/') && launch.program.find_first_of(",:") == std::string::npos)
+    container.mounts.push_back(launch.program);
+  container.transferred = launch.transfer && flag_of(ad, attr::kTransferContainer);
+  if (container.transferred && launch.transfer) launch.transfer->inputs.push_back(container.image);
+  return {};
+}
+
 Status add_signals(const Ad& ad, Launch& launch) {
   if (given(ad, attr::kKillSig) != nullptr) {
     const auto signal = parse_signal(ad.get(attr::kKillSig).display());
@@ -196,6 +211,7 @@ Result<Launch> launch_as_written(const Jobs& job, const Claim& claim, const Sett
   add_streams(job, claim, launch);
   ALLOT_TRY(add_resource_limits(ad, launch));
   ALLOT_TRY(add_transfer(ad, launch));
+  ALLOT_TRY(add_container(ad, launch));
   ALLOT_TRY(add_signals(ad, launch));
   ALLOT_TRY(check_launch_size(launch));
   return launch;

@@ -127,7 +127,7 @@ TEST_CASE("a fault names the file, the line and the cause") {
   for (const char* line : {"concurrency_limits = db:0", "concurrency_limits = db:-1", "concurrency_limits = db:abc",
                            "request_memory = 1,024", "request_memory = -1", "request_cpus = \"two\"", "hold = maybe",
                            "should_transfer_files = perhaps", "max_retries = -1", "+Note = two words", "+1st = 1",
-                           "docker_image = debian", "time_limit = soon", "log = /no/such/folder/log", "queue -1",
+                           "universe = docker", "time_limit = soon", "log = /no/such/folder/log", "queue -1",
                            "queue in [::0] (a)", "queue from", "qeue", "arguments = $(a)\na = $(b)\nb = $(a)"}) {
     CAPTURE(line);
     CHECK(fault_in(std::string(line) + "\nqueue").starts_with("job.sub:2: "));

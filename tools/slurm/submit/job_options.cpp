@@ -7,6 +7,7 @@
 #include "schema/posix/process.h"
 #include "tools/slurm/submit/gres_options.h"
 #include "tools/slurm/submit/option_values.h"
+#include "tools/slurm/submit/task_options.h"
 
 namespace allot::tools::slurm {
 namespace {
@@ -87,6 +88,12 @@ Status read_member(JobRequest& request, const std::string& text) {
   return {};
 }
 
+template <auto Member>
+Status read_task_hook(JobRequest& request, const std::string& text) {
+  request.step.*Member = text.empty() || iequals(text, "none") ? "" : posix::shell_quoted(text);
+  return {};
+}
+
 Status read_kill_on_bad_exit(JobRequest& request, const std::string& text) {
   const std::optional<bool> kill = text.empty() ? true : parse_boolean(text);
   if (!kill) return fail("'{}' is neither 0 nor 1", text);
@@ -121,11 +128,21 @@ constexpr JobOption kJobOptions[] = {
   {{"chdir|workdir", 'D', kValue, "FOLDER", "run in this folder"}, kJobOrStep, read_text<attr::kIwd>},
   {{"comment", 0, kValue, "TEXT", "a remark, which listings show"}, kJob, read_text<attr::kComment>},
   {{"constraint", 'C', kValue, "FEATURES", "features joined by & and |"}, kJob, read_constraint, "CONSTRAINT"},
+  {{"container-image", 0, kValue, "IMAGE", "run in this image, through Apptainer: a file, or NAME:TAG"}, kJobOrStep,
+   read_container_image},
+  {{"container-mounts", 0, kValue, "LIST", "SOURCE[:TARGET[:ro]] for the container to see"}, kJobOrStep,
+   read_text<attr::kContainerMounts>},
+  {{"container-workdir", 0, kValue, "FOLDER", "where to start within the container"}, kJobOrStep,
+   read_text<attr::kContainerWorkDir>},
+  {{"cpu-bind|cpu_bind", 0, kValue, "TO", "bind each task to cores, threads, sockets, ldoms, map_cpu:, mask_cpu: or none"},
+   kStep, read_cpu_binding, "CPU_BIND"},
   {{"cpus-per-gpu", 0, kValue, "N", "CPUs for each GPU"}, kJob, read_cpus<&JobShape::cpus_per_gpu>, "CPUS_PER_GPU"},
   {{"cpus-per-task", 'c', kValue, "N", "CPUs for each task"}, kJobOrStep, read_cpus<&JobShape::cpus_per_task>},
   {{"deadline", 0, kValue, "TIME", "remove the job if it cannot end by then"}, kJob, read_deadline},
   {{"dependency", 'd', kValue, "LIST", "wait for other jobs, as in afterok:7:8 or singleton"}, kJob,
    read_text<attr::kDependency>},
+  {{"distribution", 'm', kValue, "HOW", "number tasks by block, cyclic or plane=N"}, kJobOrStep, read_distribution,
+   "DISTRIBUTION"},
   {{"error", 'e', kValue, "PATTERN", "where errors go; else with the output"}, kBatch | kStep,
    read_stream<attr::kErr>, "ERROR"},
   {{"exact", 0, kFlag, "", "give a step only the CPUs that it asks for, as always"}, kStep},
@@ -134,7 +151,10 @@ constexpr JobOption kJobOptions[] = {
   {{"export", 0, kValue, "LIST", "variables to pass: ALL, NONE, NAME or NAME=VALUE"}, kBatch | kStep,
    read_member<&JobRequest::exported>, "EXPORT"},
   {{"extra", 0, kValue, "TEXT", "a free text, which listings show"}, kJob, read_text<attr::kExtra>},
+  {{"external-launcher", 0, kFlag, "", "for mpirun's daemons: share CPUs with other steps, and serve no MPI"}, kStep},
   {{"get-user-env", 0, kMaybe, "MODE", "add the variables of a login shell"}, kBatch, nullptr, "GET_USER_ENV"},
+  {{"gpu-bind", 0, kValue, "HOW", "divide GPUs among tasks: single:N, per_task:N, map_gpu:, mask_gpu: or none"},
+   kJobOrStep, read_gpu_binding, "GPU_BIND"},
   {{"gpus", 'G', kValue, "[TYPE:]N", "GPUs for the whole job"}, kJob, read_gres<&JobShape::gpus>, "GPUS"},
   {{"gpus-per-node", 0, kValue, "[TYPE:]N", "GPUs on each machine"}, kJob, read_gres<&JobShape::gpus_per_node>,
    "GPUS_PER_NODE"},
@@ -168,7 +188,8 @@ constexpr JobOption kJobOptions[] = {
   {{"mem-per-gpu", 0, kValue, "SIZE", "memory for each GPU"}, kJob, read_memory<&JobShape::memory_per_gpu>,
    "MEM_PER_GPU"},
   {{"mincpus", 0, kValue, "N", "at least so many CPUs on each machine"}, kJob, read_count<&JobShape::min_cpus>},
-  {{"mpi", 0, kValue}, kStep, read_mpi},
+  {{"mpi", 0, kValue, "TYPE", "join the tasks as MPI ranks: pmix, pmi2 or none; or list these"}, kStep, read_mpi,
+   "MPI_TYPE"},
   {{"nice", 0, kMaybe, "N", "lower the job's priority"}, kJob, read_nice},
   {{"no-requeue", 0, kFlag, "", "never run the job again"}, kBatch, read_constant<attr::kRequeue, false>,
    "NO_REQUEUE"},
@@ -178,7 +199,7 @@ constexpr JobOption kJobOptions[] = {
   {{"nodelist", 'w', kValue, "NODES", "run on these machines"}, kJobOrStep, read_required_nodes},
   {{"nodes", 'N', kValue, "N[-M]", "the number of machines"}, kJobOrStep, read_node_count},
   {{"ntasks", 'n', kValue, "N", "the number of tasks"}, kJobOrStep, read_count<&JobShape::tasks>},
-  {{"ntasks-per-gpu", 0, kValue, "N", "tasks for each GPU"}, kJob, read_count<&JobShape::tasks_per_gpu>},
+  {{"ntasks-per-gpu", 0, kValue, "N", "tasks for each GPU"}, kJobOrStep, read_count<&JobShape::tasks_per_gpu>},
   {{"ntasks-per-node|tasks-per-node", 0, kValue, "N", "tasks on each machine"}, kJobOrStep,
    read_count<&JobShape::tasks_per_node>},
   {{"open-mode", 0, kValue, "MODE", "append to or truncate the output files"}, kBatch | kStep, read_open_mode,
@@ -206,6 +227,10 @@ constexpr JobOption kJobOptions[] = {
   {{"reservation", 0, kValue, "NAME", "run in this reservation"}, kJob, read_text<attr::kReservation>, "RESERVATION"},
   {{"signal", 0, kValue, "[B:]SIG[@SECONDS]", "warn the steps, or with B: the script, of the time limit"}, kJob,
    read_signal, "SIGNAL"},
+  {{"task-epilog", 0, kValue, "PROGRAM", "run this after each task"}, kStep, read_task_hook<&StepLaunch::task_epilog>,
+   "TASK_EPILOG"},
+  {{"task-prolog", 0, kValue, "PROGRAM", "run this before each task, to set its variables"}, kStep,
+   read_task_hook<&StepLaunch::task_prolog>, "TASK_PROLOG"},
   {{"template", 0, kValue, "NAME", "the job template, which names a resource pool"}, kJob,
    read_text<attr::kJobTemplate>, "TEMPLATE"},
   // --te is short for it in Slurm, which has no --template.
@@ -229,21 +254,19 @@ constexpr UnmetOption kUnmetOptions[] = {
   {{"bbf", 0, kValue}},
   {{"bcast", 0, kMaybe}, kRun},
   {{"container", 0, kValue}},
+  {{"container-mount-home"}, kJob, kHint, "set"},
   {{"contiguous"}},
   {{"cluster-constraint", 0, kValue}, kJob, kHint},
   {{"container-id", 0, kValue}},
   {{"core-spec", 'S', kValue}, kJob, kHint, "0"},
   {{"cores-per-socket", 0, kValue}, kJob, kHint, "1"},
-  {{"cpu-bind|cpu_bind", 0, kValue}, kRun, kHint, "q quiet no none"},
   {{"cpu-freq", 0, kValue}, kJob, kHint},
   {{"delay-boot", 0, kValue}, kJob, kHint},
   {{"disable-status", 'X'}, kRun, kHint, "set"},
-  {{"distribution", 'm', kValue}, kJob, kHint, "block *"},
   {{"epilog", 0, kValue}, kRun},
   {{"export-file", 0, kValue}, kBatch},
   {{"extra-node-info", 'B', kValue}, kJob, kHint},
   {{"gid", 0, kValue}},
-  {{"gpu-bind", 0, kValue}, kJob, kHint, "none"},
   {{"gpu-freq", 0, kValue}, kJob, kHint},
   {{"gpus-per-socket", 0, kValue}},
   {{"gres-flags", 0, kValue}, kJob, kHint, "disable-binding"},
@@ -271,8 +294,6 @@ constexpr UnmetOption kUnmetOptions[] = {
   {{"spread-job"}, kJob, kHint},
   {{"stepmgr"}, kBatch | kAlloc, kHint, "set"},
   {{"switches", 0, kValue}, kJob, kHint},
-  {{"task-epilog", 0, kValue}, kRun},
-  {{"task-prolog", 0, kValue}, kRun},
   {{"thread-spec", 0, kValue}, kJob, kHint, "0"},
   {{"threads-per-core", 0, kValue}, kJob, kHint},
   {{"time-min", 0, kValue}, kJob, kHint},
@@ -329,7 +350,9 @@ std::vector<PlacedOption> options_in_variables(Submitter submitter, bool within_
   const std::string_view prefix = submitter == Submitter::sbatch   ? "SBATCH_"
                                   : submitter == Submitter::salloc ? "SALLOC_"
                                                                    : "SLURM_";
-  const std::vector<std::string> about_a_step = {"kill-on-bad-exit", "label", "open-mode", "overcommit", "overlap"};
+  const std::vector<std::string> about_a_step = {"kill-on-bad-exit", "label",       "open-mode",  "overcommit",
+                                                 "overlap",          "mpi",         "cpu-bind",   "gpu-bind",
+                                                 "distribution",     "task-prolog", "task-epilog"};
   std::vector<PlacedOption> options;
   const auto take = [&](std::string_view name, const std::string& variable, Takes takes) {
     const std::optional<std::string> value = posix::environment_value(variable.c_str());

@@ -9,6 +9,7 @@
 #include "schema/jobs/job_shape.h"
 #include "schema/posix/resource_limits.h"
 #include "schema/proto/job_id.h"
+#include "schema/proto/step.h"
 
 namespace allot::tools::slurm {
 
@@ -28,6 +29,8 @@ struct JobRequest {
   std::optional<std::string> wrap;
   std::optional<int> kill_command;
   std::vector<std::string> warnings;
+  StepLaunch step;                          // what options say only of how tasks are launched
+  std::vector<std::string> step_variables;  // the same as NAME=value, from which a job's srun takes them
 
   bool has(std::string_view flag) const { return contains(flags, flag); }
 };

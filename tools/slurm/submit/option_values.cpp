@@ -215,11 +215,6 @@ Status read_mail_type(JobRequest& request, const std::string& text) {
   return {};
 }
 
-Status read_mpi(JobRequest& /*request*/, const std::string& text) {
-  if (text == "none") return {};
-  return fail("Allot has no PMI server, so '{}' cannot join the tasks: start them with mpirun", text);
-}
-
 Status read_nice(JobRequest& request, const std::string& text) {
   const auto nice = text.empty() ? 100 : parse_integer(text);
   if (!nice || *nice < -INT32_MAX || *nice > INT32_MAX) return fail("'{}' is not a whole number", text);

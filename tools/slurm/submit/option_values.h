@@ -27,7 +27,6 @@ Status read_kill_command(JobRequest& request, const std::string& text);
 Status read_kill_on_invalid(JobRequest& request, const std::string& text);
 Status read_licences(JobRequest& request, const std::string& text);
 Status read_mail_type(JobRequest& request, const std::string& text);
-Status read_mpi(JobRequest& request, const std::string& text);
 Status read_nice(JobRequest& request, const std::string& text);
 Status read_node_count(JobRequest& request, const std::string& text);
 Status read_open_mode(JobRequest& request, const std::string& text);

@@ -59,7 +59,7 @@ Result<int> run_beside(const JobPlace& job, const JobRequest& request, const std
   if (const std::string folder = working_folder(request); chdir(folder.c_str()) != 0) return system_failure(folder);
   Variables own = posix::current_environment();
   drop_job_variables(own);
-  own = overlaid(std::move(own), shape_variables(request.shape));
+  own = overlaid(overlaid(std::move(own), shape_variables(request.shape)), request.step_variables);
   ALLOT_ASSIGN(const pid_t child, start_here(command, overlaid(std::move(own), job.variables)));
 
   std::array<pollfd, 2> events{{{signals.get(), POLLIN, 0}, {watcher.descriptor(), POLLIN, 0}}};

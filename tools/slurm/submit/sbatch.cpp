@@ -65,6 +65,7 @@ Status add_batch_environment(JobRequest& request) {
   // Scripts count on TMPDIR, and would take this machine's HOSTNAME for their own.
   std::erase_if(variables, [](const std::string& entry) { return entry.starts_with("HOSTNAME="); });
   variables = overlaid({"TMPDIR=/tmp"}, overlaid(std::move(variables), shape_variables(request.shape)));
+  variables = overlaid(std::move(variables), request.step_variables);
   // The script's srun reads it. One that the user has set stands.
   if (!exports_all(request.exported)) variables = overlaid({"SLURM_EXPORT_ENV=" + request.exported}, variables);
   request.ad.set(attr::kEnvironment, join_arguments(variables));

@@ -1,4 +1,4 @@
-#include "startd_agent/shepherd/labelled_files.h"
+#include "startd_agent/shepherd/tasks/labelled_files.h"
 
 #include <array>
 #include <cerrno>
