@@ -36,7 +36,7 @@ void StandbyTools::pass_on(const net::ConnectionPtr& tool, const Caller& caller)
            return refuse_for_now(tool,
                                  "this head is a standby, and cannot reach the active one at " + link.error().message);
          (*link)->start({.on_frame = [](std::string_view) {}, .on_closed = [](const Error&) {}});
-         // ACTFOR
+         (*link)->send_message(ChannelOpening{ActFor{caller}});
          net::splice(tool, *link);
          links_.emplace_back(head, *link);
          if (!sweep_.running()) drop_stale_links();

@@ -35,7 +35,10 @@ Result<Answer> repeat_submission(Client& client, const Call& call, Result<Answer
     if (read_clocks().boot >= until) break;
     std::this_thread::sleep_for(kDoubtPause);
   }
-  if (!answer) return fail("{}{}", answer.error().message, kMayBeQueued);
+  if (!answer) {
+    const Error& why = answer.error();
+    return Error{fmt::format("{}{}", why.message, kMayBeQueued), why.cause == RefusalCause::queue_away};
+  }
   answer->refusal->message += kMayBeQueued;
   return answer;
 }
