@@ -12,6 +12,7 @@
 #include "config/settings.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/gres.h"
+#include "schema/resources/spread.h"
 
 namespace allot::config {
 namespace {
@@ -221,8 +222,7 @@ void Rulebook::add_burst_buffer(const Request& request, Tres& charge) const {
 Tres Rulebook::least_charge(const Request& request, std::string_view partition_name) const {
   const int64_t machines = std::max(request.machines, 1);
   Tres charge = request.tokens;
-  for (const auto& [resource, amount] : request.per_machine)
-    charge[resource] = amount_on_machines(resource, amount, machines);
+  charge.merge(least_total(request));
   add_burst_buffer(request, charge);
   charge["node"] = Amount::whole(machines);
   charge["billing"] = Amount::whole(saturated_amount(std::floor(billing(partition_name, charge))).floor());

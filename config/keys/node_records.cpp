@@ -28,14 +28,17 @@ struct NodeLine {
 // NAME[:TYPE][:no_consume][:COUNT]
 Result<GresSpec> read_gres_item(const std::string& text) {
   std::vector<std::string_view> parts = split_exact(text, ':');
-  std::erase(parts, "no_consume");
+  const bool no_consume = std::erase_if(parts, [](std::string_view part) { return iequals(part, "no_consume"); }) > 0;
   ALLOT_ASSIGN(const GresItem item, parse_gres_item(join({parts.begin(), parts.end()}, ":")));
   if (parse_real(item.name) || item.count.floor() != item.count.ceil())
     return fail("'{}' is not of the form NAME[:TYPE][:COUNT], such as gpu:a100:4", printable(text));
   if (item.name == "gpu" && item.count.floor() > kMostNodeGpus)
     return fail("'{}' is too many; a machine has at most {} GPUs", printable(text), kMostNodeGpus);
-  return GresSpec{
-      .name = item.name, .type = item.type, .count = item.count.floor(), .spelling = std::string(parts.front())};
+  return GresSpec{.name = item.name,
+                  .type = item.type,
+                  .count = item.count.floor(),
+                  .spelling = std::string(parts.front()),
+                  .no_consume = no_consume};
 }
 
 Result<std::vector<GresSpec>> read_gres(std::string_view text) {

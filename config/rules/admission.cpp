@@ -26,9 +26,9 @@ Verdict judge_in_partition(const Rulebook& rules, const Request& request, const 
   Verdict verdict;
   const Status allowed = check_partition_access(rules, request.facts, application);
   if (!allowed) return {to_refusal(allowed.error())};
-  if (const auto broken = broken_memory_caps(rules, request.facts, size_of(request)); !broken.empty())
+  if (const auto broken = broken_memory_caps(rules, request.facts, bounded_size_of(request)); !broken.empty())
     return {Refusal{broken.front().detail}};
-  for (const Blocker& bound : broken_partition_bounds(rules, request.facts, size_of(request))) {
+  for (const Blocker& bound : broken_partition_bounds(rules, request.facts, bounded_size_of(request))) {
     if (rules.policy().settings.accounting.enforce_part_limits != PartLimits::no) {
       const bool too_long = bound.limit == "MaxTime";
       return {Refusal{.message = bound.detail,

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "config/rules/limit_fields.h"
 #include "schema/base/units.h"
 #include "schema/resources/amount.h"
+#include "schema/resources/spread.h"
 
 namespace allot::config {
 namespace {
@@ -85,6 +87,57 @@ void choose_memory(const Rulebook& rules, Request& request) {
   if (memory > Amount{}) request.per_machine["mem"] = memory;
 }
 
+// What the policy chose for a machine with one unit grows as it would for a job of that size.
+void choose_unit_sizes(const Rulebook& rules, const Request& request, Spread& spread) {
+  const std::string& partition = request.facts.partition;
+  const JobSettings& pool = rules.policy().settings.jobs;
+  const Amount gpus = amount_of(spread.per_unit, "gres/gpu");
+  if (request.least_cpus) {
+    const auto each = figure_in(rules, partition, &PartitionSpec::default_cpus_per_gpu, pool.default_cpus_per_gpu);
+    spread.per_unit["cpu"] =
+        std::max(Amount::whole(spread.tasks_in_unit), times_count(static_cast<double>(each.value_or(0)), gpus));
+  }
+  const Amount cpus = amount_of(spread.per_unit, "cpu");
+  Amount memory = request.default_memory ? Amount{} : amount_of(spread.per_unit, "mem");
+  if (request.memory_per_cpu) memory = times_count(request.memory_per_cpu->real(), cpus);
+  if (request.default_memory && !request.memory_per_cpu) {
+    Request unit{.facts = {.partition = partition}, .per_machine = {{"cpu", cpus}, {"gres/gpu", gpus}}};
+    const bool per_gpu = request.per_machine.contains("gres/gpu") &&
+                         figure_in(rules, partition, &PartitionSpec::default_mem_per_gpu, pool.default_mem_per_gpu);
+    if (per_gpu ? gpus > Amount{} : !memory_defaults(rules, partition).per_node) choose_memory(rules, unit);
+    memory = amount_of(unit.per_machine, "mem");
+  }
+  spread.per_unit.erase("mem");
+  if (memory > Amount{} && request.per_machine.contains("mem")) spread.per_unit["mem"] = memory;
+}
+
+// The job is narrowed to what its partition and its caps allow, as far as its own range goes. Beyond that it breaks
+// them as any job would.
+void narrow_spread(const Rulebook& rules, Request& request, Spread& spread, WallTime now) {
+  const PartitionSpec* partition = rules.partition(request.facts.partition);
+  request.machines = spread.min_machines;
+  spread.most_machines = 0;
+  spread.most_units = 0;
+  int64_t machines = most_machines_of(request);
+  const int64_t widest = machines;
+  int64_t units = most_units_on_each(spread);
+  const auto cap_each = [&](std::string_view resource, Amount most) {
+    if (const Amount each = amount_of(spread.per_unit, resource); each > Amount{})
+      units = std::clamp<int64_t>(most.ticks / each.ticks, 1, units);
+  };
+  if (partition != nullptr && partition->max_cpus_per_node)
+    cap_each("cpu", Amount::whole(*partition->max_cpus_per_node));
+  if (const auto most = memory_caps(rules, request.facts.partition).per_node) cap_each("mem", Amount::whole(*most));
+  if (partition != nullptr) machines = std::min<int64_t>(machines, partition->max_nodes.value_or(machines));
+  for (const Rule& rule : rules.rules_for(request.facts, rules.least_charge(request, request.facts.partition), now)) {
+    if (rule.field != nullptr && rule.field->per == Per::node && rule.maximum) cap_each(rule.resource, *rule.maximum);
+  }
+  const int64_t needed = std::max<int64_t>((spread.units + units - 1) / units, partition ? partition->min_nodes : 1);
+  request.machines = static_cast<int32_t>(std::clamp<int64_t>(needed, spread.min_machines, widest));
+  spread.most_machines = static_cast<int32_t>(std::max<int64_t>(machines, request.machines));
+  spread.most_units = std::max(units, (spread.units + widest - 1) / widest);
+}
+
 std::optional<Seconds> partition_max_time(const Rulebook& rules, const JobFacts& facts) {
   const PartitionSpec* partition = rules.partition(facts.partition);
   const Qos* qos = rules.qos(facts.qos);
@@ -159,6 +212,10 @@ Request terms_in(const Rulebook& rules, Request request, const std::string& part
   if (const PartitionSpec* spec = rules.partition(partition); spec != nullptr && spec->exclusive && !request.exclusive)
     request.exclusive = request.default_exclusive = true;
   choose_default_sizes(rules, request);
+  if (request.spread) {
+    if (request.spread->units > 0) choose_unit_sizes(rules, request, *request.spread);
+    narrow_spread(rules, request, *request.spread, now);
+  }
   if (!request.facts.time_limit) {
     request.facts.time_limit = default_time_limit(rules, request, now);
     request.default_time = request.facts.time_limit.has_value();
@@ -177,6 +234,15 @@ std::optional<Amount> most_memory(const Rulebook& rules, const std::string& part
 JobSize size_of(const Request& request) {
   return {std::max(request.machines, 1), amount_of(request.per_machine, "cpu"), amount_of(request.per_machine, "mem"),
           request.exclusive};
+}
+
+JobSize bounded_size_of(const Request& request) {
+  JobSize size = size_of(request);
+  if (!request.spread) return size;
+  const Tres share = share_with(request, (request.spread->units + size.machines - 1) / size.machines);
+  size.cpus = amount_of(share, "cpu");
+  size.memory = amount_of(share, "mem");
+  return size;
 }
 
 bool gives_whole_cores(const Rulebook& rules, const std::string& partition) {

@@ -30,6 +30,8 @@ struct JobSize {
 };
 
 JobSize size_of(const Request& request);
+// What the bounds below test. For an uneven job, that is its fullest machine when it takes the fewest.
+JobSize bounded_size_of(const Request& request);
 
 // Under SelectTypeParameters=CR_Core.
 bool gives_whole_cores(const Rulebook& rules, const std::string& partition);

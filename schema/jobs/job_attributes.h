@@ -89,6 +89,9 @@ enum Trait : uint32_t {
       /* machine names, joined by commas */ \
   ROW(kReqTres, "ReqTRES", string, daemon, never, kSlurmRow) /* as Slurm spells it: cpu=2,mem=1G */ \
   ROW(kAllocTres, "AllocTRES", string, daemon, never, kSlurmRow) \
+  ROW(kAllocShares, "AllocShares", string, daemon, never, kSlurmRow) \
+      /* see machine_shares.h; only where it holds GPUs, or has several machines */ \
+  ROW(kAssignedGpus, "AssignedGPUs", string, daemon, never, kPlain) /* on its first machine */ \
   ROW(kAllocLimits, "AllocLimits", string, daemon, never, kSummary) \
       /* the tokens that it holds; absent if it asks for none and has taken none */ \
   ROW(kMagneticReservation, "MagneticReservation", string, daemon, never, kSlurmRow) \
@@ -209,7 +212,11 @@ enum Trait : uint32_t {
       /* with it, the policy chooses RequestCpus, which is at least this */ \
   ROW(kBurstBufferSize, "BurstBufferSize", real, user, always, kPlain) /* MiB, for the whole job */ \
   ROW(kNumNodes, "NumNodes", integer, user, always, kSummary | kSlurmRow) \
-  ROW(kNumTasks, "NumTasks", integer, user, always, kSlurmRow) \
+  ROW(kMaxNodes, "MaxNodes", integer, user, always, kTyped | kSummary | kSlurmRow) \
+      /* with it, NumNodes is the fewest and the sizes above are the least on each; 0 is any number */ \
+  ROW(kContiguous, "Contiguous", boolean, user, always, kTyped | kSlurmRow) \
+  ROW(kRequireGpus, "RequireGPUs", boolean, user, always, kPlain) /* an expression over each GPU that it gets */ \
+  ROW(kNumTasks, "NumTasks", integer, user, always, kSummary | kSlurmRow) \
   ROW(kTasksPerNode, "TasksPerNode", integer, user, always, kSlurmRow) \
   ROW(kCpusPerTask, "CpusPerTask", integer, user, always, kSlurmRow) \
   /* What sbatch worked the sizes out from, for scontrol update to do so again. The first two are as Gres. */ \

@@ -5,6 +5,7 @@
 #include "schema/jobs/job_attributes.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/gres.h"
+#include "schema/resources/spread.h"
 
 namespace allot {
 namespace {
@@ -45,6 +46,39 @@ std::vector<GresCount> gres_on_each(const JobShape& shape, int64_t machines, int
   meet(shape.gpus_per_task, tasks_on_each, 1);
   if (shape.tasks_per_gpu) meet({{"gpu", tasks_on_each}}, 1, *shape.tasks_per_gpu);
   return gres;
+}
+
+// The least that a machine of an uneven job can have: one task, or the tasks of one GPU. It may set shape.gpus.
+std::optional<JobShape> one_unit_of(JobShape& shape, int64_t tasks) {
+  const bool has_gpus_on_each = count_gpus(shape.gres) > 0 || !shape.gpus_per_node.empty();
+  if (shape.tasks_per_gpu && shape.gpus.empty()) {
+    if (has_gpus_on_each || tasks % *shape.tasks_per_gpu != 0) return std::nullopt;
+    shape.gpus = {{"gpu", tasks / *shape.tasks_per_gpu}};
+  }
+  JobShape unit = shape;
+  unit.tasks = 1;
+  unit.tasks_per_node = unit.tasks_per_gpu = std::nullopt;
+  if (shape.gpus.empty()) return has_gpus_on_each && !shape.gpus_per_task.empty() ? std::nullopt : std::optional(unit);
+  const int64_t gpus = count_gpus(shape.gpus);
+  const int64_t units = std::min(gpus, tasks);
+  if (has_gpus_on_each || shape.gpus.size() > 1 || std::max(gpus, tasks) % units != 0 ||
+      (!shape.gpus_per_task.empty() && bounded_product(count_gpus(shape.gpus_per_task), tasks) != gpus) ||
+      (shape.tasks_per_gpu && bounded_product(*shape.tasks_per_gpu, gpus) != tasks) ||
+      shape.tasks_per_node.value_or(0) % (tasks / units) != 0)
+    return std::nullopt;
+  unit.tasks = tasks / units;
+  unit.gpus.front().count = gpus / units;
+  return unit;
+}
+
+bool write_range(classad::Ad& ad, const JobShape& shape) {
+  const int64_t fewest = fewest_machines(shape);
+  const Result<MachineShare> share = share_among(shape, fewest);
+  if (!share || shape.max_nodes.value_or(0) <= fewest || !shape.gpus.empty() || shape.tasks_per_gpu) return false;
+  write_share(ad, shape, *share);
+  ad.set(attr::kNumTasks, classad::Value());
+  ad.set(attr::kMaxNodes, std::min<int64_t>(*shape.max_nodes, kMostMachines));
+  return true;
 }
 
 }  // namespace
@@ -138,6 +172,31 @@ void write_share(classad::Ad& ad, const JobShape& shape, const MachineShare& sha
   set_gres(attr::kGres, share.gres);
   set_gres(attr::kGpusPerJob, shape.gpus);
   set_gres(attr::kGpusPerTask, shape.gpus_per_task);
+}
+
+bool write_uneven_share(classad::Ad& ad, const JobShape& asked) {
+  if (!is_sound(asked)) return false;
+  const std::optional<int64_t> tasks = stated_tasks(asked);
+  if (!tasks) return write_range(ad, asked);
+  JobShape shape = asked;
+  const std::optional<JobShape> unit = one_unit_of(shape, *tasks);
+  if (!unit || shape.overcommit || *tasks > INT32_MAX) return false;
+  const int64_t units = *tasks / unit->tasks.value_or(1);
+  const int64_t fewest = fewest_machines(shape);
+  // With --ntasks-per-node, the machines that its tasks fill are all that a job expects.
+  const std::optional<int64_t> stated = shape.tasks_per_node && !shape.max_nodes ? fewest : shape.max_nodes;
+  const int64_t most = std::min({stated.value_or(units), units, int64_t{kMostMachines}});
+  const int64_t on_each = std::max(shape.tasks_per_node.value_or(*tasks), divide_up(*tasks, most));
+  const Result<MachineShare> share = share_among(*unit, 1);
+  if (!share || most < fewest || most == 1 || fewest == units || (most == fewest && on_each * most == *tasks))
+    return false;
+  shape.tasks_per_node.reset();
+  write_share(ad, shape, *share);
+  ad.set(attr::kNumNodes, fewest);
+  ad.set(attr::kMaxNodes, stated ? most : 0);
+  ad.set(attr::kNumTasks, *tasks);
+  if (asked.tasks_per_node) ad.set(attr::kTasksPerNode, on_each);
+  return true;
 }
 
 }  // namespace allot

@@ -1,4 +1,5 @@
-// From Slurm's many ways to size a job to Allot's one: some machines, with the same share of each.
+// From Slurm's many ways to size a job to Allot's one: some machines, with the same share of each or
+// with a share that grows with their tasks.
 #pragma once
 
 #include <cstdint>
@@ -43,5 +44,9 @@ int64_t most_machines(const JobShape& shape);
 Result<MachineShare> share_among(const JobShape& shape, int64_t machines);
 
 void write_share(classad::Ad& ad, const JobShape& shape, const MachineShare& share);
+
+// Sizes the job so that the scheduler chooses its machines and each one's tasks. False, with nothing written, if the
+// options leave no choice, or ask for GPUs in a way that only an even share meets.
+bool write_uneven_share(classad::Ad& ad, const JobShape& shape);
 
 }  // namespace allot

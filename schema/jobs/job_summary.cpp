@@ -55,6 +55,12 @@ std::string job_needs(const classad::Ad& job) {
     needs.push_back(counted(gpus, "GPU"));
   }
   const int64_t machines = job.get_integer(attr::kNumNodes).value_or(1);
+  if (const auto most = job.get_integer(attr::kMaxNodes)) {
+    const std::string range = *most > machines ? fmt::format("{}-{}", machines, *most) : std::to_string(machines);
+    const auto tasks = job.get_integer(attr::kNumTasks);
+    if (!tasks) return fmt::format("{} on each of {}", join(needs, ", "), range);
+    return fmt::format("{} tasks{}, from {} a machine", *tasks, *most > 0 ? " on " + range : "", join(needs, ", "));
+  }
   return join(needs, ", ") + (machines > 1 ? fmt::format(" on each of {}", machines) : "");
 }
 

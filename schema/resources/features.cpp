@@ -1,6 +1,7 @@
 #include "schema/resources/features.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "schema/base/text.h"
 
@@ -24,6 +25,7 @@ class FeatureReader {
   }
 
   const std::vector<std::string>& names() const { return names_; }
+  const std::vector<std::string>& choices() const { return choices_; }
 
  private:
   bool take(char mark) {
@@ -56,7 +58,25 @@ class FeatureReader {
     return holds;
   }
 
+  Result<bool> one_for_all(int depth) {
+    if (std::exchange(has_brackets_, true)) return fail("constraint '{}' may have only one [...]", whole_);
+    bool holds = false;
+    const std::string_view before = whole_.substr(0, whole_.find('['));
+    const std::string_view after = whole_.substr(std::min(whole_.find(']'), whole_.size() - 1) + 1);
+    do {
+      if (choices_.size() == kMostFeatureChoices) return fail("[...] may have {} choices at most", choices_.size());
+      const std::string_view from = rest_;
+      ALLOT_ASSIGN(const bool branch, all_of(depth));
+      choices_.push_back(fmt::format("{}({}){}", before,
+                                     trim(from.substr(0, static_cast<size_t>(rest_.data() - from.data()))), after));
+      holds = holds || branch;
+    } while (take('|'));
+    if (!take(']')) return expected("']'");
+    return holds;
+  }
+
   Result<bool> term(int depth) {
+    if (take('[')) return one_for_all(depth);
     if (take('(')) {
       if (depth == kDeepestFeatureNesting) return fail("a constraint may nest {} parentheses at most", depth);
       ALLOT_ASSIGN(const bool holds, any_of(depth + 1));
@@ -74,6 +94,8 @@ class FeatureReader {
   std::string_view rest_;
   const std::vector<std::string>& features_;
   std::vector<std::string> names_;
+  bool has_brackets_ = false;
+  std::vector<std::string> choices_;
 };
 
 }  // namespace
@@ -87,6 +109,12 @@ Result<std::vector<std::string>> feature_names(std::string_view expression) {
   FeatureReader reader(expression, none);
   ALLOT_TRY(reader.read());
   return reader.names();
+}
+
+std::vector<std::string> feature_choices(std::string_view expression) {
+  const std::vector<std::string> none;
+  FeatureReader reader(expression, none);
+  return reader.read() ? reader.choices() : none;
 }
 
 }  // namespace allot

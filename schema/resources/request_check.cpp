@@ -1,8 +1,11 @@
 #include "schema/resources/request_check.h"
 
+#include <algorithm>
+
 #include "schema/base/text.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/gres.h"
+#include "schema/resources/spread.h"
 
 namespace allot {
 namespace {
@@ -42,6 +45,23 @@ Status check_amounts(const Tres& amounts, Amount most) {
   return {};
 }
 
+Status check_spread(const Request& request, const Spread& spread) {
+  const auto is_within = [](int64_t figure, int64_t least, int64_t most) { return figure >= least && figure <= most; };
+  if (!is_within(spread.min_machines, 1, request.machines) || request.machines > kMostMachines ||
+      !is_within(spread.max_machines, 0, kMostMachines) || !is_within(spread.most_machines, 0, kMostMachines) ||
+      (spread.max_machines > 0 && spread.max_machines < request.machines))
+    return fail("the job's range of machines must lie within 1 to {}, with the smaller number first", kMostMachines);
+  if (!is_within(spread.tasks_in_unit, spread.units > 0 ? 1 : 0, INT32_MAX) ||
+      !is_within(spread.units, 0, INT32_MAX / std::max(spread.tasks_in_unit, 1)) || spread.units_per_machine < 0 ||
+      spread.most_units < 0)
+    return fail("the job has more tasks than can be counted");
+  if (spread.units == 0 ? spread.max_machines == 0 : spread.units < request.machines)
+    return fail("the job has too few tasks for {} machines", request.machines);
+  const auto is_asked = [&](const auto& entry) { return request.per_machine.contains(entry.first); };
+  if (!std::ranges::all_of(spread.per_unit, is_asked)) return fail("the job's tasks need what it does not ask for");
+  return check_amounts(spread.per_unit, {kLargestCharge.ticks / std::max<int64_t>(spread.units, 1)});
+}
+
 }  // namespace
 
 bool is_countable(Amount amount) {
@@ -58,6 +78,7 @@ Status check_request(const Request& request) {
   if (bytes_for_matching(request) > kMostRequestBytes) {
     return fail("the job's requirements and lists of machines are longer than {} MiB in all", kMostRequestBytes >> 20);
   }
+  if (request.spread) ALLOT_TRY(check_spread(request, *request.spread));
   ALLOT_TRY(check_amounts(request.per_machine, {kLargestCharge.ticks / request.machines}));
   for (const Amount amount :
        {request.least_cpus.value_or(Amount{}), request.memory_per_cpu.value_or(Amount{}), request.burst_buffer}) {

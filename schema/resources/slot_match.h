@@ -3,12 +3,19 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "schema/proto/machine.h"
 #include "schema/proto/request.h"
 
 namespace allot {
+
+inline constexpr std::string_view kShardResource = "gres/shard";
+
+// How many shards each of the slot's GPUs is cut into. Those of a type go to the GPUs of that type, and the rest to
+// the other GPUs, evenly.
+std::vector<int64_t> shards_of_gpus(const Slot& slot);
 
 // Whether the request's node lists and features allow the machine. Required nodes exclude the others unless the job
 // has more machines than it names.

@@ -20,6 +20,7 @@ def seeds() -> Iterator[tuple[str, str]]:
     yield "etcd_reply", '{"header":{"revision":"7"},"kvs":[{"key":"L2EvYg==","value":"eA==","lease":"3"}]}'
     yield "token_changes", "0=vcs;1500=;4000-4250=db:2"
     yield "seat_range", "vcs=2..12:2,20"
+    yield "constraint", "c&[a|b&(c,d)]"
     yield "burst_buffer", "#DW jobdw capacity=500GB type=scratch"
     yield from (("task_syntax", text) for text in ("v,mask_cpu:0x3*2,c", "map_gpu:1,0*3", "single:2", "plane=2:block"))
     yield from (("pmi_wire", text) for text in ("cmd=put key=a value=b c\n", "27    cmd=kvs-put;key=a;value=;;;"))

@@ -66,10 +66,24 @@ int64_t lacking(const Pool& pool, const Placement& placement) {
   const Size& size = placement.way->size;
   const Size& free = pool.nodes()[placement.node].free;
   double sum = 0;
-  for (size_t i = 0; i < size.size(); ++i) {
+  for (size_t i = 0; i < kFirstGpu; ++i) {
     if (size[i] > 0 && size[i] > free[i]) sum += static_cast<double>(size[i] - free[i]) / static_cast<double>(size[i]);
   }
   return static_cast<int64_t>(sum * 1000);
+}
+
+// With no start to foresee, it takes the GPUs that jobs with no time limit hold least of.
+Placement on_gpus_that_come_free(const Pool& pool, const Placement& placement, const Earmarks& earlier) {
+  const Node& node = pool.nodes()[placement.node];
+  Size room{};
+  const Limits limits = machine_limits(pool, placement);
+  auto limit = limits.begin();
+  for (size_t i = 0; i < room.size(); ++i) {
+    if (node.capacity[i] > 0) room[i] = room_at(pool, *placement.group, *limit++, kNever, earlier);
+  }
+  const std::vector<Placement> ways = pool.placements(*placement.group, placement.node, room);
+  return *std::ranges::find_if(ways,
+                               [&](const Placement& other) { return other.way->charged == placement.way->charged; });
 }
 
 }  // namespace
@@ -85,7 +99,7 @@ std::optional<Earmark> Earmark::plan(const Pool& pool, Group& group, WallTime no
   std::pair<WallTime, int64_t> best_prospect;
   for (size_t node = 0; node < pool.nodes().size(); ++node) {
     if (!may_use(pool, group, pool.nodes()[node], now)) continue;
-    for (const Placement& placement : pool.placements(group, node)) {
+    for (const Placement& placement : pool.placements(group, node, pool.nodes()[node].capacity)) {
       if (is_stopped(pool, *placement.way, false) || is_ruled_out(pool, placement, now)) continue;
       const WallTime start = earliest_start(pool, placement, tokens, now, from, earlier);
       const std::pair prospect(start, start == kNever ? lacking(pool, placement) : 0);
@@ -95,6 +109,7 @@ std::optional<Earmark> Earmark::plan(const Pool& pool, Group& group, WallTime no
     }
   }
   if (!best) return std::nullopt;
+  if (best_prospect.first == kNever) best = on_gpus_that_come_free(pool, *best, earlier);
   Earmark earmark;
   earmark.start_ = best_prospect.first;
   earmark.ends_ = group.end_if_started(earmark.start_);

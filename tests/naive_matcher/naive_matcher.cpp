@@ -156,7 +156,7 @@ std::optional<Placement> Matcher::best_placement(Group& group) const {
   const Size& size = group.asked.size;
   const auto key = [&](const Node& node) {
     const int64_t idle_gpus = std::max<int64_t>(node.free[kGpus], 0);
-    return std::tuple(size[kGpus] == 0 && node.free[0] - size[0] < idle_gpus, idle_gpus, node.free[0]);
+    return std::tuple(node.free[0] - size[0] < idle_gpus - size[kGpus], idle_gpus, node.free[0]);
   };
   const std::vector<Node>& nodes = pool_.nodes();
   std::optional<Placement> best;

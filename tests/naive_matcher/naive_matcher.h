@@ -2,8 +2,8 @@
 // every group on every machine. It shares only the rulebook with the scheduler, which must make the same decisions.
 //
 // It covers fair share without decay and first come first served, caps, tokens, partitions, features, typed GPUs,
-// reservations at fixed times, reserves, preemption by QoS or partition, and one earmark. A job has one partition and
-// one carved-up machine.
+// fractions of a GPU, reservations at fixed times, reserves, preemption by QoS or partition, and one earmark. A job has
+// one partition and one carved-up machine: uneven.h is for jobs on several.
 #pragma once
 
 #include <set>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <tuple>
 
 #include "schema/resources/amount.h"
 
@@ -12,16 +13,17 @@ namespace {
 // Adds each size that gives a type to `untyped` more GPUs, from this type on.
 void deal_gpus(Size size, const Size& capacity, size_t type, int64_t untyped, std::vector<Size>& sizes) {
   if (untyped == 0) return sizes.push_back(size);
-  if (type == size.size()) return;
+  if (type == kFirstGpu) return;
   const int64_t asked = size[type];
-  for (int64_t more = std::min(untyped, capacity[type] - asked); more >= 0; more -= Amount::kScale) {
+  for (int64_t more = std::min(untyped, capacity[type] - asked); more >= 0;
+       more = more == 0 ? -1 : std::max<int64_t>(more - Amount::kScale, 0)) {
     size[type] = asked + more;
     deal_gpus(size, capacity, type + 1, untyped - more, sizes);
   }
 }
 
 int64_t typed_gpus(const Size& size) {
-  return std::accumulate(size.begin() + kGpus + 1, size.end(), int64_t{0});
+  return std::accumulate(size.begin() + kGpus + 1, size.begin() + kFirstGpu, int64_t{0});
 }
 
 }  // namespace
@@ -62,23 +64,56 @@ Way Pool::price(const Group& group, const Size& size) const {
 void Pool::add_group(const Demand& demand) {
   Group& group = groups_[demand.group] = {demand};
   group.asked = price(group, size_of(demand.request.per_machine));
+  if (groups_.size() > 1 || group.asked.size[kGpus] % Amount::kScale == 0) return;
+  for (Node& node : nodes_) {
+    for (size_t i = 0; i < node.machine.slots.front().devices.size(); ++i)
+      node.free.at(kFirstGpu + i) = node.capacity.at(kFirstGpu + i) = Amount::kScale;
+  }
 }
 
-std::vector<Placement> Pool::placements(Group& group, size_t node) const {
+std::vector<Size> Pool::on_each_set_of_gpus(const Size& size, const Node& node, const Size& room) const {
+  const std::vector<Device>& gpus = node.machine.slots.front().devices;
+  const int64_t each = std::min(size[kGpus], Amount::kScale);
+  std::map<std::multiset<std::tuple<int64_t, int64_t, size_t>>, Size> ranked;
+  for (unsigned set = 1; set < 1U << gpus.size(); ++set) {
+    Tres held;
+    Size pinned = size;
+    std::multiset<std::tuple<int64_t, int64_t, size_t>> rank;
+    for (size_t i = 0; i < gpus.size(); ++i) {
+      if ((set >> i & 1U) == 0) continue;
+      for (const std::string& resource : {gpus[i].resource, gpus[i].resource + ":" + gpus[i].type})
+        held[resource] += {each};
+      pinned[kFirstGpu + i] = each;
+      rank.emplace(std::max<int64_t>(each - room[kFirstGpu + i], 0), node.free[kFirstGpu + i], i);
+    }
+    const Size counted = size_of(held);
+    if (std::equal(size.begin() + kGpus, size.begin() + kFirstGpu, counted.begin() + kGpus)) ranked[rank] = pinned;
+  }
+  std::vector<Size> sizes;
+  sizes.reserve(ranked.size());
+  for (const auto& entry : ranked) sizes.push_back(entry.second);
+  return sizes;
+}
+
+std::vector<Placement> Pool::placements(Group& group, size_t node, const Size& room) const {
   const Size& asked = group.asked.size;
   const Size& capacity = nodes_[node].capacity;
   if (!holds(capacity, asked)) return {};
   const int64_t untyped = asked[kGpus] - typed_gpus(asked);
-  if (untyped == 0 || typed_gpus(capacity) == 0) return {{&group, node, &group.asked}};
+  const bool is_typed = untyped == 0 || typed_gpus(capacity) == 0;
+  const bool is_pinned = asked[kGpus] > 0 && capacity[kFirstGpu] > 0;
+  if (is_typed && !is_pinned) return {{&group, node, &group.asked}};
   std::vector<Size> sizes;
-  deal_gpus(asked, capacity, kGpus + 1, untyped, sizes);
+  deal_gpus(asked, capacity, kGpus + 1, is_typed ? 0 : untyped, sizes);
   std::stable_sort(sizes.begin(), sizes.end(), [](const Size& a, const Size& b) {
     return std::count(a.begin(), a.end(), 0) > std::count(b.begin(), b.end(), 0);
   });
   std::vector<Placement> found;
   for (const Size& size : sizes) {
-    if (!group.ways.contains(size)) group.ways[size] = price(group, size);
-    found.push_back({&group, node, &group.ways[size]});
+    for (const Size& way : is_pinned ? on_each_set_of_gpus(size, nodes_[node], room) : std::vector{size}) {
+      if (!group.ways.contains(way)) group.ways[way] = price(group, way);
+      found.push_back({&group, node, &group.ways[way]});
+    }
   }
   return found;
 }

@@ -14,9 +14,11 @@ namespace allot::naive {
 
 inline constexpr WallTime kNever = WallTime::max();
 
-// CPUs, memory, GPUs, and the GPUs of each of up to three types.
-using Size = std::array<int64_t, 6>;
+// CPUs, memory, GPUs, the GPUs of each of up to three types, and each of up to three GPUs by itself. The last are
+// counted only in a pool whose first job asks for part of a GPU.
+using Size = std::array<int64_t, 9>;
 inline constexpr size_t kGpus = 2;
+inline constexpr size_t kFirstGpu = 6;
 
 // All that a job is given, and the rules that count or gate that.
 struct Way {
@@ -93,11 +95,17 @@ class Pool {
   Amount held(const std::string& counter) const;
 
   // Each choice of GPU types that the machine could give the job: the fewest types first, then by their names.
-  std::vector<Placement> placements(Group& group, size_t node) const;
+  // Where GPUs are counted by themselves, each choice of those too: first those that lack least in `room`, and then
+  // those that have least free.
+  std::vector<Placement> placements(Group& group, size_t node, const Size& room) const;
+  std::vector<Placement> placements(Group& group, size_t node) const {
+    return placements(group, node, nodes_[node].free);
+  }
 
  private:
   Size size_of(const Tres& tres) const;
   Way price(const Group& group, const Size& size) const;
+  std::vector<Size> on_each_set_of_gpus(const Size& size, const Node& node, const Size& room) const;
   void charge(const Job& job, int64_t sign);
 
   std::shared_ptr<const config::Rulebook> rules_;

@@ -26,12 +26,15 @@ Share share_of(const Claim& claim) {
   return share;
 }
 
-std::string mismatch_on(const ClaimPart& part, const SitePartition& partition, const Terms& terms) {
+std::string mismatch_on(const ClaimPart& part, const SitePartition& partition, Terms terms) {
+  if (terms.tasks > 0) terms.cpus = part.tasks;
   const Due due = due_in(partition, terms);
   if (!partition.has(part.machine) || (!terms.machine.empty() && terms.machine != part.machine)) return "machine";
   if (amount_of(part.resources, "cpu") != Amount::whole(due.cpus)) return "number of CPUs";
   if (amount_of(part.resources, "mem") != Amount::whole(due.mib)) return "memory";
   const int64_t gpus = due.exclusive ? site_machine(part.machine).gpus("") : terms.gpus.count;
+  if (amount_of(part.resources, "gres/gpu") != (due.exclusive ? Amount::whole(1) : terms.gpus.of_each()) * gpus)
+    return "share of GPUs";
   return gpus_in(part, "") == gpus && gpus_in(part, terms.gpus.type) >= terms.gpus.count ? "" : "GPUs";
 }
 
@@ -40,6 +43,10 @@ std::string mismatch_on(const ClaimPart& part, const SitePartition& partition, c
 const ClaimPart* part_on(const Claim& claim, std::string_view machine) {
   const auto found = std::ranges::find(claim.parts, machine, &ClaimPart::machine);
   return found == claim.parts.end() ? nullptr : &*found;
+}
+
+Amount part_of_each_gpu(const ClaimPart& part) {
+  return std::min(amount_of(part.resources, "gres/gpu"), Amount::whole(1));
 }
 
 int64_t gpus_in(const ClaimPart& part, std::string_view type) {
@@ -85,7 +92,10 @@ std::string Checker::mismatch(const Claim& claim, const Terms& terms) const {
   if (claim.facts.time_limit != limit || (partition.max_time && limit > partition.max_time)) return "time limit";
   if (claim.facts.reservation != terms.reservation) return "reservation";
   if (std::ranges::count(alternatives_of(terms), share_of(claim).tokens, &Terms::tokens) == 0) return "tokens";
-  if (std::ssize(claim.parts) != terms.machines) return "number of machines";
+  int64_t tasks = 0;
+  for (const ClaimPart& part : claim.parts) tasks += part.tasks;
+  if (tasks != terms.tasks) return "number of tasks";
+  if (tasks == 0 && std::ssize(claim.parts) != terms.machines) return "number of machines";
   for (const ClaimPart& part : claim.parts) {
     if (std::string wrong = mismatch_on(part, partition, terms); !wrong.empty()) return wrong;
   }
@@ -152,7 +162,7 @@ void Checker::check_believed(const std::string& token) const {
 void Checker::check_room(const std::string& machine, const Attempt& started) const {
   Tres held;
   std::map<std::string, int64_t> types;
-  std::set<std::string> devices;
+  std::map<std::string, Amount> devices;
   for (const Attempt* attempt : live_attempts()) {
     demand(attempt == &started || attempt->submission != started.submission || attempt->claim.job != started.claim.job,
            "overlap: two attempts of {} are alive", to_string(started.claim.job));
@@ -160,8 +170,11 @@ void Checker::check_room(const std::string& machine, const Attempt& started) con
     const ClaimPart& part = *part_on(attempt->claim, machine);
     add_to(held, part.resources);
     for (const Device& device : part.devices) {
-      demand(devices.insert(device.id).second, "overrun: two jobs hold GPU {} of {}", device.id, machine);
-      demand(++types[device.type] <= site_machine(machine).gpus(device.type), "overrun: jobs hold more {}s than {} has",
+      types[device.type] += devices.contains(device.id) ? 0 : 1;
+      devices[device.id] += part_of_each_gpu(part);
+      demand(devices[device.id] <= Amount::whole(1), "overrun: jobs hold more than all of GPU {} of {}", device.id,
+             machine);
+      demand(types[device.type] <= site_machine(machine).gpus(device.type), "overrun: jobs hold more {}s than {} has",
              device.type, machine);
     }
   }

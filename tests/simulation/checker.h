@@ -100,6 +100,7 @@ class Checker {
 // Null if it has none on that machine.
 const ClaimPart* part_on(const Claim& claim, std::string_view machine);
 // Of any type, if it is empty.
+Amount part_of_each_gpu(const ClaimPart& part);
 int64_t gpus_in(const ClaimPart& part, std::string_view type);
 
 }  // namespace allot::faults

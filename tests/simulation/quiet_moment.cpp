@@ -8,6 +8,13 @@
 #include "schema/resources/amount.h"
 
 namespace allot::faults {
+namespace {
+
+std::string lack_in_words(const Terms& terms) {
+  return terms.tasks > 0 ? fmt::format("room between them for its {} tasks", terms.tasks) : "free for it";
+}
+
+}  // namespace
 
 void QuietMoment::Obstacles::block(Truth truth) {
   truths.push_back(std::move(truth));
@@ -53,14 +60,19 @@ std::vector<Terms> QuietMoment::terms_of(const ListedJob& job) const {
 bool QuietMoment::has_room(const SiteMachine& machine, const Due& due, const Gpus& gpus) const {
   int64_t cpus = due.cpus;
   int64_t mib = due.mib;
-  int64_t devices = gpus.count;
+  std::map<std::string, Amount> used;
   for (const Checker::Attempt* attempt : checker_.live_attempts()) {
     const ClaimPart* part = part_on(attempt->claim, machine.name);
     if (part == nullptr) continue;
     cpus += amount_of(part->resources, "cpu").floor();
     mib += amount_of(part->resources, "mem").floor();
-    devices += gpus_in(*part, gpus.type);
+    for (const Device& device : part->devices) {
+      if (gpus.type.empty() || device.type == gpus.type) used[device.id] += part_of_each_gpu(*part);
+    }
   }
+  const int64_t devices = gpus.count + std::ranges::count_if(used, [&](const auto& entry) {
+                            return entry.second + gpus.of_each() > Amount::whole(1);
+                          });
   return cpus <= kCpusOfAMachine && mib <= kMibOfAMachine && devices <= machine.gpus(gpus.type);
 }
 
@@ -68,7 +80,7 @@ void QuietMoment::add_limits(Obstacles& found, const Submission& asked, const Te
   // The most that it could be given, since the machine decides the type.
   const int64_t a100s = due.exclusive ? kA100sOfAUser : terms.gpus.type == "v100" ? 0 : terms.gpus.count;
   Counts wanted;
-  limits_.add(wanted, asked, {due.cpus * terms.machines, a100s * terms.machines, terms.tokens});
+  limits_.add(wanted, asked, {std::max(due.cpus * terms.machines, terms.tasks), a100s * terms.machines, terms.tokens});
   for (const auto& [counter, amount] : wanted) {
     const std::optional<int64_t> maximum = limits_.maximum(counter);
     const auto held = held_.find(counter);
@@ -96,8 +108,11 @@ void QuietMoment::add_machines(Obstacles& found, const Terms& terms, const SiteP
     ++open;
     if (limits_.is_reserved_against(machine.name, terms.reservation, due.time_limit, now_)) {
       found.truths.push_back({"ReqNodeNotAvail", {"keeps the machines that suit it"}});
-    } else if (has_room(machine, due, terms.gpus)) {
-      ++free;
+    } else if (terms.tasks == 0) {
+      free += has_room(machine, due, terms.gpus) ? 1 : 0;
+    } else {
+      for (Terms here = terms; here.cpus <= terms.tasks && has_room(machine, due_in(partition, here), {}); ++here.cpus)
+        ++free;
     }
   }
   // A job must not avoid the only machines that suit it, though it may wait for others that are drained.
@@ -107,8 +122,8 @@ void QuietMoment::add_machines(Obstacles& found, const Terms& terms, const SiteP
   }
   if (suitable < terms.machines) return found.block({"BadConstraints"});
   if (open < terms.machines) return found.block({"ReqNodeNotAvail", {"drained or away"}});
-  if (free >= terms.machines) return;
-  found.block({"Resources", {"free for it"}});
+  if (free >= std::max(terms.machines, terms.tasks)) return;
+  found.block({"Resources", {lack_in_words(terms)}});
   found.contends = true;
 }
 
@@ -129,7 +144,7 @@ void QuietMoment::add_earmarks(Obstacles& found, const ListedJob& job, const Ter
   for (const auto& [rival, wanted] : contenders_) {
     if (rival == &job) continue;
     found.block({"Priority"});
-    found.block({"Resources", {"free for it"}});
+    found.block({"Resources", {lack_in_words(terms)}});
     for (const auto& [token, amount] : wanted.tokens) {
       if (terms.tokens.contains(token)) found.block({"Licenses"});
     }

@@ -39,11 +39,14 @@ AdText as_attributes(const Terms& terms) {
   set_text(attr::kPartition, join(terms.partitions));
   set_text(attr::kRequiredNodes, terms.machine);
   set_text(attr::kConcurrencyLimits, join(tokens));
-  set_text(attr::kGres,
-           gpus.count == 0 ? "" : fmt::format("gpu:{}{}{}", gpus.type, gpus.type.empty() ? "" : ":", gpus.count));
+  set_text(attr::kGres, gpus.count == 0 ? ""
+                                        : fmt::format("gpu:{}{}{}", gpus.type, gpus.type.empty() ? "" : ":",
+                                                      (gpus.of_each() * gpus.count).real()));
   set_text(attr::kReservation, terms.reservation);
   set_text(attr::kDependency, dependency ? fmt::format("{}:{}", dependency->kind, dependency->cluster) : "");
   set_number(attr::kNumNodes, terms.machines);
+  set_number(attr::kNumTasks, terms.tasks);
+  if (terms.tasks > 0) ad[std::string(attr::kMaxNodes)] = "0";
   set_number(attr::kRequestCpus, terms.cpus);
   set_number(attr::kRequestMemory, terms.mib.value_or(0));
   set_number(attr::kTimeLimit, terms.time_limit.value_or(Seconds{}).count());

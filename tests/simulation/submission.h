@@ -11,6 +11,9 @@ namespace allot::faults {
 struct Gpus {
   int64_t count = 0;  // on each machine
   std::string type;   // empty is any
+  bool half = false;  // of one v100, on which no cap bears
+
+  Amount of_each() const { return {half ? Amount::kScale / 2 : Amount::kScale}; }
 
   bool operator==(const Gpus&) const = default;
 };
@@ -30,6 +33,7 @@ struct Terms {
   std::string machine;               // the only one that it may run on, if set
   std::vector<std::string> avoided;  // never asked for: its queue may keep it off these
   int64_t machines = 1;
+  int64_t tasks = 0;  // if it has any, they are of one CPU each, on any machines
   int64_t cpus = 1;
   std::optional<int64_t> mib;
   Gpus gpus;

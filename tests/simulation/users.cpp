@@ -25,6 +25,7 @@ int64_t Users::some_cpus(int64_t machines) {
 
 Gpus Users::some_gpus(int64_t machines) {
   constexpr std::array kTypes{"", "a100", "v100"};
+  if (machines == 1 && time_.one_in(3)) return {1, "v100", true};
   return {time_.between(1, machines == 1 ? 2 : 1), kTypes.at(time_.between(0, machines == 1 ? 2 : 1))};
 }
 
@@ -60,6 +61,11 @@ void Users::submit() {
   if (time_.one_in(3)) terms.or_else.emplace(time_.one_in(2) ? "db" : "fs", 1);
   if (time_.one_in(6)) terms.mib = time_.between(3000, 6000);
   if (time_.one_in(3)) terms.gpus = some_gpus(terms.machines);
+  if (terms.gpus.count == 0 && time_.one_in(5)) {
+    terms.tasks = time_.between(2, 4);
+    terms.machines = terms.cpus = 1;
+    terms.partitions = some_partitions(terms.tasks);
+  }
   if (time_.one_in(2)) terms.time_limit = Seconds{time_.between(10, 90)};
   if (time_.one_in(5)) terms.dependency = some_dependency(book_.size());
   if (!reservations_.empty() && time_.one_in(4)) terms.reservation = time_.pick(reservations_);
@@ -67,8 +73,11 @@ void Users::submit() {
 }
 
 JobEdit Users::some_edit(size_t submission) {
-  const int64_t machines = book_[submission].terms.machines;
-  switch (time_.between(1, 9)) {
+  const int64_t tasks = book_[submission].terms.tasks;
+  const int64_t machines = std::max(book_[submission].terms.machines, tasks);
+  const int64_t kind = time_.between(1, 9);
+  if (tasks > 0 && (kind == 4 || kind == 6)) return setting(attr::kNumTasks, &Terms::tasks, time_.between(2, 4));
+  switch (kind) {
     case 1:
     case 2:
       return setting(attr::kPartition, &Terms::partitions, some_partitions(machines));

@@ -1,11 +1,13 @@
 #include "tools/client/job_submission.h"
 
+#include <algorithm>
 #include <array>
 #include <thread>
 
 #include <sys/random.h>
 
 #include "schema/base/clock.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/posix/frames.h"
 
 namespace allot::tools {
@@ -43,6 +45,22 @@ Result<Answer> repeat_submission(Client& client, const Call& call, Result<Answer
   return answer;
 }
 
+// A submit daemon of release 0.1.0 would queue the job, and run it on any machines and GPUs.
+Status check_daemon_reads_placement(Client& client, const Submit& request) {
+  for (const attr::Name name : {attr::kContiguous, attr::kRequireGpus}) {
+    const auto has_it = [&](const JobBlock& block) { return block.ad.contains(name); };
+    if (!request.jobs.ad.contains(name) && std::ranges::none_of(request.jobs.blocks, has_it)) continue;
+    Submit trial = request;
+    trial.test_only = true;
+    trial.idempotency_key.clear();
+    ALLOT_ASSIGN(const Answer answer, client.exchange(make_call(trial)));
+    if (const Result<Submitted> tried = read_answer<Submitted>(answer); tried && !tried->reads_placement)
+      return fail("the submit daemon is of an older release, which cannot honour {}", name);
+    break;
+  }
+  return {};
+}
+
 }  // namespace
 
 ClusterJobs like_jobs(const classad::Ad& ad, const std::vector<ProcRange>& procs) {
@@ -52,6 +70,7 @@ ClusterJobs like_jobs(const classad::Ad& ad, const std::vector<ProcRange>& procs
 }
 
 Result<Answer> send_submission(Client& client, Submit request) {
+  ALLOT_TRY(check_daemon_reads_placement(client, request));
   if (request.idempotency_key.empty()) {
     ALLOT_ASSIGN(request.idempotency_key, fresh_idempotency_key());
   }

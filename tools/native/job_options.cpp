@@ -78,7 +78,10 @@ constexpr auto kJobOptions = std::to_array<JobOption>({
     {{"limit", 0, kValue, "NAME[:N]", "hold N tokens of a limit while running; may be repeated"}},
     {{"cpus", 0, kValue, "N", "CPUs (1)"}, attr::kRequestCpus, as_cpus},
     {{"mem|memory", 0, kValue, "SIZE", "memory, such as 4G; a bare number is MiB"}, attr::kRequestMemory, as_memory},
-    {{"gpus", 0, kValue, "[TYPE:]N", "GPUs"}},
+    {{"gpus", 0, kValue, "[TYPE:]N", "GPUs; 0.25 shares one, whose memory is not divided"}},
+    {{"require-gpus", 0, kValue, "EXPR", "what each GPU must meet, as in 'GlobalMemoryMb >= 40000'"},
+     attr::kRequireGpus,
+     as_expression},
     {{"gres", 0, kValue, "NAME[:TYPE]:N", "another resource of the machine; may be repeated"}},
     {{"burst-buffer", 0, kValue, "SIZE", "space in the pool's burst buffer"}, attr::kBurstBufferSize, as_space},
     {{"time", 0, kValue, "H:M:S", "time limit; also 90m or 2d; a bare number is seconds"},
@@ -94,7 +97,7 @@ constexpr auto kJobOptions = std::to_array<JobOption>({
     {{"reservation", 0, kValue, "NAME", "run in a reservation"}, attr::kReservation, as_string},
     {{"dependency", 0, kValue, "TYPE:JOB,...", "wait for other jobs, as in afterok:12"}, attr::kDependency, as_string},
     {{"begin", 0, kValue, "TIME", "start no sooner than 16:00, now+1hour or the like"}},
-    {{"nodes", 0, kValue, "N", "machines, each with the CPUs, memory and GPUs above"}, attr::kNumNodes, as_count},
+    {{"nodes", 0, kValue, "N[-M]", "machines, each with the CPUs, memory and GPUs above; 2-4 takes what is free"}},
     {{"nodelist", 0, kValue, "HOSTS", "machines that it must have"}, attr::kRequiredNodes, as_hosts},
     {{"exclude", 0, kValue, "HOSTS", "machines that it must avoid"}, attr::kExcludedNodes, as_hosts},
     {{"features", 0, kValue, "A&(B|C)", "features that its machines must have"}, attr::kFeatures, as_string},
@@ -136,6 +139,19 @@ Status add_devices(const Arguments& arguments, AdText& ad) {
   return {};
 }
 
+Status add_machines(const Arguments& arguments, AdText& ad) {
+  const std::optional<std::string> range = arguments.value("nodes");
+  if (!range) return {};
+  const size_t dash = range->find('-', 1);
+  const Result<int64_t> fewest = parse_count(range->substr(0, dash));
+  if (!fewest) return located("--nodes", fewest.error());
+  const Result<int64_t> most = dash == std::string::npos ? fewest : parse_count(range->substr(dash + 1));
+  if (!most || *most < *fewest) return fail("--nodes: '{}' is not a range such as 2-4", printable(*range));
+  ad[std::string(attr::kNumNodes)] = std::to_string(*fewest);
+  if (*most > *fewest) ad[std::string(attr::kMaxNodes)] = std::to_string(*most);
+  return {};
+}
+
 Status add_priority(const Arguments& arguments, AdText& ad) {
   const std::optional<std::string> priority = arguments.value("priority");
   if (!priority) return {};
@@ -170,7 +186,7 @@ Result<AdText> job_attributes(const Arguments& arguments, WallTime now) {
     if (!text) return located(fmt::format("--{}", name), text.error());
     ad[std::string(row.attribute)] = *std::move(text);
   }
-  for (const auto add : {add_limits, add_devices, add_priority}) ALLOT_TRY(add(arguments, ad));
+  for (const auto add : {add_limits, add_devices, add_machines, add_priority}) ALLOT_TRY(add(arguments, ad));
   if (const auto begin = arguments.value("begin")) {
     const Result<WallTime> time = parse_timestamp(*begin, now);
     if (!time) return located("--begin", time.error());

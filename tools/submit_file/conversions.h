@@ -18,6 +18,8 @@ Status duration(const Keyword& keyword, const std::string& value, JobDraft& job)
 Status signal(const Keyword& keyword, const std::string& value, JobDraft& job);
 Status request(const Keyword& keyword, const std::string& value, JobDraft& job);
 Status size_request(const Keyword& keyword, const std::string& value, JobDraft& job);
+// Adds a clause to what each GPU must meet. A row's note is the clause but for its figure.
+Status gpu_requirement(const Keyword& keyword, const std::string& value, JobDraft& job);
 
 // What Allot does not do: it is harmless, or the user is warned or refused with the row's note.
 Status nothing(const Keyword& keyword, const std::string& value, JobDraft& job);

@@ -8,7 +8,6 @@
 namespace allot::tools {
 namespace {
 
-constexpr std::string_view kNoGpuFilter = "ask for a type of GPU instead, as in gres = gpu:a100:1";
 constexpr std::string_view kNoCredentials = "credentials are not forwarded; send them with transfer_input_files";
 constexpr std::string_view kNoCheckpoints =
     "to keep files between attempts, use when_to_transfer_output = ON_EXIT_OR_EVICT";
@@ -46,6 +45,11 @@ constexpr Keyword kKeywords[] = {
 
     {"request_cpus|RequestCpus", attr::kRequestCpus, convert::request},
     {"request_gpus|RequestGpus", attr::kRequestGpus, convert::request},
+    {"require_gpus|RequireGPUs", attr::kRequireGpus, convert::gpu_requirement},
+    {"gpus_minimum_capability", attr::kRequireGpus, convert::gpu_requirement, "Capability >="},
+    {"gpus_maximum_capability", attr::kRequireGpus, convert::gpu_requirement, "Capability <="},
+    {"gpus_minimum_memory", attr::kRequireGpus, convert::gpu_requirement, "GlobalMemoryMb >="},
+    {"gpus_minimum_runtime", attr::kRequireGpus, convert::gpu_requirement, "MaxSupportedVersion >="},
     {"request_memory|RequestMemory", attr::kRequestMemory, convert::size_request},
     {"request_disk|RequestDisk", attr::kRequestDisk, convert::size_request},
     {"requirements", attr::kRequirements, convert::expression},
@@ -124,11 +128,6 @@ constexpr Keyword kKeywords[] = {
     {"want_io_proxy", "", convert::ignored, "a job can call allot or condor_qedit instead"},
     {"retry_request_memory", "", convert::ignored, "make request_memory an expression of NumJobStarts"},
 
-    {"require_gpus", "", convert::refused, kNoGpuFilter},
-    {"gpus_minimum_capability", "", convert::refused, kNoGpuFilter},
-    {"gpus_maximum_capability", "", convert::refused, kNoGpuFilter},
-    {"gpus_minimum_memory", "", convert::refused, kNoGpuFilter},
-    {"gpus_minimum_runtime", "", convert::refused, kNoGpuFilter},
     {"x509userproxy", "", convert::refused, kNoCredentials},
     {"use_x509userproxy", "", convert::refused, kNoCredentials},
     {"use_oauth_services", "", convert::refused, kNoCredentials},

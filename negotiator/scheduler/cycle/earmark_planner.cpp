@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/cycle/earmark_planner.h"
 
+#include "negotiator/scheduler/cycle/uneven_plans.h"
 #include "negotiator/scheduler/running/machine_limits.h"
 
 namespace allot::negotiator::scheduling {
@@ -21,7 +22,7 @@ class Planner {
       : state_(state),
         candidate_(candidate),
         span_(candidate.terms->span),
-        machines_(candidate.group->shape->machines()),
+        machines_(candidate.terms->machines),
         preempts_((candidate.terms->preemptor.qos != nullptr || candidate.terms->preemptor.partition_tier) &&
                   (state.claims.reclaimable() > 0 || state.claims.next_reclaimable() != kForever)) {}
 
@@ -29,7 +30,9 @@ class Planner {
     for (int steps = 0; steps < kMostPlanningSteps; ++steps) {
       from = tokens_free(from);
       best_.reset();
-      if (machines_ > 1) {
+      if (candidate_.terms->spread != nullptr) {
+        choose_unevenly(from);
+      } else if (machines_ > 1) {
         choose_machines(from);
       } else if (!improve_last_plan(from)) {
         for_each_option(from, [&](const Fit& fit, const SlotOption& option, WallTime start) {
@@ -98,6 +101,19 @@ class Planner {
     return seen_;
   }
 
+  // Of the GPUs that will be free, it takes those that are least so now, and leaves the idle ones to other jobs.
+  bool pin_at(const SlotState& slot, const std::vector<Tenant>& tenants, Amounts& want, WallTime start) const {
+    const Amounts room = room_at(slot.free, tenants, slot.fences, start, end_of(start, span_.length));
+    return pin(*slot.kind, candidate_.terms->match->fit_of(*slot.kind)->gpus, want,
+               {start == kForever ? slot.kind->capacity : room, room, slot.free});
+  }
+
+  void choose_unevenly(WallTime from) {
+    UnevenPlan plan = plan_unevenly(state_, candidate_, from, [&](const SlotState& slot) { return tenants_of(slot); });
+    allocations_ = std::move(plan.allocations);
+    if (!allocations_.empty()) best_ = {.start = plan.start};
+  }
+
   std::optional<Prospect> prospect_of(const SlotState& slot, const Amounts& want, WallTime from, WallTime give_up) {
     if (!slot.indexed || !slot.could_hold(want)) return std::nullopt;
     from = machine_limits_allow(*candidate_.terms, *slot.host, want, from);
@@ -107,6 +123,12 @@ class Planner {
       const auto allowed = past_barriers(*slot.kind, span_, want, machines_,
                                          past_clashing_earmarks(*candidate_.terms, *slot.host, want, start));
       if (!allowed) return std::nullopt;
+      if (Amounts pinned;
+          *allowed == start && needs_pinning(*slot.kind, want) && !pin_at(slot, tenants, pinned = want, start)) {
+        if (start == kForever) return std::nullopt;
+        from = next_end(tenants, slot.fences, start);
+        continue;
+      }
       if (*allowed == start)
         return Prospect{start, start == kForever ? shortfall(slot.own, want) : 0, slot.packing.order};
       from = *allowed;
@@ -185,7 +207,8 @@ class Planner {
   // What was free sooner may have been promised to an earlier earmark by then.
   bool holds_at(WallTime start) {
     return tokens_free(start) == start &&
-           (machines_ == 1 || std::all_of(allocations_.begin(), allocations_.end(), [&](const Allocation& allocation) {
+           (machines_ == 1 || candidate_.terms->spread != nullptr ||
+            std::all_of(allocations_.begin(), allocations_.end(), [&](const Allocation& allocation) {
               const auto prospect = prospect_of(*allocation.slot, allocation.want, start, kForever);
               return prospect && prospect->start == start;
             }));
@@ -211,7 +234,8 @@ class Planner {
     Earmark earmark{
         group.serial, {group.cluster, group.first_proc}, candidate_.terms->facts.user, candidate_.rank(), start};
     std::map<ReservedAmount*, Total> kept;
-    for (const auto& [slot, want] : allocations_) {
+    for (auto& [slot, want, tasks] : allocations_) {
+      if (needs_pinning(*slot->kind, want)) pin_at(*slot, tenants_of(*slot), want, start);
       fence_off(slot->free, tenants_of(*slot), slot->fences, want, start, span_.length);
       slot->fences.back().job = fenced_job(*candidate_.terms);
       earmark.parts.push_back({.slot = slot, .fence = slot->fences.back()});

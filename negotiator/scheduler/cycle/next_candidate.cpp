@@ -1,6 +1,7 @@
 #include "negotiator/scheduler/cycle/next_candidate.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -33,6 +34,7 @@ class RoomTest {
       if (!is_barred || minds_fences_) return !is_barred;
     }
     const bool preempts = state_.claims.has_victims(waits_.preemptor, need.amounts[0]);
+    if (waits_.uneven) return preempts || have_enough_together(need);
     if (!waits_.all_fresh) {
       return std::any_of(waits_.fresh.begin(), waits_.fresh.end(),
                          [&](const SlotState* slot) { return suits(*slot, need, preempts); });
@@ -42,6 +44,24 @@ class RoomTest {
   }
 
  private:
+  // It leaves out only the CPUs that the first earmark fences.
+  bool have_enough_together(const Need& need) const {
+    std::array<Total, 3> free{};
+    for (const SlotClass* kind : waits_.classes) {
+      for (size_t i = 0; i < free.size(); ++i) free.at(i) += kind->free_in_all.at(i);
+    }
+    const auto is_enough = [&] { return std::ranges::equal(need.amounts, free, std::less_equal{}); };
+    if (!is_enough() || !minds_fences_ || state_.earmarks.all().empty()) return is_enough();
+    const WallTime end = end_of(state_.context.now, need.length);
+    for (const EarmarkPart& part : state_.earmarks.all().front().parts) {
+      if (part.slot == nullptr || !part.slot->indexed || std::ranges::count(waits_.classes, part.slot->kind) == 0)
+        continue;
+      const int64_t cpus = std::max<int64_t>(part.slot->free[kCpuColumn], 0);
+      free[0] -= cpus - std::clamp<int64_t>(room_beside(part.slot->free, part.slot->fences, end)[kCpuColumn], 0, cpus);
+    }
+    return is_enough();
+  }
+
   bool is_admitted(const SlotClass& kind, const Need& need) const {
     return waits_.for_room || !barrier_now(kind, {waits_.span.reservation, need.length, waits_.span.preemptable}, row_,
                                            1, state_.context.now);

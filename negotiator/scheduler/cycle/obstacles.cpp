@@ -2,9 +2,12 @@
 
 #include "config/rules/access.h"
 #include "config/rules/terms.h"
+#include "negotiator/scheduler/cycle/uneven_placement.h"
 #include "schema/base/units.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/resources/blocker_text.h"
 #include "schema/resources/slot_match.h"
+#include "schema/resources/spread.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -34,6 +37,44 @@ std::optional<Blocker> rounded_above_most_cpus(const config::Rulebook& rules, co
   return blocker;
 }
 
+// For an uneven job that the machines could hold, but not as few or as little of each as its partition allows.
+std::optional<Blocker> bound_on_spread(const config::Rulebook& rules, Request request,
+                                       const std::vector<const Machine*>& machines) {
+  if (!request.spread) return std::nullopt;
+  Spread& spread = *request.spread;
+  spread.units_per_machine = most_units_on_each(spread);
+  if (const auto why = why_never_fits(request, machines)) {
+    return plain_blocker(BlockKind::partition, "PartitionConfig",
+                         fmt::format("its partition and its caps allow it {} tasks on a machine: {}",
+                                     spread.units_per_machine * spread.tasks_in_unit, *why),
+                         true);
+  }
+  spread.min_machines = request.machines;
+  spread.max_machines = static_cast<int32_t>(most_machines_of(request));
+  const auto why = why_never_fits(request, machines);
+  const PartitionSpec* partition = rules.partition(request.facts.partition);
+  if (!why || partition == nullptr) return std::nullopt;
+  Blocker blocker = plain_blocker(BlockKind::partition, "PartitionNodeLimit",
+                                  fmt::format("partition {} allows it {} to {} machines: {}", partition->name,
+                                              spread.min_machines, spread.max_machines, *why),
+                                  true);
+  blocker.limit = partition->max_nodes ? "MaxNodes" : "MinNodes";
+  blocker.key = "partition " + partition->name;
+  blocker.origin = partition->origin;
+  return blocker;
+}
+
+// Where the machines are large enough, and have the names and features that the job asks for.
+std::string other_mismatch(const Request& request) {
+  const bool has_others = request.ad.contains(attr::kRequirements);
+  if (const auto gpus = request.ad.find(attr::kRequireGpus); gpus != request.ad.end()) {
+    return fmt::format("no machine that {} has enough GPUs with {}",
+                       has_others ? "its requirements and START allow" : "will take it", gpus->second);
+  }
+  if (request.spread && request.spread->contiguous) return "too few of the machines that suit it are in a row";
+  return "its requirements, or the machines' START, rule out every machine that is large enough";
+}
+
 }  // namespace
 
 void Obstacles::add_partition_obstacles(const Candidate& candidate, std::vector<Blocker>& found) const {
@@ -55,8 +96,11 @@ void Obstacles::add_partition_obstacles(const Candidate& candidate, std::vector<
 }
 
 void Obstacles::add_broken_bounds(const Candidate& candidate, std::vector<Blocker>& found) const {
-  const config::JobSize size{candidate.group->shape->machines(), Amount{candidate.wanted(ResourceId::cpu)},
-                             Amount{candidate.wanted(ResourceId::memory)}, candidate.terms->exclusive};
+  const config::JobSize size =
+      candidate.terms->spread != nullptr
+          ? config::bounded_size_of(candidate.terms->spread->request)
+          : config::JobSize{candidate.terms->machines, Amount{candidate.wanted(ResourceId::cpu)},
+                            Amount{candidate.wanted(ResourceId::memory)}, candidate.terms->exclusive};
   for (const auto broken : {config::broken_partition_bounds, config::broken_memory_caps}) {
     for (Blocker& bound : broken(*context_.rules, candidate.terms->facts, size)) found.push_back(std::move(bound));
   }
@@ -99,18 +143,30 @@ Blocker Obstacles::unsuitable_machines(const Candidate& candidate) const {
                                       [&](const NodeSpec& node) { return !hosts_.all().contains(node.name); })) {
     return plain_blocker(BlockKind::no_machine, "ReqNodeNotAvail", "no machine that suits it has joined the pool");
   }
-  const std::string why =
-      why_never_fits(
-          config::terms_in(*context_.rules, demand_of(*candidate.group, hosts_).request, facts.partition, context_.now),
-          machines)
-          .value_or("its requirements, or the machines' START, rule out every machine that is large enough");
+  const Request request =
+      config::terms_in(*context_.rules, demand_of(*candidate.group, hosts_).request, facts.partition, context_.now);
+  const std::optional<std::string> too_large = why_never_fits(request, machines);
+  if (auto bound = too_large ? std::nullopt : bound_on_spread(*context_.rules, request, machines)) return *bound;
+  const std::string why = too_large.value_or(other_mismatch(request));
   return plain_blocker(BlockKind::no_machine, "BadConstraints",
                        within_partition(facts, context_.settings().partitions.size(), why), true);
 }
 
+std::optional<Blocker> Obstacles::uneven_obstacle(const Candidate& candidate) const {
+  EmptyPoolFit fit = fit_in_empty_pool(context_, options_, candidate);
+  if (fit.on_open_machines) return std::nullopt;
+  if (fit.on_known_machines) {
+    return plain_blocker(BlockKind::no_machine, "ReqNodeNotAvail",
+                         "too many of the machines that suit it are drained or away");
+  }
+  if (fit.ruled_out) return std::move(fit.ruled_out);
+  return unsuitable_machines(candidate);
+}
+
 std::optional<Blocker> Obstacles::machine_obstacle(Candidate& candidate) const {
   if (auto unmatched = match_obstacle(*candidate.terms->match)) return unmatched;
-  const int64_t machines = candidate.group->shape->machines();
+  if (candidate.terms->spread != nullptr) return uneven_obstacle(candidate);
+  const int64_t machines = candidate.terms->machines;
   std::optional<Blocker> ruled_out;
   std::vector<Allocation> open;
   std::vector<Allocation> known;

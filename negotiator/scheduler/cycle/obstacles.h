@@ -23,6 +23,7 @@ class Obstacles {
   void add_broken_bounds(const Candidate& candidate, std::vector<Blocker>& found) const;
   std::optional<Blocker> reservation_obstacle(const Candidate& candidate) const;
   std::optional<Blocker> machine_obstacle(Candidate& candidate) const;
+  std::optional<Blocker> uneven_obstacle(const Candidate& candidate) const;
   Blocker unsuitable_machines(const Candidate& candidate) const;
 
   const Context& context_;

@@ -21,7 +21,7 @@ constexpr int64_t kLooksInOne = 256;
 int64_t cost_of(const Candidate& candidate) {
   const std::vector<Fit>& fits = candidate.terms->match->fits;
   int64_t looks = std::ssize(fits);
-  if (candidate.group->shape->machines() > 1) {
+  if (!candidate.takes_one_slot()) {
     for (const Fit& fit : fits) looks += fit.kind->open_slots;
   }
   return 1 + looks / kLooksInOne;

@@ -1,6 +1,8 @@
 #include "negotiator/scheduler/cycle/placement.h"
 
+#include "negotiator/scheduler/cycle/uneven_placement.h"
 #include "negotiator/scheduler/running/machine_limits.h"
+#include "negotiator/scheduler/waiting/dealer.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -14,14 +16,8 @@ struct Preference {
   auto operator<=>(const Preference&) const = default;
 };
 
-bool spares_gpus(const SlotClass& kind, const Amounts& want) {
-  const int32_t gpus = kind.column(ResourceId::gpu);
-  return gpus < 0 || want[gpus] > 0;
-}
-
 Preference preference_for(const Fit& fit, const SlotState& slot, const Amounts& want) {
-  return {-fit.rank, fit.kind->weight, !spares_gpus(*fit.kind, want) && want[kCpuColumn] > slot.own.cpu_beside_gpus,
-          slot.packing};
+  return {-fit.rank, fit.kind->weight, strands_gpus(*fit.kind, slot.free, want), slot.packing};
 }
 
 template <class Accepts>
@@ -45,7 +41,7 @@ class SlotSearch {
         context_(context),
         options_(options),
         candidate_(candidate),
-        machines_(candidate.group->shape->machines()),
+        machines_(candidate.terms->machines),
         end_(end_of(context.now, candidate.terms->span.length)) {
     result_.block.cause = Cause::machines;
   }
@@ -64,6 +60,20 @@ class SlotSearch {
     }
     if (machines_ > 1) choose_machines();
     return std::move(result_);
+  }
+
+  // An uneven job that one machine could hold finds that through the index, as any other job does.
+  Attempt run_on_one_machine() {
+    const Spread& spread = candidate_.terms->spread->asked();
+    for (const Fit& fit : candidate_.terms->match->fits) {
+      const SlotClass& kind = *fit.kind;
+      if (kind.open_slots == 0 || kind.best.free[kCpuColumn] < candidate_.wanted_in_all(ResourceId::cpu)) continue;
+      for (Amounts& want : options_.with_units(candidate_, fit, spread.units)) consider(fit, {std::move(want)});
+    }
+    if (result_.allocations.empty()) return {};
+    result_.allocations.front().tasks = static_cast<int32_t>(spread.units) * spread.tasks_in_unit;
+    result_.charges = options_.charges_on(candidate_, result_.allocations);
+    return result_.charges->impossible.empty() && !charges_block(*result_.charges) ? std::move(result_) : Attempt{};
   }
 
   // For a job that waits for a token: only whether there is a machine to earmark with it.
@@ -86,8 +96,22 @@ class SlotSearch {
  private:
   static constexpr int64_t kAny = std::numeric_limits<int64_t>::min();
 
-  bool has_physical_room(const SlotClass& kind, const Amounts& want) const {
-    return first_slot(kind, want, kAny, [&](const SlotState& slot) { return fits(want, slot.free); }) != nullptr;
+  static bool has_free(const Fit& fit, const SlotState& slot, const Amounts& want) {
+    if (!fits(want, slot.free)) return false;
+    return !needs_pinning(*fit.kind, want) ||
+           !pinnings(*fit.kind, fit.gpus, want, {slot.free, slot.free, slot.free}, 1).empty();
+  }
+
+  static bool has_physical_room(const Fit& fit, const Amounts& want) {
+    return first_slot(*fit.kind, want, kAny, [&](const SlotState& slot) { return has_free(fit, slot, want); }) !=
+           nullptr;
+  }
+
+  // To GPUs that no earmark needs.
+  bool pin_beside_earmarks(const Fit& fit, const SlotState& slot, Amounts& want) const {
+    if (!needs_pinning(*fit.kind, want)) return true;
+    const Amounts room = room_beside(slot.free, slot.fences, end_);
+    return pin(*fit.kind, fit.gpus, want, {room, room, slot.free});
   }
 
   bool is_worth_waiting_for(const SlotClass& kind, const SlotOption& option) {
@@ -127,10 +151,10 @@ class SlotSearch {
   void consider(const Fit& fit, const SlotOption& option) {
     const SlotClass& kind = *fit.kind;
     Block& block = result_.block;
-    if (option.charges != nullptr && !pays_for(kind, option)) return;
+    if (option.charges != nullptr && !pays_for(fit, option)) return;
     if (const auto barrier = barrier_now(kind, candidate_.terms->span, option.want, machines_, context_.now)) {
       block.earmarkable = is_worth_waiting_for(kind, option) || block.earmarkable;
-      if (block.cause != Cause::machines || !has_physical_room(kind, option.want)) return;
+      if (block.cause != Cause::machines || !has_physical_room(fit, option.want)) return;
       const bool is_earmarked = barrier->reserved != nullptr &&
                                 barrier->reserved->has_room_for(candidate_.terms->span, barrier->wanted, context_.now);
       block.cause = is_earmarked ? Cause::fenced : Cause::barrier;
@@ -138,46 +162,46 @@ class SlotSearch {
       return;
     }
     block.earmarkable = true;
+    Amounts pinned;  // on the last slot that it accepted
     const auto accepts = [&](SlotState& slot) {
-      if (!fits(option.want, slot.free) || !may_share(slot, option.want)) return false;
+      if (!has_free(fit, slot, option.want) || !may_share(slot, option.want)) return false;
+      pinned = option.want;
       if (kind.barred_in != context_.pass && passes(slot.fences, option.want, end_) &&
-          !shuts_out_an_earmark(*candidate_.terms, *slot.host, option.want, end_))
+          !shuts_out_an_earmark(*candidate_.terms, *slot.host, option.want, end_) &&
+          pin_beside_earmarks(fit, slot, pinned))
         return true;
       block.cause = Cause::fenced;
       return false;
     };
     if (machines_ > 1) {
       first_slot(kind, option.want, kAny, [&](SlotState& slot) {
-        if (accepts(slot)) offers_.push_back({preference_for(fit, slot, option.want), {&slot, option.want}});
+        if (accepts(slot)) offers_.push_back({preference_for(fit, slot, option.want), {&slot, pinned}});
         return false;
       });
       return;
     }
+    const int32_t gpus = kind.column(ResourceId::gpu);
     SlotState* slot =
-        spares_gpus(kind, option.want) ? nullptr : first_slot(kind, option.want, option.want[kCpuColumn], accepts);
+        gpus < 0 ? nullptr : first_slot(kind, option.want, option.want[kCpuColumn] - option.want[gpus], accepts);
     if (slot == nullptr) slot = first_slot(kind, option.want, kAny, accepts);
     if (slot == nullptr) return;
     const Preference preference = preference_for(fit, *slot, option.want);
     if (!result_.allocations.empty() && best_ <= preference) return;
     best_ = preference;
-    result_.allocations.assign(1, {slot, option.want});
+    result_.allocations.assign(1, {slot, std::move(pinned)});
     result_.charges = option.charges != nullptr ? option.charges : candidate_.charges;
   }
 
-  std::optional<Block> charges_block(const Charges& charges) {
-    if (const Gate* gate = charges.shut_gate()) return Block{.cause = Cause::option_gate, .gate = *gate};
-    for (const Gate& gate : charges.gates) {
-      if (auto block = placement_.withheld_token(candidate_, gate)) return block;
-    }
-    return std::nullopt;
+  std::optional<Block> charges_block(const Charges& charges) const {
+    return placement_.charges_block(candidate_, charges);
   }
 
-  bool pays_for(const SlotClass& kind, const SlotOption& option) {
+  bool pays_for(const Fit& fit, const SlotOption& option) {
     if (!option.charges->impossible.empty()) return false;
     const auto stopped = charges_block(*option.charges);
     if (!stopped) return true;
     result_.watch.push_back(stopped->gate);
-    if (result_.block.cause == Cause::machines && has_physical_room(kind, option.want)) note(*stopped);
+    if (result_.block.cause == Cause::machines && has_physical_room(fit, option.want)) note(*stopped);
     return false;
   }
 
@@ -273,8 +297,22 @@ std::optional<Block> Placement::withheld_token(const Candidate& candidate, const
   return Block{.cause = Cause::token_fenced, .gate = gate};
 }
 
+std::optional<Block> Placement::charges_block(const Candidate& candidate, const Charges& charges) const {
+  if (const Gate* gate = charges.shut_gate()) return Block{.cause = Cause::option_gate, .gate = *gate};
+  for (const Gate& gate : charges.gates) {
+    if (auto block = withheld_token(candidate, gate)) return block;
+  }
+  return std::nullopt;
+}
+
 Attempt Placement::attempt_machines(Candidate& candidate) const {
-  return under_machine_gates(candidate, SlotSearch(*this, context_, options_, candidate).run());
+  SlotSearch search(*this, context_, options_, candidate);
+  if (candidate.terms->spread == nullptr) return under_machine_gates(candidate, search.run());
+  if (prefers_one_machine(candidate)) {
+    if (Attempt alone = search.run_on_one_machine(); !alone.allocations.empty()) return alone;
+  }
+  const auto charges_block = [&](const Charges& charges) { return this->charges_block(candidate, charges); };
+  return under_machine_gates(candidate, place_unevenly(context_, options_, candidate, charges_block));
 }
 
 Attempt Placement::attempt(Candidate& candidate) const {

@@ -23,6 +23,8 @@ class Placement {
   Attempt attempt_machines(Candidate& candidate) const;
   // What keeps a job from tokens that are free: a reservation, or an earmark.
   std::optional<Block> withheld_token(const Candidate& candidate, const Gate& gate) const;
+  // That or a shut gate, for what it would be charged on some machines.
+  std::optional<Block> charges_block(const Candidate& candidate, const Charges& charges) const;
 
  private:
   Attempt wait_for_token(Candidate& candidate, Block block) const;

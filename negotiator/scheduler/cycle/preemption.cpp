@@ -2,10 +2,14 @@
 
 #include <cmath>
 
+#include "negotiator/scheduler/cycle/uneven_plans.h"
 #include "negotiator/scheduler/cycle/victims.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
+
+// Enough for every set of eight GPUs.
+constexpr size_t kMostPinnings = 70;
 
 template <class Tenants>
 Total stopping_among(const Tenants& tenants, size_t column) {
@@ -34,7 +38,7 @@ std::optional<Lack> lack_of(SchedulerState& state, const Candidate& candidate, c
   const WallTime end = end_of(state.context.now, span.length);
   Lack lack;
   std::map<size_t, Total> kept;  // by a reserved amount's place, for an order that does not vary
-  for (const auto& [slot, want] : allocations) {
+  for (const auto& [slot, want, tasks] : allocations) {
     const SlotClass& kind = *slot->kind;
     if (!slot->indexed || !slot->could_hold(want) || kind.barred_in == state.context.pass ||
         time_barrier(kind, span, state.context.now) || !passes(slot->fences, want, end) ||
@@ -113,15 +117,7 @@ class PreemptionSearch {
   }
 
   std::optional<Preemption> run(Attempt& failed) {
-    SlotOption scratch;
-    for (const Fit& fit : candidate_.terms->match->fits) {
-      for (const SlotOption& option : state_.options.on(candidate_, fit, scratch)) search_class(*fit.kind, option);
-    }
-    std::stable_sort(offers_.begin(), offers_.end(), [](const Offer& a, const Offer& b) { return a.harm < b.harm; });
-    std::vector<Allocation> ordered;
-    ordered.reserve(offers_.size());
-    for (const Offer& offer : offers_) ordered.push_back(offer.allocation);
-    Preemption plan{.allocations = take_machines(candidate_, ordered)};
+    Preemption plan{.allocations = candidate_.terms->spread != nullptr ? choose_unevenly() : choose_machines()};
     if (plan.allocations.empty()) return std::nullopt;
     plan.charges =
         candidate_.has_plain_options() ? candidate_.charges : state_.options.charges_on(candidate_, plan.allocations);
@@ -138,24 +134,68 @@ class PreemptionSearch {
     Allocation allocation;
   };
 
-  void search_class(const SlotClass& kind, const SlotOption& option) {
-    const bool is_single = candidate_.group->shape->machines() == 1;
-    const bool are_alike = !has_machine_limits(*candidate_.terms) && candidate_.charges->machine_gates.empty();
+  Allocations choose_machines() {
+    SlotOption scratch;
+    for (const Fit& fit : candidate_.terms->match->fits) {
+      for (const SlotOption& option : state_.options.on(candidate_, fit, scratch)) search_class(fit, option);
+    }
+    std::stable_sort(offers_.begin(), offers_.end(), [](const Offer& a, const Offer& b) { return a.harm < b.harm; });
+    std::vector<Allocation> ordered;
+    ordered.reserve(offers_.size());
+    for (const Offer& offer : offers_) ordered.push_back(offer.allocation);
+    return take_machines(candidate_, ordered);
+  }
+
+  Allocations choose_unevenly() {
+    const bool is_owed_room = preemptor_.is_owed(candidate_.wanted_in_all(ResourceId::cpu));
+    std::vector<Victim> possible;
+    for (const Fit& fit : candidate_.terms->match->fits) {
+      for (const SlotState* slot : fit.kind->members) {
+        if (!slot->indexed || slot->reclaimable == 0) continue;
+        for (const Tenant& tenant : slot->tenants) {
+          if (const auto victim = as_victim(*tenant.running, nullptr, is_owed_room)) possible.push_back(*victim);
+        }
+      }
+    }
+    return place_over_victims(state_, candidate_, std::move(possible));
+  }
+
+  // Each choice of GPUs has victims of its own.
+  void search_class(const Fit& fit, const SlotOption& option) {
+    const SlotClass& kind = *fit.kind;
+    const WallTime end = end_of(state_.context.now, candidate_.terms->span.length);
+    const bool are_alike = candidate_.takes_one_slot() && !has_machine_limits(*candidate_.terms) &&
+                           candidate_.charges->machine_gates.empty();
     bool tried_one_with_room = false;
     for (SlotState* slot : kind.members) {
-      const bool has_room = slot->has_room(option.want, end_of(state_.context.now, candidate_.terms->span.length));
-      if (!slot->indexed || (!has_room && slot->reclaimable == 0)) continue;
-      // Slots with room need the same victims, those for its tokens.
-      if (is_single && are_alike && has_room && std::exchange(tried_one_with_room, true)) continue;
-      const auto victims = victims_for({{slot, option.want}}, is_single ? &charges_of(candidate_, option) : nullptr);
-      if (!victims) continue;
-      Harm harm{.victims = victims->size(), .order = slot->packing.order};
-      for (const Victim& victim : *victims) {
-        harm.highest_tier = std::max(harm.highest_tier, victim.tier);
-        harm.longest_run = std::max(harm.longest_run, state_.context.now - victim.running->claim.started);
+      if (!slot->indexed || (slot->reclaimable == 0 && !slot->has_room(option.want, end))) continue;
+      if (!needs_pinning(kind, option.want)) {
+        // Slots with room need the same victims, those for its tokens.
+        if (are_alike && slot->has_room(option.want, end) && std::exchange(tried_one_with_room, true)) continue;
+        add_offer({slot, option.want}, option);
+        continue;
       }
-      offers_.push_back({harm, {slot, option.want}});
+      Amounts room = slot->free;
+      for (const Tenant& tenant : slot->tenants) {
+        if (tenant.running->stopping || as_victim(*tenant.running, nullptr, preemptor_.is_owed(0)))
+          add(room, tenant.amounts);
+      }
+      room = room_beside(std::move(room), slot->fences, end);
+      for (Amounts& want : pinnings(kind, fit.gpus, option.want, {room, slot->free, slot->free}, kMostPinnings))
+        add_offer({slot, std::move(want)}, option);
     }
+  }
+
+  void add_offer(Allocation allocation, const SlotOption& option) {
+    const auto victims =
+        victims_for({allocation}, candidate_.takes_one_slot() ? &charges_of(candidate_, option) : nullptr);
+    if (!victims) return;
+    Harm harm{.victims = victims->size(), .order = allocation.slot->packing.order};
+    for (const Victim& victim : *victims) {
+      harm.highest_tier = std::max(harm.highest_tier, victim.tier);
+      harm.longest_run = std::max(harm.longest_run, state_.context.now - victim.running->claim.started);
+    }
+    offers_.push_back({harm, std::move(allocation)});
   }
 
   // A job within its share would only take its seats back again, whichever of its choices of tokens this one preempted
@@ -182,16 +222,16 @@ class PreemptionSearch {
   // Whether a preemptable job holds some of what a reserve keeps for this one.
   bool uses_its_reserve(const RunningClaim& running) const {
     return preemptor_.for_reserve &&
-           std::any_of(
-               state_.reserved_amounts.begin(), state_.reserved_amounts.end(), [&](const ReservedAmount& reserve) {
-                 using Role = ReservedAmount::Role;
-                 const Total wanted = Total{candidate_.wanted(reserve.id)} * candidate_.group->shape->machines();
-                 return reserve.reservation == nullptr && wanted > 0 &&
-                        reserve.insiders_hold + wanted <= reserve.maximum &&
-                        reserve.role_of(candidate_.terms->span, state_.context.now) == Role::insider &&
-                        reserve.counted_as(running.span, running.claim.started) == Role::exempt &&
-                        share_in(running, reserve) > 0;
-               });
+           std::any_of(state_.reserved_amounts.begin(), state_.reserved_amounts.end(),
+                       [&](const ReservedAmount& reserve) {
+                         using Role = ReservedAmount::Role;
+                         const Total wanted = candidate_.wanted_in_all(reserve.id);
+                         return reserve.reservation == nullptr && wanted > 0 &&
+                                reserve.insiders_hold + wanted <= reserve.maximum &&
+                                reserve.role_of(candidate_.terms->span, state_.context.now) == Role::insider &&
+                                reserve.counted_as(running.span, running.claim.started) == Role::exempt &&
+                                share_in(running, reserve) > 0;
+                       });
   }
 
   // A submission gains nothing by putting one of its jobs in the place of another.

@@ -1,7 +1,10 @@
 #include "negotiator/scheduler/cycle/reasons.h"
 
+#include "schema/jobs/job_attributes.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
+#include "schema/resources/features.h"
+#include "schema/resources/slot_match.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -43,6 +46,46 @@ Blocker partition_limit(const PartitionSpec* partition, const char* field, std::
   return blocker;
 }
 
+std::string amounts_in_words(const SchedulerState& state, const Candidate& candidate, const Wants& wants) {
+  std::vector<std::string> parts;
+  for (const bool basic : {true, false}) {
+    for (const Want& want : wants) {
+      const std::string& resource = state.hosts.resource_name(want.id);
+      const auto is_its_type = [&](const Want& other) {
+        return other.amount == want.amount && state.hosts.resource_name(other.id).starts_with(resource + ":");
+      };
+      if ((want.id <= ResourceId::memory) != basic || std::any_of(wants.begin(), wants.end(), is_its_type)) continue;
+      const bool every_cpu = want.id == ResourceId::cpu && candidate.terms->exclusive;
+      parts.push_back(every_cpu ? "every CPU" : describe_amount(resource, Amount{want.amount}));
+      if (resource.starts_with(kShardResource)) parts.back() += " of one GPU";
+      if (resource.starts_with("gres/gpu") && want.amount < Amount::kScale) parts.back() += " on one device";
+      if (resource.starts_with("gres/gpu") && candidate.group->shape->request.ad.contains(attr::kRequireGpus))
+        parts.back() += " that its RequireGPUs allows";
+    }
+  }
+  if (parts.size() < 2) return parts.empty() ? "room" : parts.front();
+  const std::string last = std::move(parts.back());
+  parts.pop_back();
+  return join(parts, ", ") + " and " + last;
+}
+
+std::string lack_of_uneven_job(const SchedulerState& state, const Candidate& candidate) {
+  const SpreadTerms& terms = *candidate.terms->spread;
+  const Spread& spread = terms.asked();
+  const int64_t fewest = candidate.terms->machines;
+  std::string which = "suitable machines";
+  if (spread.contiguous) which += " in a row";
+  if (!feature_choices(candidate.group->shape->request.features).empty()) which += " with a feature in common";
+  if (spread.units == 0)
+    return fmt::format("fewer than {} {} have {} free for it", fewest, which, size_in_words(state, candidate));
+  const std::string count = fewest == terms.most_machines ? fmt::format("no {}", fewest)
+                            : fewest > 1 || terms.most_machines < spread.units
+                                ? fmt::format("no {} to {}", fewest, terms.most_machines)
+                                : "no";
+  return fmt::format("{} {} have room between them for its {} tasks, which need {} in all", count, which,
+                     spread.units * spread.tasks_in_unit, amounts_in_words(state, candidate, terms.in_all));
+}
+
 Blocker standing_reason(const SchedulerState& state, const Group& group) {
   if (group.promised > 0) {
     return plain_blocker(BlockKind::resources, "Resources",
@@ -64,28 +107,11 @@ Blocker standing_reason(const SchedulerState& state, const Group& group) {
 }  // namespace
 
 std::string size_in_words(const SchedulerState& state, const Candidate& candidate) {
-  std::vector<std::string> parts;
-  for (const bool basic : {true, false}) {
-    for (const Want& want : candidate.wants()) {
-      const std::string& resource = state.hosts.resource_name(want.id);
-      const auto is_its_type = [&](const Want& other) {
-        return other.amount == want.amount && state.hosts.resource_name(other.id).starts_with(resource + ":");
-      };
-      if ((want.id <= ResourceId::memory) != basic ||
-          std::any_of(candidate.wants().begin(), candidate.wants().end(), is_its_type))
-        continue;
-      const bool every_cpu = want.id == ResourceId::cpu && candidate.terms->exclusive;
-      parts.push_back(every_cpu ? "every CPU" : describe_amount(resource, Amount{want.amount}));
-    }
-  }
-  if (parts.size() < 2) return parts.empty() ? "room" : parts.front();
-  const std::string last = std::move(parts.back());
-  parts.pop_back();
-  return join(parts, ", ") + " and " + last;
+  return amounts_in_words(state, candidate, candidate.wants());
 }
 
 Blocker blocker_for(const SchedulerState& state, const Candidate& candidate, const Block& block) {
-  const int64_t machines = candidate.group->shape->machines();
+  const int64_t machines = candidate.terms->machines;
   switch (block.cause) {
     case Cause::obstacle:
       return *candidate.obstacle();
@@ -118,6 +144,8 @@ Blocker blocker_for(const SchedulerState& state, const Candidate& candidate, con
       return plain_blocker(BlockKind::priority, "Priority",
                            "the room that it would fit in is kept for a job ahead of it");
     default:
+      if (candidate.terms->spread != nullptr)
+        return plain_blocker(BlockKind::resources, "Resources", lack_of_uneven_job(state, candidate));
       return plain_blocker(BlockKind::resources, "Resources",
                            machines == 1
                                ? fmt::format("no suitable machine has {} free for it", size_in_words(state, candidate))

@@ -40,6 +40,8 @@ void SchedulerState::outdate() {
 
 void SchedulerState::rebuild() {
   for (const auto& entry : groups.all()) hosts.notice(entry.second.shape->distinctions);
+  // A promise is in the old columns. Its victims are still stopping, so the next pass makes it again.
+  if (hosts.lacks_gpu_columns()) promises.take_all();
   hosts.classify_all(*context.layout, context.now);
   reserved_amounts.make(*context.layout, hosts, ledger, context.now);
   shares.make(context, ledger);
@@ -55,7 +57,7 @@ SchedulerState& SchedulerState::advance_to(WallTime now, const Shape* guest) {
   set_time(now);
   if (now >= recharge_at_ || now < std::max(derived_at_, usage.period_start())) set_rules(context.rules);
   if (now >= budgets.next_decay()) wait_lists.note_freed(budgets.respend_all());
-  if (now >= rebuild_at()) outdate();
+  if (now >= rebuild_at() || hosts.lacks_gpu_columns()) outdate();
   const bool ticked = order.tick(now);
   if (!hosts.is_classified()) {
     if (guest != nullptr) hosts.notice(guest->distinctions);

@@ -150,9 +150,7 @@ class VictimSearch {
 
 }  // namespace
 
-std::optional<std::vector<Victim>> choose_victims(const std::vector<Shortage>& shortages,
-                                                  std::vector<Victim> possible) {
-  if (shortages.empty()) return std::vector<Victim>{};
+void put_cheapest_first(std::vector<Victim>& possible) {
   std::sort(possible.begin(), possible.end(), [](const Victim& a, const Victim& b) {
     const Claim& first = a.running->claim;
     const Claim& second = b.running->claim;
@@ -160,6 +158,12 @@ std::optional<std::vector<Victim>> choose_victims(const std::vector<Shortage>& s
   });
   const auto is_same = [](const Victim& a, const Victim& b) { return a.running == b.running; };
   possible.erase(std::unique(possible.begin(), possible.end(), is_same), possible.end());
+}
+
+std::optional<std::vector<Victim>> choose_victims(const std::vector<Shortage>& shortages,
+                                                  std::vector<Victim> possible) {
+  if (shortages.empty()) return std::vector<Victim>{};
+  put_cheapest_first(possible);
   return VictimSearch(shortages, std::move(possible)).run();
 }
 

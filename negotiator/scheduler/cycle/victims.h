@@ -36,6 +36,9 @@ struct Victim {
   Loan loan;
 };
 
+// The lowest tier first, and then the most recently started. It drops those that are listed twice.
+void put_cheapest_first(std::vector<Victim>& possible);
+
 // Victims whose ends cover every shortage, each of them needed for one that is worth a victim. The search for the
 // fewest is exact up to a bound on its steps, and greedy past it.
 std::optional<std::vector<Victim>> choose_victims(const std::vector<Shortage>& shortages, std::vector<Victim> possible);

@@ -88,6 +88,15 @@ inline bool passes(const Fences& fences, const Amounts& want, WallTime end) {
   return true;
 }
 
+// The most that such a job may take.
+inline Amounts room_beside(Amounts free, const Fences& fences, WallTime end) {
+  for (const Fence& fence : fences) {
+    if (!outlasts(end, fence.start)) continue;
+    for (size_t i = 0; i < free.size(); ++i) free[i] = std::min(free[i], fence.spare[i]);
+  }
+  return free;
+}
+
 // Records that such a job has started.
 inline void take_beside(Fences& fences, const Amounts& want, WallTime end) {
   for (Fence& fence : fences) {
@@ -113,6 +122,32 @@ inline bool open_at(Amounts free, const Fences& fences, const Amounts& want, Wal
     }
   }
   return fits(want, free);
+}
+
+// The most that a job may take from `start` to `end`. Tenants are in order.
+template <class Tenants>
+Amounts room_at(Amounts free, const Tenants& tenants, const Fences& fences, WallTime start, WallTime end) {
+  for (auto next = tenants.begin(); next != tenants.end() && !outlasts(next->ends, start); ++next)
+    add(free, next->amounts);
+  for (const Fence& fence : fences) {
+    if (fence.start <= start && outlasts(fence.end, start)) add(free, fence.need, -1);
+  }
+  for (const Fence& fence : fences) {
+    if (fence.start <= start || !outlasts(end, fence.start)) continue;
+    for (size_t i = 0; i < free.size(); ++i) free[i] = std::min(free[i], fence.spare[i]);
+  }
+  return free;
+}
+
+// The first moment after `moment` at which a tenant or a fence ends, or kForever.
+template <class Tenants>
+WallTime next_end(const Tenants& tenants, const Fences& fences, WallTime moment) {
+  const auto next = std::ranges::find_if(tenants, [&](const Tenant& tenant) { return tenant.ends > moment; });
+  WallTime later = next == tenants.end() ? kForever : next->ends;
+  for (const Fence& fence : fences) {
+    if (fence.end > moment) later = std::min(later, fence.end);
+  }
+  return later;
 }
 
 // The first moment in [from, give_up] at which `want` is free for `length`, or kForever. Tenants are in order.

@@ -1,14 +1,17 @@
 #include "negotiator/scheduler/machines/hosts.h"
 
 #include "config/settings.h"
+#include "negotiator/scheduler/machines/devices.h"
 #include "negotiator/scheduler/machines/slot_ad.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/resources/amount.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
 
-// A slot's place in the order of machines leaves this much room for the slots of one machine.
-constexpr int64_t kSlotsInOrder = 1 << 20;
+std::string_view without_type(std::string_view resource) {
+  return resource.substr(0, resource.find(':'));
+}
 
 std::string size_key(const Slot& slot) {
   std::string key = slot.partitionable ? "carved" : "fixed";
@@ -41,6 +44,8 @@ Distinctions distinctions_of(const Request& request) {
     const classad::References references = ad.references_of(entry.second);
     found.attributes.insert(found.attributes.end(), references.target.begin(), references.target.end());
     if (references.incomplete) found.attributes.emplace_back("name");
+    if (!iequals(entry.first, attr::kRequireGpus)) continue;
+    for (const std::string& name : references.target) found.attributes.push_back(to_lower(kGpuAttributePrefix) + name);
   }
   for (const auto* list : {&request.required_nodes, &request.excluded_nodes, &request.allowed_nodes}) {
     if (!list->empty()) found.node_lists.push_back(join(*list));
@@ -49,7 +54,7 @@ Distinctions distinctions_of(const Request& request) {
 }
 
 Hosts::Hosts() {
-  for (const char* name : {"cpu", "mem", "disk", "gres/gpu"}) resource_id(name);
+  for (const char* name : {"cpu", "mem", "disk", "gres/gpu", "gres/shard"}) resource_id(name);
 }
 
 ResourceId Hosts::resource_id(const std::string& name) {
@@ -105,8 +110,13 @@ void Hosts::read_listings(WallTime now) {
   listings_.clear();
   unlisted_reservations_.clear();
   int64_t position = 0;
-  for (const NodeSpec& node : policy.settings.nodes)
-    listings_[node.name] = {position++, node.weight, config::cpus_in_a_core(node)};
+  unconsumed_.clear();
+  for (const NodeSpec& node : policy.settings.nodes) {
+    Listing& listing = listings_[node.name] = {position++, node.weight, config::cpus_in_a_core(node)};
+    for (const GresSpec& gres : node.gres) {
+      if (gres.no_consume) unconsumed_.insert(listing.unconsumed.emplace_back(std::string(kGresPrefix) + gres.name));
+    }
+  }
   for (const PartitionSpec& partition : policy.settings.partitions) {
     if (partition.all_nodes) continue;
     for (const std::string& name : partition.nodes) listings_[name].partitions.push_back(partition.name);
@@ -139,6 +149,7 @@ Hosts::Listing Hosts::listing_of(const std::string& name) const {
 
 void Hosts::classify_all(const config::Rulebook& rules, WallTime now) {
   rules_ = &rules;
+  has_gpu_columns_ = wants_gpu_columns_;
   read_listings(now);
   // In order of arrival, so that classes are numbered as they would have been one by one.
   std::vector<Host*> hosts;
@@ -169,6 +180,24 @@ const std::string& Hosts::signature_of(SlotState& slot) const {
   return slot.signature;
 }
 
+// The columns go by the order of the GPUs, and a requirement by what each one is.
+std::string Hosts::gpus_key(const Slot& slot) const {
+  std::string key;
+  if (!has_gpu_columns_) return key;
+  for (const Device& device : slot.devices) {
+    key += fmt::format("{}:{}", device.resource, device.type);
+    for (const auto& [name, expression] : discovered_of(slot, device)) {
+      if (attributes_.contains(to_lower(name))) key += fmt::format(" {}={}", name, expression);
+    }
+    key += ';';
+  }
+  return key;
+}
+
+bool Hosts::is_ever_unconsumed(ResourceId id) const {
+  return !unconsumed_.empty() && unconsumed_.contains(without_type(resource_name(id)));
+}
+
 bool Hosts::classify(Host& host) {
   const Machine& machine = host.machine;
   const Listing listing = listing_of(machine.name);
@@ -176,17 +205,19 @@ bool Hosts::classify(Host& host) {
                                    join(listing.partitions), listing.node_lists, join(machine.features),
                                    machine.retires.value_or(kForever).time_since_epoch().count());
   for (const Reservation* reservation : listing.reservations) shared += reservation->name + ",";
+  shared += join(listing.unconsumed);
   int64_t order = listing.position.value_or(std::ssize(rules_->policy().settings.nodes) + host.arrival) * kSlotsInOrder;
 
   bool known = true;
   for (SlotState& slot : host.slots) {
-    SlotClass*& kind = class_by_key_[fmt::format("{}|{}|{}", shared, size_key(*slot.spec), signature_of(slot))];
+    SlotClass*& kind = class_by_key_[fmt::format("{}|{}|{}|{}", shared, size_key(*slot.spec), signature_of(slot),
+                                                 gpus_key(*slot.spec))];
     if (kind == nullptr) {
       kind = &new_class(slot, listing);
       known = false;
     }
     slot.kind = kind;
-    slot.free = kind->amounts_of(slot.spec->capacity);
+    slot.free = kind->whole_of(*slot.spec);
     slot.disk = slot.free.back();
     slot.packing.order = order++;
     slot.tenants.clear();
@@ -216,11 +247,12 @@ SlotClass& Hosts::new_class(const SlotState& slot, const Listing& listing) {
   }
   kind.restricted = kind.retires != kForever || !kind.windows.empty();
   kind.ad = parse_ad(whole_slot_ad(slot.host->machine, *slot.spec));
-  lay_out_columns(kind, slot.spec->capacity);
+  lay_out_columns(kind, *slot.spec, listing);
   return kind;
 }
 
-void Hosts::lay_out_columns(SlotClass& kind, const Tres& capacity) {
+void Hosts::lay_out_columns(SlotClass& kind, const Slot& slot, const Listing& listing) {
+  const Tres& capacity = slot.capacity;
   kind.columns = {"cpu", "mem"};
   for (const auto& [resource, amount] : capacity) {
     if (resource == "cpu" || resource == "mem" || resource == "disk") continue;
@@ -242,13 +274,17 @@ void Hosts::lay_out_columns(SlotClass& kind, const Tres& capacity) {
     }
     kind.typed.push_back(std::move(split));
   }
+  for (size_t i = 0; i < kind.columns.size(); ++i) {
+    if (std::ranges::count(listing.unconsumed, without_type(kind.columns[i])) > 0) kind.unconsumed.push_back(i);
+  }
+  if (has_gpu_columns_ && !contains(listing.unconsumed, "gres/gpu")) add_gpu_columns(kind, slot);
   kind.columns.emplace_back("disk");
   for (size_t i = 0; i < kind.columns.size(); ++i) {
     const auto id = static_cast<size_t>(resource_id(kind.columns[i]));
     if (kind.column_by_id.size() <= id) kind.column_by_id.resize(id + 1, -1);
     kind.column_by_id[id] = static_cast<int32_t>(i);
   }
-  kind.capacity = kind.amounts_of(capacity);
+  kind.capacity = kind.whole_of(slot);
 }
 
 Amount Hosts::open_cpus() const {

@@ -48,6 +48,11 @@ class Hosts {
 
   // False if the classes do not yet make these distinctions. They will after the next classify_all().
   bool notice(const Distinctions& distinctions);
+  // From the next classify_all() on, each GPU has a column of its own: see devices.h.
+  void count_gpus_singly() { wants_gpu_columns_ = true; }
+  bool lacks_gpu_columns() const { return wants_gpu_columns_ && !has_gpu_columns_; }
+  // Whether some machine has the resource as no_consume.
+  bool is_ever_unconsumed(ResourceId id) const;
   void dissolve();
   // From classify_all() until dissolve(). Only then do matches, wait lists and allocations exist.
   bool is_classified() const { return classified_; }
@@ -69,18 +74,23 @@ class Hosts {
     std::vector<std::string> partitions;
     std::vector<const Reservation*> reservations;
     std::string node_lists;
+    std::vector<std::string> unconsumed;
   };
 
   void read_listings(WallTime now);
   Listing listing_of(const std::string& name) const;
   const std::string& signature_of(SlotState& slot) const;
   SlotClass& new_class(const SlotState& slot, const Listing& listing);
-  void lay_out_columns(SlotClass& kind, const Tres& capacity);
+  void lay_out_columns(SlotClass& kind, const Slot& slot, const Listing& listing);
+  std::string gpus_key(const Slot& slot) const;
 
   const config::Rulebook* rules_ = nullptr;
   std::map<std::string, Host> hosts_;
   int64_t arrivals_ = 0;
   bool classified_ = false;
+  bool wants_gpu_columns_ = false;
+  bool has_gpu_columns_ = false;
+  std::set<std::string, std::less<>> unconsumed_;
   std::vector<std::string> resource_names_;
   std::unordered_map<std::string, ResourceId> resource_ids_;
   std::set<std::string> attributes_{"start"};

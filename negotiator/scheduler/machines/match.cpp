@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/machines/match.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "negotiator/scheduler/machines/slot_ad.h"
@@ -7,8 +8,10 @@
 #include "schema/classad/evaluate.h"
 #include "schema/classad/meter.h"
 #include "schema/jobs/job_attributes.h"
+#include "schema/resources/features.h"
 #include "schema/resources/limit_list.h"
 #include "schema/resources/slot_match.h"
+#include "schema/resources/spread.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -37,6 +40,15 @@ std::unique_ptr<const MachineTokens> tokens_on(const SlotClass& kind, const clas
   return tokens && limits ? std::make_unique<MachineTokens>(MachineTokens{*tokens, *limits}) : nullptr;
 }
 
+uint64_t choices_met(const std::string& features, const Machine& machine) {
+  const std::vector<std::string> choices = feature_choices(features);
+  uint64_t met = choices.empty() ? 1 : 0;
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (const auto holds = has_features(choices[i], machine.features); holds && *holds) met |= uint64_t{1} << i;
+  }
+  return met;
+}
+
 // By the job's own expressions. Absent if they rule the class out.
 std::optional<Fit> fit_on(SlotClass& kind, const Request& request, const classad::Ad& job, WallTime now) {
   const classad::Context context = facing(job, kind.ad, now);
@@ -44,6 +56,11 @@ std::optional<Fit> fit_on(SlotClass& kind, const Request& request, const classad
     return std::nullopt;
   const double rank = classad::evaluate_attribute(attr::kRank, context).as_real().value_or(0);
   Fit fit{.kind = &kind, .rank = std::isnan(rank) ? 0 : rank};
+  if (job.find(attr::kRequireGpus) != nullptr) {
+    fit.gpus = allowed_gpus(kind, job, now);
+    if (std::ranges::count(fit.gpus, true) == 0) return std::nullopt;
+  }
+  if (request.spread) fit.feature_choices = choices_met(request.features, kind.members.front()->host->machine);
   if (!request.tokens_depend_on_machine) return fit;
   fit.tokens = tokens_on(kind, job, now);
   return fit.tokens == nullptr ? std::nullopt : std::optional(std::move(fit));
@@ -94,20 +111,34 @@ bool satisfies(const classad::Expr& clause, const classad::Ad& job, const SlotCl
   return classad::evaluate(clause, facing(job, kind.ad, now)).is_true();
 }
 
+AllowedGpus allowed_gpus(const SlotClass& kind, const classad::Ad& job, WallTime now) {
+  const classad::Expr* required = job.find(attr::kRequireGpus);
+  const Slot& slot = *kind.members.front()->spec;
+  AllowedGpus allowed;
+  for (const Device& device : slot.devices) {
+    if (device.resource != "gres/gpu") continue;
+    allowed.push_back(required == nullptr ||
+                      classad::evaluate(*required, facing(job, gpu_ad(kind.ad, slot, device), now)).is_true());
+  }
+  return allowed;
+}
+
 bool start_accepts(const SlotClass& kind, const classad::Ad& job, WallTime now) {
   const classad::Expr* start = kind.ad.find("Start");
   return start == nullptr || classad::evaluate(*start, facing(kind.ad, job, now)).is_true();
 }
 
 std::string match_key(const Request& request, const std::string& partition) {
-  return wire::encode(Request{.facts = {.partition = partition, .reservation = request.facts.reservation},
-                              .machines = request.required_nodes.empty() ? 1 : request.machines,
-                              .features = request.features,
-                              .required_nodes = request.required_nodes,
-                              .excluded_nodes = request.excluded_nodes,
-                              .allowed_nodes = request.allowed_nodes,
-                              .ad = request.ad,
-                              .tokens_depend_on_machine = request.tokens_depend_on_machine});
+  return wire::encode(
+      Request{.facts = {.partition = partition, .reservation = request.facts.reservation},
+              .machines = request.required_nodes.empty() ? 1 : static_cast<int32_t>(most_machines_of(request)),
+              .features = request.features,
+              .required_nodes = request.required_nodes,
+              .excluded_nodes = request.excluded_nodes,
+              .allowed_nodes = request.allowed_nodes,
+              .ad = request.ad,
+              .tokens_depend_on_machine = request.tokens_depend_on_machine,
+              .spread = request.spread ? std::optional(Spread{}) : std::nullopt});
 }
 
 std::shared_ptr<Match> new_match(const Hosts& hosts) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "negotiator/scheduler/machines/devices.h"
 #include "negotiator/scheduler/machines/hosts.h"
 
 namespace allot::negotiator::scheduling {
@@ -19,6 +20,8 @@ struct Fit {
   SlotClass* kind = nullptr;
   double rank = 0;
   std::unique_ptr<const MachineTokens> tokens;
+  AllowedGpus gpus;
+  uint64_t feature_choices = 1;  // a bit for each choice of [a|b] that it meets
 };
 
 struct Match {
@@ -47,6 +50,7 @@ int64_t match_classes(Match& match, const Request& request, const JobFacts& fact
 bool in_partition(const SlotClass& kind, const std::string& partition);
 bool in_reservation(const SlotClass& kind, const std::string& reservation);
 bool satisfies(const classad::Expr& clause, const classad::Ad& job, const SlotClass& kind, WallTime now);
+AllowedGpus allowed_gpus(const SlotClass& kind, const classad::Ad& job, WallTime now);
 bool start_accepts(const SlotClass& kind, const classad::Ad& job, WallTime now);
 
 }  // namespace allot::negotiator::scheduling

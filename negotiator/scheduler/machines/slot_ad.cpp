@@ -1,5 +1,7 @@
 #include "negotiator/scheduler/machines/slot_ad.h"
 
+#include <algorithm>
+
 #include "schema/base/clock.h"
 #include "schema/jobs/job_id.h"
 #include "schema/resources/amount.h"
@@ -55,6 +57,22 @@ AdText whole_slot_ad(const Machine& machine, const Slot& slot) {
     ad.emplace("TotalSlot" + name, to_string(amount));
   }
   set_resource_attributes(ad, slot, slot.capacity);
+  return ad;
+}
+
+const AdText& discovered_of(const Slot& slot, const Device& gpu) {
+  static const AdText nothing;
+  const auto found = std::ranges::find(slot.gpu_ads, gpu.id, &GpuAd::id);
+  return found == slot.gpu_ads.end() || gpu.resource != "gres/gpu" ? nothing : found->ad;
+}
+
+classad::Ad gpu_ad(const classad::Ad& whole_slot, const Slot& slot, const Device& gpu) {
+  classad::Ad ad;
+  for (const auto& [name, expr] : whole_slot.own()) {
+    if (istarts_with(name, kGpuAttributePrefix))
+      ad.set(std::string_view(name).substr(kGpuAttributePrefix.size()), expr);
+  }
+  ad.update(parse_ad(discovered_of(slot, gpu)));
   return ad;
 }
 

@@ -32,6 +32,12 @@ Amounts SlotClass::amounts_of(const Tres& amounts) const {
   return row;
 }
 
+Amounts SlotClass::whole_of(const Slot& slot) const {
+  Amounts row = amounts_of(slot.capacity);
+  for (const GpuColumn& gpu : gpus) row[gpu.column] = kWholeGpu;
+  return row;
+}
+
 Tres SlotClass::tres_of(const Amounts& row) const {
   Tres amounts;
   for (size_t i = 0; i < columns.size(); ++i) {
@@ -41,8 +47,8 @@ Tres SlotClass::tres_of(const Amounts& row) const {
 }
 
 void SlotClass::enter(SlotState& slot) {
-  const int32_t gpus = column(ResourceId::gpu);
-  slot.packing.idle_gpus = gpus < 0 ? 0 : std::max<int64_t>(slot.free[gpus], 0);
+  const int32_t of_gpus = column(ResourceId::gpu);
+  slot.packing.idle_gpus = of_gpus < 0 ? 0 : std::max<int64_t>(slot.free[of_gpus], 0);
   slot.packing.free_cpu = slot.free[kCpuColumn];
   slot.packing.full = slot.packing.free_cpu <= 0;
   std::copy_n(slot.free.begin(), std::min(slot.free.size(), kIndexedColumns), slot.own.free.begin());
@@ -52,6 +58,7 @@ void SlotClass::enter(SlotState& slot) {
   slot.indexed = true;
   open.insert(slot);
   ++open_slots;
+  count_free(slot, 1);
   refresh();
 }
 
@@ -59,7 +66,14 @@ void SlotClass::leave(SlotState& slot) {
   slot.indexed = false;
   open.erase(slot);
   --open_slots;
+  count_free(slot, -1);
   refresh();
+}
+
+void SlotClass::count_free(const SlotState& slot, int64_t sign) {
+  free_in_all[0] += std::max<int64_t>(slot.packing.free_cpu, 0) * sign;
+  free_in_all[1] += std::max<int64_t>(slot.own.free[kMemoryColumn], 0) * sign;
+  free_in_all[2] += slot.packing.idle_gpus * sign;
 }
 
 void SlotClass::refresh() {

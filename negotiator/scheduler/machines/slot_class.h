@@ -25,6 +25,11 @@ inline constexpr size_t kMemoryColumn = 1;
 // The index sums up this many columns. The rest are tested slot by slot.
 inline constexpr size_t kIndexedColumns = 5;
 
+// A slot's place in the order of machines leaves this much room for the slots of one machine.
+inline constexpr int64_t kSlotsInOrder = 1 << 20;
+// All of one GPU, in its own column. Any usual number of shards divides it.
+inline constexpr int64_t kWholeGpu = Amount::kScale * 720'720;
+
 // Ascending order packs: the fewest idle GPUs, then the fewest free CPUs, then the order of the configuration.
 struct Packing {
   bool full = false;
@@ -79,12 +84,22 @@ struct TypedResource {
   std::vector<size_t> types;  // one is NAME: with no type, where some units have none
 };
 
+// One GPU of a class whose GPUs are counted one by one. It is counted in the columns of its resource as well.
+struct GpuColumn {
+  size_t column = 0;
+  size_t device = 0;       // its place among the slot's
+  size_t type_column = 0;  // that of its type, or of all GPUs where they have none
+  int64_t shards = 0;
+  size_t shard_column = 0;
+};
+
 struct SlotClass {
   // The index, and copies of what its root and first slot say.
   Treap<SlotState> open;
   SlotSummary best;
   Packing front;
   int64_t open_slots = 0;
+  std::array<Total, 3> free_in_all{};  // the CPUs, memory and GPUs of its open slots
 
   int64_t weight = 1;
   int64_t cpus_in_a_core = 1;
@@ -94,8 +109,10 @@ struct SlotClass {
   size_t number = 0;
   Amounts capacity;
   std::vector<int32_t> column_by_id;  // -1 where it has none
-  std::vector<std::string> columns;
+  std::vector<std::string> columns;   // a name that ends in ':' is no resource of a claim
   std::vector<TypedResource> typed;
+  std::vector<GpuColumn> gpus;     // empty until some job has needed particular GPUs, or part of one
+  std::vector<size_t> unconsumed;  // the columns that are no_consume
 
   WallTime retires = kForever;
   std::vector<const Reservation*> windows;  // reservations of the whole machines
@@ -111,6 +128,7 @@ struct SlotClass {
     return at < column_by_id.size() ? column_by_id[at] : -1;
   }
   Amounts amounts_of(const Tres& amounts) const;
+  Amounts whole_of(const Slot& slot) const;
   Tres tres_of(const Amounts& row) const;
 
   void enter(SlotState& slot);
@@ -118,12 +136,14 @@ struct SlotClass {
 
  private:
   void refresh();
+  void count_free(const SlotState& slot, int64_t sign);
 };
 
 // A job's part on one slot.
 struct Allocation {
   SlotState* slot = nullptr;
   Amounts want;
+  int32_t tasks = 0;  // of an uneven job
 };
 using Allocations = boost::container::small_vector<Allocation, 1>;
 

@@ -11,7 +11,7 @@
 namespace allot::negotiator::scheduling {
 
 // A resource's name, interned.
-enum class ResourceId : int32_t { cpu, memory, disk, gpu };
+enum class ResourceId : int32_t { cpu, memory, disk, gpu, shard };
 
 struct Want {
   ResourceId id{};

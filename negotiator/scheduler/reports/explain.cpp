@@ -149,8 +149,7 @@ class Explainer {
         if (slot == fit.kind->members.end()) continue;
         for (const MachineLimit& limit : broken_machine_limits(terms, *(*slot)->host, option.want))
           add_block({.cause = limit.cause});
-        if (const auto barrier = barrier_now(*fit.kind, terms.span, option.want, candidate_.group->shape->machines(),
-                                             state_.context.now))
+        if (const auto barrier = barrier_now(*fit.kind, terms.span, option.want, terms.machines, state_.context.now))
           add_block({.cause = Cause::barrier, .barrier = *barrier});
       }
     }

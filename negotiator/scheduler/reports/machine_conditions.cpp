@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/reports/machine_conditions.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "negotiator/scheduler/machines/slot_ad.h"
@@ -8,6 +9,7 @@
 #include "schema/jobs/job_attributes.h"
 #include "schema/resources/blocker_text.h"
 #include "schema/resources/slot_match.h"
+#include "schema/resources/spread.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -71,6 +73,11 @@ void add_expressions(const SchedulerState& state, const classad::Ad& job, Condit
       if (is_spent()) return count.cut_short(rest);
     }
   }
+  if (const classad::Expr* required = job.find(attr::kRequireGpus)) {
+    count.add_by_class("a GPU with " + required->unparse(), [&](const SlotClass& kind) {
+      return !is_spent() && std::ranges::count(allowed_gpus(kind, job, state.context.now), true) > 0;
+    });
+  }
   count.add_by_class("the machine's START",
                      [&](const SlotClass& kind) { return !is_spent() && start_accepts(kind, job, state.context.now); });
   is_spent() ? count.cut_short(rest) : count.drop_if_met();
@@ -79,6 +86,16 @@ void add_expressions(const SchedulerState& state, const classad::Ad& job, Condit
 int64_t amount_on(const SlotState& slot, ResourceId id, bool now) {
   const int32_t column = slot.kind->column(id);
   if (column < 0) return 0;
+  if (now && id == ResourceId::gpu && !slot.kind->gpus.empty()) {
+    // The GPUs that are wholly free, or else the largest part of one.
+    int64_t whole = 0;
+    int64_t part = 0;
+    for (const GpuColumn& gpu : slot.kind->gpus) {
+      whole += slot.free[gpu.column] == kWholeGpu ? Amount::kScale : 0;
+      part = std::max(part, slot.free[gpu.column] / (kWholeGpu / Amount::kScale));
+    }
+    return std::min(slot.free[column], std::max(whole, part));
+  }
   if (now) return slot.free[column];
   return id == ResourceId::disk ? slot.disk : slot.kind->capacity[column];
 }
@@ -99,8 +116,9 @@ std::vector<MachineCondition> machine_conditions(SchedulerState& state, const Ca
   }
   if (!request.features.empty()) count.add_by_request("features " + request.features, {.features = request.features});
   if (!request.required_nodes.empty()) {
-    count.add_by_request("named " + compress_host_list(request.required_nodes),
-                         {.machines = request.machines, .required_nodes = request.required_nodes});
+    count.add_by_request(
+        "named " + compress_host_list(request.required_nodes),
+        {.machines = static_cast<int32_t>(most_machines_of(request)), .required_nodes = request.required_nodes});
   }
   if (!request.excluded_nodes.empty()) {
     count.add_by_request("not " + compress_host_list(request.excluded_nodes),

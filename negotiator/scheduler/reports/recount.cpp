@@ -59,7 +59,7 @@ void recount_slots(SchedulerState& state) {
   }
   for (const auto& [name, host] : state.hosts.all()) {
     for (const SlotState& slot : host.slots) {
-      Amounts free = slot.kind->amounts_of(slot.spec->capacity);
+      Amounts free = slot.kind->whole_of(*slot.spec);
       int64_t reclaimable = 0;
       for (const Tenant& tenant : slot.tenants) {
         add(free, tenant.amounts, -1);

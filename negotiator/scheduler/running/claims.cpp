@@ -101,6 +101,7 @@ void Claims::find_allocations(RunningClaim& running) {
     SlotState* slot = host == nullptr ? nullptr : host->slot(part.slot);
     if (slot == nullptr) continue;
     Amounts want = slot->kind->amounts_of(part.resources);
+    pin_as_held(*slot, part, want);
     if (!slot->spec->partitionable) std::copy_n(slot->kind->capacity.begin(), want.size() - 1, want.begin());
     running.allocations.push_back({slot, std::move(want)});
   }
@@ -210,6 +211,8 @@ const Claim& Claims::grant(Candidate& candidate, const Allocations& allocations,
   for (size_t i = 0; i < allocations.size(); ++i) {
     claim.parts[i].resources = allocations[i].slot->kind->tres_of(allocations[i].want);
     claim.parts[i].devices = pick_devices(allocations[i]);
+    lend_devices(*allocations[i].slot, candidate.wants(), claim.parts[i].devices);
+    claim.parts[i].tasks = allocations[i].tasks;
   }
   if (const Qos* qos = candidate.terms->preemptor.qos; qos != nullptr && qos->preempts_within)
     claim.priority = order_.priority_among_peers(candidate, options_.charged_on(candidate, {}), context_.now);
@@ -233,6 +236,7 @@ void Claims::hold(const Claim& claim) {
   if (!is_new && running.claim == claim) return;
   if (!is_new) take_off(running);
   running.claim = claim;
+  if (std::ranges::any_of(claim.parts, takes_part_of_a_gpu, &ClaimPart::resources)) hosts_.count_gpus_singly();
   running.cpus = amount_of(claim.charged, "cpu").ticks;
   running.charges = shared_charges_of(claim);
   running.line = &usage_.line_for(claim.facts);

@@ -109,7 +109,11 @@ bool admits_machines(const Gate& gate, const Allocations& allocations) {
   const auto is_new = [&](const Allocation& allocation) {
     return !gate.counter->machines.contains(allocation.slot->host->machine.name);
   };
-  return Amount::whole(std::ranges::count_if(allocations, is_new)).ticks <= gate.counter->room(gate.maximum);
+  return admits_more_machines(gate, std::ranges::count_if(allocations, is_new));
+}
+
+bool admits_more_machines(const Gate& gate, int64_t machines) {
+  return Amount::whole(machines).ticks <= gate.counter->room(gate.maximum);
 }
 
 }  // namespace allot::negotiator::scheduling

@@ -43,5 +43,6 @@ std::vector<RunningClaim*> claims_on(const Host& host);
 
 // Whether the cap on `node` has room for those of these machines that it does not count yet.
 bool admits_machines(const Gate& gate, const Allocations& allocations);
+bool admits_more_machines(const Gate& gate, int64_t machines);
 
 }  // namespace allot::negotiator::scheduling

@@ -21,8 +21,14 @@ void Candidate::set_obstacle(std::unique_ptr<const Blocker> obstacle) {
 }
 
 bool Candidate::depends_on_open_machines() const {
-  return group->shape->machines() > 1 ||
+  return !takes_one_slot() ||
          (obstacle() != nullptr && obstacle()->kind == BlockKind::no_machine && !obstacle()->never);
+}
+
+int64_t Candidate::wanted_in_all(ResourceId id) const {
+  if (terms->spread == nullptr) return narrowed(Total{wanted(id)} * terms->machines);
+  const auto found = std::ranges::find(terms->spread->in_all, id, &Want::id);
+  return found == terms->spread->in_all.end() ? 0 : found->amount;
 }
 
 void Candidate::watch(Watchers& watchers) {
@@ -36,7 +42,7 @@ void Candidate::stop_watching() {
 }
 
 Candidate::OptionsByClass& Candidate::options() {
-  if (has_plain_options()) rare().options = std::make_unique<OptionsByClass>();
+  if (!rare().options) rare().options = std::make_unique<OptionsByClass>();
   return *rare_->options;
 }
 

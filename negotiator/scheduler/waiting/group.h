@@ -17,9 +17,22 @@
 
 namespace allot::negotiator::scheduling {
 
+// The sizes of an uneven job in one partition.
+struct SpreadTerms {
+  Request request;  // with its defaults and bounds, and none of what only a match reads
+  Wants per_unit;
+  Wants in_all;  // on the fewest machines
+  int64_t most_machines = 1;
+  int64_t most_units = 1;  // on each
+
+  const Spread& asked() const { return *request.spread; }  // NOLINT(bugprone-unchecked-optional-access)
+};
+
 // What a request comes to in one partition, with one of its choices of tokens, and perhaps in a magnetic reservation.
 struct PartitionRequest {
   JobFacts facts;
+  int64_t machines = 1;  // the fewest
+  std::shared_ptr<const SpreadTerms> spread;
   bool exclusive = false;
   bool whole_cores = false;
   std::optional<Amount> memory_per_cpu;
@@ -45,13 +58,11 @@ inline bool has_exclusive_users(const config::Rulebook& rules, std::string_view 
 }
 
 // A request without its size, so that groups which differ only in size share all the rest. One that lists several
-// partitions keeps its size, since its terms in each depend on that.
+// partitions, or is uneven, keeps its size, since its terms depend on that.
 struct Shape {
   Request request;
   Distinctions distinctions;
   std::vector<PartitionRequest> terms;  // empty until a group needs them, and after every rebuild
-
-  int64_t machines() const { return std::max(request.machines, 1); }
 };
 
 // One way to place a job on a class of slot: all that it would be given there, and what it would be charged.
@@ -119,9 +130,12 @@ struct Candidate : Waiter {
   Cause cause = Cause::untried;  // these two are of its block()
   bool earmarkable = false;
 
-  // On each machine.
+  // On each machine, or for an uneven job the least on any.
   const Wants& wants() const;
   int64_t wanted(ResourceId id) const;
+  // On the fewest machines that it can take.
+  int64_t wanted_in_all(ResourceId id) const;
+  bool takes_one_slot() const { return terms->machines == 1 && terms->spread == nullptr; }
   Block block() const {
     return rare_ ? Block{cause, earmarkable, rare_->gate, rare_->barrier, rare_->refused} : Block{cause, earmarkable};
   }
@@ -133,7 +147,8 @@ struct Candidate : Waiter {
   bool is_watching() const { return rare_ && !rare_->watching.empty(); }
   void watch(Watchers& watchers);
   void stop_watching();
-  bool has_plain_options() const { return !rare_ || !rare_->options; }
+  // Whether it is charged the same wherever it runs, as far as the classes that it has been tried on go.
+  bool has_plain_options() const { return (!rare_ || !rare_->options) && terms->spread == nullptr; }
   // Those that are not plain.
   OptionsByClass& options();
   void forget_charges();

@@ -1,5 +1,6 @@
 #include "negotiator/scheduler/waiting/groups.h"
 
+#include "schema/jobs/job_attributes.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/request_check.h"
 
@@ -30,9 +31,8 @@ void Groups::count_toward_reserves(const Group& group, int64_t jobs) {
     };
     const auto inside = std::find_if(group.candidates.begin(), group.candidates.end(), is_insider);
     if (inside == group.candidates.end()) continue;
-    const int64_t each = reserved.token != nullptr
-                             ? amount_of(*inside->terms->tokens, reserved.resource).ticks
-                             : narrowed(Total{inside->wanted(reserved.id)} * group.shape->machines());
+    const int64_t each = reserved.token != nullptr ? amount_of(*inside->terms->tokens, reserved.resource).ticks
+                                                   : inside->wanted_in_all(reserved.id);
     const int64_t before = reserved.size();
     // A job that the reserve could never hold does not make it grow.
     if (each <= reserved.maximum) reserved.insiders_wait += Total{each} * jobs;
@@ -67,8 +67,10 @@ void Groups::erase(Group& group) {
 
 bool Groups::describe(Group& group, const Demand& demand) {
   group.shape = shapes_.of(demand.request);
-  const bool classes_suit =
-      hosts_.is_classified() && (!group.shape->terms.empty() || hosts_.notice(group.shape->distinctions));
+  if (takes_part_of_a_gpu(demand.request.per_machine) || demand.request.ad.contains(attr::kRequireGpus))
+    hosts_.count_gpus_singly();
+  const bool classes_suit = hosts_.is_classified() && !hosts_.lacks_gpu_columns() &&
+                            (!group.shape->terms.empty() || hosts_.notice(group.shape->distinctions));
   // Users who have used the same go in the order in which they were first seen, whenever their candidates are made.
   if (!classes_suit) usage_.line_for(demand.request.facts);
   group.wants = hosts_.wants_of(demand.request.per_machine);

@@ -3,6 +3,7 @@
 #include "config/rules/access.h"
 #include "config/rules/terms.h"
 #include "schema/resources/request_check.h"
+#include "schema/resources/spread.h"
 
 namespace allot::negotiator::scheduling {
 
@@ -11,7 +12,18 @@ PartitionRequest Shapes::make_terms(Request request, const std::string& partitio
   request.tokens = tokens;
   request.facts.reservation = reservation;
   const Request filled = config::terms_in(*context_.rules, request, partition, context_.now);
-  PartitionRequest terms{.facts = filled.facts, .exclusive = filled.exclusive};
+  PartitionRequest terms{
+      .facts = filled.facts, .machines = std::max(filled.machines, 1), .exclusive = filled.exclusive};
+  if (filled.spread) {
+    terms.spread = std::make_shared<const SpreadTerms>(SpreadTerms{.request = {.per_machine = filled.per_machine,
+                                                                               .machines = filled.machines,
+                                                                               .exclusive = filled.exclusive,
+                                                                               .spread = filled.spread},
+                                                                   .per_unit = hosts_.wants_of(filled.spread->per_unit),
+                                                                   .in_all = hosts_.wants_of(least_total(filled)),
+                                                                   .most_machines = most_machines_of(filled),
+                                                                   .most_units = most_units_on_each(*filled.spread)});
+  }
   if (partition != request.facts.partition) terms.wants = hosts_.wants_of(filled.per_machine);
   terms.whole_cores = config::gives_whole_cores(*context_.rules, partition);
   terms.memory_per_cpu = (partition != request.facts.partition ? filled : request).memory_per_cpu;
@@ -31,7 +43,7 @@ PartitionRequest Shapes::make_terms(Request request, const std::string& partitio
 
 const std::shared_ptr<Shape>& Shapes::of(const Request& request) {
   Request sizeless = request;
-  if (sizeless.other_partitions.empty()) sizeless.per_machine.clear();
+  if (sizeless.other_partitions.empty() && !sizeless.spread) sizeless.per_machine.clear();
   return shapes_.get(wire::encode(sizeless), [&] {
     return std::make_shared<Shape>(Shape{.request = sizeless, .distinctions = distinctions_of(sizeless)});
   });

@@ -16,14 +16,17 @@ class SlotOptions {
 
   // Empty if no slot of the class is large enough. The answer may point at `scratch`.
   std::span<const SlotOption> on(Candidate& candidate, const Fit& fit, SlotOption& scratch) const;
+  // What an uneven job could be given of a slot that has so many of its units.
+  std::vector<Amounts> with_units(const Candidate& candidate, const Fit& fit, int64_t units) const;
 
   // With no allocations, the least that the job can be charged.
   Tres charged_on(const Candidate& candidate, const Allocations& allocations) const;
   ChargesPtr charges_on(const Candidate& candidate, const Allocations& allocations) const;
 
  private:
-  std::vector<Amounts> given_amounts(const Candidate& candidate, const SlotClass& kind, Amounts asked) const;
-  Tres with_tokens_and_billing(const Candidate& candidate, Tres charged, const Fit* first) const;
+  std::vector<Amounts> given_amounts(const Candidate& candidate, const Fit& fit, Amounts asked) const;
+  Tres with_tokens_and_billing(const Candidate& candidate, Tres charged, const Fit* first, int64_t machines) const;
+  bool is_plain(const Candidate& candidate, const Fit& fit, const Amounts& asked) const;
 
   const Context& context_;
   const Hosts& hosts_;

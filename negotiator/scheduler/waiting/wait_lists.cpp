@@ -49,16 +49,17 @@ MachineWaits& WaitLists::home_of(Candidate& candidate) {
   const bool exclusive = terms.exclusive && !terms.most_cpus;
   const Preemptor& preemptor = terms.preemptor;
   const auto [at, is_new] = machine_waits_.try_emplace(
-      fmt::format("{} {} {} {} {} {} {} {} {}", terms.span.preemptable, preemptor.for_reserve, terms.match->class_set,
-                  terms.facts.reservation, extra ? static_cast<int>(*extra) : -1, exclusive,
-                  preemptor.qos ? preemptor.qos->name : "", preemptor.partition_tier.value_or(-1),
-                  preemptor.resource_pool ? preemptor.resource_pool->name : ""));
+      fmt::format("{} {} {} {} {} {} {} {} {} {}", terms.spread != nullptr, terms.span.preemptable,
+                  preemptor.for_reserve, terms.match->class_set, terms.facts.reservation,
+                  extra ? static_cast<int>(*extra) : -1, exclusive, preemptor.qos ? preemptor.qos->name : "",
+                  preemptor.partition_tier.value_or(-1), preemptor.resource_pool ? preemptor.resource_pool->name : ""));
   MachineWaits& waits = at->second;
   candidate.home = &waits;
   if (!is_new) return waits;
   waits.span = terms.span;
   waits.extra = extra;
   waits.exclusive = exclusive;
+  waits.uneven = terms.spread != nullptr;
   waits.preemptor = preemptor;
   // Fair share changes who is first all the time, which would change reasons to no purpose.
   if (context_.settings().priority.type != PriorityType::fair_share) waits.moved = &moved_;
@@ -76,6 +77,7 @@ MachineWaits& WaitLists::withheld_beside(MachineWaits& home) {
   waits.span = home.span;
   waits.extra = home.extra;
   waits.exclusive = home.exclusive;
+  waits.uneven = home.uneven;
   waits.for_room = false;
   waits.preemptor = home.preemptor;
   for (SlotClass* kind : waits.classes) kind->waits.push_back(&waits);
@@ -182,6 +184,10 @@ bool WaitLists::park(Candidate& candidate, const Attempt& failed) {
     list = lacks_room ? &home : &withheld_beside(home);
     need.amounts = {candidate.wanted(ResourceId::cpu), candidate.wanted(ResourceId::memory),
                     candidate.home->extra ? candidate.wanted(*candidate.home->extra) : 0};
+    if (home.uneven) {
+      need.amounts = {candidate.wanted_in_all(ResourceId::cpu), candidate.wanted_in_all(ResourceId::memory),
+                      hosts_.is_ever_unconsumed(ResourceId::gpu) ? 0 : candidate.wanted_in_all(ResourceId::gpu)};
+    }
   }
   const bool moves = list != candidate.parked.list();
   if (moves || need.amounts != candidate.need.amounts) {

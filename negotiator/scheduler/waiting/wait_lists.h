@@ -36,6 +36,7 @@ struct MachineWaits : Waits {
   JobSpan span;  // but for its length, which is in each Need
   std::optional<ResourceId> extra;
   bool exclusive = false;
+  bool uneven = false;               // each Need is then the CPUs, memory and GPUs of the whole job
   bool for_room = true;              // which of the two it is
   MachineWaits* withheld = nullptr;  // the second, once a candidate has needed it
   Preemptor preemptor;

@@ -83,7 +83,36 @@ bool PoolView::oversees(const Caller& caller, std::string_view account) const {
   return rules_->is_operator(caller);
 }
 
+// A machine that no NodeName= line names stands in as its kind, which has another's name.
+std::optional<std::string> PoolView::why_none_spreads_in(const PartitionSpec* partition, Request request) const {
+  const bool has_all = partition == nullptr || partition->all_nodes;
+  const auto is_member = [&](const std::string& name) { return has_all || contains(partition->nodes, name); };
+  std::vector<const Machine*> machines;
+  if (has_all) {
+    for (const auto& entry : configured_) machines.push_back(&entry.second);
+  } else {
+    for (const std::string& name : partition->nodes) {
+      if (const auto found = configured_.find(name); found != configured_.end()) machines.push_back(&found->second);
+    }
+  }
+  for (size_t i = 0; i < kinds_.names.size() && !joined_.empty(); ++i) {
+    if (!joined_.contains(kinds_.names[i]) || !is_member(kinds_.names[i])) continue;
+    const size_t kind = i < kinds_.kind_of.size() ? static_cast<size_t>(kinds_.kind_of[i]) : kinds_.machines.size();
+    if (kind >= kinds_.machines.size()) return std::nullopt;
+    machines.push_back(&kinds_.machines[kind]);
+    request.required_nodes = request.excluded_nodes = request.allowed_nodes = {};
+  }
+  if (machines.empty()) return std::nullopt;
+  // Most jobs fit the first machine, and a large pool need not be counted for them.
+  if (!why_never_fits(request, {machines.front()})) return std::nullopt;
+  // What its partition does not allow is a reason to wait, and no fault of the machines.
+  request.machines = request.spread.value_or(Spread{}).min_machines;
+  if (request.spread) request.spread->most_machines = 0;
+  return why_never_fits(request, machines);
+}
+
 std::optional<std::string> PoolView::why_none_in(const PartitionSpec* partition, const Request& request) const {
+  if (request.spread) return why_none_spreads_in(partition, request);
   std::vector<const Machine*> machines;
   int32_t fitting = 0;
   const auto is_enough = [&](const Machine& machine) {

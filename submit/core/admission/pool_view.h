@@ -40,6 +40,7 @@ class PoolView {
  private:
   void index_machines();
   std::optional<std::string> why_none_in(const PartitionSpec* partition, const Request& request) const;
+  std::optional<std::string> why_none_spreads_in(const PartitionSpec* partition, Request request) const;
 
   Settings no_settings_;
   std::unique_ptr<const config::Rulebook> rules_;

@@ -81,9 +81,10 @@ class RequeueOfEnded : public CallHandler {
       return Refusal{fmt::format("at most {} ended jobs can be requeued at once", kMostRequeued)};
 
     restore_partition_list(context_.pool, context_.now.wall, ad);
-    for (const attr::Name name : {attr::kAllocNodes, attr::kAllocTres, attr::kAllocLimits, attr::kMagneticReservation,
-                                  attr::kEndState, attr::kEndReason, attr::kCompletionDate, attr::kRemoveReason,
-                                  attr::kRemovedByUid, attr::kDependency, attr::kNumDenials, attr::kDeniedUntil}) {
+    for (const attr::Name name :
+         {attr::kAllocNodes, attr::kAllocTres, attr::kAllocShares, attr::kAssignedGpus, attr::kAllocLimits,
+          attr::kMagneticReservation, attr::kEndState, attr::kEndReason, attr::kCompletionDate, attr::kRemoveReason,
+          attr::kRemovedByUid, attr::kDependency, attr::kNumDenials, attr::kDeniedUntil}) {
       ad.erase(name);
     }
     add_id(ad, context_.identity.name, {row.cluster, run.first});

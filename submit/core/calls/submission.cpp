@@ -255,6 +255,9 @@ class Submission : public AdmittingCall {
       ad.erase(attr::kFixedPriority);
       chosen_.emplace(attr::kFixedPriority, "undefined");
     }
+    if (Ad sizes;
+        request_.slurm && !request_.slurm->features_must_match && write_uneven_share(sizes, request_.slurm->shape))
+      take_choices(ad, sizes);
     ad.set(attr::kOwner, caller_.user);
     ad.set(attr::kOwnerUid, caller_.uid);
     ad.set(attr::kOwnerGid, caller_.gid);
@@ -341,11 +344,11 @@ class Submission : public AdmittingCall {
     return decision;
   }
 
-  // A job whose tasks or GPUs may spread is tried on the fewest machines that its options allow, and only if that is
+  // A job with the same share of each machine is tried on the fewest that its options allow, and only if that is
   // refused on as many as it needs. A job above MaxCPUsPerNode is not refused, but would wait for ever.
   Decision decide_or_spread(Jobs& jobs, const AdText& own) {
     Decision decision = decide(jobs, own);
-    if (!request_.slurm || !prepared_.empty()) return decision;
+    if (!request_.slurm || !prepared_.empty() || given(jobs.ad, attr::kMaxNodes) != nullptr) return decision;
     const auto caps_cpus = [](const PartitionSpec& partition) { return partition.max_cpus_per_node.has_value(); };
     if (!decision.refusal && std::ranges::none_of(context_.pool.settings().partitions, caps_cpus)) return decision;
     const std::optional<MachineShare> share = spread_that_fits(context_.pool, jobs.ad, request_.slurm->shape);
@@ -451,6 +454,7 @@ class Submission : public AdmittingCall {
       attachment->second.holder = id_;
     Submitted submitted{cluster, count, context_.identity.name, std::move(chosen_)};
     submitted.notes = std::move(notes_);
+    submitted.reads_placement = true;
     Answer reply = make_answer(submitted);
     reply.warnings = std::move(warnings_);
     return answer(std::move(reply), caller_.uid);

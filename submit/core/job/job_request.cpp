@@ -1,5 +1,6 @@
 #include "submit/core/job/job_request.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
@@ -10,13 +11,15 @@
 #include "schema/resources/gres.h"
 #include "schema/resources/limit_list.h"
 #include "schema/resources/request_check.h"
+#include "schema/resources/slot_match.h"
+#include "schema/resources/spread.h"
+#include "submit/core/job/job_spread.h"
 #include "submit/core/job/match_macros.h"
 
 namespace allot::submit {
 namespace {
 
 constexpr std::string_view kRequestPrefix = "Request";
-constexpr int64_t kMostMachines = 100'000;
 constexpr int64_t kLongestTimeLimit = int64_t{100} * 366 * 24 * 3600;
 constexpr std::array kPriorityLevels{"Lowest", "BelowNormal", "Normal", "AboveNormal", "Highest"};
 
@@ -66,6 +69,25 @@ int64_t units_for(double count) {
   return static_cast<int64_t>(std::ceil(count - 1e-9));
 }
 
+// Less than one GPU is a part of one. Anything else is given out whole.
+Amount amount_given(std::string_view name, double count) {
+  if (name != "gpu" || count >= 1 || units_for(count) == 0) return Amount::whole(units_for(count));
+  return std::max(amount_from(count).value_or(Amount{}), Amount{1});
+}
+
+std::string resource_asked_by(std::string_view attribute) {
+  const std::string name = to_lower(attribute.substr(kRequestPrefix.size()));
+  return name == "gpus" ? "gpu" : name;
+}
+
+// A part of a GPU cannot be added to other GPUs.
+Amount amount_given(const GresItem& item, const std::vector<std::string>& list) {
+  const auto is_gpu_item = [](const std::string& text) { return iequals(split_exact(text, ':').front(), "gpu"); };
+  return item.name == "gpu" && std::ranges::count_if(list, is_gpu_item) == 1 && item.count < Amount::whole(1)
+             ? item.count
+             : Amount::whole(item.count.ceil());
+}
+
 // The attributes that ask for one of a machine's own resources: RequestGpus, RequestScratch.
 Names machine_resource_attributes(const Ad& ad) {
   Names names;
@@ -87,19 +109,20 @@ Status add_machine_resources(const Ad& ad, Tres& resources) {
     if (!(count >= 0 && count <= kLargestGres.real()))
       return fail("{} = {} must be a number from 0 to {}", attribute, given(ad, attribute)->unparse(),
                   kLargestGres.floor());
-    const std::string name = to_lower(std::string_view(attribute).substr(kRequestPrefix.size()));
-    const Amount whole = Amount::whole(units_for(count));
-    if (whole > Amount{}) resources[std::string(kGresPrefix) + (name == "gpus" ? "gpu" : name)] = whole;
+    const std::string name = resource_asked_by(attribute);
+    if (const Amount amount = amount_given(name, count); amount > Amount{})
+      resources[std::string(kGresPrefix) + name] = amount;
   }
   return {};
 }
 
 Status add_typed_resources(const Ad& ad, Tres& resources) {
   Tres typed;
-  for (const std::string& text : split_list(text_of(ad, attr::kGres), ",")) {
+  const std::vector<std::string> list = split_list(text_of(ad, attr::kGres), ",");
+  for (const std::string& text : list) {
     const Result<GresItem> item = parse_gres_item(text);
     if (!item) return located(attr::kGres, item.error());
-    const Amount count = Amount::whole(item->count.ceil());
+    const Amount count = amount_given(*item, list);
     if (count == Amount{}) continue;
     const std::string name = std::string(kGresPrefix) + item->name;
     if ((typed[name] += count) > kLargestGres)
@@ -219,10 +242,12 @@ std::vector<std::string> rounding_warnings(const Ad& ad) {
   };
   for (const std::string& attribute : machine_resource_attributes(ad)) {
     const double count = ad.get_real(attribute).value_or(0);
-    check(fmt::format("{} = {}", attribute, count), count);
+    if (resource_asked_by(attribute) != "gpu" || count > 1) check(fmt::format("{} = {}", attribute, count), count);
   }
-  for (const std::string& text : split_list(text_of(ad, attr::kGres), ",")) {
-    if (const auto item = parse_gres_item(text)) check(fmt::format("{}: {}", attr::kGres, text), item->count.real());
+  const std::vector<std::string> list = split_list(text_of(ad, attr::kGres), ",");
+  for (const std::string& text : list) {
+    if (const auto item = parse_gres_item(text); item && amount_given(*item, list) != item->count)
+      check(fmt::format("{}: {}", attr::kGres, text), item->count.real());
   }
   return warnings;
 }
@@ -240,6 +265,7 @@ Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {
   }
   ALLOT_TRY(add_tokens(ad, request));
   ALLOT_TRY(add_placement(ad, request));
+  ALLOT_ASSIGN(request.spread, spread_of(ad, request));
   request.reservation_groups = split_list(text_of(ad, attr::kReservationGroups), ",");
 
   const std::string level = text_of(ad, attr::kPriorityLevel);
@@ -248,6 +274,8 @@ Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {
   }
 
   std::vector<std::string> matched{std::string(attr::kRequirements), std::string(attr::kRank)};
+  if (request.per_machine.contains("gres/gpu") || request.per_machine.contains(kShardResource))
+    matched.emplace_back(attr::kRequireGpus);
   matched.insert(matched.end(), read_by_machines.names.begin(), read_by_machines.names.end());
   if (read_by_machines.all) {
     for (const auto& entry : ad.flattened()) matched.push_back(entry.first);

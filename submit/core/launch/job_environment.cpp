@@ -6,7 +6,9 @@
 #include "schema/base/clock.h"
 #include "schema/base/host_list.h"
 #include "schema/jobs/argument_list.h"
+#include "schema/jobs/machine_shares.h"
 #include "schema/resources/amount.h"
+#include "schema/resources/slot_match.h"
 
 namespace allot::submit {
 namespace {
@@ -70,14 +72,15 @@ std::string for_each_machine(const std::vector<int64_t>& figures) {
   return join(runs);
 }
 
-std::vector<int64_t> tasks_on_machines(const Ad& ad, const std::vector<int64_t>& cpus) {
+std::vector<int64_t> tasks_on_machines(const Ad& ad, const Claim& claim, const std::vector<int64_t>& cpus) {
   const int64_t machines = std::ssize(cpus);
   const int64_t total = number_of(ad, attr::kNumTasks);
   std::vector<int64_t> tasks;
   for (int64_t i = 0; i < machines; ++i) {
     const int64_t room = std::max<int64_t>(cpus[i] / std::max<int64_t>(number_of(ad, attr::kCpusPerTask), 1), 1);
-    tasks.push_back(total > 0 ? total / machines + (i < total % machines ? 1 : 0)
-                              : number_of(ad, attr::kTasksPerNode, room));
+    tasks.push_back(claim.parts[i].tasks > 0 ? claim.parts[i].tasks
+                    : total > 0              ? total / machines + (i < total % machines ? 1 : 0)
+                                             : number_of(ad, attr::kTasksPerNode, room));
   }
   return tasks;
 }
@@ -93,7 +96,7 @@ void add_allocation(const Ad& ad, const Claim& claim, Variables& set) {
   set["SLURM_JOB_NODELIST"] = set["SLURM_NODELIST"] = compress_host_list(machines);
   set["SLURM_JOB_NUM_NODES"] = set["SLURM_NNODES"] = std::to_string(machines.size());
   set["SLURM_JOB_CPUS_PER_NODE"] = for_each_machine(cpus);
-  set["SLURM_TASKS_PER_NODE"] = for_each_machine(tasks_on_machines(ad, cpus));
+  set["SLURM_TASKS_PER_NODE"] = for_each_machine(tasks_on_machines(ad, claim, cpus));
   if (const int64_t each = number_of(ad, attr::kTasksPerNode); each > 0 && !set.contains("SLURM_NTASKS")) {
     set["SLURM_NTASKS"] = set["SLURM_NPROCS"] = std::to_string(std::min(each, kProcLimit) * std::ssize(machines));
   }
@@ -102,13 +105,11 @@ void add_allocation(const Ad& ad, const Claim& claim, Variables& set) {
   set["SLURM_CPUS_ON_NODE"] = std::to_string(cpus.front());
   if (!set.contains("SLURM_MEM_PER_CPU")) set["SLURM_MEM_PER_NODE"] = to_string(amount_of(first.resources, "mem"));
   if (const Amount gpus = amount_of(first.resources, "gres/gpu"); gpus > Amount{}) {
-    std::vector<std::string> ids;
-    for (const Device& device : first.devices) {
-      if (device.resource == "gres/gpu") ids.push_back(device.id);
-    }
-    set["SLURM_GPUS_ON_NODE"] = to_string(gpus);
-    set["SLURM_JOB_GPUS"] = join(ids);
+    set["SLURM_GPUS_ON_NODE"] = std::to_string(gpus.ceil());
+    set["SLURM_JOB_GPUS"] = join(gpu_ids_of(first));
   }
+  if (const Amount shards = amount_of(first.resources, kShardResource); shards > Amount{})
+    set["SLURM_SHARDS_ON_NODE"] = to_string(shards);
   // An allocation's command runs where it was submitted, and is not a task.
   if (given(ad, attr::kCmd) == nullptr && given(ad, attr::kBatchScript) == nullptr) return;
   set["SLURMD_NODENAME"] = first.machine;
@@ -168,6 +169,9 @@ Result<std::vector<std::string>> environment_of(const Jobs& job, const Claim& cl
                 {"ALLOT_PROC_ID", std::to_string(job.procs.first)},
                 {"ALLOT_ATTEMPT", std::to_string(claim.attempt)}};
   if (const std::string limits = limits_with_amounts(claim.charged); !limits.empty()) set["ALLOT_LIMITS"] = limits;
+  if (const Amount gpus = claim.parts.empty() ? Amount{} : amount_of(claim.parts.front().resources, "gres/gpu");
+      gpus.floor() != gpus.ceil())
+    set["ALLOT_GPU_FRACTION"] = to_string(gpus);
   const JobDialect dialect = dialect_of(job.ad);
   if (dialect == JobDialect::slurm) add_slurm(job, claim, settings, set);
   if (dialect == JobDialect::condor && !claim.parts.empty()) {
@@ -184,7 +188,8 @@ Result<std::vector<std::string>> environment_of(const Jobs& job, const Claim& cl
     set["_CONDOR_JOB_IWD"] = text_of(job.ad, attr::kIwd);
   }
   std::erase_if(entries, [&](std::string_view entry) {
-    return set.contains(entry.substr(0, entry.find('='))) || entry.starts_with("ALLOT_LIMITS=");
+    return set.contains(entry.substr(0, entry.find('='))) || entry.starts_with("ALLOT_LIMITS=") ||
+           entry.starts_with("ALLOT_GPU_FRACTION=");
   });
   for (const auto& [name, value] : set) entries.push_back(name + '=' + value);
   return entries;

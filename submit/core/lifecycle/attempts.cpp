@@ -4,6 +4,7 @@
 #include <array>
 
 #include "schema/base/clock.h"
+#include "schema/jobs/machine_shares.h"
 #include "schema/jobs/measured.h"
 #include "submit/core/admission/job_terms.h"
 #include "submit/core/job/job_status.h"
@@ -46,6 +47,9 @@ void note_start(Context& context, Jobs& job, const Claim& claim) {
   if (!machines.empty())
     ad.set(attr::kRemoteHost, fmt::format("slot{}@{}", claim.parts.front().slot, machines.front()));
   ad.set(attr::kAllocNodes, join(machines));
+  const std::vector<std::string> gpus = machines.empty() ? machines : gpu_ids_of(claim.parts.front());
+  if (machines.size() > 1 || !gpus.empty()) ad.set(attr::kAllocShares, format_machine_shares(claim.parts));
+  if (!gpus.empty()) ad.set(attr::kAssignedGpus, join(gpus));
   ad.set(attr::kAllocTres, context.pool.show_tres(claim.charged));
   if (!claim.limits.empty() || given(ad, attr::kConcurrencyLimits) != nullptr) ad.set(attr::kAllocLimits, claim.limits);
   if (claim.drawn) ad.set(attr::kMagneticReservation, claim.facts.reservation);
@@ -185,7 +189,8 @@ AfterAttempt after_attempt(const Context& context, Jobs& job, const Attempt& att
 }
 
 void return_to_queue(Context& context, Jobs& job) {
-  for (const attr::Name name : {attr::kAllocNodes, attr::kAllocTres, attr::kAllocLimits, attr::kMagneticReservation})
+  for (const attr::Name name : {attr::kAllocNodes, attr::kAllocTres, attr::kAllocShares, attr::kAssignedGpus,
+                                attr::kAllocLimits, attr::kMagneticReservation})
     job.ad.erase(name);
   restore_partition_list(context.pool, context.now.wall, job.ad);
   job.steps.clear();

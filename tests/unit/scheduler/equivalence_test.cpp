@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "schema/base/text.h"
+#include "schema/resources/amount.h"
 #include "tests/naive_matcher/naive_matcher.h"
 #include "tests/unit/scheduler/random_site.h"
 
@@ -14,7 +15,7 @@ constexpr int kEquivalenceSteps = 60;
 std::string start_in_words(int64_t group, const std::string& machines, const Tres& charged) {
   std::string text = fmt::format("{}@{}", group, machines);
   for (const auto& [resource, amount] : charged) {
-    if (resource.starts_with("gres/gpu:")) text += fmt::format(",{}={}", resource, amount.floor());
+    if (resource.starts_with("gres/gpu:")) text += fmt::format(",{}={}", resource, amount.real());
   }
   return text + " ";
 }
@@ -50,22 +51,25 @@ struct Tally {
   size_t grants = 0;
   size_t in_reservations = 0;
   size_t with_typed_gpus = 0;
+  size_t with_fractions = 0;
   std::set<std::pair<uint64_t, ClaimId>> victims;
 };
 
-void compare_with_naive_matcher(uint64_t seed, Tally& tally) {
+void compare_with_naive_matcher(uint64_t seed, Tally& tally, bool fractions = false) {
   Dice dice(seed);
   const Features features{.caps = true,
                           .endless_jobs = true,
                           .typed_gpus = !dice.one_in(3),
                           .reservations = !dice.one_in(3),
-                          .preemption = !dice.one_in(3)};
+                          .preemption = !dice.one_in(3),
+                          .fractions = fractions};
   Site site = random_site(dice, features,
                           dice.pick({"", "EARMARK_AFTER = 30", "SchedulerType=sched/backfill",
                                      "SchedulerType=sched/backfill\nPriorityType=priority/basic"}));
   site.recounts = false;
   const std::vector<Machine> machines = machines_of(site.policy.settings);
   naive::Matcher naive(site.rules, machines);
+  if (fractions) naive.add(site.demands.at(site.enqueue({.size = "cpu=1,mem=1G,gres/gpu=0.5", .partition = "all"})));
   for (int step = 0; step < kEquivalenceSteps; ++step) {
     site.now += random_pause(dice);
     for (int64_t jobs = dice.between(0, 2); jobs > 0; --jobs)
@@ -94,6 +98,7 @@ void compare_with_naive_matcher(uint64_t seed, Tally& tally) {
   tally.grants += site.granted.size();
   for (const Claim& claim : site.granted) {
     tally.in_reservations += claim.facts.reservation.empty() ? 0 : 1;
+    tally.with_fractions += amount_of(claim.charged, "gres/gpu").ticks % Amount::kScale == 0 ? 0 : 1;
     tally.with_typed_gpus += claim.charged.count("gres/gpu:a");
   }
 }
@@ -155,6 +160,13 @@ TEST_CASE("the scheduler and the naive matcher make the same grants and choose t
   CHECK(tally.victims.size() > 10);
 }
 
+TEST_CASE("the scheduler and the naive matcher agree where jobs share GPUs") {
+  Tally tally;
+  for (uint64_t seed = first_seed(); seed <= last_seed(12); ++seed) compare_with_naive_matcher(seed, tally, true);
+  CHECK(tally.with_fractions > 100);
+  CHECK(tally.victims.size() > 5);
+}
+
 TEST_CASE("with every feature on, a scheduler that starts afresh in each cycle decides the same") {
   for (uint64_t seed = first_seed(); seed <= last_seed(5); ++seed) {
     for (const Variant variant : {Variant::some_features, Variant::changing_limits, Variant::everything})
@@ -167,7 +179,7 @@ TEST_CASE("a scheduler that starts afresh decides the same on the seeds that onc
     for (const Variant variant : {Variant::some_features, Variant::changing_limits})
       compare_with_fresh_scheduler(seed, variant);
   }
-  compare_with_fresh_scheduler(26, Variant::everything);
+  compare_with_fresh_scheduler(26, Variant::everything, kEveryEvenFeature);
   compare_with_fresh_scheduler(296, Variant::everything, {true, true, true, true, true, true, true, true});
 }
 

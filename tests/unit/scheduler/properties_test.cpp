@@ -108,8 +108,13 @@ TEST_CASE("an earmarked job never starts later than first projected, while jobs 
 }
 
 TEST_CASE("no job is preempted unless its preemptor then starts") {
-  const Features features{
-      .caps = true, .endless_jobs = true, .wide_jobs = true, .typed_gpus = true, .preemption = true};
+  const Features features{.caps = true,
+                          .endless_jobs = true,
+                          .wide_jobs = true,
+                          .typed_gpus = true,
+                          .preemption = true,
+                          .uneven_jobs = true,
+                          .fractions = true};
   int preemptions = 0;
   for (uint64_t seed = first_seed(); seed <= last_seed(12); ++seed) {
     Dice dice(seed);
@@ -192,8 +197,12 @@ TEST_CASE("with every feature on, the last reason sent for each waiting group is
       site.cycle();
       REQUIRE_MESSAGE(false_reasons(site) == "", "seed ", seed, ", step ", step, "\n", site.state());
       for (const auto& entry : site.reasons) kinds.insert(entry.second.kind);
+      for (const Machine& machine : machines_of(site.policy.settings)) {
+        for (const auto& entry : gpus_left_on(site, machine)) REQUIRE(entry.second >= Amount{});
+      }
     }
   }
+  kinds.erase(BlockKind::partition);
   CHECK(kinds.size() == 6);
 }
 

@@ -64,6 +64,7 @@ Site random_site(Dice& dice, const Features& features, const std::string& order)
   }
   if (features.site_rules && dice.one_in(2))
     config += fmt::format("LimitName=nodes Per=user Max=node:{}\n", dice.between(2, 4));
+  if (features.uneven_jobs) config.insert(config.find("\nNodeName=b["), " Features=small");
   Site site(config);
   Accounts& accounts = site.policy.accounts;
   accounts.qos["low"] = {.name = "low", .preempt_exempt_time = Seconds(dice.one_in(2) ? 0 : 40)};
@@ -127,7 +128,36 @@ Job random_job(Dice& dice, const Features& features) {
     if (dice.one_in(4)) job.tokens = dice.pick({"x|y", "y|x:2", "x:2", "x"});
   }
   if (features.site_rules) job.more.facts.accounting_group = dice.pick({"", "lab.x", "lab.y"});
+  if (features.fractions && dice.one_in(4)) {
+    job.size = fmt::format("cpu=1,mem=1G,gres/gpu{}={}", features.typed_gpus && dice.one_in(3) ? ":a" : "",
+                           dice.pick({"0.25", "0.3", "0.5", "0.6"}));
+  }
+  if (features.uneven_jobs && dice.one_in(4)) make_uneven(dice, job);
   return job;
+}
+
+void make_uneven(Dice& dice, Job& job) {
+  Spread& spread = job.more.spread.emplace();
+  job.more.machines = spread.min_machines = dice.one_in(3) ? 2 : 1;
+  const int64_t cpus = dice.one_in(4) ? 2 : 1;
+  job.size = fmt::format("cpu={},mem=1G", cpus);
+  if (!dice.one_in(5)) {
+    spread.units = dice.between(2, 12);
+    spread.tasks_in_unit = 1;
+    spread.per_unit["cpu"] = Amount::whole(cpus);
+    if (dice.one_in(2)) spread.per_unit["mem"] = Amount::whole(1024);
+    if (dice.one_in(6)) spread.units_per_machine = 3;
+  }
+  if (spread.units > 0 && dice.one_in(6)) {
+    job.size += ",gres/gpu=1";
+    spread.units = dice.between(2, 4);
+    spread.per_unit["gres/gpu"] = Amount::whole(1);
+  }
+  if (spread.units == 0 || dice.one_in(3))
+    spread.max_machines = spread.min_machines + static_cast<int32_t>(dice.between(0, 2));
+  spread.contiguous = dice.one_in(6);
+  job.more.features = dice.one_in(6) ? "[small|big]" : "";
+  if (dice.one_in(8)) job.more.required_nodes = {"b1"};
 }
 
 ClaimId random_claim(Dice& dice, const Site& site) {

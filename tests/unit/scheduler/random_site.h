@@ -20,9 +20,13 @@ struct Features {
   bool partition_lists = false;
   bool licence_rules = false;  // shares, alternatives and a magnetic reservation
   bool site_rules = false;     // group quotas, and rules for the jobs that share a machine, a QoS or a reserve
+  bool uneven_jobs = false;
+  bool fractions = false;  // of a GPU
 };
 
-inline constexpr Features kEveryFeature{true, true, true, true, true, true, true, true, true, true};
+// The seeds that once showed a fault were drawn with these.
+inline constexpr Features kEveryEvenFeature{true, true, true, true, true, true, true, true, true, true};
+inline constexpr Features kEveryFeature{true, true, true, true, true, true, true, true, true, true, true, true};
 
 class Dice {
  public:
@@ -48,6 +52,8 @@ uint64_t last_seed(uint64_t usual);
 std::string random_order(Dice& dice);
 Site random_site(Dice& dice, const Features& features, const std::string& order);
 Job random_job(Dice& dice, const Features& features);
+// Gives the job tasks or a range of machines, and perhaps a rule on which machines go together.
+void make_uneven(Dice& dice, Job& job);
 // One of the running claims. There must be one.
 ClaimId random_claim(Dice& dice, const Site& site);
 // The same, but often a victim.

@@ -6,6 +6,7 @@
 #include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
 #include "schema/resources/slot_match.h"
+#include "tests/naive_matcher/uneven.h"
 
 namespace allot::negotiator::test {
 namespace {
@@ -58,6 +59,8 @@ class ReasonCheck {
         return is_behind_a_rival(group, request, reason);
       case BlockKind::reserved:
         return is_kept_out(request, reason);
+      case BlockKind::partition:
+        return request.spread && reason.never && !fits_unevenly(request, Room::when_empty_and_open);
       default:
         return false;
     }
@@ -132,16 +135,54 @@ class ReasonCheck {
     return own.max_cpus_per_node && cpus > Amount::whole(*own.max_cpus_per_node);
   }
 
+  // Whether so much is free of enough GPUs, each by itself, and with no type that a cap may keep from the job.
+  bool has_gpus_free(const Request& request, const Machine& machine) const {
+    const Amount asked = amount_of(request.per_machine, "gres/gpu");
+    const Amount each = std::min(asked, Amount::whole(1));
+    Tres usable;
+    for (const auto& [gpu, left] : gpus_left_on(site_, machine)) {
+      const std::string type = "gres/gpu:" + machine.slots.front().devices[gpu].type;
+      for (const std::string& resource : {std::string("gres/gpu"), type})
+        usable[resource] += left >= each ? each : Amount{};
+    }
+    return std::ranges::all_of(request.per_machine, [&](const auto& entry) {
+      return !entry.first.starts_with("gres/gpu") || entry.second <= amount_of(usable, entry.first);
+    });
+  }
+
+  enum class Room { now, when_empty, when_empty_and_open };
+
+  bool fits_unevenly(const Request& request, Room room) const {
+    std::vector<Machine> machines = machines_;
+    const PartitionSpec& partition = *site_.rules->partition(request.facts.partition);
+    for (Machine& machine : machines) {
+      Tres& capacity = machine.slots.front().capacity;
+      const bool is_used = left_.at(machine.name) != capacity;
+      const bool is_barred = !suits(request, machine) || (room != Room::when_empty_and_open && !is_open(machine)) ||
+                             (room == Room::now ? request.exclusive && is_used : may_be_kept_from(request, machine));
+      if (room == Room::now) {
+        capacity = left_.at(machine.name);
+        const auto is_idle = [](const auto& entry) { return entry.second == Amount::whole(1); };
+        capacity["gres/gpu"] = Amount::whole(std::ranges::count_if(gpus_left_on(site_, machine), is_idle));
+      }
+      if (partition.max_cpus_per_node)
+        capacity["cpu"] = std::min(capacity["cpu"], Amount::whole(*partition.max_cpus_per_node));
+      if (is_barred) capacity.clear();
+    }
+    return !naive::numbers_of_machines(request, machines).empty();
+  }
+
   // `limit` is what the reason says keeps it off the machines that have room.
   bool lacks_room(const Request& request, const std::string& limit) const {
+    if (request.spread) return !limit.empty() || !promised_.empty() || !fits_unevenly(request, Room::now);
     int32_t with_room = 0;
     for (Machine machine : machines_) {
       const Tres& left = left_.at(machine.name);
       if (request.exclusive && left != machine.slots.front().capacity) continue;
       if (!limit.empty() && suits(request, machine) && is_kept_off(request, machine)) return true;
       machine.slots.front().capacity = left;
-      if (is_open(machine) && suits(request, machine) && !hardware_mismatch(request, machine) &&
-          !may_be_too_much(request, left)) {
+      if (is_open(machine) && has_gpus_free(request, machine) && suits(request, machine) &&
+          !hardware_mismatch(request, machine) && !may_be_too_much(request, left)) {
         ++with_room;
       }
     }
@@ -160,6 +201,12 @@ class ReasonCheck {
   }
 
   bool lacks_machines(const Request& request, bool never) const {
+    // The machines that are open may be too many for a cap or a reserve, or have the GPUs that a cap is on.
+    if (request.spread && !never && !site_.closed.empty() &&
+        (request.exclusive || request.per_machine.contains("gres/gpu") ||
+         std::ranges::count(site_.policy.settings.limits, "nodes", &NamedLimit::name) > 0))
+      return true;
+    if (request.spread) return !fits_unevenly(request, never ? Room::when_empty_and_open : Room::when_empty);
     return request.machines > std::count_if(machines_.begin(), machines_.end(), [&](const Machine& machine) {
              return (never || is_open(machine)) && suits(request, machine) && !hardware_mismatch(request, machine) &&
                     !may_be_too_much(request, machine.slots.front().capacity) && !may_be_kept_from(request, machine);
@@ -303,6 +350,20 @@ std::map<std::string, Amount> counter_totals(const Site& site, ClaimId left_out)
     }
   }
   return held;
+}
+
+std::map<size_t, Amount> gpus_left_on(const Site& site, const Machine& machine) {
+  const std::vector<Device>& gpus = machine.slots.front().devices;
+  std::map<size_t, Amount> left;
+  for (size_t i = 0; i < gpus.size(); ++i) left[i] = Amount::whole(1);
+  for (const auto& [id, claim] : site.claims) {
+    for (const ClaimPart& part : claim.parts) {
+      if (part.machine != machine.name) continue;
+      for (const Device& gpu : part.devices)
+        left[std::ranges::find(gpus, gpu) - gpus.begin()] -= std::min(part.resources.at("gres/gpu"), Amount::whole(1));
+    }
+  }
+  return left;
 }
 
 Tres left_on(const Site& site, const Machine& machine) {

@@ -20,14 +20,17 @@ RefusalCause cause_in(const Answer& answer) {
   return answer.refusal.value_or(Refusal{}).cause;
 }
 
-TEST_CASE("tasks that no one machine holds spread over the fewest that do") {
+TEST_CASE("tasks are accepted if the machines hold them together") {
   QueueRig rig(
       "NodeName=n1 CPUs=4 RealMemory=16384\nNodeName=n2 CPUs=8 RealMemory=65536\nNodeName=n3 CPUs=4 "
       "RealMemory=16384\n");
-  CHECK(read_answer<Submitted>(sbatch_in(rig, {}, {{.tasks = 8}})).value().chosen.empty());
-  CHECK_EQ(read_answer<Submitted>(sbatch_in(rig, {}, {{.tasks = 10}})).value().chosen.at("NumNodes"), "3");
+  CHECK(read_answer<Submitted>(sbatch_in(rig, {}, {{.min_nodes = 1, .max_nodes = 1, .tasks = 8}}))
+            .value()
+            .chosen.empty());
+  CHECK_EQ(read_answer<Submitted>(sbatch_in(rig, {}, {{.tasks = 16}})).value().chosen.at("MaxNodes"), "0");
   CHECK_FALSE(sbatch_in(rig, {}, {{.tasks = 6, .memory_per_cpu = 8000}}).refusal);
-  CHECK_EQ(rig.queue({"NumNodes", "RequestCpus"}), "1.0 1 8; 2.0 3 4; 3.0 1 6");
+  CHECK_EQ(rig.queue({"NumNodes", "RequestCpus"}), "1.0 1 8; 2.0 1 1; 3.0 1 1");
+  CHECK(cause_in(sbatch_in(rig, {}, {{.tasks = 17}})) == RefusalCause::no_suitable_machine);
   CHECK(cause_in(sbatch_in(rig, {}, {{.tasks = 2, .memory_per_cpu = 40000}})) == RefusalCause::no_suitable_machine);
   CHECK(cause_in(sbatch_in(rig, {}, {{.min_nodes = 1, .max_nodes = 1, .tasks = 10}})) ==
         RefusalCause::no_suitable_machine);
@@ -44,7 +47,21 @@ TEST_CASE("a job spreads by how many machines of each kind have joined") {
   };
   rig.tell({MachineKinds{{kind("a", 16), kind("b", 4)}, {"a", "b", "c", "d", "e"}, {0, 1, 1, 1, 1}}});
   CHECK_FALSE(sbatch_in(rig, {}, {{.tasks = 20}}).refusal);
-  CHECK_EQ(rig.queue({"NumNodes", "RequestCpus"}), "1.0 5 4");
+  CHECK(cause_in(sbatch_in(rig, {}, {{.tasks = 33}})) == RefusalCause::no_suitable_machine);
+}
+
+TEST_CASE("GPUs that follow no tasks spread evenly over the fewest machines that are large enough") {
+  QueueRig rig("NodeName=g[1-3] CPUs=4 Gres=gpu:4\n");
+  for (const int64_t gpus : {4, 7}) CHECK_FALSE(sbatch_in(rig, {}, {{.gpus = {{"gpu", gpus}}}}).refusal);
+  CHECK_EQ(rig.queue({"NumNodes", "MaxNodes", "Gres"}), "1.0 1 undefined gpu:4; 2.0 2 undefined gpu:4");
+}
+
+TEST_CASE("an uneven job whose attributes contradict each other is refused") {
+  QueueRig rig;
+  CHECK(rig.refusal_of({{"NumNodes", "3"}, {"MaxNodes", "2"}}).starts_with("MaxNodes = 2 must be from NumNodes = 3"));
+  CHECK(rig.refusal_of({{"MaxNodes", "0"}}).starts_with("MaxNodes = 0 must be from"));
+  CHECK(rig.refusal_of({{"MaxNodes", "0"}, {"NumTasks", "0"}}).starts_with("NumTasks must be from 1"));
+  CHECK(rig.refusal_of({{"NumNodes", "3"}, {"MaxNodes", "0"}, {"NumTasks", "2"}}).starts_with("the job has too few"));
 }
 
 TEST_CASE("an unlimited time is the longest that the partition allows") {

@@ -27,6 +27,7 @@ constexpr JobKey kJobKeys[] = {
     {"AdminComment", "", attr::kAdminComment},
     {"BurstBuffer", "bb", attr::kBurstBufferSize},
     {"Comment", "comment", attr::kComment},
+    {"Contiguous"},
     {"CPUsPerTask", "cpus-per-task"},
     {"Deadline", "deadline", attr::kPeriodicRemove},
     {"Dependency", "dependency", attr::kDependency},
@@ -104,7 +105,8 @@ Result<Assignment> with_absolute_time(const JobRow& job, Assignment word) {
 bool overcommits(const JobRow& job) {
   const std::optional<int64_t> cpus = job.number(attr::kRequestCpus);
   return job.ad->get(attr::kOvercommit).is_true() ||
-         (cpus && *cpus < job.tasks() / std::max<int64_t>(job.number(attr::kNumNodes).value_or(1), 1));
+         (cpus && !job.number(attr::kMaxNodes) &&
+          *cpus < job.tasks() / std::max<int64_t>(job.number(attr::kNumNodes).value_or(1), 1));
 }
 
 Status read_job_word(JobRequest& request, const JobRow& job, const JobKey& key, const std::string& value) {
@@ -125,10 +127,10 @@ Status read_job_word(JobRequest& request, const JobRow& job, const JobKey& key, 
     const std::optional<bool> shares = parse_boolean(value);
     if (!shares) return fail("'{}' is neither yes nor no", value);
     request.ad.set(attr::kExclusive, !*shares);
-  } else if (key.names == "Requeue") {
-    const std::optional<bool> requeue = parse_boolean(value);
-    if (!requeue) return fail("'{}' is neither 0 nor 1", value);
-    request.ad.set(attr::kRequeue, *requeue);
+  } else if (key.names == attr::kRequeue || key.names == attr::kContiguous) {
+    const std::optional<bool> is_on = parse_boolean(value);
+    if (!is_on) return fail("'{}' is neither 0 nor 1", value);
+    request.ad.set(key.names, *is_on);
   } else if (key.names == "NumCPUs") {
     ALLOT_ASSIGN(const int64_t cpus, parse_count(value));
     const int64_t machines = request.shape.min_nodes.value_or(job.number(attr::kNumNodes).value_or(1));
@@ -140,7 +142,12 @@ Status read_job_word(JobRequest& request, const JobRow& job, const JobKey& key, 
       return fail("the job has {} tasks, so it needs at least that many CPUs; lower NumTasks first", tasks);
     if (!request.shape.cpus_per_task && tasks * job.number(attr::kCpusPerTask).value_or(1) > cpus)
       request.shape.cpus_per_task = cpus / tasks;
-    request.shape.min_cpus = (cpus + machines - 1) / machines;
+    const bool is_uneven = job.number(attr::kMaxNodes) && job.number(attr::kNumTasks);
+    if (is_uneven && cpus % tasks == 0) {
+      request.shape.cpus_per_task = cpus / tasks;
+    } else {
+      request.shape.min_cpus = (cpus + machines - 1) / machines;
+    }
   } else if (value == "0") {
     request.ad.set(attr::kMaxRunning, classad::Value{});
   } else {
@@ -173,6 +180,26 @@ Status keep_proportions(classad::Ad& edits, const JobRow& job, JobShape& shape) 
   return {};
 }
 
+// An uneven job stays so while its sizes leave a choice, and a job that is given a range of machines becomes one.
+Status write_new_share(classad::Ad& edits, const JobRow& job, JobShape shape) {
+  const std::optional<int64_t> most = job.number(attr::kMaxNodes);
+  const bool is_range = shape.max_nodes > shape.min_nodes;
+  if (!shape.min_nodes) {
+    shape.min_nodes = job.number(attr::kNumNodes).value_or(1);
+    if (most > 0) shape.max_nodes = most;
+  }
+  if (most && !shape.tasks_per_node) {
+    shape.tasks_per_node = job.number(attr::kTasksPerNode);
+  } else if (most && !shape.tasks && shape.tasks_per_node <= job.number(attr::kNumTasks)) {
+    shape.tasks = job.number(attr::kNumTasks);
+  }
+  if ((most || is_range) && write_uneven_share(edits, shape)) return {};
+  ALLOT_ASSIGN(const MachineShare share, share_among(shape, most ? fewest_machines(shape) : *shape.min_nodes));
+  write_share(edits, shape, share);
+  if (most) edits.set(attr::kMaxNodes, classad::Value{});
+  return {};
+}
+
 // Sizes depend on one another, so a new one is worked out together with those that the job keeps.
 Status add_shape_edits(classad::Ad& edits, const JobRow& job, JobShape shape) {
   if (shape.memory || shape.memory_per_cpu) {
@@ -188,9 +215,7 @@ Status add_shape_edits(classad::Ad& edits, const JobRow& job, JobShape shape) {
   if (!new_counts && !(new_gpus && (shape.cpus_per_gpu || shape.memory_per_gpu))) return {};
   if (!shape.tasks && !shape.tasks_per_node) shape.tasks = job.number(attr::kNumTasks);
   if (!shape.cpus_per_task) shape.cpus_per_task = job.number(attr::kCpusPerTask);
-  ALLOT_ASSIGN(const MachineShare share,
-               share_among(shape, shape.min_nodes.value_or(job.number(attr::kNumNodes).value_or(1))));
-  write_share(edits, shape, share);
+  ALLOT_TRY(write_new_share(edits, job, shape));
   // CPUs that someone has named, now or before, are not the policy's to raise.
   if (shape.min_cpus || !job.number(attr::kMinCpusPerNode)) edits.erase(attr::kMinCpusPerNode);
   return {};

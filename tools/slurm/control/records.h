@@ -13,6 +13,7 @@ struct ShowRequest {
   std::vector<std::string> words;  // those after the kind of thing
   bool one_line = false;
   bool json = false;
+  bool details = false;
 };
 
 using Record = std::vector<std::string>;  // its lines

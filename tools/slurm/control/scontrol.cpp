@@ -74,8 +74,11 @@ Status control_show(const Arguments& arguments, const Words& words) {
     ALLOT_ASSIGN(Client client, Client::connect());
     if (arguments.has("json") && row.show != show_jobs && row.show != show_nodes && row.show != show_partitions)
       return fail("--json shows only jobs, nodes and partitions");
-    return row.show(
-        {.client = client, .words = rest, .one_line = arguments.has("oneliner"), .json = arguments.has("json")});
+    return row.show({.client = client,
+                     .words = rest,
+                     .one_line = arguments.has("oneliner"),
+                     .json = arguments.has("json"),
+                     .details = arguments.has("details")});
   }
   return fail(
       "invalid entity: {}. There are job, step, node, partition, licenses, reservation, config, assoc_mgr, hostnames "
@@ -291,7 +294,7 @@ Command scontrol_command() {
                                         {"sibling"},
                                         {"uid", 'u', Takes::value},
                                         {"verbose", 'v'},
-                                        {"details", 'd'},
+                                        {"details", 'd', Takes::nothing, "", "show what a job holds of each machine"},
                                         {"local"},
                                         {"oneliner", 'o', Takes::nothing, "", "print each record on one line"},
                                         {"quiet", 'Q'}}),

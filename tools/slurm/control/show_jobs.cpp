@@ -4,6 +4,7 @@
 #include "schema/base/host_list.h"
 #include "schema/posix/users.h"
 #include "schema/resources/tres_text.h"
+#include "tools/slurm/control/held_shares.h"
 #include "tools/slurm/control/records.h"
 #include "tools/slurm/conventions.h"
 #include "tools/slurm/jobs/job_choice.h"
@@ -46,7 +47,7 @@ void add_optional_lines(Record& record, const JobRow& job) {
     add("MailUser", job.ad->get_string(attr::kMailUser).value_or(job.text(attr::kOwner)) + " MailType=" + events);
 }
 
-Record job_record(const JobRow& job) {
+Record job_record(const JobRow& job, bool details) {
   const auto text = [&](attr::Name name) { return or_null(job.text(name)); };
   const auto number = [&](attr::Name name, int64_t otherwise) { return job.number(name).value_or(otherwise); };
   const auto hosts = [&](attr::Name name) { return or_null(compress_host_list(split_list(job.text(name)))); };
@@ -75,17 +76,20 @@ Record job_record(const JobRow& job) {
       "NodeList=" + job.node_list()};
   if (!job.nodes().empty()) record.push_back("BatchHost=" + job.nodes().front());
   record.insert(record.end(),
-                {fmt::format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={}", number(attr::kNumNodes, 1),
+                {fmt::format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={}", job.machine_range(),
                              job.count_of("cpu"), job.tasks(), number(attr::kCpusPerTask, 1)),
                  "ReqTRES=" + format_tres(job.requested()), "AllocTRES=" + or_null(format_tres(job.allocated())),
-                 "TRES=" + format_tres(job.allocated_or_requested()),
-                 fmt::format("MinCPUsNode={} MinMemory{}={} MinTmpDiskNode={}", number(attr::kRequestCpus, 1),
-                             job.number(attr::kMemoryPerCpu) ? "CPU" : "Node", memory_text(job.least_memory()),
-                             memory_text(number(attr::kRequestDisk, 0) / 1024)),
-                 "Features=" + text(attr::kFeatures),
-                 fmt::format("OverSubscribe={} Contiguous=0 Licenses={}",
-                             number(attr::kExclusive, 0) != 0 ? "NO" : "OK", text(attr::kConcurrencyLimits)),
-                 "Command=" + text(attr::kCmd), "WorkDir=" + text(attr::kIwd)});
+                 "TRES=" + format_tres(job.allocated_or_requested())});
+  if (details) add_held_shares(record, job);
+  record.insert(
+      record.end(),
+      {fmt::format("MinCPUsNode={} MinMemory{}={} MinTmpDiskNode={}", number(attr::kRequestCpus, 1),
+                   job.number(attr::kMemoryPerCpu) ? "CPU" : "Node", memory_text(job.least_memory()),
+                   memory_text(number(attr::kRequestDisk, 0) / 1024)),
+       "Features=" + text(attr::kFeatures),
+       fmt::format("OverSubscribe={} Contiguous={:d} Licenses={}", number(attr::kExclusive, 0) != 0 ? "NO" : "OK",
+                   job.ad->get(attr::kContiguous).is_true(), text(attr::kConcurrencyLimits)),
+       "Command=" + text(attr::kCmd), "WorkDir=" + text(attr::kIwd)});
   add_optional_lines(record, job);
   return record;
 }
@@ -102,7 +106,7 @@ Status show_jobs(const ShowRequest& request) {
   add_priorities(request.client, jobs);
   if (!choice.named.empty()) add_expected_starts(request.client, jobs);
   if (request.json) return print_queue_json(jobs);
-  for (const JobRow& job : jobs) print_record(request, job_record(job));
+  for (const JobRow& job : jobs) print_record(request, job_record(job, request.details));
   return {};
 }
 

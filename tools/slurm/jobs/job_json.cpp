@@ -95,7 +95,7 @@ SlurmJson queued_job_json(const JobRow& job) {
                  {"minimum_tmp_disk_per_node", json_number(job.number(attr::kRequestDisk).value_or(0) / 1024)},
                  {"name", job.name()},
                  {"nice", job.number(attr::kNice).value_or(0)},
-                 {"node_count", json_number(job.number(attr::kNumNodes).value_or(1))},
+                 {"node_count", json_number(job.machines())},
                  {"nodes", job.node_list()},
                  {"partition", job.partition()},
                  {"priority", json_number(job.shown_priority())},

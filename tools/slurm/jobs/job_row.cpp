@@ -230,8 +230,19 @@ int64_t JobRow::count_of(std::string_view resource) const {
   return amount_of(allocated_or_requested(), resource).ceil();
 }
 
+int64_t JobRow::machines() const {
+  const std::optional<int64_t> asked = number(attr::kNumNodes);
+  return number(attr::kMaxNodes) ? std::max(count_of("node"), asked.value_or(1)) : asked.value_or(1);
+}
+
+std::string JobRow::machine_range() const {
+  const int64_t most = pending() ? number(attr::kMaxNodes).value_or(0) : 0;
+  return most > machines() ? fmt::format("{}-{}", machines(), most) : std::to_string(machines());
+}
+
 int64_t JobRow::tasks() const {
-  return number(attr::kNumTasks).value_or(number(attr::kNumNodes).value_or(1));
+  const int64_t on_each = number(attr::kMaxNodes) ? number(attr::kTasksPerNode).value_or(1) : 1;
+  return number(attr::kNumTasks).value_or(machines() * on_each);
 }
 
 int64_t JobRow::least_memory() const {
@@ -242,8 +253,8 @@ int64_t JobRow::least_memory() const {
 
 std::string JobRow::gres_per_node() const {
   std::vector<std::string> items = split_list(text(attr::kGres));
-  if (items.empty() && number(attr::kRequestGpus).value_or(0) > 0)
-    items.push_back(fmt::format("gpu:{}", number(attr::kRequestGpus).value_or(0)));
+  if (const double gpus = ad->get_real(attr::kRequestGpus).value_or(0); items.empty() && gpus > 0)
+    items.push_back(fmt::format("gpu:{}", gpus));
   for (std::string& item : items) item.insert(0, "gres:");
   return join(items);
 }

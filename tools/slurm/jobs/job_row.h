@@ -77,6 +77,10 @@ struct JobRow {
   Tres allocated() const;
   Tres allocated_or_requested() const;
   int64_t count_of(std::string_view resource) const;
+  // Those that it has, or else the fewest that it could take.
+  int64_t machines() const;
+  // "2-4" while it waits for a range.
+  std::string machine_range() const;
   int64_t tasks() const;
   // For each CPU if it asked so, else on each machine. MiB.
   int64_t least_memory() const;

@@ -87,14 +87,8 @@ Status read_begin(JobRequest& request, const std::string& text) {
 }
 
 Status read_constraint(JobRequest& request, const std::string& text) {
-  // [a|b] asks for one feature on all of a job's machines, which on one machine is a|b.
-  std::string expression = text;
-  std::replace(expression.begin(), expression.end(), '[', '(');
-  std::replace(expression.begin(), expression.end(), ']', ')');
-  if (const auto names = feature_names(expression); !names)
-    return located("Invalid feature specification", names.error());
-  request.ad.set(attr::kFeatures, expression);
-  if (expression != text) request.flags.emplace_back("matching-features");
+  if (const auto names = feature_names(text); !names) return located("Invalid feature specification", names.error());
+  request.ad.set(attr::kFeatures, text);
   return {};
 }
 

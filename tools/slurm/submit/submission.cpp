@@ -40,10 +40,6 @@ constexpr RefusalPhrase kRefusalPhrases[] = {
     {RefusalCause::unknown_reservation, "Requested reservation is invalid"},
 };
 
-Error features_cannot_match() {
-  return fail("--constraint: [...] cannot be honoured on several machines: name one feature");
-}
-
 void warn_of_overruled_options(JobRequest& request, int64_t machines) {
   const JobShape& shape = request.shape;
   const Result<MachineShare> share = share_among(shape, machines);
@@ -82,20 +78,17 @@ Result<Submit> submission_of(JobRequest& request) {
   warn_of_overruled_options(request, fewest);
   add_submitter_facts(request);
   if (request.unlimited_time) request.ad.set(attr::kTimeLimit, kUnlimitedTime);
-  const bool features_must_match = request.has("matching-features");
-  if (fewest > 1 && features_must_match) return features_cannot_match();
   ALLOT_ASSIGN(const MachineShare share, share_among(request.shape, fewest));
   write_share(request.ad, request.shape, share);
   const std::vector<ProcRange> procs = request.array.empty() ? std::vector{ProcRange{0, 1, 1}} : request.array;
   return Submit{.jobs = like_jobs(request.ad, procs),
                 .test_only = request.has("test-only"),
-                .slurm = SlurmOptions{request.shape, features_must_match}};
+                .slurm = SlurmOptions{request.shape}};
 }
 
 Error refused_request(const JobRequest& request, Refusal refusal) {
   for (const std::string& note : refusal.notes) fmt::print(stderr, "{}: error: {}\n", name_of(request.submitter), note);
   if (!refusal.notes.empty()) refusal.message = "the site's filter refuses it";
-  if (refusal.cause == RefusalCause::features_must_match) return features_cannot_match();
   if (refusal.blocker && refusal.blocker->kind == BlockKind::rule)
     fmt::print(stderr, "{}: error: {}\n", name_of(request.submitter), refusal.blocker->slurm_reason);
   return located(
@@ -124,9 +117,13 @@ void describe_submission(const JobRequest& request) {
   }
   if (!request.has("test-only")) return;
   const int64_t machines = request.ad.get_integer(attr::kNumNodes).value_or(1);
-  tell(request, fmt::format("Job would be accepted, using {} processors on {} node{}",
-                            machines * request.ad.get_integer(attr::kRequestCpus).value_or(1), machines,
-                            machines == 1 ? "" : "s"));
+  const int64_t most = request.ad.get_integer(attr::kMaxNodes).value_or(machines);
+  const int64_t for_tasks = request.ad.contains(attr::kMaxNodes) ? request.ad.get_integer(attr::kNumTasks).value_or(0) *
+                                                                       request.shape.cpus_per_task.value_or(1)
+                                                                 : 0;
+  const int64_t cpus = std::max(machines * request.ad.get_integer(attr::kRequestCpus).value_or(1), for_tasks);
+  tell(request, fmt::format("Job would be accepted, using {} processors on {} node{}{}", cpus, machines,
+                            machines == 1 ? "" : "s", most == machines ? "" : " or more"));
 }
 
 }  // namespace

@@ -1,0 +1,218 @@
+#include "negotiator/scheduler/cycle/uneven_plans.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "negotiator/scheduler/cycle/uneven_placement.h"
+#include "negotiator/scheduler/waiting/dealer.h"
+
+namespace allot::negotiator::scheduling {
+namespace {
+
+// Past the first moment with room, so many are tried one by one. The search then takes ever longer strides.
+constexpr int kMomentsTriedSingly = 32;
+
+class UnevenPlanner {
+ public:
+  UnevenPlanner(SchedulerState& state, const Candidate& candidate, WallTime from,
+                const std::function<std::vector<Tenant>(const SlotState&)>& tenants_of)
+      : terms_(*candidate.terms), now_(state.context.now), dealer_(state.options, candidate), moments_{from} {
+    for (const Fit& fit : terms_.match->fits) {
+      for (const SlotState* slot : fit.kind->members) {
+        if (!slot->indexed) continue;
+        for (const Tenant& tenant : tenants_[slot] = tenants_of(*slot)) moments_.push_back(tenant.ends);
+        for (const Fence& fence : slot->fences) moments_.push_back(fence.end);
+      }
+      for (const ReservedAmount* reserved : fit.kind->reserved_amounts) {
+        for (const Tenant& tenant : reserved->outsiders.tenants) moments_.push_back(tenant.ends);
+        for (const Fence& fence : reserved->outsiders.fences) moments_.push_back(fence.end);
+      }
+    }
+    std::erase_if(moments_, [&](WallTime moment) { return moment < from || moment == kForever; });
+    std::ranges::sort(moments_);
+    moments_.erase(std::unique(moments_.begin(), moments_.end()), moments_.end());
+  }
+
+  UnevenPlan run() {
+    // Room only grows as jobs end, so no earlier moment can do, whatever else is in the way.
+    const auto first = std::ranges::partition_point(moments_, [&](WallTime moment) { return !has_room_at(moment); });
+    WallTime moment = first == moments_.end() ? kForever : *first;
+    for (int tries = 0; moment != kForever && tries < kMostPlanningSteps; ++tries) {
+      next_lifted_ = kForever;
+      if (Allocations found = deal_at(moment); !found.empty()) return {moment, std::move(found)};
+      const auto next = std::ranges::upper_bound(moments_, moment);
+      const int64_t stride =
+          std::min<int64_t>(tries < kMomentsTriedSingly ? 0 : int64_t{1} << std::min(tries - kMomentsTriedSingly, 30),
+                            moments_.end() - next - 1);
+      moment = std::min(next == moments_.end() ? kForever : next[stride], next_lifted_);
+    }
+    return {kForever, deal_on_empty_machines()};
+  }
+
+ private:
+  bool has_room_at(WallTime moment) {
+    const auto room_of = [&](const SlotState& slot, Amounts& room) {
+      if (slot.indexed) room = room_at(slot.free, tenants_.at(&slot), {}, moment, kForever);
+      return slot.indexed;
+    };
+    return !dealer_.deal({.room_of = room_of}).allocations.empty();
+  }
+
+  bool is_now(WallTime allowed, WallTime moment) {
+    if (allowed > moment) next_lifted_ = std::min(next_lifted_, allowed);
+    return allowed == moment;
+  }
+
+  // The tokens that it needs wherever it runs are planned for apart.
+  static std::optional<std::string> capped_resource(const ChargesPtr& charges) {
+    for (const Gate& gate : charges->gates) {
+      if (gate.is_shut() && !gate.counter->token) return gate.rule->resource;
+    }
+    return impossible_resource(charges);
+  }
+
+  Allocations deal_at(WallTime moment) {
+    const JobSpan& span = terms_.span;
+    Outlook outlook{.admits_machines = admits_more_machines, .objection = capped_resource, .is_later = true};
+    outlook.room_of = [&](const SlotState& slot, Amounts& room) {
+      if (!slot.indexed) return false;
+      room = room_at(slot.free, tenants_.at(&slot), slot.fences, moment, end_of(moment, span.length));
+      return !slot.kind->restricted ||
+             is_now(past_barriers(*slot.kind, span, Amounts(room.size()), 1, moment).value_or(kForever), moment);
+    };
+    outlook.allows = [&](const SlotState& slot, const Amounts& want) {
+      return !has_machine_limits(terms_) || (is_now(machine_limits_allow(terms_, *slot.host, want, moment), moment) &&
+                                             is_now(past_clashing_earmarks(terms_, *slot.host, want, moment), moment));
+    };
+    outlook.admits = [&](ReservedAmount& reserved, int64_t wanted) {
+      return !reserved.caps(span, wanted, now_) && is_now(reserved.first_room(span, wanted, moment), moment);
+    };
+    return dealer_.deal(outlook).allocations;
+  }
+
+  // It waits for jobs with no time limit, so it gathers the machines that are nearest to empty.
+  Allocations deal_on_empty_machines() {
+    const JobSpan& span = terms_.span;
+    Outlook outlook{.admits_machines = admits_more_machines, .objection = capped_resource, .prefers_idle = true};
+    outlook.room_of = [&](const SlotState& slot, Amounts& room) {
+      room = slot.kind->capacity;
+      room.back() = slot.disk;
+      return slot.indexed && !lasting_barrier(*slot.kind, span, Amounts(room.size()), 1, now_);
+    };
+    outlook.admits = [&](ReservedAmount& reserved, int64_t wanted) {
+      return !reserved.caps(span, wanted, now_) && reserved.could_admit(span, wanted, now_);
+    };
+    return dealer_.deal(outlook).allocations;
+  }
+
+  const PartitionRequest& terms_;
+  const WallTime now_;
+  Dealer dealer_;
+  std::vector<WallTime> moments_;
+  std::unordered_map<const SlotState*, std::vector<Tenant>> tenants_;
+  WallTime next_lifted_ = kForever;  // the first end of something that stopped the last deal
+};
+
+class VictimLadder {
+ public:
+  VictimLadder(SchedulerState& state, const Candidate& candidate, const std::vector<Victim>& ladder)
+      : context_(state.context),
+        terms_(*candidate.terms),
+        end_(end_of(context_.now, terms_.span.length)),
+        dealer_(state.options, candidate) {
+    for (const Victim& victim : ladder) rungs_.emplace(victim.running, rungs_.size());
+  }
+
+  Allocations run() {
+    size_t low = 0;
+    size_t high = rungs_.size();
+    Allocations best = deal_without(high);
+    while (!best.empty() && low < high) {
+      const size_t middle = low + (high - low) / 2;
+      if (Allocations found = deal_without(middle); found.empty()) {
+        low = middle + 1;
+      } else {
+        high = middle;
+        best = std::move(found);
+      }
+    }
+    return best;
+  }
+
+ private:
+  bool is_gone(const RunningClaim& running) const {
+    const auto rung = rungs_.find(&running);
+    return running.stopping || (rung != rungs_.end() && rung->second < gone_);
+  }
+
+  bool has_room(const SlotState& slot, Amounts& room) const {
+    if (!slot.indexed || slot.kind->barred_in == context_.pass || time_barrier(*slot.kind, terms_.span, context_.now))
+      return false;
+    room = slot.free;
+    for (const Tenant& tenant : slot.tenants) {
+      if (slot.reclaimable > 0 && is_gone(*tenant.running)) add(room, tenant.amounts);
+    }
+    room = room_beside(std::move(room), slot.fences, end_);
+    return true;
+  }
+
+  bool may_share(const SlotState& slot, const Amounts& want) const {
+    for (MachineLimit limit : broken_machine_limits(terms_, *slot.host, want)) {
+      for (const RunningClaim* running : claims_on(*slot.host))
+        limit.excess -= is_gone(*running) ? limit.part_of(*running) : 0;
+      if (limit.excess > 0) return false;
+    }
+    return !shuts_out_an_earmark(terms_, *slot.host, want, end_);
+  }
+
+  bool is_admitted(ReservedAmount& reserved, int64_t wanted) const {
+    if (reserved.admits(terms_.span, wanted, context_.now)) return true;
+    if (reserved.role_of(terms_.span, context_.now) != ReservedAmount::Role::outsider) return false;
+    Total room = reserved.outsiders_room(terms_.span, context_.now);
+    for (const Tenant& tenant : reserved.outsiders.tenants) room += is_gone(*tenant.running) ? tenant.amounts[0] : 0;
+    return wanted <= room && passes(reserved.outsiders.fences, {wanted}, end_);
+  }
+
+  // A cap is no cause to preempt, but it is tested as if the victims had ended.
+  std::optional<std::string> capped_resource(const ChargesPtr& charges) const {
+    for (const Gate& gate : charges->gates) {
+      if (!gate.is_shut() || gate.counter->token) continue;
+      Total freed = gate.counter->stopping;
+      for (const auto& [running, rung] : rungs_) freed += rung < gone_ ? running->charges->amount_on(*gate.counter) : 0;
+      if (gate.wanted > gate.counter->room(gate.maximum, freed)) return gate.rule->resource;
+    }
+    return impossible_resource(charges);
+  }
+
+  Allocations deal_without(size_t gone) {
+    gone_ = gone;
+    const Outlook outlook{
+        .room_of = [&](const SlotState& slot, Amounts& room) { return has_room(slot, room); },
+        .allows = [&](const SlotState& slot, const Amounts& want) { return may_share(slot, want); },
+        .admits = [&](ReservedAmount& reserved, int64_t wanted) { return is_admitted(reserved, wanted); },
+        .admits_machines = admits_more_machines,
+        .objection = [&](const ChargesPtr& charges) { return capped_resource(charges); }};
+    return dealer_.deal(outlook).allocations;
+  }
+
+  const Context& context_;
+  const PartitionRequest& terms_;
+  const WallTime end_;
+  Dealer dealer_;
+  std::unordered_map<const RunningClaim*, size_t> rungs_;
+  size_t gone_ = 0;  // the claims on the rungs below this one
+};
+
+}  // namespace
+
+UnevenPlan plan_unevenly(SchedulerState& state, const Candidate& candidate, WallTime from,
+                         const std::function<std::vector<Tenant>(const SlotState&)>& tenants_of) {
+  return UnevenPlanner(state, candidate, from, tenants_of).run();
+}
+
+Allocations place_over_victims(SchedulerState& state, const Candidate& candidate, std::vector<Victim> possible) {
+  put_cheapest_first(possible);
+  return VictimLadder(state, candidate, possible).run();
+}
+
+}  // namespace allot::negotiator::scheduling

@@ -1,0 +1,96 @@
+// Chooses the machines of an uneven job, and deals its units among them.
+//
+// It is given an outlook: what each slot offers now, at a later moment, once some victims have gone, or when it is
+// empty. So starting a job, earmarking for it, preempting for it and finding that it can never run are one search.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "negotiator/scheduler/waiting/slot_options.h"
+
+namespace allot::negotiator::scheduling {
+
+// All but the first may be null. Whatever they allow of an amount, they must allow of a smaller one.
+struct Outlook {
+  // False if the slot is not to be used.
+  std::function<bool(const SlotState&, Amounts& room)> room_of;
+  std::function<bool(const SlotState&, const Amounts& want)> allows;
+  // Of all the job's machines together.
+  std::function<bool(ReservedAmount&, int64_t wanted)> admits;
+  std::function<bool(const Gate& cap_on_nodes, int64_t new_machines)> admits_machines;
+  // The resource of a rule that stops a job with these charges.
+  std::function<std::optional<std::string>(const ChargesPtr&)> objection;
+  bool takes_most = false;    // where the job gives a range of machines
+  bool is_later = false;      // the room is that of a later moment
+  bool prefers_idle = false;  // and not the tightest fit
+};
+
+struct Deal {
+  Allocations allocations;  // in the order of the configuration; empty if the job does not fit
+  ChargesPtr charges;       // null unless the outlook has an objection to ask
+};
+
+// A job takes its highest rank and then the lightest machines, and of those the fewest. If it says how many it wants,
+// its units are dealt as evenly as they fit, and otherwise each machine is filled before the next.
+class Dealer {
+ public:
+  Dealer(const SlotOptions& options, const Candidate& candidate);
+
+  Deal deal(const Outlook& outlook);
+
+ private:
+  struct Offer {
+    SlotState* slot = nullptr;
+    const Fit* fit = nullptr;
+    Amounts room;
+    int64_t units = 0;
+    bool required = false;
+    bool strands_gpus = false;
+  };
+  using Offers = std::vector<const Offer*>;
+  struct Hand {
+    const Offer* offer = nullptr;
+    int64_t units = 0;
+    Amounts want;
+  };
+  using Hands = std::vector<Hand>;
+  struct Range {
+    int64_t fewest = 1;
+    int64_t most = 1;
+  };
+  class Budget;
+
+  bool find_want(const Offer& offer, int64_t units, Amounts& want);
+  int64_t most_units(const Offer& offer);
+  std::vector<Offer> gather_offers();
+  bool goes_before(const Offer& a, const Offer& b) const;
+
+  Deal best_of_choices(const std::vector<Offer>& offers);
+  Deal widest(const Offers& offers);
+  Deal within(Offers offers, Range range);
+  Deal in_a_row(Offers offers, Range range);
+  Hands take_in_order(std::span<const Offer*> offers, Range range);
+  void even_out(Hands& hands);
+  Deal settle(Hands hands);
+
+  const SlotOptions& options_;
+  const Candidate& candidate_;
+  const SpreadTerms& terms_;
+  const Spread& spread_;
+  const std::set<std::string_view> required_;
+  std::map<std::pair<const SlotClass*, int64_t>, std::vector<Amounts>> wants_;
+  // For one deal.
+  const Outlook* outlook_ = nullptr;
+  std::set<std::string> avoided_;   // types of device
+  std::set<std::string> objected_;  // resources
+};
+
+// Whether a job that takes `want` would leave the slot with fewer CPUs than idle GPUs.
+bool strands_gpus(const SlotClass& kind, const Amounts& free, const Amounts& want);
+
+}  // namespace allot::negotiator::scheduling
