@@ -10,6 +10,7 @@
 #include "schema/proto/limit_history.h"
 #include "schema/proto/pool_calls.h"
 #include "schema/proto/report.h"
+#include "schema/proto/tokens.h"
 #include "schema/wire/answer.h"
 
 namespace allot::config {
