@@ -167,7 +167,9 @@ Result<Layout> ruled_layout(std::string_view format, const std::vector<FieldLabe
     }
   }
   if (layout.columns.empty()) return fail("the format names no field");
-  if (arguments.has("parsable2")) layout.columns.back().suffix.clear();
+  const auto last = std::find_if(arguments.options.rbegin(), arguments.options.rend(),
+                                 [](const GivenOption& given) { return given.name.starts_with("parsable"); });
+  if (last != arguments.options.rend() && last->name == "parsable2") layout.columns.back().suffix.clear();
   return layout;
 }
 

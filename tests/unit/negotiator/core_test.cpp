@@ -248,6 +248,32 @@ TEST_CASE("a user may not drain, reload or change a partition, and a drain with 
   CHECK(pool.offers().size() == 1);
 }
 
+TEST_CASE("a machine is told to reboot once, when it is idle, and takes jobs again only after it has booted") {
+  SmallPool pool("RebootProgram=/bin/true");
+  const auto is_told = [&](Seconds up_for, std::optional<MachineLoad> load = MachineLoad{}) {
+    pool.now.wall += Seconds{2};
+    pool.from_agent(RenewLease{.sent = BootTime{up_for}, .load = std::move(load)});
+    return SmallPool::take<Lease>(pool.agent_inbox).back().reboot;
+  };
+  pool.want_db(1);
+  const ClaimId claim = pool.start_one();
+  bool stays_drained = false;
+  SUBCASE("it returns") {}
+  SUBCASE("nextstate=DOWN") {
+    stays_drained = true;
+  }
+  pool.call(ActOnMachines{.names = {"n1"}, .action = MachineAction::reboot, .drained_after_reboot = stays_drained});
+  CHECK_FALSE(is_told(Seconds{900}));
+  pool.from_agent(ClaimEnded{claim});
+  pool.want_db(1);
+  CHECK_FALSE(is_told(Seconds{902}, std::nullopt));  // as an agent of release 0.1.0 asks
+  CHECK(is_told(Seconds{904}));
+  CHECK_FALSE(is_told(Seconds{906}));
+  CHECK(pool.offers().empty());
+  CHECK_FALSE(is_told(Seconds{1}));
+  CHECK(pool.offers().size() == (stays_drained ? 0 : 1));
+}
+
 TEST_CASE("a machine with a shortage is tried again after a pause that doubles, unless it has a fault meanwhile") {
   SmallPool pool("");
   const auto offers_after = [&](Seconds time) {

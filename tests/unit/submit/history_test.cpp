@@ -1,5 +1,6 @@
 #include <random>
 
+#include "schema/base/text.h"
 #include "tests/unit/submit/queue_rig.h"
 
 namespace allot::submit {

@@ -61,9 +61,8 @@ Status put_on_top(Client& client, const NamedJob& named, bool by_turns) {
   if (by_turns)
     return set_number(client, {named.jobs}, attr::kJobPrio, number_or_zero(top, attr::kJobPrio) + most_behind);
   for (const auto& [nice, jobs] : by_new_nice) ALLOT_TRY(set_number(client, jobs, attr::kNice, nice));
-  // Some tasks of an array went back with the rest of it.
-  return named.jobs.procs.empty() ? Status{}
-                                  : set_number(client, {named.jobs}, attr::kNice, number_or_zero(top, attr::kNice));
+  // Some tasks of an array went back with the rest of it. This also refuses another user's job that was first already.
+  return set_number(client, {named.jobs}, attr::kNice, number_or_zero(top, attr::kNice));
 }
 
 }  // namespace

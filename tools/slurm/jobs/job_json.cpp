@@ -69,6 +69,7 @@ SlurmJson queued_job_json(const JobRow& job) {
                  {"cluster", cluster_name()},
                  {"command", job.text(attr::kCmd)},
                  {"comment", job.text(attr::kComment)},
+                 {"contiguous", job.ad->get(attr::kContiguous).is_true()},
                  {"cpus", json_number(job.count_of("cpu"))},
                  {"cpus_per_task", json_number(job.number(attr::kCpusPerTask).value_or(1))},
                  {"current_working_directory", job.text(attr::kIwd)},
