@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "schema/base/result.h"
 #include "submit/core/base/effects.h"
 #include "submit/core/base/identity.h"
 
