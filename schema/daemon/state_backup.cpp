@@ -14,7 +14,8 @@ namespace allot {
 namespace {
 
 bool is_transient_state(std::string_view name) {
-  return name == "lock" || name.ends_with("-wal") || name.ends_with("-shm") || name.ends_with("-journal");
+  return name == "lock" || name.ends_with("-wal") || name.ends_with("-shm") || name.ends_with("-journal") ||
+         name.ends_with(".snapshot");
 }
 
 Status copy_state_entry(const std::string& from, const std::string& to);

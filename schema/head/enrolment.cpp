@@ -37,6 +37,23 @@ Result<std::optional<PoolRecord>> read_pool_record(Etcd& etcd) {
   return pool;
 }
 
+Error another_pool(const HeadSettings& settings) {
+  return fail(
+      "etcd holds another pool under {}: give this one its own HEAD_ETCD_PREFIX, or use an empty folder for a standby "
+      "of that one",
+      settings.prefix);
+}
+
+// A mistake in the settings must show while the folder is still a single head's.
+Status make_first_contact(const PoolFolder& folder, const HeadSettings& settings) {
+  ALLOT_ASSIGN(const auto pool, read_pool_record(*patient_etcd(settings)));
+  if (!pool) return {};
+  if (!posix::exists(authority_file(folder)))
+    return posix::write_file_atomically(authority_file(folder), pool->authority);
+  ALLOT_ASSIGN(const std::string authority, posix::read_file(authority_file(folder)));
+  return authority == pool->authority ? Status() : another_pool(settings);
+}
+
 Result<bool> has_followed(const std::string& path) {
   if (!posix::exists(path)) return false;
   ALLOT_ASSIGN(store::Database database, store::Database::open_copy(path));
@@ -102,13 +119,16 @@ Status withdraw_from_etcd(Etcd& etcd, const PoolFolder& folder, const HeadFile& 
   return {};
 }
 
-Status become_single(const PoolFolder& folder, const HeadFile& head) {
+// A folder that was restored from a backup does not know its etcd.
+Status become_single(const PoolFolder& folder, const std::optional<HeadFile>& head) {
   if (const auto holder = posix::lock_holder(folder.lock_file("submitd")); holder && *holder)
     return fail("HEAD_ETCD = none: stop this head's submit daemon first");
-  const auto etcd = patient_etcd(head.settings);
-  const auto pool = read_pool_record(*etcd);
-  if (!pool && !pool.error().retry_may_help) return pool.error();
-  if (pool && *pool) ALLOT_TRY(withdraw_from_etcd(*etcd, folder, head, **pool));
+  if (head) {
+    const auto etcd = patient_etcd(head->settings);
+    const auto pool = read_pool_record(*etcd);
+    if (!pool && !pool.error().retry_may_help) return pool.error();
+    if (pool && *pool) ALLOT_TRY(withdraw_from_etcd(*etcd, folder, *head, **pool));
+  }
   if (const std::string path = kept_files_path(folder); posix::exists(path)) {
     ALLOT_ASSIGN(KeptFiles files, KeptFiles::open(path, nullptr));
     ALLOT_TRY(files.put_into(folder.state("negotiator")));
@@ -143,14 +163,15 @@ Result<std::optional<HeadFile>> read_head_file(const PoolFolder& folder) {
 Result<std::optional<HeadFile>> enrol_negotiator(const PoolFolder& folder, const HeadSettings& settings) {
   ALLOT_ASSIGN(const auto before, read_head_file(folder));
   if (settings.etcd.empty()) {
-    if (before && !settings.alone) {
+    const bool is_one_of_several = before || posix::exists(kept_files_path(folder));
+    if (is_one_of_several && !settings.alone) {
       return fail(
           "{} is one of several heads, and its configuration has no HEAD_ETCD. Put that back. Or, to make this the "
           "only "
           "head, stop the others and write HEAD_ETCD = none",
           folder.path);
     }
-    if (before) ALLOT_TRY(become_single(folder, *before));
+    if (is_one_of_several) ALLOT_TRY(become_single(folder, before));
     return std::optional<HeadFile>();
   }
   ALLOT_ASSIGN(const auto listen, chosen_listen_address(folder));
@@ -158,10 +179,7 @@ Result<std::optional<HeadFile>> enrol_negotiator(const PoolFolder& folder, const
   if (const auto holder = posix::lock_holder(folder.lock_file("submitd")); !before && holder && *holder)
     return fail("HEAD_ETCD is new here: stop the submit daemon first, or run `allot up --restart`");
   ALLOT_TRY(check_tls_files(settings));
-  if (!posix::exists(authority_file(folder))) {
-    ALLOT_ASSIGN(const auto pool, read_pool_record(*patient_etcd(settings)));
-    if (pool) ALLOT_TRY(posix::write_file_atomically(authority_file(folder), pool->authority));
-  }
+  if (!before || !posix::exists(authority_file(folder))) ALLOT_TRY(make_first_contact(folder, settings));
   // A standby does not listen, but should not learn only as it takes over that it cannot.
   ALLOT_ASSIGN(const PeerSocket tried, open_peer_socket(folder, Role::negotiator));
   const HeadFile head{kHeadFormat, settings, tried.advertised.text()};
@@ -189,12 +207,7 @@ Result<bool> check_enrolment(Etcd& etcd, const PoolFolder& folder, const HeadFil
     ALLOT_ASSIGN(pool, read_pool_record(etcd));
   }
   if (!pool) return Error{"etcd does not hold the pool yet", true};
-  if (pool->authority != authority) {
-    return fail(
-        "etcd holds another pool under {}: give this one its own HEAD_ETCD_PREFIX, or use an empty folder for "
-        "a standby of that one",
-        head.settings.prefix);
-  }
+  if (pool->authority != authority) return another_pool(head.settings);
   const bool is_founder = pool->founder == head.address;
   if (role == Role::submit) ALLOT_TRY(check_queue_name(etcd, folder, is_founder, name));
   return is_founder;

@@ -251,7 +251,16 @@ def a_head_that_is_set_up_wrongly_says_so() -> None:
         first.refused("allot heads --forget 127.0.0.1:7628", "stop it first")
         second("allot down")
         first.refused("as alice allot heads --forget 127.0.0.1:7628", "only root")
+        first("as alice allot sbatch -H --wrap true && allot backup saved")
         first.until("allot heads --forget 127.0.0.1:7628 | tail -n +2 | xargs", "127.0.0.1:7618 active")
+
+        # A backup of a head does not become a second head by accident, and can begin a new log.
+        first("allot down && rm -r $POOL && cp -a saved $POOL && sed -i 's/^HEAD_ETCD /#&/' $CONFIG")
+        first.refused(UP_FIRST, "HEAD_ETCD = none")
+        first(f"echo 'HEAD_ETCD = none' >>$CONFIG && {UP_FIRST} && sed -i 's/^#//; $d' $CONFIG")
+        first.refused("allot up --restart", "written by a single head")
+        first("echo 'HEAD_ETCD_PREFIX = /again' >>$CONFIG && allot up --restart")
+        first.expect("allot q -af Owner", "alice")
 
 
 def a_full_etcd_refuses_submissions_until_it_has_room() -> None:
