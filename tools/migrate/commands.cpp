@@ -44,8 +44,7 @@ class Migration {
     // The copies are as the originals, and only those are there to be mended.
     if (!brought)
       return Error{with_all_replaced(brought.error().message, draft_.config_folder(), source_) + "\nNo pool was made."};
-    std::string report =
-        with_all_replaced(report_ + describe_notes() + replay(), draft_.config_folder(), target + "/config");
+    std::string report = with_all_replaced(report_ + describe_notes() + replay(), draft_.config_folder(), source_);
     ALLOT_ASSIGN(const std::string earlier, draft_.publish(source_));
     if (!earlier.empty()) report += fmt::format("\nThe pool of the earlier migration is now in {}.", earlier);
     return report + fmt::format(

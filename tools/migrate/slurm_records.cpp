@@ -99,7 +99,7 @@ double usage_factor_in(const Site& site, const std::string& qos) {
 Status add_qos_use(const ShownRecord& record, WallTime date, Site& site) {
   const std::string name = to_lower(around_bracket(record["QOS"]).first);
   ALLOT_ASSIGN(UsageTotal total, use_in(record, name, date));
-  total.facts = {.user = std::string(kDepartedUser), .account = "root", .qos = name};
+  total.facts = {.user = "root", .account = "root", .qos = name};
   const double factor = usage_factor_in(site, name);
   for (auto& entry : total.spending[name].tres_seconds) entry.second /= factor > 0 ? factor : 1;
   if (keep_what_is_left(total)) site.usage.push_back(std::move(total));
@@ -189,6 +189,8 @@ Status read_association_usage(const Export& file, WallTime date, Site& site) {
     if (const auto whole = accounts.find(account); whole != accounts.end()) take_away(whole->second, part);
   }
   for (auto& [account, rest] : accounts) {
+    // Any user may run in the root account, so one made up there would be listed. This line is not root's own.
+    if (account == "root") rest.facts = {.user = "root", .account = "root", .reservation = std::string(kDepartedUser)};
     if (keep_what_is_left(rest)) site.usage.push_back(std::move(rest));
   }
   return {};

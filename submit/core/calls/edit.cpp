@@ -108,9 +108,17 @@ class EditCall : public AdmittingCall {
     return block.status == JobStatus::removed || block.status == JobStatus::completed;
   }
 
+  bool may_let_it_leave(const Block& block) const {
+    const Ad ad = context_.queue.view(block).ad;
+    const classad::Expr* stays = ad.find(attr::kLeaveJobInQueue);
+    std::vector<attr::Name> names;
+    for (const auto& entry : edits_.own()) names.emplace_back(entry.first);
+    return edits(attr::kLeaveJobInQueue) || (stays != nullptr && reads_any(ad, {stays}, names));
+  }
+
   void choose(const Block& block, const ProcRange& procs) {
     if (!permit(context_, caller_, selection_, block, procs.count, acted_)) return;
-    if (has_ended(block) && !edits(attr::kLeaveJobInQueue)) {
+    if (has_ended(block) && !may_let_it_leave(block)) {
       acted_.wrong_state += procs.count;
     } else {
       unchecked_.push_back({block.cluster->number, procs});
