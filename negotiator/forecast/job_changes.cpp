@@ -83,6 +83,7 @@ JobChange with_memory(Request request, int64_t mib) {
   request.per_machine["mem"] = Amount::whole(mib);
   request.default_memory = false;
   request.memory_per_cpu.reset();
+  if (request.spread) request.spread->per_unit.erase("mem");
   return asking_for(std::move(request), "mem", mib, fmt::format("RequestMemory={}", mib));
 }
 
@@ -93,8 +94,23 @@ JobChange with_disk(Request request, int64_t kib) {
 
 JobChange with_machines(Request request, int64_t machines) {
   request.machines = static_cast<int32_t>(machines);
+  if (request.spread) {
+    if (request.spread->max_machines == request.spread->min_machines) request.spread->max_machines = request.machines;
+    request.spread->min_machines = request.machines;
+  }
   return {std::move(request), fmt::format("ask for {} machine{}", machines, machines == 1 ? "" : "s"),
           fmt::format("NumNodes={}", machines)};
+}
+
+JobChange with_tasks(Request request, int64_t tasks) {
+  if (request.spread) request.spread->units = tasks;
+  return {std::move(request), fmt::format("ask for {} task{}", tasks, tasks == 1 ? "" : "s"),
+          fmt::format("NumTasks={}", tasks)};
+}
+
+// What they come to on a machine is then not a size that one attribute gives.
+bool gpus_follow_tasks(const Request& request) {
+  return request.spread && request.spread->per_unit.contains("gres/gpu");
 }
 
 JobChange with_tokens(Request request, const std::string& token, int64_t count) {
@@ -115,7 +131,9 @@ std::vector<Scale> scales_of(const ExplainDemand& query) {
   const auto below = [&](const char* resource) { return amount_of(request.per_machine, resource).ceil() - 1; };
   std::vector<Scale> scales{time_scale(request)};
   for (const auto& [resource, amount] : request.per_machine) {
-    if (!resource.starts_with(kGresPrefix) || is_typed(resource) || types_of(request.per_machine, resource).size() > 1)
+    if (!resource.starts_with(kGresPrefix) || is_typed(resource) ||
+        types_of(request.per_machine, resource).size() > 1 ||
+        (request.spread && request.spread->per_unit.contains(resource)))
       continue;
     scales.push_back(
         {1, amount.ceil() - 1, [&query, name = resource](int64_t n) { return with_gres(query, name, n); }});
@@ -124,7 +142,12 @@ std::vector<Scale> scales_of(const ExplainDemand& query) {
     scales.push_back({1, below("cpu"), [&](int64_t n) { return with_cpus(query, n); }});
     scales.push_back({1, request.machines - 1, [&](int64_t n) { return with_machines(request, n); }});
   }
-  scales.push_back({kLeastMemoryMib, below("mem"), [&](int64_t n) { return with_memory(request, n); }});
+  if (!gpus_follow_tasks(request)) {
+    if (request.spread)
+      scales.push_back(
+          {request.machines, request.spread->units - 1, [&](int64_t n) { return with_tasks(request, n); }});
+    scales.push_back({kLeastMemoryMib, below("mem"), [&](int64_t n) { return with_memory(request, n); }});
+  }
   scales.push_back({1, below("disk"), [&](int64_t n) { return with_disk(request, n); }});
   for (const auto& [token, amount] : request.other_tokens.empty() ? request.tokens : Tres{})
     scales.push_back({1, amount.ceil() - 1, [&, name = token](int64_t n) { return with_tokens(request, name, n); }});
@@ -137,7 +160,10 @@ std::vector<JobChange> alternatives_of(const config::Rulebook& rules, const Expl
   std::vector<JobChange> changes;
   if (const auto typed = types_of(request.per_machine, "gres/gpu"); !typed.empty()) {
     JobChange& change = changes.emplace_back(JobChange{request, "take any type of GPU"});
-    for (const std::string& type : typed) change.request.per_machine.erase(type);
+    for (const std::string& type : typed) {
+      change.request.per_machine.erase(type);
+      if (change.request.spread) change.request.spread->per_unit.erase(type);
+    }
     change.edits = gres_edit(change.request.per_machine);
   }
   for (const PartitionSpec& partition : rules.policy().settings.partitions) {

@@ -3,8 +3,25 @@
 #include <algorithm>
 
 #include "config/rules/held_tokens.h"
+#include "schema/resources/amount.h"
 
 namespace allot::negotiator::forecast {
+namespace {
+
+// An uneven job asks for as many tasks again, each with the CPUs and memory that one has now.
+void spread_as_held(const Claim& claim, Request& request) {
+  Spread& spread = request.spread.emplace(Spread{.min_machines = 1, .tasks_in_unit = 1});
+  for (const ClaimPart& part : claim.parts) spread.units += part.tasks;
+  for (const char* resource : {"cpu", "mem"})
+    request.per_machine[resource] =
+        spread.per_unit[resource] = {amount_of(claim.charged, resource).ticks / spread.units};
+  request.machines = 1;
+  for (auto& [resource, amount] : request.per_machine) {
+    for (const ClaimPart& part : claim.parts) amount = std::min(amount, amount_of(part.resources, resource));
+  }
+}
+
+}  // namespace
 
 QueueModel::QueueModel(Scheduler& scheduler, const Backlog& backlog, const std::vector<const Batch*>& batches)
     : scheduler_(scheduler) {
@@ -168,6 +185,7 @@ size_t QueueModel::home_of(const Claim& claim, WallTime now) {
                   .tokens = config::tokens_in(claim.charged),
                   .machines = static_cast<int32_t>(claim.parts.size())};
   if (claim.drawn) request.facts.reservation.clear();
+  if (!claim.parts.empty() && claim.parts.front().tasks > 0) spread_as_held(claim, request);
   remade_.push_back({claim.submitter,
                      {.cluster = claim.job.cluster,
                       .first_proc = claim.job.proc,

@@ -145,7 +145,8 @@ Dealer::Hands Dealer::take_in_order(std::span<const Offer*> offers, Range range)
     const int64_t to_follow = std::max(
         {range.fewest - std::ssize(hands) - 1, int64_t{0},
          std::min(std::ssize(required_), range.most) - static_cast<int64_t>(required) - ((*next)->required ? 1 : 0)});
-    if (to_follow == 0 && (*next)->units >= left && !(*next)->required && !spread_.contiguous) {
+    if (to_follow == 0 && (*next)->units >= left && !(*next)->required && !spread_.contiguous &&
+        spread_.max_machines == 0) {
       const auto is_as_good = [&](const Offer* other) {
         return other->units >= left && other->fit->rank == (*next)->fit->rank &&
                other->slot->kind->weight == (*next)->slot->kind->weight;
