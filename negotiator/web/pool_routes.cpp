@@ -195,10 +195,10 @@ Status send_history(const ExchangePtr& exchange) {
   for (const auto& [name, value] : exchange->request.query) {
     if (name == "series") query.series.push_back(value);
   }
-  const auto send = [=](const LimitHistory& history) {
+  if (query.series.empty()) return fail("series: name a limit as LIMIT|KEY|RESOURCE, such as vcs||license/vcs");
+  exchange->ask<LimitHistory>(query, [=](const LimitHistory& history) {
     exchange->send(history_json(query, history, std::max(now, history.until)));
-  };
-  query.series.empty() ? send({}) : exchange->ask<LimitHistory>(query, send);
+  });
   return {};
 }
 

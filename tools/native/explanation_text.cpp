@@ -16,11 +16,13 @@ namespace {
 std::string blocker_lines(const Blocker& blocker, WallTime now) {
   std::string text = fmt::format("  - {}\n", printable(describe(blocker)));
   if (!blocker.origin.empty()) text += fmt::format("      set: {}\n", printable(blocker.origin));
-  if (!blocker.holders.empty())
-    text += fmt::format("      held by: {}\n", printable(holders_in_words(blocker.holders)));
+  if (!blocker.holders.empty()) {
+    text += fmt::format("      held by: {}{}\n", printable(holders_in_words(blocker.holders)),
+                        blocker.more_holders > 0 ? ", and by " + counted(blocker.more_holders, "other job") : "");
+  }
   WallTime first_end = WallTime::max();
   for (const Holder& holder : blocker.holders) first_end = std::min(first_end, holder.ends.value_or(first_end));
-  if (first_end != WallTime::max())
+  if (first_end != WallTime::max() && blocker.more_holders == 0)
     text += fmt::format("      the first time limit runs out: {}\n", date_and_distance(first_end, now));
   return text;
 }

@@ -3,7 +3,9 @@
 #include <map>
 
 #include "schema/base/clock.h"
+#include "schema/base/host_list.h"
 #include "schema/base/units.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
 #include "schema/jobs/job_summary.h"
 #include "tools/native/wording.h"
@@ -52,9 +54,17 @@ std::string starts_cell(const ExpectedStarts& starts, const ListedJobs& jobs, Wa
   return first.empty() || first == last ? first : fmt::format("{} to {}", first, last.empty() ? "?" : last);
 }
 
+std::string where_it_runs(const ListedJobs& jobs, const JobSummary& job, const std::set<std::string>& silent_machines) {
+  std::vector<std::string> silent = split_list(jobs.ad->get_string(attr::kAllocNodes).value_or(""));
+  std::erase_if(silent, [&](const std::string& machine) { return !silent_machines.contains(machine); });
+  return job.machines + (silent.empty() ? "" : ", no word from " + compress_host_list(silent)) +
+         (job.reason.empty() ? "" : ", " + job.reason);
+}
+
 }  // namespace
 
-std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now, const ExpectedStarts& starts) {
+std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now, const ExpectedStarts& starts,
+                        const std::set<std::string>& silent_machines) {
   if (listing.empty()) return "No jobs.\n";
   JobRows rows({"ID", "USER", "STATE", "TIME", "NEEDS", "LIMITS", "NAME", "STARTS BY", "WHERE OR WHY"});
   std::map<std::string, int64_t> totals;
@@ -65,7 +75,7 @@ std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now, co
     const Seconds time = running ? job.run_time : Seconds{unix_seconds(now) - job.submitted};
     rows.add(jobs, {job.user, job.state, format_brief_duration(time), job.needs, shortened(job.limits, kJobNameWidth),
                     shortened(job.name, kJobNameWidth), running ? "" : starts_cell(starts, jobs, now),
-                    running ? job.machines + (job.reason.empty() ? "" : ", " + job.reason) : job.reason});
+                    running ? where_it_runs(jobs, job, silent_machines) : job.reason});
   }
   std::vector<std::string> parts;
   parts.reserve(totals.size());

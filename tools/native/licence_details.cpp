@@ -23,6 +23,11 @@ std::string outside_seats_in_words(const OutsideSeats& seats) {
   std::vector<std::string> jobs;
   jobs.reserve(seats.jobs.size());
   for (const JobId job : seats.jobs) jobs.push_back(to_string(job));
+  constexpr size_t kSuspectsNamed = 20;
+  if (jobs.size() > kSuspectsNamed) {
+    jobs.resize(kSuspectsNamed);
+    jobs.push_back(counted(std::ssize(seats.jobs) - int64_t{kSuspectsNamed}, "other"));
+  }
   return "checked out without asking, by job " + join(jobs, " or ");
 }
 

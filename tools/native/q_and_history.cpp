@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <thread>
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "schema/jobs/job_state.h"
 #include "schema/jobs/job_summary.h"
 #include "schema/posix/users.h"
+#include "schema/proto/pool_calls.h"
 #include "tools/client/ad_output.h"
 #include "tools/native/commands.h"
 #include "tools/native/job_options.h"
@@ -50,6 +52,25 @@ std::string fitted_to_terminal(const std::string& table) {
   return text;
 }
 
+// Of those that the jobs run on. The table does not wait long for a negotiator that is slow to say.
+std::set<std::string> silent_machines(const std::vector<ListedJobs>& listing) {
+  constexpr int kPatienceMs = 500;
+  std::set<std::string> machines;
+  for (const ListedJobs& jobs : listing) {
+    if (jobs.ad->get_integer(attr::kJobStatus) != static_cast<int>(JobStatus::running)) continue;
+    for (std::string& name : split_list(jobs.ad->get_string(attr::kAllocNodes).value_or("")))
+      machines.insert(std::move(name));
+  }
+  Result<Client> client = machines.empty() ? Error{} : Client::connect();
+  if (!client || !client->send(make_call(GetHealth{}))) return {};
+  pollfd answered{client->descriptor(), POLLIN, 0};
+  const Result<Answer> answer = poll(&answered, 1, kPatienceMs) > 0 ? client->next_answer() : Error{};
+  const Result<PoolHealth> health = answer ? read_answer<PoolHealth>(*answer) : answer.error();
+  if (!health) return {};
+  for (const std::string& responding : health->machines) machines.erase(responding);
+  return machines;
+}
+
 Result<int> print_jobs(const Arguments& arguments, ListJobs request) {
   ALLOT_ASSIGN(AdOutput output, AdOutput::from(arguments));
   ALLOT_ASSIGN(request.filter, chosen_jobs(arguments));
@@ -66,7 +87,8 @@ Result<int> print_jobs(const Arguments& arguments, ListJobs request) {
     return 0;
   }
   fmt::print("{}", request.ended ? history_table(listing, read_clocks().wall)
-                                 : queue_table(listing, read_clocks().wall, starts_of(client, listing)));
+                                 : queue_table(listing, read_clocks().wall, starts_of(client, listing),
+                                               silent_machines(listing)));
   if (abridged && count_jobs(listing) >= kHistoryRowsShown)
     fmt::print("\nThese are the newest {}; --all shows the rest.\n", kHistoryRowsShown);
   return 0;
@@ -87,9 +109,11 @@ Result<int> watch_queue(const Arguments& arguments) {
     const auto listing = client ? list_jobs(*client, request) : client.error();
     if (!listing && !last) return listing.error();
     const WallTime now = read_clocks().wall;
+    const std::set<std::string> silent = listing ? silent_machines(*listing) : std::set<std::string>();
     const auto table_at = [&](WallTime time, bool with_starts = true) {
-      return listing ? queue_table(*listing, time, with_starts ? starts_of(*client, *listing) : ExpectedStarts{})
-                     : printable(listing.error().message) + "\n";
+      return listing
+                 ? queue_table(*listing, time, with_starts ? starts_of(*client, *listing) : ExpectedStarts{}, silent)
+                 : printable(listing.error().message) + "\n";
     };
     // At a fixed time, the table changes only when a job does.
     const std::string state = table_at(began, false);

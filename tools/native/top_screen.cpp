@@ -119,7 +119,10 @@ std::string top_screen(PoolView view, WallTime now, size_t width, size_t height)
   std::stable_sort(view.limits.limits.begin(), view.limits.limits.end(), [](const LimitUse& a, const LimitUse& b) {
     return std::pair(a.waiting, a.limit.used.ticks > 0) > std::pair(b.waiting, b.limit.used.ticks > 0);
   });
-  for (LimitUse& use : view.limits.limits) use.limit.origin.clear();
+  std::erase_if(view.limits.others, [](const LimitUse& use) { return use.limit.used == Amount{} && use.waiting == 0; });
+  for (std::vector<LimitUse>* part : {&view.limits.limits, &view.limits.others}) {
+    for (LimitUse& use : *part) use.limit.origin.clear();
+  }
   std::stable_partition(view.machines.machines.begin(), view.machines.machines.end(), [](const MachineStatus& machine) {
     return !machine.responding || machine.record.drain_reason;
   });

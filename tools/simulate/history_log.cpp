@@ -63,9 +63,13 @@ class HistoryReader {
       const PastAttempt attempt = attempt_in(*like->ad);
       if (attempt.ended && !attempt.started) workload_.dropped["never ran"] += like->procs.count;
       for (int64_t i = 0; i < std::min(like->procs.count, kMostIdleTasksReplayed); ++i)
-        attempts_[{like->cluster, like->procs.first + i * like->procs.step}].push_back(attempt);
+        attempts_[{number_for(*like), like->procs.first + i * like->procs.step}].push_back(attempt);
     }
-    for (const auto& [id, attempts] : attempts_) note_outcome(id, attempts);
+    for (auto& [id, attempts] : attempts_) {
+      std::ranges::stable_sort(attempts, {},
+                               [](const PastAttempt& one) { return one.ended.value_or(WallTime::max()); });
+      note_outcome(id, attempts);
+    }
     for (const auto& [id, attempts] : attempts_) add_job(id, attempts);
     if (rough_ > 0)
       workload_.warnings.push_back(fmt::format(
@@ -80,6 +84,19 @@ class HistoryReader {
   }
 
  private:
+  // Submit daemons of release 0.1.0 each number their clusters from 1, so the later of two alike gets a number apart.
+  int64_t number_for(const ListedJobs& jobs) {
+    constexpr int64_t kApart = int64_t{1} << 40;
+    std::vector<std::string>& submitters = submitters_of_[jobs.cluster];
+    if (!contains(submitters, jobs.submitter)) submitters.push_back(jobs.submitter);
+    return jobs.cluster + kApart * (std::ranges::find(submitters, jobs.submitter) - submitters.begin());
+  }
+
+  bool is_ambiguous(int64_t cluster) const {
+    const auto found = submitters_of_.find(cluster);
+    return found != submitters_of_.end() && found->second.size() > 1;
+  }
+
   void note_outcome(JobId id, const std::vector<PastAttempt>& attempts) {
     const PastAttempt& last = attempts.back();
     const submit::TargetState own{attempts.front().started ? attempts.front().started : last.ended,
@@ -237,7 +254,7 @@ class HistoryReader {
     for (const DependencyTerm& typed : asked->terms) {
       if (asked->any && typed.kind == DependencyKind::singleton) return details.prerequisites.clear();
       for (DependencyTerm& term : spelt_out(typed, details.id, ad)) {
-        const auto outcome = outcomes_.find({term.cluster, term.proc});
+        const auto outcome = is_ambiguous(term.cluster) ? outcomes_.end() : outcomes_.find({term.cluster, term.proc});
         if (outcome == outcomes_.end() && asked->any) return details.prerequisites.clear();
         if (outcome != outcomes_.end()) submit::judge(term, outcome->second);
         if (term.state == DependencyState::met) {
@@ -254,6 +271,7 @@ class HistoryReader {
 
   WallTime now_;
   submit::PoolView view_;
+  std::map<int64_t, std::vector<std::string>> submitters_of_;  // by cluster
   std::map<JobId, std::vector<PastAttempt>> attempts_;
   std::map<std::pair<int64_t, std::optional<int64_t>>, submit::TargetState> outcomes_;  // of jobs and of clusters
   std::map<std::pair<std::string, std::string>, std::vector<int64_t>> by_name_;

@@ -222,26 +222,25 @@ class Replayer {
     queue_.add(index, job->second.demand);
   }
 
-  // In a pool, the negotiator hands out what an ended job held before the queue hears of that end.
+  // In a pool, the negotiator hands out what an ended job held before the queue hears of that end, and the queue
+  // then hears of the end before it picks a job for the offer.
   void settle() {
     queue_.tell();
     for (bool more = true; more;) {
       const negotiator::Decisions decisions = scheduler_.cycle(now_);
-      for (const negotiator::Grant& grant : decisions.grants) start(grant);
+      for (const negotiator::Grant& grant : decisions.grants) reactions_.emplace_back([this, grant] { start(grant); });
       for (const negotiator::ChangedReason& reason : decisions.reasons) {
         const Blocker& blocker = reason.blocker;
         queue_.on_reason(reason.group.group,
                          {cause_of(blocker), blocker.kind == BlockKind::token ? blocker.limit : ""});
       }
       for (const negotiator::TokenVerdict& verdict : decisions.tokens) on_verdict(verdict);
-      for (const StopClaim& victim : decisions.victims) {
-        ++result_.preemptions;
-        end(running_.at(victim.claim), victim.cause == EndCause::preempted);
-      }
+      for (const StopClaim& victim : decisions.victims) preempt(victim);
       more = decisions.unfinished || !decisions.victims.empty() || !decisions.tokens.empty();
       if (more) continue;
+      more = !reactions_.empty();
       for (const std::function<void()>& reaction : std::exchange(reactions_, {})) reaction();
-      more = queue_.tell() || std::exchange(declined_, false) || !reactions_.empty();
+      queue_.tell();
     }
   }
 
@@ -251,15 +250,26 @@ class Replayer {
     for (const size_t freed : milestones_.reach(details->id, is_start, now_)) release(freed);
   }
 
+  void preempt(const StopClaim& victim) {
+    const auto running = running_.find(victim.claim);
+    if (running == running_.end()) return take_back(victim.claim);
+    ++result_.preemptions;
+    end(running->second, victim.cause == EndCause::preempted);
+  }
+
+  // An offer that comes to nothing.
+  void take_back(ClaimId offer) {
+    if (scheduler_.find_claim(offer) == nullptr) return;
+    scheduler_.release(offer, now_);
+    scheduler_.drop_usage(offer);
+  }
+
   void start(const negotiator::Grant& grant) {
     WaitsByCause waited;
-    const std::optional<size_t> index = queue_.take_for(grant.group.group, waited);
-    if (!index) {
-      scheduler_.release(grant.claim.id, now_);
-      scheduler_.drop_usage(grant.claim.id);
-      declined_ = true;
-      return;
-    }
+    queue_.on_offered(grant.group.group);
+    const bool stands = scheduler_.find_claim(grant.claim.id) != nullptr;
+    const std::optional<size_t> index = stands ? queue_.take_for(grant.group.group, waited) : std::nullopt;
+    if (!index) return take_back(grant.claim.id);
     LiveJob& job = live_.at(*index);
     for (const auto& [cause, length] : waited) job.waited[cause] += length;
     scheduler_.name_job(grant.claim.id, {job.demand.cluster, job.demand.first_proc}, 1);
@@ -268,7 +278,7 @@ class Replayer {
     job.steps_done = 0;
     job.work_left = length_of(workload_.jobs[*index], grant.claim.facts.time_limit);
     busy_ += amount_of(grant.claim.charged, "cpu");
-    if (!std::exchange(job.has_started, true)) reactions_.emplace_back([this, index = *index] { reach(index, true); });
+    if (!std::exchange(job.has_started, true)) reach(*index, true);
     const QueueDetails* details = workload_.jobs[*index].details.get();
     if (details == nullptr || !details->withdrawn) work(*index);
   }
@@ -313,6 +323,7 @@ class Replayer {
 
   // A job that is refused its tokens goes on without them.
   void on_verdict(const negotiator::TokenVerdict& verdict) {
+    if (!running_.contains(verdict.claim)) return;
     const size_t index = running_.at(verdict.claim);
     LiveJob& job = live_.at(index);
     const std::string token =
@@ -384,7 +395,6 @@ class Replayer {
   std::map<ClaimId, size_t> running_;
   Events events_;
   std::vector<std::function<void()>> reactions_;  // the queue's, to what the negotiator has done
-  bool declined_ = false;
   int64_t asking_ = 0;
   uint64_t last_want_ = 0;
   Amount busy_;

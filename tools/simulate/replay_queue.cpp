@@ -30,10 +30,13 @@ void ReplayQueue::add(size_t job, const Demand& demand) {
   changed_.insert(id);
 }
 
+void ReplayQueue::on_offered(GroupId id) {
+  --groups_.at(id).demand.count;
+  changed_.insert(id);
+}
+
 std::optional<size_t> ReplayQueue::take_for(GroupId id, WaitsByCause& waited) {
   LikeJobs& group = groups_.at(id);
-  changed_.insert(id);
-  --group.demand.count;
   if (startable(group) == 0) return std::nullopt;
   count_wait(group);
   Member member = std::move(group.members.extract(group.members.begin()).mapped());
@@ -60,14 +63,12 @@ void ReplayQueue::on_reason(GroupId id, WaitCause cause) {
   group.cause = std::move(cause);
 }
 
-bool ReplayQueue::tell() {
-  bool any = false;
+void ReplayQueue::tell() {
   for (const GroupId id : std::exchange(changed_, {})) {
     LikeJobs& group = groups_.at(id);
     const negotiator::GroupKey key{kReplayQueue, id};
     const int64_t count = startable(group);
     const bool is_news = std::exchange(group.demand.count, count) != count;
-    any = any || is_news;
     if (count == 0) {
       if (std::exchange(group.told, false)) scheduler_.remove_group(key);
       on_reason(id, {"its own cap on running jobs"});
@@ -82,7 +83,6 @@ bool ReplayQueue::tell() {
     by_key_.erase(group.key);
     groups_.erase(id);
   }
-  return any;
 }
 
 const WaitCause* ReplayQueue::cause_of(size_t job) const {

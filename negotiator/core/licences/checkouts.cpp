@@ -145,7 +145,6 @@ std::vector<std::string_view> CheckoutMatcher::machines_called(std::string_view 
 }
 
 std::vector<JobId> CheckoutMatcher::suspects(const std::string& resource, const SeatLine& line) const {
-  constexpr size_t kMostSuspects = 20;
   std::vector<JobId> without;
   std::vector<JobId> with_too_few;
   for (const std::string_view machine : machines_called(line.host)) {
@@ -157,7 +156,6 @@ std::vector<JobId> CheckoutMatcher::suspects(const std::string& resource, const 
   std::vector<JobId> jobs = std::move(without.empty() ? with_too_few : without);
   std::sort(jobs.begin(), jobs.end());
   jobs.erase(std::unique(jobs.begin(), jobs.end()), jobs.end());
-  jobs.resize(std::min(jobs.size(), kMostSuspects));
   return jobs;
 }
 

@@ -32,7 +32,8 @@ export const periodControls = () => [
 export async function loadPast(names, choices) {
   const [seconds, since, before] = [choices.period || "3600", unixTime(choices.from), unixTime(choices.to)];
   /** @type {{time: number, series: Record<string, Sample[]>}} */
-  const { time, series } = await get("limits/history", [["seconds", seconds], ["since", since], ["before", before], ...names.map((name) => ["series", name])]);
+  const { time, series } = names.length === 0 ? { time: Math.floor(Date.now() / 1000), series: {} }
+    : await get("limits/history", [["seconds", seconds], ["since", since], ["before", before], ...names.map((name) => ["series", name])]);
   const until = Math.min(time, Number(before || time));
   // A young pool's plots start where its record does.
   const recorded = Math.min(until - 10, ...Object.values(series).map((samples) => samples[0]?.time ?? Infinity));

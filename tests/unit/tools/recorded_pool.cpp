@@ -88,11 +88,16 @@ void RecordedPool::settle() {
       }
       for (const negotiator::TokenVerdict& verdict : decisions.tokens) {
         to_queue_.push_back({WantAnswered{verdict.claim, verdict.id, true, verdict.refusal}});
-        work(verdict.claim);
+        if (running_.contains(verdict.claim)) work(verdict.claim);
       }
       for (const StopClaim& victim : decisions.victims) {
         ++preemptions;
-        end(victim.claim, {.cause = victim.cause});
+        if (running_.contains(victim.claim)) {
+          end(victim.claim, {.cause = victim.cause});
+        } else {
+          scheduler_.release(victim.claim, now_.wall);
+          scheduler_.drop_usage(victim.claim);
+        }
       }
       more = decisions.unfinished || !decisions.victims.empty();
     }
@@ -139,7 +144,8 @@ void RecordedPool::hear(const FromSubmitter& message) {
 }
 
 void RecordedPool::hear(const Accept& accept) {
-  if (scheduler_.find_claim(accept.claim) == nullptr) return;
+  if (scheduler_.find_claim(accept.claim) == nullptr)
+    return to_queue_.push_back({ClaimEnded{accept.claim, {.cause = EndCause::never_started}}});
   scheduler_.name_job(accept.claim, accept.job, accept.attempt);
   const Behaviour behaviour = behaviour_(accept.job, accept.attempt);
   const Claim& claim = *scheduler_.find_claim(accept.claim);

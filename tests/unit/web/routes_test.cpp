@@ -77,7 +77,7 @@ TEST_CASE("a bad parameter is named") {
   for (const char* target :
        {"/api/v1/jobs?limit=0", "/api/v1/jobs?state=x", "/api/v1/jobs?from=x", "/api/v1/why?job=x",
         "/api/v1/jobs?sort=x", "/api/v1/jobs?since=x", "/api/v1/jobs?search=%ff", "/api/v1/machines?sort=x",
-        "/api/v1/limits/history?since=2000", "/api/v1/limits/history?seconds=x"})
+        "/api/v1/limits/history", "/api/v1/limits/history?series=a||&since=2000", "/api/v1/limits/history?seconds=x"})
     CHECK(pool.get(target).status == 400);
   CHECK(pool.get("/api/v1/jobs?submitter=b").status == 404);
   for (const char* target : {"/%", "/?a=%zz", "/?a=%4", "/%00"}) CHECK(!parse_target(target));
