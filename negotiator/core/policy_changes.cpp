@@ -1,6 +1,7 @@
 #include "negotiator/core/policy_changes.h"
 
 #include "config/accounts/edit.h"
+#include "config/privacy/viewer.h"
 #include "schema/base/text.h"
 #include "schema/posix/frames.h"
 #include "schema/wire/answer.h"
@@ -64,7 +65,7 @@ void PolicyChanges::apply_edit(const ReplyTo& reply_to, const Caller& caller, co
 
   Answer answer = make_answer(edited->reply);
   answer.warnings = std::move(edited->warnings);
-  if (request.dry_run && request.with_effects) {
+  if (request.dry_run && request.with_effects && config::Viewer(pool_.rules.get(), caller).sees_all()) {
     return pool_.forecaster.try_policy(
         reply_to, {.settings = pool_.policy().settings, .accounts = std::move(edited->accounts)},
         [names = edited->reply.names, warnings = answer.warnings](Forecaster::Lines effects) {

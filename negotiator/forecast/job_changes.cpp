@@ -83,7 +83,6 @@ JobChange with_memory(Request request, int64_t mib) {
   request.per_machine["mem"] = Amount::whole(mib);
   request.default_memory = false;
   request.memory_per_cpu.reset();
-  if (request.spread) request.spread->per_unit.erase("mem");
   return asking_for(std::move(request), "mem", mib, fmt::format("RequestMemory={}", mib));
 }
 
@@ -94,10 +93,6 @@ JobChange with_disk(Request request, int64_t kib) {
 
 JobChange with_machines(Request request, int64_t machines) {
   request.machines = static_cast<int32_t>(machines);
-  if (request.spread) {
-    if (request.spread->max_machines == request.spread->min_machines) request.spread->max_machines = request.machines;
-    request.spread->min_machines = request.machines;
-  }
   return {std::move(request), fmt::format("ask for {} machine{}", machines, machines == 1 ? "" : "s"),
           fmt::format("NumNodes={}", machines)};
 }
@@ -108,9 +103,11 @@ JobChange with_tasks(Request request, int64_t tasks) {
           fmt::format("NumTasks={}", tasks)};
 }
 
-// What they come to on a machine is then not a size that one attribute gives.
-bool gpus_follow_tasks(const Request& request) {
-  return request.spread && request.spread->per_unit.contains("gres/gpu");
+// As its submit daemon would work them out after the edit.
+Request with_terms_renewed(const config::Rulebook& rules, const Request& request, WallTime now) {
+  Request renewed = config::terms_in(rules, request, request.facts.partition, now);
+  renewed.other_partitions = request.other_partitions;
+  return renewed;
 }
 
 JobChange with_tokens(Request request, const std::string& token, int64_t count) {
@@ -126,32 +123,40 @@ bool is_plain_word(const std::string& name) {
 
 }  // namespace
 
-std::vector<Scale> scales_of(const ExplainDemand& query) {
+std::vector<Scale> scales_of(const config::Rulebook& rules, const ExplainDemand& query, WallTime now) {
   const Request& request = query.demand.request;
   const auto below = [&](const char* resource) { return amount_of(request.per_machine, resource).ceil() - 1; };
+  // What follows an uneven job's tasks is made less only by having fewer of those.
+  const Tres for_each_task = request.spread ? request.spread->per_unit : Tres{};
   std::vector<Scale> scales{time_scale(request)};
   for (const auto& [resource, amount] : request.per_machine) {
-    if (!resource.starts_with(kGresPrefix) || is_typed(resource) ||
-        types_of(request.per_machine, resource).size() > 1 ||
-        (request.spread && request.spread->per_unit.contains(resource)))
+    if (!resource.starts_with(kGresPrefix) || for_each_task.contains(resource) || is_typed(resource) ||
+        types_of(request.per_machine, resource).size() > 1)
       continue;
     scales.push_back(
         {1, amount.ceil() - 1, [&query, name = resource](int64_t n) { return with_gres(query, name, n); }});
   }
-  if (query.tasks <= 1) {
+  if (query.tasks <= 1 && for_each_task.empty())
     scales.push_back({1, below("cpu"), [&](int64_t n) { return with_cpus(query, n); }});
+  if (query.tasks <= 1 && !request.spread)
     scales.push_back({1, request.machines - 1, [&](int64_t n) { return with_machines(request, n); }});
+  if (request.spread && !for_each_task.contains("gres/gpu")) {
+    scales.push_back({std::max(request.spread->min_machines, 1), request.spread->units - 1,
+                      [&](int64_t n) { return with_tasks(request, n); }});
   }
-  if (!gpus_follow_tasks(request)) {
-    if (request.spread)
-      scales.push_back(
-          {request.machines, request.spread->units - 1, [&](int64_t n) { return with_tasks(request, n); }});
+  if (!for_each_task.contains("mem"))
     scales.push_back({kLeastMemoryMib, below("mem"), [&](int64_t n) { return with_memory(request, n); }});
-  }
   scales.push_back({1, below("disk"), [&](int64_t n) { return with_disk(request, n); }});
   for (const auto& [token, amount] : request.other_tokens.empty() ? request.tokens : Tres{})
     scales.push_back({1, amount.ceil() - 1, [&, name = token](int64_t n) { return with_tokens(request, name, n); }});
   std::erase_if(scales, [](const Scale& scale) { return scale.most < scale.least; });
+  for (Scale& scale : scales) {
+    scale.at = [&rules, now, plain = std::move(scale.at)](int64_t n) {
+      JobChange change = plain(n);
+      change.request = with_terms_renewed(rules, change.request, now);
+      return change;
+    };
+  }
   return scales;
 }
 
@@ -179,9 +184,7 @@ std::vector<JobChange> alternatives_of(const config::Rulebook& rules, const Expl
     Request moved = request;
     moved.facts.qos = name;
     if (moved.default_time) moved.facts.time_limit.reset();
-    moved = config::terms_in(rules, std::move(moved), request.facts.partition, now);
-    moved.other_partitions = request.other_partitions;
-    changes.push_back({std::move(moved), "move it to QoS " + name, "QOS=" + name});
+    changes.push_back({with_terms_renewed(rules, moved, now), "move it to QoS " + name, "QOS=" + name});
   }
   return changes;
 }

@@ -24,8 +24,8 @@ struct Scale {
   bool shrinks_with_time = false;  // the most that would do now is too much by the time that it has been typed
 };
 
-// These refer to the query.
-std::vector<Scale> scales_of(const ExplainDemand& query);
+// These refer to the rules and the query.
+std::vector<Scale> scales_of(const config::Rulebook& rules, const ExplainDemand& query, WallTime now);
 // Another partition or QoS, or a GPU of any type.
 std::vector<JobChange> alternatives_of(const config::Rulebook& rules, const ExplainDemand& query, WallTime now);
 

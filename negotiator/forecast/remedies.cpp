@@ -71,7 +71,7 @@ class RemedySearch {
       if (auto remedy = raise_limits()) raised.push_back(*std::move(remedy));
       if (raised_tokens_.size() == tokens) break;
     }
-    const std::vector<Scale> scales = scales_of(query_);
+    const std::vector<Scale> scales = scales_of(rules_, query_, now_);
     const std::vector<JobChange> alternatives = alternatives_of(rules_, query_, now_);
     const size_t before = found_.size();
     if (explanation_.never) {

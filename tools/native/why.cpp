@@ -49,7 +49,7 @@ Result<std::string> explained(Client& client, JobId job, bool as_json) {
   std::vector<std::string> remedies;
   if (explanation.state != "held") remedies.swap(explanation.remedies);
   std::string text = explanation_text(explanation, job, now);
-  if (!explanation.run->ended && !remedies.empty()) {
+  if (!explanation.run->ended && !remedies.empty() && explanation.tried.empty()) {
     text += "\nWhat to do:\n";
     for (const std::string& remedy : remedies) text += fmt::format("  - {}\n", printable(remedy));
   }

@@ -152,6 +152,7 @@ class ExplainCall : public CallHandler {
       whole.summary = own_.summary;
       whole.never = whole.never || own_.never;
       whole.blockers.insert(whole.blockers.begin(), own_.blockers.begin(), own_.blockers.end());
+      whole.place_in_line.reset();
     }
     // With no forecast, the queue's own remedy is all that is known. With one that finds it too little, it is a hint.
     const bool has_forecast = whole.estimated_start || !whole.no_estimate.empty();

@@ -390,7 +390,8 @@ TEST_CASE("a dry run says what a reload would do, and does none of it") {
   pool.core.on_settings({}, config::parse_settings("DB_LIMIT = 3").value(), true, pool.now);
   pool.settle();
   CHECK(join(read_answer<ReloadEffects>(pool.answers.at(0)).value().lines, "\n") ==
-        "limit db: 1 -> 3, with 1 in use\n2 waiting jobs of alice in cluster 1 would start");
+        "limit db: 1 -> 3, with 1 in use\n2 waiting jobs of alice in cluster 1 would start\n"
+        "submit daemon s1 has not listed its jobs, so those that wait for a dependency or a time are left out");
   CHECK(pool.offers().empty());
 }
 

@@ -34,7 +34,10 @@ Site busy_site(uint64_t seed) {
       if (claim.facts.time_limit && claim.started + *claim.facts.time_limit <= site.now) site.release(id);
     }
     site.cycle();
-    while (!site.victims.empty()) site.release_victims();
+    for (int round = 0; !site.victims.empty(); ++round) {
+      REQUIRE_MESSAGE(round < 20, "jobs preempt each other without end, with seed ", seed, "\n", site.state());
+      site.release_victims();
+    }
   }
   return site;
 }
