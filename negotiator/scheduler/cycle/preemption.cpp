@@ -215,6 +215,7 @@ class PreemptionSearch {
   }
 
   bool would_take_its_place_back(const RunningClaim& running) const {
+    if (is_peer(preemptor_, running) && running.claim.priority > priority_) return true;
     return state_.preemption.stands_above(state_.preemption.preemptor_for(running.claim.facts),
                                           candidate_.terms->facts);
   }

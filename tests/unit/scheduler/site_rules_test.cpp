@@ -139,6 +139,14 @@ TEST_CASE("a preemptable job may use an idle reserve, and any short job takes it
   CHECK(site.running(spare) == 1);
 }
 
+TEST_CASE("a short job does not take the reserve from a peer that would preempt it in turn") {
+  Site site(kByQos + kWithReserve);
+  site.add(Entity::qos, "day", "PreemptMode=within,requeue");
+  CHECK(site.running(site.submit({.user = "bob", .count = 8, .size = kOneGpu, .qos = "day"})) == 8);
+  site.submit({.size = kOneGpu, .time = 1h, .qos = "day", .priority = -5});
+  CHECK(site.victims.empty());
+}
+
 TEST_CASE("with PreemptMode=within a job preempts one of a lower priority, once that one's exempt time is over") {
   Site site(kByQos + "NodeName=n1 CPUs=1 RealMemory=8G");
   site.add(Entity::qos, "day", "PreemptMode=within,requeue PreemptExemptTime=1-00:00:00");
