@@ -25,7 +25,8 @@ def two_agents(mpi: str) -> Iterator[Shell]:
         # Without this UCX takes the two for one machine, since they share a kernel.
         outside.env |= {"UCX_TLS": "tcp,self", "OMPI_MCA_mpi_yield_when_idle": "1"}
         outside.borrow_names()
-        outside(f"mpicc.{mpi} {SOURCE} -o reduce && ip link add switch type bridge && ip link set switch up")
+        outside(f"PATH=/usr/bin:$PATH mpicc.{mpi} {SOURCE} -o reduce")
+        outside("ip link add switch type bridge && ip link set switch up")
         stack.callback(outside, "ip link delete switch")
         site = Site(outside, {})
         for number, name in enumerate(("head", "a1", "a2"), 1):
