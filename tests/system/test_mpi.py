@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Open MPI and MPICH on two agents, each with its own network stack, host name, disk and shared memory."""
+"""Open MPI and MPICH on two agents, each with its own network stack, host name and disk."""
 
 from __future__ import annotations
 
@@ -22,8 +22,9 @@ SUM = "4 ranks, sum 6, 2 here"
 def two_agents(mpi: str) -> Iterator[Shell]:
     """A shell on the head. Every machine has the program ./reduce, built with `mpi`."""
     with workplace(CONFIG) as outside, contextlib.ExitStack() as stack:
-        # Without this UCX takes the two for one machine, since they share a kernel.
-        outside.env |= {"UCX_TLS": "tcp,self", "OMPI_MCA_mpi_yield_when_idle": "1"}
+        # Open MPI's ranks talk over the network. MPICH 4.0 often hangs in MPI_Finalize if its own do, whoever started
+        # them, so they use the kernel that the machines share once they have found each other.
+        outside.env |= {"UCX_TLS": "sysv,self", "OMPI_MCA_pml": "ob1", "OMPI_MCA_mpi_yield_when_idle": "1"}
         outside.borrow_names()
         outside(f"PATH=/usr/bin:$PATH mpicc.{mpi} {SOURCE} -o reduce")
         outside("ip link add switch type bridge && ip link set switch up")
@@ -44,6 +45,8 @@ def two_agents(mpi: str) -> Iterator[Shell]:
 def check_failures(head: Shell, srun: str) -> None:
     code, said = head.attempt(f"{srun} ./reduce abort")
     assert code == 7 and "srun: error: a2: task 3 aborted the step with code 7" in said, (code, said)
+    code, said = head.attempt(f"{srun} ./reduce die")
+    assert code != 0 and ("its MPI step was ended" in said or "aborted the step" in said), (code, said)
     code, said = head.attempt(f"{srun} sh -c '[ $SLURM_PROCID -lt 2 ] || exit 3; exec ./reduce'")
     assert code == 3 and "Exited with exit code 3; its MPI step was ended" in said, (code, said)
 
