@@ -21,6 +21,13 @@ std::optional<Request> request_in(const Call& call) {
   return call.method == Request::kMessageName ? wire::decode<Request>(call.body) : std::nullopt;
 }
 
+void pass_tool_on(const net::ConnectionPtr& tool, const net::ConnectionPtr& link, RelayCalls opening,
+                  std::string_view first_call) {
+  link->send_message(ChannelOpening{opening});
+  link->send(first_call);
+  net::splice(tool, link);
+}
+
 bool names_job_of(JobId job, const Order& order) {
   return job == order.claim.job || (order.launch.task_id > 0 && job == JobId{order.launch.task_id, 0});
 }
@@ -37,6 +44,7 @@ void Relay::set_address(const std::string& submitter, const std::string& address
   Submitter& known = submitter_named(submitter);
   if (address.empty() || std::exchange(known.address, address) == address) return;
   if (known.awaiting) std::exchange(known.awaiting, nullptr)->close();
+  cut_streams(known);
   if (is_needed_(submitter)) await_streams(submitter);
 }
 
@@ -64,7 +72,7 @@ void Relay::await_streams(const std::string& submitter) {
 
 void Relay::await_again(const std::string& submitter) {
   Submitter& known = submitter_named(submitter);
-  known.awaiting = nullptr;
+  if (std::exchange(known.awaiting, nullptr)) cut_streams(known);
   known.pause = std::clamp(known.pause * 2, kShortestRedial, kLongestRedial);
   known.retry.start(known.pause, [this, submitter] {
     if (is_needed_(submitter)) await_streams(submitter);
@@ -108,7 +116,9 @@ void Relay::on_call(const net::ConnectionPtr& tool, const Caller& caller, std::s
   if (const auto locate = request_in<LocateJob>(call); locate && names_job_of(locate->job, *order)) {
     return tool->send_message(make_answer(JobPlace{order->claim, allocation_variables(order->launch.environment)}));
   }
-  relay_calls(tool, order->claim.submitter, {order->claim.id, caller.owner}, std::string(frame));
+  // Root's own job is a job like any other. A prolog or a health check is the machine's root.
+  const bool by_root = caller.owner && !(tenant->within && tenant->uid == caller.uid);
+  relay_calls(tool, order->claim.submitter, {order->claim.id, by_root}, std::string(frame));
 }
 
 void Relay::relay_guest(const net::ConnectionPtr& tool, const Caller& caller, std::string first_call) {
@@ -121,23 +131,33 @@ void Relay::relay_guest(const net::ConnectionPtr& tool, const Caller& caller, st
 }
 
 void Relay::relay_calls(const net::ConnectionPtr& tool, const std::string& submitter, RelayCalls opening,
-                        std::string first_call, std::function<void()> otherwise) {
+                        std::string first_call) {
   tool->pause();
-  dial(submitter, [tool, opening, call = std::move(first_call),
-                   otherwise = std::move(otherwise)](Result<net::ConnectionPtr> link) {
-    if (!link) return otherwise ? otherwise() : turn_away(tool, link.error());
-    (*link)->send_message(ChannelOpening{opening});
-    (*link)->send(call);
-    net::splice(tool, *link);
+  dial(submitter, [tool, opening, call = std::move(first_call)](Result<net::ConnectionPtr> link) {
+    if (!link) return turn_away(tool, link.error());
+    pass_tool_on(tool, *link, opening, call);
   });
 }
 
 void Relay::relay_stream(const net::ConnectionPtr& tool, const Claim& claim, const OpenStream& stream) {
   // Dialling a host that is dead takes long to fail.
-  const Submitter& known = submitter_named(claim.submitter);
+  Submitter& known = submitter_named(claim.submitter);
   if (!known.awaiting && known.pause > Millis{0}) return stream_through_negotiator(tool, stream);
-  relay_calls(tool, claim.submitter, {claim.id}, wire::encode(make_call(stream)),
-              [this, tool, stream] { stream_through_negotiator(tool, stream); });
+  tool->pause();
+  dial(claim.submitter, [this, tool, stream, &known](Result<net::ConnectionPtr> link) {
+    if (!link) return stream_through_negotiator(tool, stream);
+    std::erase_if(known.streams, [](const auto& weak) { return weak.expired(); });
+    known.streams.push_back(*link);
+    pass_tool_on(tool, *link, {stream.claim}, wire::encode(make_call(stream)));
+  });
+}
+
+// A host that has vanished closes nothing, and a link with unsent output is given up only after many minutes. Each srun
+// opens its streams again.
+void Relay::cut_streams(Submitter& submitter) {
+  for (const auto& weak : std::exchange(submitter.streams, {})) {
+    if (const net::ConnectionPtr link = weak.lock()) link->sever(fail("the submit daemon is away"));
+  }
 }
 
 void Relay::stream_through_negotiator(const net::ConnectionPtr& tool, const OpenStream& stream) {

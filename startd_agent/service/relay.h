@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "schema/daemon/daemon.h"
 #include "schema/proto/channel.h"
@@ -35,6 +36,7 @@ class Relay {
     net::ConnectionPtr awaiting;
     bool dialling = false;
     Millis pause{0};
+    std::vector<std::weak_ptr<net::Connection>> streams;  // from an srun here to other machines
   };
 
   Submitter& submitter_named(const std::string& name);
@@ -44,8 +46,9 @@ class Relay {
   void on_call(const net::ConnectionPtr& tool, const Caller& caller, std::string_view frame);
   void relay_guest(const net::ConnectionPtr& tool, const Caller& caller, std::string first_call);
   void relay_calls(const net::ConnectionPtr& tool, const std::string& submitter, RelayCalls opening,
-                   std::string first_call, std::function<void()> otherwise = {});
+                   std::string first_call);
   void relay_stream(const net::ConnectionPtr& tool, const Claim& claim, const OpenStream& stream);
+  static void cut_streams(Submitter& submitter);
   void stream_through_negotiator(const net::ConnectionPtr& tool, const OpenStream& stream);
   void join_to_shepherd(const net::ConnectionPtr& connection, const OpenStream& stream);
 

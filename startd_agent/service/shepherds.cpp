@@ -259,7 +259,7 @@ std::optional<Shepherds::Tenant> Shepherds::tenant_of_process(int pid, uint32_t 
     if (member.tenant->uid == uid) same_user = member.tenant;
     if (member.pid == 0) member.pid = read_record(number).value_or(RecordedClaim{}).shepherd_pid;
     const bool within = member.pid > 0 && std::find(ancestors.begin(), ancestors.end(), member.pid) != ancestors.end();
-    if (within) return member.tenant;
+    if (within) return Tenant{member.tenant->claim, member.tenant->uid, true};
   }
   return same_user;
 }

@@ -29,6 +29,7 @@ class Shepherds {
   struct Tenant {
     ClaimId claim{};
     uint32_t uid = 0;
+    bool within = false;  // the process that was asked about is one of the job's
   };
 
   Shepherds(net::EventLoop& loop, const Site& site, std::string spool, LeaseFile& lease, Handlers handlers);

@@ -121,6 +121,12 @@ SeatTime::Range SeatTime::seat_seconds(const Tenure& tenure, const std::string& 
   return {std::min(range.least, reported * length.least), std::max(range.most, reported * length.most)};
 }
 
+double SeatTime::seconds_in_doubt() const {
+  double sum = 0;
+  for (const auto& [id, tenure] : tenures_) sum += tenure.usage ? 0 : length_of(tenure).most;
+  return sum;
+}
+
 SeatTime::Totals SeatTime::totals() const {
   Totals totals;
   for (const auto& [id, tenure] : tenures_) {

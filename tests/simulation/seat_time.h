@@ -38,6 +38,8 @@ class SeatTime {
   // Often enough to see every step of the clock that the negotiator does.
   void watch_clock();
 
+  // The most that may have been recorded for attempts that never started, where a crash took the news of that.
+  double seconds_in_doubt() const;
   // These two are for when every attempt has ended. The second is empty if the negotiator's record agrees.
   Totals totals() const;
   std::string disagreement(const LimitHistory& history) const;

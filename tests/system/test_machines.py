@@ -136,7 +136,7 @@ def a_login_node_knows_its_users_by_name() -> None:
         node(f"allot join {head('allot invite login')}")
         # There alice and bob have each other's numbers, and carol has a name that the head does not know.
         node("sed -e 's/^alice:/bob:/; t' -e 's/^bob:/alice:/; s/^carol:/erin:/' /etc/passwd >passwd && "
-             "mount --bind passwd /etc/passwd && allot up --restart")
+             "umount -l /etc/passwd && mount --bind passwd /etc/passwd && allot up --restart")
         node.expect("as alice allot sbatch --parsable -H --wrap true", "1")
         login("as bob allot sbatch -H --wrap true")
         head.expect("allot q -af Owner OwnerUid", "alice 61001\nbob 61002")
@@ -147,9 +147,15 @@ def a_login_node_knows_its_users_by_name() -> None:
 
         # A host that has vanished refuses no connection.
         login("as bob allot sbatch -H --wrap true")
+        (site.disk("login") / "steps").write_text("#!/bin/sh\nuntil [ -e go ]; do sleep 0.1; done\n"
+                                                  f"{ALLOT} srun hostname | sort >hosts\n")
+        login("as carol allot sbatch -N2 -w a2,a3 steps")
+        head.until("allot squeue -h -u carol -o %T", "RUNNING")
         site.set_link("login", "down")
+        site.hosts["a2"]("touch go")
         node.expect("allot squeue -h -o %u 2>said && grep -c 'jobs of login are missing' said", "alice\n1")
         node.refused("allot scancel -u bob", "jobs of login were not changed")
+        site.hosts["a2"].until("cat hosts", "a2\na3")
 
 
 def a_cap_on_submissions_holds_across_submit_daemons() -> None:
