@@ -66,6 +66,7 @@ struct LimitTarget {
   Home home = Home::elsewhere;
   Home partition_home = Home::elsewhere;
   std::string partition;
+  const bool* are_percentages = nullptr;  // a QoS's flag Relative, which the same command may set
 };
 
 // Sets or clears a limit. False if the word names none.

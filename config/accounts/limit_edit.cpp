@@ -118,7 +118,9 @@ Status change_limit(Editor& editor, const LimitTarget& target, const LimitField&
   TresChanges changes;
   if (takes_tres(field)) {
     ALLOT_ASSIGN(changes, parse_tres_maxima(editor, maxima_of(*target.limits, field.name, partition), word));
-    if (field.measure == Measure::tres && !editor.in_script) echo_bare_memory(editor, word);
+    const bool in_mib =
+        field.measure == Measure::tres && (target.are_percentages == nullptr || !*target.are_percentages);
+    if (in_mib && !editor.in_script) echo_bare_memory(editor, word);
   } else if (word.operation != Operation::assign) {
     return fail("it is not a list, so it takes = and not += or -=");
   } else {

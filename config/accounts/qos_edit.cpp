@@ -90,7 +90,8 @@ bool closes_preemption_loop(const Accounts& store, std::vector<std::string>& pat
 
 Status change_qos(Editor& editor, Qos& qos, const std::vector<Word>& words) {
   const bool preempted_before = !qos.preempts.empty();
-  ALLOT_TRY(apply_words<Qos>(editor, "a QoS", kQosAttributes, qos, {&qos.limits, Home::qos}, words));
+  ALLOT_TRY(apply_words<Qos>(editor, "a QoS", kQosAttributes, qos,
+                             {.limits = &qos.limits, .home = Home::qos, .are_percentages = &qos.relative}, words));
   std::vector<std::string> path{qos.name};
   if (std::set<std::string> seen; closes_preemption_loop(editor.store, path, seen))
     return fail("Preempt: that would make a preemption cycle (a loop): {}", join(path, " preempts "));

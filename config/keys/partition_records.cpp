@@ -80,7 +80,18 @@ Keys changeable_partition_keys(PartitionSpec& partition) {
                               {"ReqResv", into(partition.requires_reservation, read_flag)},
                               {"MaxCPUsPerNode", into(partition.max_cpus_per_node, read_count_cap)},
                               {"ExclusiveUser", into(partition.exclusive_user, read_flag)},
-
+                              {"QOS", into(partition.qos, read_text)},
+                              {"PriorityTier", into(partition.priority_tier, read_count)},
+                              {"PriorityJobFactor", into(partition.priority_job_factor, read_count)},
+                              {"GraceTime", into(partition.grace_time, read_seconds)},
+                              {"MaxNodes", into(partition.max_nodes, read_count_cap)},
+                              {"MinNodes", into(partition.min_nodes, read_count)},
+                              {"AllowAccounts", into(partition.allow_accounts, read_selection)},
+                              {"DenyAccounts", into(partition.deny_accounts, read_list)},
+                              {"AllowQos", into(partition.allow_qos, read_selection)},
+                              {"DenyQos", into(partition.deny_qos, read_list)},
+                              {"AllowGroups", into(partition.allow_groups, read_selection)},
+                              {"Hidden", into(partition.hidden, read_flag)},
                           });
   return keys;
 }
@@ -105,9 +116,6 @@ Keys partition_keys(PartitionSpec& partition, Loading& loading, const NodeNames&
       {"State", one_of(partition.state, {"UP", "DOWN", "DRAIN", "INACTIVE"})},
       {"DefaultTime", into(partition.default_time, read_minutes_cap)},
       {"MaxTime", into(partition.max_time, read_minutes_cap)},
-      {"QOS", into(partition.qos, read_text)},
-      {"PriorityTier", into(partition.priority_tier, read_count)},
-      {"PriorityJobFactor", into(partition.priority_job_factor, read_count)},
       {"Priority",
        [&](std::string_view text) {
          Status status = into(partition.priority_tier, read_count)(text);
@@ -115,22 +123,13 @@ Keys partition_keys(PartitionSpec& partition, Loading& loading, const NodeNames&
          return status;
        }},
       {"PreemptMode", into(partition.preempt_mode, preempt_mode)},
-      {"GraceTime", into(partition.grace_time, read_seconds)},
       {"TRESBillingWeights", into(partition.billing_weights, read_weights)},
-      {"MaxNodes", into(partition.max_nodes, read_count_cap)},
-      {"MinNodes", into(partition.min_nodes, read_count)},
-      {"AllowAccounts", into(partition.allow_accounts, read_selection)},
-      {"DenyAccounts", into(partition.deny_accounts, read_list)},
-      {"AllowQos", into(partition.allow_qos, read_selection)},
-      {"DenyQos", into(partition.deny_qos, read_list)},
-      {"AllowGroups", into(partition.allow_groups, read_selection)},
       {"DefMemPerCPU", into(partition.default_mem_per_cpu, read_memory_cap)},
       {"DefMemPerNode", into(partition.default_mem_per_node, read_memory_cap)},
       {"MaxMemPerCPU", into(partition.max_mem_per_cpu, read_memory_cap)},
       {"MaxMemPerNode", into(partition.max_mem_per_node, read_memory_cap)},
       {"OverSubscribe", into(partition.exclusive, exclusive)},
       {"Shared", into(partition.exclusive, exclusive)},
-      {"Hidden", into(partition.hidden, read_flag)},
       {"SelectTypeParameters", into(partition.whole_cores, cores)},
       {"AllocNodes"},
       {"Alternate"},

@@ -99,11 +99,14 @@ void PolicyChanges::apply_edit(const ReplyTo& reply_to, const EditPartition& req
     names.push_back(partition.name);
     if (partition.name != request.name) continue;
     const auto limit = [](Seconds time) { return time > Seconds{0} ? std::optional(time) : std::nullopt; };
+    const std::string qos_before = partition.qos;
     if (request.state) partition.state = *request.state;
     if (request.max_time) partition.max_time = limit(*request.max_time);
     if (request.default_time) partition.default_time = limit(*request.default_time);
     if (const Status changed = config::change_partition(partition, request.fields, policy.settings.jobs); !changed)
       return pool_.reply(reply_to, refuse(changed.error()));
+    if (!partition.qos.empty() && partition.qos != qos_before && !policy.accounts.qos.contains(partition.qos))
+      return pool_.reply(reply_to, refuse(fail("there is no QoS '{}'", printable(partition.qos))));
     pool_.outbox.log(fmt::format("partition {} was changed, until the configuration is next loaded", request.name));
     return publish(std::move(policy), reply_to, make_answer(Done{}));
   }

@@ -75,15 +75,16 @@ JOB_OPTIONS = ["-c 2", "-n 3", "-N 1", "--ntasks-per-node=2", "--mem=1G", "--mem
                "-a 3-1", "--deadline=now+9days", "--begin=now+1hour", "-d afterany:4", "-d after:4+10", "-d 4",
                "-d afterok:5_[1-2]", "-d afterok:5_[1,3]", "-d afternotok:5_*", "-d afterok:4?afterany:6",
                "-d singleton", "-d afterburstbuffer:4", "-d afterok:4,after:6", "-d afterok", "-d afterany:9999999",
-               "--use-min-nodes", "--spread-job", "--stepmgr", "--wait-all-nodes=1", "--oom-kill-step", "--signal=B:1@9"]
+               "--use-min-nodes", "--spread-job", "--stepmgr", "--wait-all-nodes=1", "--oom-kill-step",
+               "--signal=B:1@9"]
 JOB_EDITS = ["Comment=x", "Comment=", "AdminComment=y", "AdminComment=", "Extra=z", "Name=new", "Dependency=",
              "Dependency=afterok:4", "Dependency=0", "Features=", "Features=big", "Features=slow", "Licenses=",
              "Licenses=vcs:1", "QOS=high", "QOS=", "Account=", "Account=art", "Partition=long", "Partition=", "Nice=3",
              "Nice=", "TimeLimit=20", "TimeLimit+=5", "TimeLimit=", "Requeue=0", "ReqNodeList=", "ExcNodeList=",
              "MinMemoryNode=500", "MinMemoryCPU=50", "Priority=0", "Priority=9", "ReservationName=", "Frobs=1",
              "StartTime=now", "MailType=END", "WCKey=", "StdOut=", "UserID=alice Comment=u", "UserID=bob Comment=u"]
-JOB_VIEW = ("Name Account QOS Partition Comment admin_comment Feature Licenses Nice TimeLimit Requeue ReqNodes MinMemory "
-            "NumCPUs NumTasks cpus-per-task Dependency StateCompact").split()
+JOB_VIEW = ("Name Account QOS Partition Comment admin_comment Feature Licenses Nice TimeLimit Requeue ReqNodes "
+            "MinMemory NumCPUs NumTasks cpus-per-task Dependency StateCompact").split()
 LIMITS = ["MaxJobs=3", "MaxJobs=-1", "GrpJobs=5", "GrpTRES=cpu=4,mem=2G", "GrpTRES=cpu=-1", "GrpCPUs=6", "MaxWall=90",
           "MaxWall=1-2", "MaxSubmit=9", "MaxTRES=node=1", "GrpTRESMins=cpu=100", "GrpWall=10:00:00", "MaxJobs=x",
           "Priority=4", "MaxTRESPerNode=mem=512"]
@@ -92,8 +93,8 @@ ASSOCIATION_FIELDS = ["Fairshare=7", "Fairshare=parent", "QOS+=high", "QOS=high,
 QOS_FIELDS = ["Flags=DenyOnLimit,NoDecay", "Flags+=PartitionMaxNodes,UsageFactorSafe", "Flags-=NoDecay", "Flags=-1",
               "Flags=Frob", "GraceTime=30", "UsageFactor=0.5", "MaxTRESPU=cpu=2", "MaxJobsPA=4", "MinTRES=cpu=2",
               "PreemptMode=requeue", "Description=text", "LimitFactor=2", *LIMITS]
-QOS_VIEW = ("Name,Description,Priority,GraceTime,PreemptMode,Flags,UsageFactor,LimitFactor,GrpTRES,GrpTRESMins,GrpJobs,"
-            "GrpWall,MaxTRES,MaxTRESPerNode,MaxWall,MaxTRESPU,MaxJobsPU,MaxSubmitPU,MaxJobsPA,MinTRES")
+QOS_VIEW = ("Name,Description,Priority,GraceTime,PreemptMode,Flags,UsageFactor,LimitFactor,GrpTRES,GrpTRESMins,"
+            "GrpJobs,GrpWall,MaxTRES,MaxTRESPerNode,MaxWall,MaxTRESPU,MaxJobsPU,MaxSubmitPU,MaxJobsPA,MinTRES")
 
 # A pattern for a line and its differences, and words that docs/coming-from-slurm.md must have about it.
 KNOWN = [

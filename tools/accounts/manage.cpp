@@ -14,6 +14,7 @@
 #include "tools/accounts/script.h"
 #include "tools/accounts/store_view.h"
 #include "tools/client/client.h"
+#include "tools/slurm/conventions.h"
 
 namespace allot::tools {
 namespace {
@@ -49,8 +50,10 @@ Result<StoreListing> listing_for(Client& client, const Policy& policy, const Sta
     case Subject::federation:
     case Subject::instance:
       return empty_listing(statement.subject);
-    case Subject::event:
-      return fail("events are not kept; `sinfo -R` says why machines are down now, and sreport for how long they were");
+    case Subject::event: {
+      ALLOT_ASSIGN(const auto machines, client.call<MachineList>(ListMachines{}));
+      return event_listing(policy.settings, machines, filter);
+    }
     case Subject::job:
       return fail("jobs are listed by sacct");
     case Subject::stats:
@@ -83,7 +86,9 @@ Result<std::string> show_store(const Statement& statement, const Arguments& argu
   ALLOT_ASSIGN(const Policy policy, fetch_store_policy(client));
   if (statement.subject == Subject::runaway_job)
     return fmt::format("Runaway Jobs: No runaway jobs found on cluster {}\n", policy.settings.cluster_name);
-  if (statement.subject == Subject::configuration) return fail("the configuration is shown by `scontrol show config`");
+  if (statement.subject == Subject::configuration)
+    return fmt::format("ClusterName            = {}\nSLURM_VERSION          = {}\nTrackWCKey             = No\n",
+                       policy.settings.cluster_name, slurm::kSlurmRelease);
   ALLOT_ASSIGN(StoreListing listing, listing_for(client, policy, statement, filter));
   const bool json = arguments.has("json");
   if (arguments.has("partition-limit")) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "config/rules/resource_kinds.h"
+#include "schema/base/clock.h"
 #include "schema/base/host_list.h"
 #include "schema/base/units.h"
 #include "schema/posix/users.h"
@@ -122,6 +123,37 @@ StoreListing reservation_listing(const Policy& policy, const StoreFilter& filter
   StoreListing listing{record_of({}), {}, split_list("Cluster,Name,TRES,TimeStart,TimeEnd,UnusedWall")};
   for (const auto& [name, kept] : policy.accounts.reservations) {
     if (lets_through(filter.names, name)) listing.records.push_back(record_of(kept));
+  }
+  return listing;
+}
+
+StoreListing event_listing(const Settings& settings, const MachineList& list, const StoreFilter& filter) {
+  // Only an outage that still lasts has its reason on record.
+  const auto record_of = [&](const MachineRecord& machine, const Outage& outage) -> ListedRecord {
+    const bool drained = !outage.until && machine.drain_reason;
+    return {
+        {"Cluster", settings.cluster_name},
+        {"NodeName", machine.machine.name, {}, -15},
+        {"TimeStart|Start", format_timestamp(outage.from), {}, 19},
+        {"TimeEnd|End", outage.until ? format_timestamp(*outage.until) : "Unknown", {}, 19},
+        {"State",
+         outage.until ? ""
+         : drained    ? "DRAIN"
+                      : "DOWN*",
+         {},
+         6},
+        {"Reason", outage.until ? "" : machine.drain_reason.value_or("Not responding"), {}, 30},
+        {"User", drained ? machine.drained_by : ""},
+        time_cell("Duration", std::chrono::floor<Seconds>(outage.until.value_or(read_clocks().wall) - outage.from), 13),
+        {"Event", "Node", {}, 7}};
+  };
+  StoreListing listing{record_of({}, {}), {}, split_list("Cluster,NodeName,TimeStart,TimeEnd,State,Reason,User")};
+  for (const MachineStatus& machine : list.machines) {
+    if (!lets_through(filter.names, machine.record.machine.name)) continue;
+    for (const Outage& outage : machine.record.outages) {
+      if (outage.until.value_or(WallTime::max()) >= filter.from && outage.from <= filter.until.value_or(outage.from))
+        listing.records.push_back(record_of(machine.record, outage));
+    }
   }
   return listing;
 }

@@ -102,6 +102,7 @@ int run_sacctmgr_lines(Arguments arguments) {
 }
 
 Result<int> run_sacctmgr(const Arguments& arguments) {
+  if (arguments.has("yaml")) return fail("--yaml is not available: use --json");
   if (arguments.has("version")) return run_sacctmgr_words({"version"}, arguments);
   if (arguments.operands.empty()) return run_sacctmgr_lines(arguments);
   return run_sacctmgr_words(arguments.operands, arguments);
@@ -130,7 +131,8 @@ Command sacctmgr_command() {
                   {"version", 'V', Takes::nothing, "", "print the release of Slurm that is followed"},
                   {"dry-run", 0, Takes::nothing, "", "check it, and change nothing"},
                   {"readonly", 'r', Takes::nothing, "", "refuse any change"},
-                  {"verbose", 'v'}},
+                  {"verbose", 'v'},
+                  {"yaml", 0, Takes::optional_value}},
       .notes = "A bare time is in minutes. Resources are written cpu=4,mem=8G,gres/gpu:a100=2, and -1 clears a limit.",
       .examples =
           "sacctmgr -i add account lab GrpTRES=cpu=500\nsacctmgr -i add user alice,bob account=lab MaxJobs=10\n"

@@ -75,11 +75,20 @@ struct ShowWord {
 };
 
 constexpr ShowWord kShowWords[] = {
-    {"WithAssociations", 5, &Statement::with_associations}, {"WithCoordinators", 5, &Statement::with_coordinators},
-    {"WithDeleted", 5, &Statement::with_deleted},           {"WithRawQOSLevel", 5, &Statement::with_raw_qos},
-    {"WithSubAccounts", 5, &Statement::with_sub_accounts},  {"WOLimits", 3, &Statement::without_limits},
-    {"WOPLimits", 4, &Statement::without_inherited},        {"WOPInfo", 4, &Statement::without_inherited},
-    {"OnlyDefaults", 5, &Statement::only_defaults},         {"Tree", 4, &Statement::as_tree},
+    {"WithAssociations", 5, &Statement::with_associations},
+    {"WithCoordinators", 5, &Statement::with_coordinators},
+    {"WithDeleted", 5, &Statement::with_nothing_more},
+    {"WithFed", 5, &Statement::with_nothing_more},
+    {"WithClusters", 6, &Statement::with_nothing_more},
+    {"All_Clusters", 5, &Statement::with_nothing_more},
+    {"All_Time", 5, &Statement::all_time},
+    {"WithRawQOSLevel", 5, &Statement::with_raw_qos},
+    {"WithSubAccounts", 5, &Statement::with_sub_accounts},
+    {"WOLimits", 3, &Statement::without_limits},
+    {"WOPLimits", 4, &Statement::without_inherited},
+    {"WOPInfo", 4, &Statement::without_inherited},
+    {"OnlyDefaults", 5, &Statement::only_defaults},
+    {"Tree", 4, &Statement::as_tree},
 };
 
 bool take_show_word(Statement& statement, const std::string& word) {

@@ -52,7 +52,8 @@ struct Statement {
   bool without_limits = false;
   bool without_inherited = false;  // an association's limits are shown as it sets them
   bool with_raw_qos = false;       // and so is its list of QoS
-  bool with_deleted = false;       // which changes nothing, as nothing deleted is kept
+  bool all_time = false;           // of events
+  bool with_nothing_more = false;  // WithDeleted and WithFed, as there is neither
 };
 
 // Verbs and entities are read in any letter case, and may be cut short.

@@ -6,6 +6,7 @@
 #include "config/accounts/qos_flags.h"
 #include "config/accounts/words.h"
 #include "schema/base/clock.h"
+#include "schema/base/host_list.h"
 #include "schema/base/units.h"
 
 namespace allot::tools {
@@ -59,7 +60,11 @@ Result<StoreFilter> read_store_filter(const Statement& statement) {
   ALLOT_ASSIGN(std::vector<config::Word> words, config::parse_words(statement.where));
   const auto kind = conditions_on(statement.subject);
   for (config::Word& word : words) {
-    if (statement.subject == Subject::change) {
+    if (statement.subject == Subject::event && config::is_spelling("Nodes|Node", word.field)) {
+      ALLOT_ASSIGN(filter.names, expand_host_list(word.value));
+      continue;
+    }
+    if (statement.subject == Subject::change || statement.subject == Subject::event) {
       ALLOT_ASSIGN(const bool taken, take_change_condition(word, filter));
       if (taken) continue;
     }
@@ -81,6 +86,9 @@ Result<StoreFilter> read_store_filter(const Statement& statement) {
     if (word.value.empty()) list->emplace_back();
   }
   const Subject subject = statement.subject;
+  if (subject == Subject::event && !filter.from && !statement.all_time) {
+    ALLOT_ASSIGN(filter.from, parse_timestamp("today", read_clocks().wall - std::chrono::hours{24}, Bias::past));
+  }
   const bool of_users = subject == Subject::user || subject == Subject::coordinator || subject == Subject::change;
   if (of_users || subject == Subject::account || subject == Subject::association) {
     auto& list = of_users ? filter.users : filter.accounts;

@@ -7,6 +7,7 @@
 #include "config/accounts/conditions.h"
 #include "config/accounts/tree.h"
 #include "config/rules/limit_fields.h"
+#include "schema/proto/pool_calls.h"
 #include "schema/proto/report.h"
 #include "tools/accounts/listing.h"
 #include "tools/accounts/statement.h"
@@ -23,7 +24,7 @@ struct StoreFilter {
   config::Conditions conditions;
   bool with_sub_accounts = false;
   bool only_defaults = false;
-  // These are for changes. An action is the start of a verb.
+  // These are for changes, and the times for events too. An action is the start of a verb.
   std::vector<std::string> actions;
   std::optional<WallTime> from;
   std::optional<WallTime> until;
@@ -56,6 +57,8 @@ StoreListing coordinator_listing(const Accounts& store, const StoreFilter& filte
 StoreListing change_listing(const ChangeList& log, const StoreFilter& filter);
 StoreListing tres_listing(const Settings& settings, const StoreFilter& filter);
 StoreListing reservation_listing(const Policy& policy, const StoreFilter& filter);
+// The times when machines were drained or away.
+StoreListing event_listing(const Settings& settings, const MachineList& list, const StoreFilter& filter);
 // Accounts with nobody in them, and users whom this machine does not know.
 StoreListing problem_listing(const Policy& policy);
 // The heading of something that Slurm keeps and Allot has none of.

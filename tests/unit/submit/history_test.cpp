@@ -50,6 +50,17 @@ TEST_CASE("a dependency on a job that the history has dropped is judged by how t
     CHECK_MESSAGE(!may_start(never), std::string(never));
 }
 
+TEST_CASE("that a dropped job failed is forgotten a million ids later") {
+  QueueRig rig("MAX_HISTORY_JOBS = 2\n");
+  rig.end(rig.start(rig.submit()), {.exit_code = 1});
+  run_jobs_of(rig, kAlice, 4);
+  REQUIRE(rig.store.read({.clusters = {1}}).failures.size() == 1);
+  rig.policy.settings.jobs.first_id = 1'001'000;
+  rig.connect();
+  run_jobs_of(rig, kAlice, 6);
+  CHECK(rig.store.read({.clusters = {1}}).failures.empty());
+}
+
 TEST_CASE("large submissions cost their owner's history first, although another user has more jobs there") {
   QueueRig rig("MAX_HISTORY_SIZE = 100K\n");
   run_jobs_of(rig, kBob, 12);

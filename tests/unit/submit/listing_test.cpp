@@ -123,7 +123,8 @@ TEST_CASE("the history keeps within its count and its size, and forgets the olde
     CHECK(kept.starts_with("30.0; 29.0; 28.0; 27.0"));
     CHECK(rows_in(kept) <= (by_size ? 9 : 5));
     const HistoryPage oldest = rig.store.read({.clusters = {1}});
-    CHECK(oldest.clusters.size() + oldest.failures.size() == 0);
+    CHECK(oldest.clusters.empty());
+    CHECK(oldest.failures.size() == 1);  // for dependencies on it
   }
 }
 

@@ -35,6 +35,16 @@ Error set_in_configuration(const Assignment& word) {
   return fail("{} cannot be updated here: change the configuration, and run `scontrol reconfigure`", word.key);
 }
 
+// A reason alone changes that of a drain.
+Status check_all_drained(Client& client, const std::vector<std::string>& names) {
+  ALLOT_ASSIGN(const MachineView view, MachineView::fetch(client));
+  for (const std::string& name : names) {
+    if (const Node* node = view.node(name); node == nullptr || !node->state().drain)
+      return fail("{} is not a drained node, so its update needs State=", name);
+  }
+  return {};
+}
+
 Status act_on_nodes(Client& client, ActOnMachines request) {
   if (request.names.size() == 1 && request.names[0] == "ALL") {
     ALLOT_ASSIGN(const MachineList list, client.call<MachineList>(ListMachines{}));
@@ -61,6 +71,10 @@ Status update_nodes(Client& client, const std::vector<Assignment>& words) {
     } else {
       return set_in_configuration(word);
     }
+  }
+  if (!has_state && !request.reason.empty()) {
+    ALLOT_TRY(check_all_drained(client, request.names));
+    has_state = true;
   }
   if (request.names.empty() || !has_state) return fail("a node's update needs NodeName= and State=");
   if (request.action != MachineAction::resume && request.action != MachineAction::cancel_reboot &&

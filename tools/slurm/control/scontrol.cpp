@@ -95,7 +95,7 @@ Status control_update(const Arguments& /*arguments*/, const Words& typed) {
   }
   std::vector<Assignment> given;
   for (const std::string& word : words) {
-    ALLOT_ASSIGN(given.emplace_back(), parse_assignment(word));
+    ALLOT_ASSIGN(given.emplace_back(), parse_assignment(iequals(word, "Nice") ? "Nice=100" : word));
   }
   const auto names = [&](std::string_view key, size_t shortest) {
     return std::any_of(given.begin(), given.end(),
