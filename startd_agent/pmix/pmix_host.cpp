@@ -12,6 +12,7 @@
 #include "schema/base/text.h"
 #include "schema/jobs/step_layout.h"
 #include "schema/posix/files.h"
+#include "schema/posix/users.h"
 
 namespace allot::agent {
 namespace {
@@ -25,6 +26,20 @@ PmiExchange& pmix_exchange() {
 
 std::string pmix_folder() {
   return fmt::format("{}/.{}", pmix_exchange().setup().folder, pmix_exchange().setup().name);
+}
+
+// Open MPI empties this one as it finalizes.
+std::string session_folder() {
+  return pmix_folder() + "/session";
+}
+
+// Open MPI names its shared memory after the host and a rank's number there, so two agents on one host must keep theirs
+// apart. Empty where the machine is the host.
+std::string shared_memory_folder() {
+  const PmiSetup& setup = pmix_exchange().setup();
+  const auto short_name = [](const std::string& name) { return name.substr(0, name.find('.')); };
+  const bool is_host = short_name(posix::host_name()) == short_name(pmix_exchange().here().machine);
+  return is_host || setup.place.shares.size() == 1 ? "" : fmt::format("/dev/shm/{}.{}", setup.name, setup.share);
 }
 
 Status pmix_checked(std::string_view call, pmix_status_t status) {
@@ -219,7 +234,7 @@ Status register_step() {
   job.number(PMIX_NUM_NODES, std::ssize(setup.place.shares));
   job.text(PMIX_LOCAL_PEERS, rank_list(here));
   job.number(PMIX_LOCALLDR, rank_of(here, 0), PMIX_PROC_RANK);
-  for (const char* key : {PMIX_TMPDIR, PMIX_NSDIR}) job.text(key, pmix_folder());
+  for (const char* key : {PMIX_TMPDIR, PMIX_NSDIR}) job.text(key, session_folder());
   job.flag(PMIX_TDIR_RMCLEAN);
   ALLOT_TRY(add_maps(job, setup.place));
   add_ranks(job, setup.place);
@@ -236,6 +251,7 @@ Status start_pmix_host(PmiProcess& process) {
   g_process = &process;
   pmix_exchange().set_publisher(publish_rank);
   ALLOT_TRY(posix::make_folders(pmix_folder(), 0700));
+  ALLOT_TRY(posix::make_folders(session_folder(), 0700));
   ALLOT_TRY(start_pmix_server());
   ALLOT_TRY(register_step());
   for (const int rank : ranks_of(pmix_exchange().here())) {
@@ -256,10 +272,16 @@ Result<std::vector<std::string>> pmix_variables(int task) {
     std::free(*entry);
   }
   std::free(entries);
+  const std::string folder = shared_memory_folder();
+  if (folder.empty() || !posix::make_folders(folder, 0700)) return variables;
+  for (const char* name : {"OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"}) {
+    if (std::getenv(name) == nullptr) variables.push_back(fmt::format("{}={}", name, folder));
+  }
   return variables;
 }
 
 void stop_pmix_host() {
+  if (const std::string folder = shared_memory_folder(); !folder.empty()) (void)posix::remove_tree(folder);
   PMIx_server_finalize();
   (void)posix::remove_tree(pmix_folder());
 }

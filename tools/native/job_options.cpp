@@ -12,6 +12,7 @@
 #include "schema/resources/amount.h"
 #include "schema/resources/gres.h"
 #include "schema/resources/limit_list.h"
+#include "tools/client/image_name.h"
 
 namespace allot::tools::native {
 namespace {
@@ -69,6 +70,11 @@ Result<std::string> as_expression(std::string_view value) {
   return expr->unparse();
 }
 
+Result<std::string> as_image(std::string_view value) {
+  ALLOT_ASSIGN(const std::string image, image_named(std::string(value)));
+  return as_string(image);
+}
+
 Result<std::string> as_true(std::string_view) {
   return std::string("true");
 }
@@ -104,6 +110,12 @@ constexpr auto kJobOptions = std::to_array<JobOption>({
     {{"requirements", 0, kValue, "EXPR", "a ClassAd expression that its slot must meet"},
      attr::kRequirements,
      as_expression},
+    {{"container-image", 0, kValue, "IMAGE", "run in this image, through Apptainer: a file, or NAME:TAG"},
+     attr::kContainerImage,
+     as_image},
+    {{"container-mounts", 0, kValue, "LIST", "SOURCE[:TARGET[:ro]] for the container to see"},
+     attr::kContainerMounts,
+     as_string},
     {{"exclusive", 0, Takes::nothing, "", "take whole machines"}, attr::kExclusive, as_true},
 });
 

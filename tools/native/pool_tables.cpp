@@ -60,8 +60,13 @@ std::string machine_table(const MachineList& list) {
              resource_figure(resource, amount_of(status.capacity, resource));
     };
     const Machine& machine = status.record.machine;
+    std::vector<std::string> reasons;
+    if (status.record.drain_reason) reasons.push_back(*status.record.drain_reason);
+    for (const GpuNote& note : machine.gpu_notes) {
+      if (!note.fault.empty()) reasons.push_back(printable(fmt::format("GPU {} is out: {}", note.id, note.fault)));
+    }
     rows.push_back({machine.name, std::string(machine_state(status)), std::to_string(status.jobs), use("cpu"),
-                    use("mem"), use("gres/gpu"), join(machine.features), status.record.drain_reason.value_or("")});
+                    use("mem"), use("gres/gpu"), join(machine.features), join(reasons, "; ")});
   }
   return compact_table(std::move(rows));
 }

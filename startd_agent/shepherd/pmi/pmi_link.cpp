@@ -21,13 +21,14 @@ Result<std::pair<posix::Descriptor, posix::Descriptor>> make_socket_pair() {
   return std::pair(posix::Descriptor(ends[0]), posix::Descriptor(ends[1]));
 }
 
-// Of the step's variables it gets only the library's own settings, so that a user's modules do not change what it
+// Of the step's variables it gets only MPI's own settings, so that a user's modules do not change what it
 // loads.
 void run_pmix_program(std::string program, const std::vector<int>& sockets, Variables step) {
   for (const int socket : sockets) fcntl(socket, F_SETFD, 0);
   std::vector<std::string> entries = step.take();
-  std::erase_if(entries,
-                [](const std::string& one) { return !one.starts_with("PMIX_MCA_") && !one.starts_with("HOME="); });
+  std::erase_if(entries, [](const std::string& one) {
+    return !one.starts_with("PMIX_MCA_") && !one.starts_with("OMPI_MCA_") && !one.starts_with("HOME=");
+  });
   std::vector<char*> environment;
   environment.reserve(entries.size() + 1);
   for (std::string& entry : entries) environment.push_back(entry.data());

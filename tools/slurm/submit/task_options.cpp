@@ -1,11 +1,10 @@
 #include "tools/slurm/submit/task_options.h"
 
-#include <algorithm>
-
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/step_layout.h"
 #include "schema/posix/files.h"
 #include "schema/posix/process.h"
+#include "tools/client/image_name.h"
 #include "tools/slurm/submit/task_syntax.h"
 
 namespace allot::tools::slurm {
@@ -50,22 +49,11 @@ Status read_gpu_binding(JobRequest& request, const std::string& text) {
   return {};
 }
 
-// As NVIDIA's plugin for Slurm reads it: what is no path is a Docker image, with '#' after its registry.
 Status read_container_image(JobRequest& request, const std::string& text) {
-  if (text.empty()) return fail("name an image");
-  const bool is_address = text.find("://") != std::string::npos;
-  const bool looks_like_path =
-      text.starts_with('/') || text.starts_with('.') || text.ends_with(".sif") || text.ends_with(".sqsh");
-  std::string image = text;
-  if (!is_address && (looks_like_path || posix::exists(text))) {
-    image = posix::absolute_path(text);
-    if (!posix::exists(image))
-      request.warnings.push_back(
-          fmt::format("there is no image {} here; the job fails unless its machine has one", image));
-  } else {
-    std::ranges::replace(image, '#', '/');
-    if (!is_address) image.insert(0, "docker://");
-  }
+  ALLOT_ASSIGN(const std::string image, image_named(text));
+  if (image.starts_with('/') && !posix::exists(image))
+    request.warnings.push_back(
+        fmt::format("there is no image {} here; the job fails unless its machine has one", image));
   request.ad.set(attr::kContainerImage, image);
   return {};
 }
