@@ -8,12 +8,16 @@
 #include "negotiator/forecast/estimates.h"
 #include "negotiator/forecast/remedies.h"
 #include "schema/wire/answer.h"
+#include "schema/wire/answer_parts.h"
 
 namespace allot::negotiator {
 namespace {
 
 // Sets its own calls apart from the service's.
 constexpr uint64_t kForecastCalls = uint64_t{1} << 62;
+// A long answer leaves a part at a time, so that offers pass between.
+constexpr size_t kForecastPartBytes = size_t{64} << 10;
+constexpr Millis kBetweenParts{1};
 constexpr Seconds kListingWait{5};
 constexpr Millis kHurry{300};
 constexpr Millis kCostly{250};
@@ -62,8 +66,8 @@ struct Forecaster::Round {
   BootTime give_up{};
   forecast::PoolCopy copy;
   CopyCursor cursor;
-  Last last;  // with no forecast unless the last one still serves
-  std::vector<Answer> answers;
+  Last last;                                 // with no forecast unless the last one still serves
+  std::vector<std::vector<Answer>> answers;  // each in its parts
 };
 
 void Forecaster::add(Question question) {
@@ -143,7 +147,12 @@ void Forecaster::hand_over() {
                                           old = std::move(outdated_)](const forecast::WorkClock& clock) mutable {
     old.reset();
     Workshop shop(std::move(round->copy), clock, round->last);
-    for (const Question& question : round->questions) round->answers.push_back(question.work(shop));
+    for (const Question& question : round->questions) {
+      Answer answer = question.work(shop);
+      if (question.reply_to.censor) question.reply_to.censor(answer);
+      const bool is_cut = question.reads_forecast && !question.reply_to.submitter.empty();
+      round->answers.push_back(parts_of(std::move(answer), is_cut ? kForecastPartBytes : SIZE_MAX));
+    }
   };
 }
 
@@ -158,6 +167,11 @@ void Forecaster::hurry(Question& question) {
 }
 
 void Forecaster::take_turn(const AskQueue& ask) {
+  if (!unsent_.empty() && pool_.now.boot >= send_at_) {
+    pool_.reply(unsent_.front().first, std::move(unsent_.front().second));
+    unsent_.pop_front();
+    send_at_ = pool_.now.boot + kBetweenParts;
+  }
   if (round_ == nullptr && !waiting_.empty()) begin_round(ask);
   take_listings();
   if (round_ == nullptr) return;
@@ -173,14 +187,22 @@ void Forecaster::take_turn(const AskQueue& ask) {
 void Forecaster::on_work_done() {
   const std::shared_ptr<Round> round = std::exchange(round_, nullptr);
   for (size_t i = 0; i < round->questions.size(); ++i) {
-    if (!round->questions[i].is_answered) pool_.reply(round->questions[i].reply_to, std::move(round->answers[i]));
+    if (round->questions[i].is_answered) continue;
+    ReplyTo reply_to = round->questions[i].reply_to;
+    reply_to.censor = nullptr;
+    if (round->answers[i].size() == 1) {
+      pool_.reply(reply_to, std::move(round->answers[i].front()));
+    } else {
+      for (Answer& part : round->answers[i]) unsent_.emplace_back(reply_to, std::move(part));
+    }
   }
   if (round->last.forecast != nullptr) outdated_ = std::exchange(last_, round->last).forecast;
 }
 
 std::optional<BootTime> Forecaster::next_deadline() const {
-  if (round_ == nullptr) return waiting_.empty() ? std::nullopt : std::optional(pool_.now.boot);
-  if (round_->stage == Round::Stage::copying) return pool_.now.boot;
+  if (round_ == nullptr ? !waiting_.empty() : round_->stage == Round::Stage::copying) return pool_.now.boot;
+  if (!unsent_.empty()) return send_at_;
+  if (round_ == nullptr) return std::nullopt;
   std::optional<BootTime> next;
   if (round_->stage == Round::Stage::listing) next = round_->give_up;
   for (const auto* questions : {&waiting_, &std::as_const(round_->questions)}) {

@@ -2,6 +2,7 @@
 // waiting jobs, the scheduler is copied a little in each turn, and the rest is done off the loop.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 
@@ -62,6 +63,8 @@ class Forecaster {
   PoolState& pool_;
   std::vector<Question> waiting_;
   std::shared_ptr<Round> round_;
+  std::deque<std::pair<ReplyTo, Answer>> unsent_;  // the parts of long answers
+  BootTime send_at_{};
   Last last_;
   std::shared_ptr<const Forecast> outdated_;  // to be freed off the loop
   uint64_t calls_ = 0;

@@ -16,11 +16,18 @@ constexpr std::string_view kInParts = "this answer is too long for a tool of rel
 }  // namespace
 
 std::vector<Answer> parts_of(Answer answer) {
+  if (answer.body.size() > kLongestWholeAnswer) return parts_of(std::move(answer), kAnswerPartBytes);
+  std::vector<Answer> whole;
+  whole.push_back(std::move(answer));
+  return whole;
+}
+
+std::vector<Answer> parts_of(Answer answer, size_t part_bytes) {
   std::vector<Answer> parts;
-  if (answer.body.size() > kLongestWholeAnswer) {
+  if (answer.body.size() > part_bytes) {
     const std::string body = std::exchange(answer.body, {});
-    for (size_t at = 0; at < body.size(); at += kAnswerPartBytes) {
-      parts.push_back({.body = body.substr(at, kAnswerPartBytes), .more = true});
+    for (size_t at = 0; at < body.size(); at += part_bytes) {
+      parts.push_back({.body = body.substr(at, part_bytes), .more = true});
     }
     parts.front().warnings.emplace_back(kInParts);
   }
