@@ -42,6 +42,7 @@ Projection::Projection(const Backlog& backlog, Premise premise)
 
 void Projection::load() {
   const ToldState& told = backlog_.told;
+  if (told.counts_gpus_singly) scheduler_.count_gpus_singly();
   for (const auto& [machine, open] : told.hosts)
     premise_.reshape ? scheduler_.set_machine(premise_.reshape(machine), open) : scheduler_.set_machine(machine, open);
   for (const ToldState::Use& use : told.usage) scheduler_.restore_usage(use.total);

@@ -44,6 +44,7 @@ bool Scheduler::copy_some(ToldState& copy, CopyCursor& cursor, WallTime now) con
   copy.rules = state_->context.rules;
   copy.now = now;
   copy.supplies = state_->ledger.supplies();
+  copy.counts_gpus_singly = state_->hosts.counts_gpus_singly();
   int64_t left = kCopiedInATurn;
   const auto host = [&](const Host& known) { copy.hosts.push_back({known.machine, known.open}); };
   const auto line = [&](const UsageLine& known) { copy.usage.push_back({known.total, known.serial}); };
@@ -59,6 +60,10 @@ bool Scheduler::copy_some(ToldState& copy, CopyCursor& cursor, WallTime now) con
          copy_in_order(state_->usage.lines(), cursor.line, left, line) &&
          copy_by_bucket(state_->groups.all(), cursor.groups, left, copy.groups, group) &&
          copy_by_bucket(state_->claims.all(), cursor.claims, left, copy.claims, claim);
+}
+
+void Scheduler::count_gpus_singly() {
+  state_->hosts.count_gpus_singly();
 }
 
 void Scheduler::restore_standing(const GroupKey& key, const GroupStanding& standing) {

@@ -107,6 +107,8 @@ class Scheduler {
 
   // Copies a little more, and gives true once it has all. A pool that takes several turns may change between them.
   bool copy_some(ToldState& copy, CopyCursor& cursor, WallTime now) const;
+  // For a copy of a pool in which some job has needed that, though it may have gone since.
+  void count_gpus_singly();
   // For a group of a copy, just after its set_demand(). Groups are promoted in the order of these calls.
   void restore_standing(const GroupKey& key, const GroupStanding& standing);
   // The groups that have jobs waiting, the best first.

@@ -9,6 +9,7 @@
 #include "schema/base/units.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_state.h"
+#include "schema/jobs/machine_shares.h"
 #include "schema/jobs/measured.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/tres_text.h"
@@ -103,7 +104,8 @@ class UseReview {
   void add_memory() {
     const double asked = std::max(job_.get_real(attr::kRequestMemory).value_or(0), 0.0);
     const double given =
-        (is_literal(attr::kRequestMemory) && asked > 0 ? asked : amount_of(allocated_, "mem").real() / machines_) *
+        (is_literal(attr::kRequestMemory) && asked > 0 && !job_.contains(attr::kMaxNodes) ? asked
+                                                                                          : most_memory_held()) *
         kBytesInMebibyte;
     const auto option = [&](double bytes) {
       const double mebibytes = bytes / kBytesInMebibyte;
@@ -144,6 +146,14 @@ class UseReview {
   }
 
  private:
+  // In MiB, of one machine.
+  double most_memory_held() const {
+    double most = amount_of(allocated_, "mem").real() / machines_;
+    for (const SharesAlike& alike : parse_machine_shares(job_.get_string(attr::kAllocShares).value_or("")))
+      most = std::max(most, amount_of(alike.resources, "mem").real());
+    return most;
+  }
+
   void advise_on_gpus(double busy, double asked) {
     if (!is_telling() || seconds_ < kShortestTellingRun || asked <= 0) return;
     const int64_t each = rounded_up_to(busy * kAdvisedMargin / machines_, 1);

@@ -170,7 +170,9 @@ class Filtering {
       for (const auto& [name, value] : after.environment) entries.push_back(name + "=" + value.display());
       draft.changes.set(attr::kEnvironment, join_arguments(entries));
     }
-    ALLOT_ASSIGN(AdText changes, shape_changes(shape, draft.shape));
+    // A submission that has its shape is made uneven afterwards, from that.
+    const bool is_uneven = !call_.shape && shape.max_nodes != shape.min_nodes;
+    ALLOT_ASSIGN(AdText changes, shape_changes(shape, draft.shape, is_uneven));
     if (call_.shape) verdict_.shape = draft.shape;
     changes.merge(draft.changes.to_text());
     return changes;

@@ -370,7 +370,8 @@ JobShape shape_in(const classad::Ad& ad) {
                  .tasks_per_node = ad.get_integer(attr::kTasksPerNode),
                  .cpus_per_task = ad.get_integer(attr::kCpusPerTask),
                  .memory_per_cpu = ad.get_integer(attr::kMemoryPerCpu)};
-  shape.max_nodes = shape.min_nodes;
+  const std::optional<int64_t> most = ad.get_integer(attr::kMaxNodes);
+  if (most != 0) shape.max_nodes = most ? most : shape.min_nodes;
   if (!shape.tasks && !shape.tasks_per_node && !shape.cpus_per_task)
     shape.cpus_per_task = ad.get_integer(attr::kRequestCpus);
   if (!shape.memory_per_cpu) shape.memory = ad.get_integer(attr::kRequestMemory);
@@ -381,13 +382,13 @@ JobShape shape_in(const classad::Ad& ad) {
   return shape;
 }
 
-Result<AdText> shape_changes(const JobShape& before, const JobShape& after) {
+Result<AdText> shape_changes(const JobShape& before, const JobShape& after, bool is_uneven) {
   if (before == after) return AdText();
-  const auto attributes_of = [](const JobShape& shape) -> Result<AdText> {
+  const auto attributes_of = [&](const JobShape& shape) -> Result<AdText> {
     if (!is_sound(shape)) return fail("the job's size has a count that is 0 or too large");
     ALLOT_ASSIGN(const MachineShare share, share_among(shape, fewest_machines(shape)));
     classad::Ad ad;
-    write_share(ad, shape, share);
+    if (!is_uneven || !write_uneven_share(ad, shape)) write_share(ad, shape, share);
     return ad.to_text();
   };
   ALLOT_ASSIGN(const AdText old_text, attributes_of(before));

@@ -47,6 +47,6 @@ const std::vector<JobField>& record_fields();
 // For a job that did not come with one.
 JobShape shape_in(const classad::Ad& ad);
 // The attributes that differ between two shapes.
-Result<AdText> shape_changes(const JobShape& before, const JobShape& after);
+Result<AdText> shape_changes(const JobShape& before, const JobShape& after, bool is_uneven);
 
 }  // namespace allot::submit::filter

@@ -32,7 +32,7 @@ bool names_slot(const std::string& word, const classad::Ad& slot) {
 }
 
 std::string slot_table(const std::vector<classad::Ad>& slots) {
-  Table rows = {{"SLOT", "STATE", "CPUS", "MEMORY", "GPUS", "GPU IDS", "JOB", "USER", "LIMITS"}};
+  Table rows = {{"SLOT", "STATE", "CPUS", "MEMORY", "GPUS", "GPU_IDS", "JOB", "USER", "LIMITS"}};
   for (const classad::Ad& slot : slots) {
     const std::string gpus = slot_text(slot, "GPUs");
     rows.push_back({slot_text(slot, "Name"), slot_text(slot, "State"), slot_text(slot, "Cpus"),

@@ -20,18 +20,26 @@ std::string waiting_for_a_pilot(const PilotSite& site) {
          fmt::format(
              R"(JobStatus == 1 && stringListMember(SlurmReason, "Resources,Priority,ReqNodeNotAvail,BadConstraints") && )"
              "(RequestCpus ?: 1) <= {} && (RequestMemory ?: 0) <= {} && (RequestGpus ?: 0) <= {} && "
-             "(TimeLimit ?: 0) < {} && (NumNodes ?: 1) <= {} && RequiredNodes =?= undefined",
-             site.cpus, site.memory_mib, site.gpus, pilot_working_time(site).count(), site.most);
+             "(TimeLimit ?: 0) < {} && (NumNodes ?: 1) <= {} && RequiredNodes =?= undefined && "
+             "(MaxNodes =?= undefined || (NumTasks ?: 1) * (CpusPerTask ?: 1) <= ifThenElse(MaxNodes > 0, MaxNodes, "
+             "{}) * {})",
+             site.cpus, site.memory_mib, site.gpus, pilot_working_time(site).count(), site.most, site.most, site.cpus);
 }
 
 // The share of one pilot that a job takes, by what it needs most of.
 double share_of_pilot(const PilotSite& site, const classad::Ad& job) {
   const auto share = [&](std::string_view attribute, int64_t otherwise, int64_t size) {
-    return static_cast<double>(job.get_integer(attribute).value_or(otherwise)) /
+    return job.get_real(attribute).value_or(static_cast<double>(otherwise)) /
            static_cast<double>(std::max<int64_t>(size, 1));
   };
-  return share("NumNodes", 1, 1) * std::max({share("RequestCpus", 1, site.cpus), share("RequestGpus", 0, site.gpus),
-                                             share("RequestMemory", 0, site.memory_mib)});
+  const double least =
+      share("NumNodes", 1, 1) * std::max({share("RequestCpus", 1, site.cpus), share("RequestGpus", 0, site.gpus),
+                                          share("RequestMemory", 0, site.memory_mib)});
+  // An uneven job's sizes are those of one task.
+  if (!job.get_integer("MaxNodes")) return least;
+  const double of_task = std::max(share("CpusPerTask", 1, site.cpus),
+                                  share("CpusPerTask", 1, 1) * share("MemoryPerCpu", 0, site.memory_mib));
+  return std::max(least, share("NumTasks", 1, 1) * of_task);
 }
 
 }  // namespace
@@ -46,7 +54,8 @@ Result<PilotLook> look_at_pool(Client& client, const PilotSite& site) {
   ALLOT_ASSIGN(const auto listing,
                list_jobs(client, {.filter = {.constraint = waiting_for_a_pilot(site)},
                                   .queued = true,
-                                  .attributes = {"RequestCpus", "RequestMemory", "RequestGpus", "NumNodes"}}));
+                                  .attributes = {"RequestCpus", "RequestMemory", "RequestGpus", "NumNodes", "MaxNodes",
+                                                 "NumTasks", "CpusPerTask", "MemoryPerCpu"}}));
   double pilots = 0;
   for (const ListedJobs& jobs : listing) {
     const int64_t count = count_jobs({jobs});

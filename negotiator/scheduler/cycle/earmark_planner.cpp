@@ -109,7 +109,8 @@ class Planner {
   }
 
   void choose_unevenly(WallTime from) {
-    UnevenPlan plan = plan_unevenly(state_, candidate_, from, [&](const SlotState& slot) { return tenants_of(slot); });
+    const TenantsOf brought_forward = [&](const SlotState& slot) { return tenants_of(slot); };
+    UnevenPlan plan = plan_unevenly(state_, candidate_, from, preempts_ ? brought_forward : nullptr);
     allocations_ = std::move(plan.allocations);
     if (!allocations_.empty()) best_ = {.start = plan.start};
   }

@@ -18,10 +18,10 @@ constexpr int64_t kTurn = 512;
 constexpr int64_t kLooksInOne = 256;
 
 // A job on one machine looks at each class that suits it, and one on several at each slot.
-int64_t cost_of(const Candidate& candidate) {
+int64_t cost_of(const Candidate& candidate, bool on_several) {
   const std::vector<Fit>& fits = candidate.terms->match->fits;
   int64_t looks = std::ssize(fits);
-  if (!candidate.takes_one_slot()) {
+  if (on_several) {
     for (const Fit& fit : fits) looks += fit.kind->open_slots;
   }
   return 1 + looks / kLooksInOne;
@@ -146,7 +146,7 @@ class Pass {
     const bool has_moved = state_.wait_lists.park(candidate, tried);
     // Every pass tries the restless, so if they could use up a turn, no pass would reach the jobs behind them.
     if (has_moved && (before.cause != candidate.cause || !state_.wait_lists.restless().contains(&candidate)))
-      work_ += cost_of(candidate);
+      work_ += cost_of(candidate, !candidate.takes_one_slot());
     if (candidate.group->reported == 0 || candidate.group->reason_due || !before.reads_as(tried.block) ||
         candidate.terms->preemptor.may_preempt() || candidate.cause == Cause::obstacle) {
       reworded_.push_back(candidate.group);
@@ -171,7 +171,7 @@ class Pass {
     state_.set_count(group, group.count - 1);
     state_.groups.demote(group);
     note_passing();
-    work_ += cost_of(candidate);
+    work_ += cost_of(candidate, allocations.size() > 1);
   }
 
   void note_passing() {

@@ -16,7 +16,6 @@ class UnevenSearch {
   UnevenSearch(const Context& context, const SlotOptions& options, const Candidate& candidate,
                const ChargesBlock& charges_block)
       : context_(context),
-        candidate_(candidate),
         terms_(*candidate.terms),
         charges_block_(charges_block),
         end_(end_of(context.now, terms_.span.length)),
@@ -26,6 +25,8 @@ class UnevenSearch {
     if (!fits_under(Strictness::room)) return blocked({.cause = Cause::machines});
     Deal deal = deal_under(Strictness::charges);
     if (!deal.allocations.empty()) return {.allocations = std::move(deal.allocations), .charges = deal.charges};
+    // An earmark gathers machines that are few enough for a rule on each job.
+    if (noted_ && noted_->cause == Cause::option_rule) return blocked(*noted_);
     if (noted_) return {.block = *noted_, .restless = true};
     for (const Strictness strictness : {Strictness::sharing, Strictness::barriers}) {
       if (!fits_under(strictness)) return blocked(noted_.value_or(Block{.cause = Cause::machines}));
@@ -36,7 +37,8 @@ class UnevenSearch {
  private:
   Attempt blocked(Block block) {
     // How much of a reserved amount or a cap it needs depends on the machines that are free.
-    const bool restless = block.cause == Cause::option_gate || block.barrier.reserved != nullptr;
+    const bool restless =
+        block.cause == Cause::option_gate || block.cause == Cause::option_rule || block.barrier.reserved != nullptr;
     const bool capped = terms_.span.reservation != nullptr && !fits_its_reservation();
     block.earmarkable = !capped;
     return {.block = std::move(block), .capped = capped, .restless = restless};
@@ -63,7 +65,6 @@ class UnevenSearch {
   }
 
   bool has_room(const SlotState& slot, Amounts& room) {
-    if (!slot.indexed || slot.packing.free_cpu < candidate_.wanted(ResourceId::cpu)) return false;
     if (strictness_ >= Strictness::barriers && slot.kind->restricted) {
       if (const auto barrier = time_barrier(*slot.kind, terms_.span, context_.now))
         return refuse(Strictness::barriers, {.cause = Cause::barrier, .barrier = *barrier});
@@ -101,7 +102,8 @@ class UnevenSearch {
   Deal deal_under(Strictness strictness) {
     strictness_ = strictness;
     noted_.reset();
-    Outlook outlook{.room_of = [&](const SlotState& slot, Amounts& room) { return has_room(slot, room); }};
+    Outlook outlook{.room_of = [&](const SlotState& slot, Amounts& room) { return has_room(slot, room); },
+                    .freed_by = WallTime::min()};
     if (strictness >= Strictness::sharing) {
       if (has_machine_limits(terms_))
         outlook.allows = [&](const SlotState& slot, const Amounts& want) { return may_share(slot, want); };
@@ -122,7 +124,6 @@ class UnevenSearch {
   }
 
   const Context& context_;
-  const Candidate& candidate_;
   const PartitionRequest& terms_;
   const ChargesBlock& charges_block_;
   const WallTime end_;

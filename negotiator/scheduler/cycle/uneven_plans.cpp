@@ -11,51 +11,88 @@ namespace {
 
 // Past the first moment with room, so many are tried one by one. The search then takes ever longer strides.
 constexpr int kMomentsTriedSingly = 32;
+constexpr Millis kFarthestStep = std::chrono::days{30};
 
 class UnevenPlanner {
  public:
-  UnevenPlanner(SchedulerState& state, const Candidate& candidate, WallTime from,
-                const std::function<std::vector<Tenant>(const SlotState&)>& tenants_of)
-      : terms_(*candidate.terms), now_(state.context.now), dealer_(state.options, candidate), moments_{from} {
-    for (const Fit& fit : terms_.match->fits) {
-      for (const SlotState* slot : fit.kind->members) {
-        if (!slot->indexed) continue;
-        for (const Tenant& tenant : tenants_[slot] = tenants_of(*slot)) moments_.push_back(tenant.ends);
-        for (const Fence& fence : slot->fences) moments_.push_back(fence.end);
-      }
-      for (const ReservedAmount* reserved : fit.kind->reserved_amounts) {
-        for (const Tenant& tenant : reserved->outsiders.tenants) moments_.push_back(tenant.ends);
-        for (const Fence& fence : reserved->outsiders.fences) moments_.push_back(fence.end);
-      }
-    }
-    std::erase_if(moments_, [&](WallTime moment) { return moment < from || moment == kForever; });
-    std::ranges::sort(moments_);
-    moments_.erase(std::unique(moments_.begin(), moments_.end()), moments_.end());
-  }
+  UnevenPlanner(SchedulerState& state, const Candidate& candidate, WallTime from, TenantsOf tenants_of)
+      : terms_(*candidate.terms),
+        now_(state.context.now),
+        from_(from),
+        cpus_(candidate.wanted(ResourceId::cpu)),
+        tenants_of_(std::move(tenants_of)),
+        dealer_(state.options, candidate),
+        horizon_(from),
+        moments_{from} {}
 
   UnevenPlan run() {
-    // Room only grows as jobs end, so no earlier moment can do, whatever else is in the way.
-    const auto first = std::ranges::partition_point(moments_, [&](WallTime moment) { return !has_room_at(moment); });
-    WallTime moment = first == moments_.end() ? kForever : *first;
+    WallTime moment = first_with_room();
     for (int tries = 0; moment != kForever && tries < kMostPlanningSteps; ++tries) {
       next_lifted_ = kForever;
       if (Allocations found = deal_at(moment); !found.empty()) return {moment, std::move(found)};
-      const auto next = std::ranges::upper_bound(moments_, moment);
-      const int64_t stride =
-          std::min<int64_t>(tries < kMomentsTriedSingly ? 0 : int64_t{1} << std::min(tries - kMomentsTriedSingly, 30),
-                            moments_.end() - next - 1);
-      moment = std::min(next == moments_.end() ? kForever : next[stride], next_lifted_);
+      const int doublings = std::clamp(tries - kMomentsTriedSingly, 0, kMomentsTriedSingly);
+      moment = std::min(later_moment(moment, int64_t{1} << doublings), next_lifted_);
     }
     return {kForever, deal_on_empty_machines()};
   }
 
  private:
+  const std::vector<Tenant>& tenants_of(const SlotState& slot) {
+    if (!tenants_of_) return slot.tenants;
+    const auto [known, is_new] = tenants_.try_emplace(&slot);
+    if (is_new) known->second = tenants_of_(slot);
+    return known->second;
+  }
+
+  // The index knows nothing of the ends that preemption brings forward.
+  WallTime freed_by(WallTime moment) const { return tenants_of_ ? kForever : moment; }
+
+  // Most jobs fit soon, so the ends that lie far off are listed only as they are needed.
+  void look_further() {
+    const Millis span = std::max<Millis>((horizon_ - from_) * 4, Seconds{1});
+    horizon_ = span > kFarthestStep || tenants_of_ ? kForever : from_ + span;
+    moments_ = {from_};
+    const auto add_ends = [&](const auto& tenants, const Fences& fences) {
+      for (auto next = tenants.begin(); next != tenants.end() && next->ends <= horizon_; ++next)
+        moments_.push_back(next->ends);
+      for (const Fence& fence : fences) moments_.push_back(fence.end);
+    };
+    for (const Fit& fit : terms_.match->fits) {
+      visit_freed_by(*fit.kind, cpus_, horizon_,
+                     [&](const SlotState& slot) { add_ends(tenants_of(slot), slot.fences); });
+      for (const ReservedAmount* reserved : fit.kind->reserved_amounts)
+        add_ends(reserved->outsiders.tenants, reserved->outsiders.fences);
+    }
+    std::erase_if(moments_, [&](WallTime moment) { return moment < from_ || moment > horizon_ || moment == kForever; });
+    std::ranges::sort(moments_);
+    moments_.erase(std::unique(moments_.begin(), moments_.end()), moments_.end());
+  }
+
+  WallTime later_moment(WallTime moment, int64_t steps) {
+    while (moments_.back() <= moment && horizon_ != kForever) look_further();
+    const auto next = std::ranges::upper_bound(moments_, moment);
+    return next == moments_.end() ? kForever : next[std::min<int64_t>(steps, moments_.end() - next) - 1];
+  }
+
+  // Room only grows as jobs end, so no earlier moment can do, whatever else is in the way.
+  WallTime first_with_room() {
+    if (from_ == kForever) return kForever;
+    WallTime too_soon = WallTime::min();
+    while (moments_.back() == too_soon || !has_room_at(moments_.back())) {
+      if (horizon_ == kForever) return kForever;
+      too_soon = moments_.back();
+      look_further();
+    }
+    return *std::partition_point(std::ranges::upper_bound(moments_, too_soon), moments_.end() - 1,
+                                 [&](WallTime moment) { return !has_room_at(moment); });
+  }
+
   bool has_room_at(WallTime moment) {
     const auto room_of = [&](const SlotState& slot, Amounts& room) {
-      if (slot.indexed) room = room_at(slot.free, tenants_.at(&slot), {}, moment, kForever);
-      return slot.indexed;
+      room = room_at(slot.free, tenants_of(slot), {}, moment, kForever);
+      return true;
     };
-    return !dealer_.deal({.room_of = room_of}).allocations.empty();
+    return !dealer_.deal({.room_of = room_of, .freed_by = freed_by(moment)}).allocations.empty();
   }
 
   bool is_now(WallTime allowed, WallTime moment) {
@@ -73,10 +110,12 @@ class UnevenPlanner {
 
   Allocations deal_at(WallTime moment) {
     const JobSpan& span = terms_.span;
-    Outlook outlook{.admits_machines = admits_more_machines, .objection = capped_resource, .is_later = true};
+    Outlook outlook{.admits_machines = admits_more_machines,
+                    .objection = capped_resource,
+                    .freed_by = freed_by(moment),
+                    .is_later = true};
     outlook.room_of = [&](const SlotState& slot, Amounts& room) {
-      if (!slot.indexed) return false;
-      room = room_at(slot.free, tenants_.at(&slot), slot.fences, moment, end_of(moment, span.length));
+      room = room_at(slot.free, tenants_of(slot), slot.fences, moment, end_of(moment, span.length));
       return !slot.kind->restricted ||
              is_now(past_barriers(*slot.kind, span, Amounts(room.size()), 1, moment).value_or(kForever), moment);
     };
@@ -107,8 +146,12 @@ class UnevenPlanner {
 
   const PartitionRequest& terms_;
   const WallTime now_;
+  const WallTime from_;
+  const int64_t cpus_;
+  const TenantsOf tenants_of_;
   Dealer dealer_;
-  std::vector<WallTime> moments_;
+  WallTime horizon_;
+  std::vector<WallTime> moments_;  // at which something ends, up to the horizon
   std::unordered_map<const SlotState*, std::vector<Tenant>> tenants_;
   WallTime next_lifted_ = kForever;  // the first end of something that stopped the last deal
 };
@@ -205,9 +248,8 @@ class VictimLadder {
 
 }  // namespace
 
-UnevenPlan plan_unevenly(SchedulerState& state, const Candidate& candidate, WallTime from,
-                         const std::function<std::vector<Tenant>(const SlotState&)>& tenants_of) {
-  return UnevenPlanner(state, candidate, from, tenants_of).run();
+UnevenPlan plan_unevenly(SchedulerState& state, const Candidate& candidate, WallTime from, TenantsOf tenants_of) {
+  return UnevenPlanner(state, candidate, from, std::move(tenants_of)).run();
 }
 
 Allocations place_over_victims(SchedulerState& state, const Candidate& candidate, std::vector<Victim> possible) {

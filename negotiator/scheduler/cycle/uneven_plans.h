@@ -15,9 +15,10 @@ struct UnevenPlan {
   Allocations allocations;  // empty if no end would let it start
 };
 
-// The first start from `from` on. `tenants_of` gives a slot's in the order in which they end, as far as this job goes.
-UnevenPlan plan_unevenly(SchedulerState& state, const Candidate& candidate, WallTime from,
-                         const std::function<std::vector<Tenant>(const SlotState&)>& tenants_of);
+using TenantsOf = std::function<std::vector<Tenant>(const SlotState&)>;
+
+// The first start from `from` on. For a job that may preempt, `tenants_of` gives a slot's as they end for that job.
+UnevenPlan plan_unevenly(SchedulerState& state, const Candidate& candidate, WallTime from, TenantsOf tenants_of);
 
 // Its machines once the claims that are stopping have gone, and as few of `possible` as make room, the cheapest first.
 Allocations place_over_victims(SchedulerState& state, const Candidate& candidate, std::vector<Victim> possible);

@@ -50,6 +50,7 @@ class Hosts {
   bool notice(const Distinctions& distinctions);
   // From the next classify_all() on, each GPU has a column of its own: see devices.h.
   void count_gpus_singly() { wants_gpu_columns_ = true; }
+  bool counts_gpus_singly() const { return wants_gpu_columns_; }
   bool lacks_gpu_columns() const { return wants_gpu_columns_ && !has_gpu_columns_; }
   // Whether some machine has the resource as no_consume.
   bool is_ever_unconsumed(ResourceId id) const;

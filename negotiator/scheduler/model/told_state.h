@@ -48,6 +48,7 @@ struct ToldState {
   std::deque<Group> groups;
   std::deque<Running> claims;
   std::map<std::string, TokenSupply> supplies;
+  bool counts_gpus_singly = false;
 };
 
 // How far Scheduler::copy_some() has come.

@@ -111,18 +111,23 @@ std::vector<Dealer::Offer> Dealer::gather_offers() {
   const int64_t cpus = candidate_.wanted(ResourceId::cpu);
   Offer offer;
   Amounts want;
+  const auto look_at = [&](SlotState& slot) {
+    offer.slot = &slot;
+    if (!outlook_->room_of(slot, offer.room) || offer.room[kCpuColumn] < cpus) return;
+    offer.units = most_units(offer);
+    if (offer.units == 0) return;
+    offer.required = required_.contains(slot.host->machine.name);
+    offer.strands_gpus = slot.kind->column(ResourceId::gpu) >= 0 && find_want(offer, offer.units, want) &&
+                         strands_gpus(*slot.kind, offer.room, want);
+    offers.push_back(offer);
+  };
   for (const Fit& fit : candidate_.terms->match->fits) {
     offer.fit = &fit;
-    for (SlotState* slot : fit.kind->members) {
-      offer.slot = slot;
-      if (!outlook_->room_of(*slot, offer.room) || offer.room[kCpuColumn] < cpus) continue;
-      offer.units = most_units(offer);
-      if (offer.units == 0) continue;
-      offer.required = required_.contains(slot->host->machine.name);
-      offer.strands_gpus = fit.kind->column(ResourceId::gpu) >= 0 && find_want(offer, offer.units, want) &&
-                           strands_gpus(*fit.kind, offer.room, want);
-      offers.push_back(offer);
+    if (outlook_->freed_by) {
+      visit_freed_by(*fit.kind, cpus, *outlook_->freed_by, look_at);
+      continue;
     }
+    for (SlotState* slot : fit.kind->members) look_at(*slot);
   }
   return offers;
 }

@@ -25,6 +25,8 @@ struct Outlook {
   std::function<bool(const Gate& cap_on_nodes, int64_t new_machines)> admits_machines;
   // The resource of a rule that stops a job with these charges.
   std::function<std::optional<std::string>(const ChargesPtr&)> objection;
+  // If it is set, a slot is passed over unless it is open, and has CPUs free or a tenant that ends by then.
+  std::optional<WallTime> freed_by;
   bool takes_most = false;    // where the job gives a range of machines
   bool is_later = false;      // the room is that of a later moment
   bool prefers_idle = false;  // and not the tightest fit
@@ -89,6 +91,17 @@ class Dealer {
   std::set<std::string> avoided_;   // types of device
   std::set<std::string> objected_;  // resources
 };
+
+// Visits the open slots of the class that have `cpus` free, or a tenant that ends by `moment`.
+template <class Visit>
+void visit_freed_by(const SlotClass& kind, int64_t cpus, WallTime moment, const Visit& visit) {
+  const auto may_serve = [&](const SlotSummary& of) { return of.free[kCpuColumn] >= cpus || of.first_end <= moment; };
+  kind.open.visit([&](const SlotState& slot) { return may_serve(slot.summary); },
+                  [&](SlotState& slot) {
+                    if (may_serve(slot.own)) visit(slot);
+                    return true;
+                  });
+}
 
 // Whether a job that takes `want` would leave the slot with fewer CPUs than idle GPUs.
 bool strands_gpus(const SlotClass& kind, const Amounts& free, const Amounts& want);

@@ -29,9 +29,13 @@ Explanation how_it_ended(const Ad& ad) {
             .remedies = {"submit it again with a longer time limit"}};
   }
   if (state == EndState::out_of_memory) {
-    return {.state = "failed",
-            .summary = because("it ran out of memory"),
-            .remedies = {fmt::format("submit it again with more than {} MiB", number_of(ad, attr::kRequestMemory))}};
+    return {
+        .state = "failed",
+        .summary = because("it ran out of memory"),
+        .remedies = {
+            ad.contains(attr::kMaxNodes) && ad.contains(attr::kMemoryPerCpu)
+                ? fmt::format("submit it again with more than {} MiB for each CPU", number_of(ad, attr::kMemoryPerCpu))
+                : fmt::format("submit it again with more than {} MiB", number_of(ad, attr::kRequestMemory))}};
   }
   return {"failed", because("it " + how_it_exited(ad))};
 }

@@ -211,6 +211,17 @@ TEST_CASE("an uneven job takes the GPUs that a cap on one type leaves it") {
   CHECK(site.claims_of(group).front().charged.at("gres/gpu:k") == Amount::whole(4));
 }
 
+TEST_CASE("free CPUs on more machines than a job may have do not cost it its earmark") {
+  Site site("NodeName=n[1-4] CPUs=4 RealMemory=8G\nSchedulerType=sched/backfill\nPriorityType=priority/basic");
+  site.add(Entity::qos, "pair", "MaxTRESPerJob=node=2");
+  const int64_t early = site.submit({.count = 4, .size = "cpu=2,mem=8G", .time = 60s});
+  const int64_t wide = site.submit(with_tasks(8, {.time = 60s, .qos = "pair"}));
+  CHECK(site.running(wide) == 0);
+  site.submit({.count = 8, .time = 600s});
+  while (site.running(early) > 0) site.end(early);
+  CHECK(cpus_by_machine(site, wide) == "n1:4 n2:4");
+}
+
 TEST_CASE("an uneven job that waits for jobs with no time limit is not starved") {
   Site site("NodeName=n[1-3] CPUs=4 RealMemory=8G\nSchedulerType=sched/backfill\nPriorityType=priority/basic");
   const int64_t early = site.submit({.count = 12});
