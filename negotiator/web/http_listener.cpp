@@ -1,5 +1,6 @@
 #include "negotiator/web/http_listener.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <optional>
@@ -74,6 +75,7 @@ struct HttpListener::Shared : std::enable_shared_from_this<Shared> {
       : loop(loop), handler(std::move(handler)), limits(limits), acceptor(loop.context()), pause(loop) {}
 
   void accept();
+  void close_one();
 
   net::EventLoop& loop;
   Handler handler;
@@ -119,6 +121,8 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     error_code ignored;
     transport_->socket.close(ignored);
   }
+
+  bool awaits_answer() const { return owes_response_ && parser_ && parser_->is_done(); }
 
   void start() {
     if (!transport_->tls) return await_request();
@@ -236,13 +240,18 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
 }  // namespace
 
+void HttpListener::Shared::close_one() {
+  const auto idle = std::ranges::find_if(connections, [](const auto& entry) { return !entry.second->awaits_answer(); });
+  connections.erase(idle == connections.end() ? connections.begin() : idle);
+}
+
 void HttpListener::Shared::accept() {
   acceptor.async_accept([weak = weak_from_this()](error_code problem, Tcp::socket socket) {
     const auto self = weak.lock();
     if (!self) return;
     if (problem) return self->pause.start(kPauseAfterAcceptFails, [listener = self.get()] { listener->accept(); });
     fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
-    if (self->connections.size() >= self->limits.connections) self->connections.erase(self->connections.begin());
+    if (self->connections.size() >= self->limits.connections) self->close_one();
     const uint64_t number = ++self->accepted;
     const auto connection = std::make_shared<HttpConnection>(*self, number, std::move(socket));
     self->connections.emplace(number, connection);

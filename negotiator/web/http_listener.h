@@ -12,7 +12,7 @@
 namespace allot::web {
 
 struct HttpLimits {
-  size_t connections = 256;  // one more closes the oldest
+  size_t connections = 256;  // one more closes the oldest that awaits no answer
   uint32_t header_bytes = 16'384;
   uint32_t body_bytes = 262'144;
   Millis patience = Seconds{10};  // for a whole request to arrive, and for its answer to be taken

@@ -72,6 +72,8 @@ def a_search_has_true_totals_and_pages(site: Site) -> None:
     page = site.api("jobs?user=alice&uses=db&sort=-id&offset=19990&limit=7")[1]
     assert [row["ids"] for row in page["jobs"]] == [f"2.{proc}" for proc in range(9, 2, -1)], page
     assert (page["total_rows"], page["total_jobs"], page["more"]) == (20000, 20000, True), page
+    long = site.api("jobs?user=alice&state=waiting&offset=500&limit=1000")[1]["jobs"]
+    assert [row["ids"] for row in long] == [f"2.{proc}" for proc in range(500, 1500)]
     assert [row["ids"] for row in site.api("jobs?search=sweep&from=2.19998")[1]["jobs"]] == ["2.19998", "2.19999"]
     assert [row["state"] for row in site.api("jobs?search=6.0")[1]["jobs"]] == ["failed"]
 
@@ -79,7 +81,8 @@ def a_search_has_true_totals_and_pages(site: Site) -> None:
 def a_token_submits_and_acts_as_its_user(site: Site) -> None:
     bob, alice = new_token(site, "bob", "ci"), new_token(site, "alice", "ci")
     job = {"script": "#!/bin/sh\necho $GREETING from $(id -un)", "environment": {"GREETING": "it's me"},
-           "folder": str(site.pool.work), "hold": True, "key": "once", "attributes": {"Owner": '"root"'}}
+           "folder": str(site.pool.work), "hold": True, "key": "once"}
+    assert site.api("jobs", bob, job | {"attributes": {"Owner": '"root"'}})[0] == 400
     status, made = site.api("jobs", bob, job)
     assert status == 201 and site.api("jobs", bob, job)[1]["ids"] == made["ids"], made
     jobs = {"jobs": [made["ids"]]}

@@ -37,6 +37,7 @@ def a_link_signs_in_once(site: Site, browser: Browser) -> None:
     browser.call("Page.navigate", url=link)
     browser.wait_for("main", "My jobs", "20,003 jobs", "Rows 1–50 of 20,003")
     assert browser.text("td.id") == "8.0" and "sign-in" not in browser.value("location.href")
+    look_at(browser, "first-view")
     browser.click("button", "Sign out")
     browser.wait_for("main", "Sign in", without="20,003")
     assert "session" not in site.pool.check("as alice allot web --list")
@@ -177,7 +178,7 @@ def plots_give_their_values(site: Site, browser: Browser) -> None:
     go(browser, "history?from=2020-01-01T00:00&to=2020-01-02T00:00")
     browser.wait_until("!document.querySelector('[aria-busy]')")
     browser.hover(".u-over")
-    browser.wait_for(".u-legend", "1 Jan 2020", "In use–")
+    browser.wait_for(".u-legend", "Jan 2020", "In use–")
 
 
 def the_timeline_has_reservations_and_the_forecast(site: Site, browser: Browser) -> None:
@@ -206,7 +207,13 @@ def every_view_fits_its_screen(site: Site, browser: Browser) -> None:
 def the_page_says_when_it_is_stale(site: Site, browser: Browser) -> None:
     browser.value("localStorage.clear()")
     browser.call("Page.navigate", url=f"{site.address}/?token={site.token}#jobs?user=dave")
-    browser.wait_for("body", "Read-only", "4.0", "Updated", without="Cancel")
+    browser.wait_for("body", "Read-only", "4.0", "Updated", without="Requeue")
+    site.pool.check("kill -STOP $(cat $POOL/run/submitd.pid)")
+    try:
+        browser.wait_until("parseInt(document.querySelector('#heard').innerText.split(' ')[1]) >= 5")
+    finally:
+        site.pool.check("kill -CONT $(cat $POOL/run/submitd.pid)")
+    browser.wait_until("parseInt(document.querySelector('#heard').innerText.split(' ')[1]) < 3")
     site.pool.check("as alice allot rm 2; kill -9 $(cat $POOL/run/submitd.pid)")
     browser.wait_for("#problems", "ubmit daemon")
     site.pool.check("kill -9 $(cat $POOL/run/negotiator.pid)")

@@ -1,5 +1,5 @@
 // One job: why it is where it is, its times, its use against its request, its steps and the end of its output.
-import { addressOf, changed } from "./address.js";
+import { addressOf, changed, refresh } from "./address.js";
 import { get, visitor } from "./api.js";
 import { element, nodes } from "./dom.js";
 import { counted, duration, fullDate, now, number, sentence } from "./format.js";
@@ -18,6 +18,8 @@ import { badge, bar, card, facts, link, note, table } from "./widgets.js";
  *             likely_start: number | null, no_estimate: string, remedies: string[], hints: string[], blockers: Blocker[],
  *             conditions: {condition: string, never: number, not_now: number}[], run: Run | null}} Explanation */
 /** @typedef {{text: string, path: string, size: number, cut: boolean}} Output */
+
+const EXPLAIN_SECONDS = 10;
 
 /** @param {string} title @param {import("./dom.js").Child[][]} items */
 const titledList = (title, items) =>
@@ -100,22 +102,44 @@ async function output(job, run, stream) {
     (error) => [note(sentence(error.message))]));
 }
 
+/** @type {{of: string, why: Explanation | null, problem: string, asOf: number, due: number}} */
+let waiting = { of: "", why: null, problem: "", asOf: 0, due: 0 };
+
+/**
+ * Explaining a wait runs the forecast. So it is asked for seldom, and the rest of the view does not wait for it.
+ * @param {Job} job
+ */
+function explanationOfWait(job) {
+  const of = [job.submitter, job.first, job.state].join();
+  if (waiting.of !== of) waiting = { of, why: null, problem: "", asOf: 0, due: 0 };
+  const [kept, began] = [waiting, now()];
+  if (began >= kept.due) {
+    kept.due = Infinity;
+    get("why", { job: job.first, submitter: job.submitter }).then((why) => ({ why, problem: "", asOf: began }), (error) => ({ problem: error.message }))
+      .then((outcome) => Object.assign(kept, outcome, { due: now() + Math.max(EXPLAIN_SECONDS, 5 * (now() - began)) })).then(refresh);
+  }
+  const age = kept.problem ? sentence(kept.problem) : kept.why ? `Worked out ${duration(now() - kept.asOf)} ago.` : "Working out what else is in its way…";
+  const shown = kept.why ? explanation(kept.why) : card("Explanation", element("p", {}, sentence(job.reason)));
+  shown.append(note(age));
+  return shown;
+}
+
 /** @type {import("./address.js").View} */
 export const oneJob = {
   title: (choices) => `Job ${choices.id ?? ""}`,
   async load(choices) {
     /** @type {Job} */
     const job = await get("job", { job: choices.id, submitter: choices.submitter });
-    /** @type {Explanation} */
-    const why = await get("why", { job: job.first, submitter: job.submitter });
+    /** @type {Explanation | null} */
+    const why = job.state === "waiting" || job.state === "held" ? null : await get("why", { job: job.first, submitter: job.submitter });
     return nodes([
       element("div", { class: "toolbar", key: "toolbar" },
         element("div", { id: "totals" }, badge(job.state), element("strong", {}, job.name),
           link(addressOf("jobs", { search: job.first.split(".")[0], user: job.user }), "Its whole submission")),
         element("div", { class: "actions" }, ...actionButtons([job]))),
       element("div", { class: "columns", key: "columns" },
-        element("div", {}, explanation(why), await output(job, why.run, choices.stream ?? ""), job.steps.length > 0 && stepTable(job.steps)),
-        element("div", {}, why.run && why.run.use.length > 0 && use(why.run), times(job), request(job))),
+        element("div", {}, why ? explanation(why) : explanationOfWait(job), await output(job, why?.run, choices.stream ?? ""), job.steps.length > 0 && stepTable(job.steps)),
+        element("div", {}, why?.run && why.run.use.length > 0 && use(why.run), times(job), request(job))),
     ]);
   },
 };
