@@ -50,8 +50,8 @@ class SubmitterSessions {
   }
   void handle(const std::string& name, const ForwardedCall& call);
   void handle(const std::string& name, ForwardedAnswer answer);
-  void handle(const std::string& name, WantJobIds want) {
-    pool_.directory.on_want(name, std::move(want), pool_.policy().settings.jobs.first_id);
+  void handle(const std::string& name, const WantJobIds& want) {
+    pool_.directory.on_want(name, want, pool_.policy().settings.jobs.first_id);
   }
   void handle(const std::string& name, const PolicyStored& stored) {
     pool_.submitters.on_policy_stored(name, stored.version);

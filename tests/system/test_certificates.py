@@ -22,7 +22,7 @@ def connect(sh: Shell, address_file: str) -> socket.socket:
 
 def knock(sh: Shell, address_file: str, identity: Path | None, purpose: int = SESSION, protocol: int = 1,
           opening: bytes = frame(message((1, b"")))) -> bytes:
-    """All that the daemon sends before it hangs up on a peer that greets it and sends, by default, an empty snapshot."""
+    """All that the daemon sends before it hangs up on a peer that greets it and sends the opening frames."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE

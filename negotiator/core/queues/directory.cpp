@@ -18,7 +18,7 @@ int32_t Directory::free_lane(const QueueEntry& queue) const {
   return lane;
 }
 
-void Directory::on_want(const std::string& name, WantJobIds want, int64_t first_job_id) {
+void Directory::on_want(const std::string& name, const WantJobIds& want, int64_t first_job_id) {
   auto queue = std::ranges::find(wanted_.queues, name, &QueueEntry::name);
   if (queue == wanted_.queues.end())
     queue = wanted_.queues.insert(queue, {.name = name, .registered = true, .task_lane = free_lane(want.own)});

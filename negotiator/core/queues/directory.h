@@ -15,7 +15,7 @@ class Directory {
   Directory(Outbox& outbox, const Submitters& submitters) : outbox_(outbox), submitters_(submitters) {}
 
   void restore(const QueueDirectory& stored) { wanted_ = stored_ = stored; }
-  void on_want(const std::string& name, WantJobIds want, int64_t first_job_id);
+  void on_want(const std::string& name, const WantJobIds& want, int64_t first_job_id);
   // Its ids stay spent.
   void forget(const std::string& name);
   // A submit daemon has come, gone or moved.
