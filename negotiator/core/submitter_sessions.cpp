@@ -6,6 +6,7 @@
 #include "negotiator/core/pool_calls.h"
 #include "negotiator/core/well_formed.h"
 #include "schema/base/text.h"
+#include "schema/proto/queue_calls.h"
 #include "schema/resources/request_check.h"
 #include "schema/wire/answer.h"
 
@@ -133,7 +134,8 @@ void SubmitterSessions::handle(const std::string& name, const Admit& request) {
 
 void SubmitterSessions::handle(const std::string& name, const ForwardedCall& call) {
   const ReplyTo reply_to{name, *pool_.submitters.session(name), call.id};
-  if (call.call.method == WatchCluster::kMessageName) return ask(call.call.queue, reply_to, call.caller, call.call);
+  if (call.call.method == WatchCluster::kMessageName || call.call.method == ListJobs::kMessageName)
+    return ask(call.call.queue, reply_to, call.caller, call.call);
   // So that the answer shows the effect of all the demand that came before the call.
   pool_.decide();
   answer_call(pool_, policy_changes_, reply_to, call.caller, call.call);

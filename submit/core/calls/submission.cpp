@@ -1,6 +1,7 @@
 #include "submit/core/calls/submission.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "schema/base/clock.h"
 #include "submit/core/admission/job_admission.h"
@@ -8,6 +9,7 @@
 #include "submit/core/calls/admitting_call.h"
 #include "submit/core/lifecycle/event_log.h"
 #include "submit/core/lifecycle/lifecycle.h"
+#include "submit/core/lifecycle/remote_namesakes.h"
 
 namespace allot::submit {
 namespace {
@@ -98,7 +100,7 @@ Status drop_daemons_attributes(AdText& text, const Caller& caller) {
 class Submission : public AdmittingCall {
  public:
   Submission(Context& context, CallId id, const Caller& caller, Submit request)
-      : AdmittingCall(context, id, caller), request_(std::move(request)) {}
+      : AdmittingCall(context, id, caller), request_(std::move(request)), namesakes_(context, id) {}
 
   Progress step() override {
     const Receipt* earlier = earlier_receipt();
@@ -108,6 +110,13 @@ class Submission : public AdmittingCall {
   Progress on_admitted(const Admitted& admitted) override {
     // The same submission, sent again, may have been queued meanwhile and be what fills the cap.
     return AdmittingCall::on_admitted(earlier_receipt() != nullptr ? Admitted{admitted.id} : admitted);
+  }
+
+  Progress on_answer(const Answer& answer) override {
+    return namesakes_.on_answer(answer) ? step() : AdmittingCall::on_answer(answer);
+  }
+  Progress on_disconnected() override {
+    return namesakes_.on_disconnected() ? step() : AdmittingCall::on_disconnected();
   }
 
  private:
@@ -121,6 +130,11 @@ class Submission : public AdmittingCall {
     bool periodic = false;
     bool reads_cluster_id = false;
   };
+
+  static bool waits_for_namesakes(const Prepared& block) {
+    return block.dependencies != nullptr && !block.dependencies->any && !block.keys->name.empty() &&
+           std::ranges::count(block.dependencies->terms, DependencyKind::singleton, &DependencyTerm::kind) > 0;
+  }
 
   const Receipt* earlier_receipt() const { return context_.receipts.find(caller_.uid, request_.idempotency_key); }
   Error coded(const char* code, RefusalCause cause, const Error& error) {
@@ -138,6 +152,10 @@ class Submission : public AdmittingCall {
     }
     ALLOT_ASSIGN(const bool looking, targets_.look_up(id_));
     if (looking) return Progress::waiting;
+    if (const auto first = std::ranges::find_if(prepared_, waits_for_namesakes); first != prepared_.end()) {
+      if (namesakes_.look_up(caller_, first->keys->name)) return Progress::waiting;
+      warn(namesakes_.warnings());
+    }
 
     ALLOT_ASSIGN(record_.number, choose_number());
     const Dependencies* checked = nullptr;
@@ -439,6 +457,8 @@ class Submission : public AdmittingCall {
       Extras extras;
       if (block.dependencies != nullptr) {
         extras.dependencies = targets_.bind(*block.dependencies, cluster, block.procs.first, block.keys->name);
+        if (waits_for_namesakes(block))
+          std::ranges::copy(namesakes_.terms(), std::back_inserter(extras.dependencies->terms));
       }
       const bool decided = extras.dependencies && verdict_of(*extras.dependencies).state != DependencyState::open;
       Block& added = queue.add(cluster, block.procs, std::move(block.ad), std::move(extras), *block.keys);
@@ -461,6 +481,7 @@ class Submission : public AdmittingCall {
   }
 
   Submit request_;
+  RemoteNamesakes namesakes_;
 
   AdPtr submitted_ad_;
   AdText chosen_;
