@@ -60,7 +60,7 @@ def main(submits: int = 1000, deaths: int = 5) -> None:
         first("allot up --config standby.conf --listen 127.0.0.1:7618 --agents none")
         second("allot up --config standby.conf --listen 127.0.0.1:7628 --agents none")
         first.until(STATES, "active 2 standby 2")
-        agent(f"allot join --name n1 {first('allot invite')}")
+        agent(f"allot join --name n1 {first('allot invite 2>/dev/null')}")
 
         rounds = [[milliseconds_for_a_submit(head, submits // ROUNDS) for head in (single, first)] for _ in range(ROUNDS)]
         alone, replicated = map(statistics.median, zip(*rounds))

@@ -53,7 +53,7 @@ class Flow:
                 continue
             code, said = self.login.attempt("as alice allot sbatch --parsable -L db -o /dev/null job records 10")
             if code == 0:
-                self.acknowledged.append(f"alice-{said.split()[-1]}")
+                self.acknowledged.append(f"alice-{said.split()[-1]}.0")
             elif "may have been queued" in said:
                 self.in_doubt += 1
             elif code != 75:
@@ -163,7 +163,7 @@ def the_promises_hold_as_heads_and_etcd_members_are_lost() -> None:
         assert len(attempts) == len(ran), "a running job was stopped"
         check_promises(attempts, jobs=len(ran), limit=3)
         login.expect("allot history -af ExitCode | uniq -c | xargs", f"{len(ran)} 0")
-        login("allot export | grep -q physics")
+        login("allot export | grep physics")
         login.expect("allot members | wc -l", "5")
 
 
@@ -195,7 +195,7 @@ def a_single_head_gains_a_standby_and_the_standby_becomes_the_only_head() -> Non
     with two_folders() as (first, second, etcd):
         agent = another_folder(first, "agent")
         first(f"sed -i 's/^HEAD_ETCD /#&/' $CONFIG && {UP_FIRST} && allot add account physics")
-        agent(f"allot join --name a1 {first('allot invite')}")
+        agent(f"allot join --name a1 {first('allot invite 2>/dev/null')}")
         first("as alice allot run -- true && as alice allot sbatch -H --wrap true")
         first("sed -i 's/^#//' $CONFIG && allot up --restart")
         second(f"sed -i 's/DB_LIMIT = 3/DB_LIMIT = 9/' $CONFIG && {UP_SECOND}")
@@ -211,14 +211,14 @@ def a_single_head_gains_a_standby_and_the_standby_becomes_the_only_head() -> Non
         second(f"rm -r $POOL && {UP_SECOND}")
         second.until(STATES, FIRST_LEADS)
         first("as bob allot sbatch -H --wrap true")
-        token = first("allot invite")
+        token = first("allot invite 2>/dev/null")
 
         # A head without its submit daemon hands over. The limit stays as it was until a reload.
         first.kill("submitd")
         second.until(STATES, "127.0.0.1:7618 without its submit daemon 127.0.0.1:7628 active")
-        second("allot up 2>&1 | grep -q 'differs from the one in force'")
-        second.expect("allot limits db | grep -cw 9 || true", "0")
-        second("allot reconfig && allot limits db | grep -qw 9")
+        second("allot up 2>&1 | grep 'differs from the one in force'")
+        second.expect("allot limits db 2>/dev/null | grep -cw 9 || true", "0")
+        second("allot reconfig && allot limits db | grep -w 9")
         second.expect("allot q -af Owner | uniq -c | xargs", "7 alice 1 bob")
         second("allot release 8")
         second.until("cat out.8", first("wc -c <big"))
@@ -230,7 +230,7 @@ def a_single_head_gains_a_standby_and_the_standby_becomes_the_only_head() -> Non
         second("echo 'HEAD_ETCD = none' >>$CONFIG")
         second.refused("allot up", "stop the head at 127.0.0.1:7618")
         first("allot down")
-        second("allot up && allot export | grep -q physics && as alice allot run -- true")
+        second("allot up && allot export | grep physics && as alice allot run -- true")
         second.expect(etcd.control("get --keys-only --prefix /allot"), "")
         agent.expect("cat $POOL/negotiator-address; ls $POOL | grep -c heads || true", "127.0.0.1:7628\n0")
         first.refused("allot up", "etcd has no pool")
@@ -264,9 +264,9 @@ def a_head_that_is_set_up_wrongly_says_so() -> None:
 
 
 def a_full_etcd_refuses_submissions_until_it_has_room() -> None:
-    with two_folders("--quota-backend-bytes 4000000") as (first, _, etcd):
+    with two_folders("--quota-backend-bytes 1500000") as (first, _, etcd):
         first(UP_FIRST)
-        first("(echo '#!/bin/sh'; head -c 6000000 /dev/urandom | base64) >big && as alice allot sbatch -H --wrap true")
+        first("(echo '#!/bin/sh'; head -c 2800000 /dev/urandom | base64) >big && as alice allot sbatch -H --wrap true")
         first.refused("as alice allot sbatch -H big", "etcd is full")
         first.until("allot q -af Owner", "alice")
         etcd.stop(0)
