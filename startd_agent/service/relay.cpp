@@ -44,12 +44,21 @@ void Relay::set_address(const std::string& submitter, const std::string& address
   Submitter& known = submitter_named(submitter);
   if (address.empty() || std::exchange(known.address, address) == address) return;
   if (known.awaiting) std::exchange(known.awaiting, nullptr)->close();
-  cut_streams(known);
+  // A head that has died or frozen closes nothing, so transfers and calls would wait on.
+  for (const auto& weak : std::exchange(known.links, {})) {
+    if (const net::ConnectionPtr link = weak.lock()) link->sever(fail("the queue has moved"));
+  }
   if (is_needed_(submitter)) await_streams(submitter);
 }
 
 void Relay::dial(const std::string& submitter, Daemon::OnDialled done) {
-  dial_queue(daemon_, submitter, submitter_named(submitter).address, std::move(done));
+  Submitter& known = submitter_named(submitter);
+  dial_queue(daemon_, submitter, known.address, [&known, done = std::move(done)](Result<net::ConnectionPtr> link) {
+    if (known.links.size() == known.links.capacity())
+      std::erase_if(known.links, [](const auto& weak) { return weak.expired(); });
+    if (link) known.links.push_back(*link);
+    done(std::move(link));
+  });
 }
 
 void Relay::await_streams(const std::string& submitter) {

@@ -37,6 +37,7 @@ class Relay {
     bool dialling = false;
     Millis pause{0};
     std::vector<std::weak_ptr<net::Connection>> streams;  // from an srun here to other machines
+    std::vector<std::weak_ptr<net::Connection>> links;    // all that lead to it, those too
   };
 
   Submitter& submitter_named(const std::string& name);

@@ -20,6 +20,7 @@ from pool import isolate  # noqa: E402
 
 CONFIG = "NodeName=n1 CPUs=1 RealMemory=4G\nCLAIM_LEASE = 5m\nALLOW_ROOT_JOBS = true\n"
 STATES = "allot heads | awk 'NR > 1 {print $2, NF}' | sort | xargs"
+PORTS = (2379, 2381, 2383)
 ROUNDS = 5
 
 
@@ -53,7 +54,7 @@ def seconds_to_the_next_start(heads: list[Shell], signal: str) -> float:
 
 def main(submits: int = 1000, deaths: int = 5) -> None:
     isolate()
-    with workplace(CONFIG) as outside, Etcd(outside, [Member(outside, "127.0.0.1", 2379 + 2 * n) for n in range(3)]) as etcd:
+    with workplace(CONFIG) as outside, Etcd(outside, [Member(outside, "127.0.0.1", port) for port in PORTS]) as etcd:
         single, first, second, agent = (folder(outside, name) for name in ("single", "first", "second", "agent"))
         single("allot up --config $CONFIG --agents none")
         (outside.work / "standby.conf").write_text(CONFIG + etcd.config)
@@ -62,8 +63,9 @@ def main(submits: int = 1000, deaths: int = 5) -> None:
         first.until(STATES, "active 2 standby 2")
         agent(f"allot join --name n1 {first('allot invite 2>/dev/null')}")
 
-        rounds = [[milliseconds_for_a_submit(head, submits // ROUNDS) for head in (single, first)] for _ in range(ROUNDS)]
-        alone, replicated = map(statistics.median, zip(*rounds))
+        each = submits // ROUNDS
+        rounds = [[milliseconds_for_a_submit(head, each) for head in (single, first)] for _ in range(ROUNDS)]
+        alone, replicated = (statistics.median(pair[side] for pair in rounds) for side in (0, 1))
         print("| Measure | Result |\n|---|---|")
         print(f"| `sbatch` to a single head | {alone:.2f} ms |")
         print(f"| `sbatch` to a head with a standby | {replicated:.2f} ms: {replicated - alone:.2f} ms more, or "

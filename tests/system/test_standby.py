@@ -113,6 +113,9 @@ def the_promises_hold_as_heads_and_etcd_members_are_lost() -> None:
         site.hosts["a1"]("touch long.stay")
         login("allot add account physics && as bob allot sbatch -w a1 -L db -o /dev/null job long 1")
         site.hosts["a1"].until("test -s long")
+        login("(as carol allot srun -w a2 sh -c 'echo before; until [ -e go ]; do sleep 0.2; done; echo after'; "
+              "echo $?) >attached 2>attached.errors &")
+        login.until("cat attached", "before")
 
         with Flow(login, records) as flow:
             flow.goes_on()
@@ -132,13 +135,22 @@ def the_promises_hold_as_heads_and_etcd_members_are_lost() -> None:
             flow.goes_on()
             site.set_link(cut, "up")
 
-            # The active head is frozen, so its links stay open.
+            # The active head is frozen, so its links stay open, and a job is in the middle of a call to it.
+            active_and_standby(site)
+            held = login("as dave allot sbatch --parsable -H -o /dev/null --wrap true 2>/dev/null")
+            login(f"as dave allot sbatch -w a3 -o /dev/null --wrap 'touch began; allot wait {held}; touch ended'")
+            site.hosts["a3"].until("test -e began")
             frozen, other = active_and_standby(site)
             site.hosts[frozen]("kill -STOP $(cat $POOL/run/{negotiator,submitd}.pid)")
             await_active(site, other)
             flow.goes_on()
+            login(f"allot release {held}")
+            site.hosts["a3"].until("test -e ended")
             site.hosts[frozen]("kill -CONT $(cat $POOL/run/{negotiator,submitd}.pid)")
             active_and_standby(site)
+
+            site.hosts["a2"]("touch go")
+            login.until("xargs <attached | grep -x 'before after 0' || cat attached.errors", "before after 0")
 
             etcd.stop(0)
             flow.goes_on()
@@ -162,7 +174,7 @@ def the_promises_hold_as_heads_and_etcd_members_are_lost() -> None:
         assert len(ran) <= 1 + len(flow.acknowledged) + flow.in_doubt, "a job ran that was refused"
         assert len(attempts) == len(ran), "a running job was stopped"
         check_promises(attempts, jobs=len(ran), limit=3)
-        login.expect("allot history -af ExitCode | uniq -c | xargs", f"{len(ran)} 0")
+        login.expect("allot history -af ExitCode | uniq -c | xargs", f"{len(ran) + 3} 0")
         login("allot export | grep physics")
         login.expect("allot members | wc -l", "5")
 
@@ -246,7 +258,7 @@ def a_head_that_is_set_up_wrongly_says_so() -> None:
         first(UP_FIRST)
         second(f"sed -i 's/^HEAD_ETCD /#&/' $CONFIG && {UP_SECOND} && allot down && sed -i 's/^#//' $CONFIG")
         second.refused("allot up", "another pool")
-        second(f"rm -r $POOL && {UP_SECOND}")
+        second(f"rm -r $POOL && {UP_SECOND.replace('none', 'a3')} && as alice allot run -- true")
         first.until(STATES, FIRST_LEADS)
         first.refused("allot heads --forget 127.0.0.1:7628", "stop it first")
         second("allot down")

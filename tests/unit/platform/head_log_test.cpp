@@ -149,7 +149,8 @@ TEST_CASE("each head has just what was acknowledged, through lost requests, lost
     }
     // Snapshots are taken on another thread.
     const auto is_whole = [&] { return EtcdInMemory(stored).get(LogKeys{"queue"}.entry(2)).value().has_value(); };
-    for (int count = 0; count < 20'000 && is_whole(); ++count) last->put(0, acknowledged[0] = std::string(6000, 'x')).value();
+    for (int count = 0; count < 20'000 && is_whole(); ++count)
+      last->put(0, acknowledged[0] = std::string(6000, 'x')).value();
     CHECK_FALSE(is_whole());
     CHECK((ActiveHead(stored, folder.path + "/new.db").items() == acknowledged));
   }
