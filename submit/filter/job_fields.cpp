@@ -312,6 +312,7 @@ std::vector<JobField> plain_fields() {
       time_limit_field(),
       priority_field(),
       number_field("begin_time", attr::kDeferralTime, 0, same, [](int64_t date) { return Value(date); }),
+      number_field("contiguous", attr::kContiguous, 0, same, [](int64_t flag) { return Value(flag != 0); }),
       number_field("requeue", attr::kRequeue, kNoValue16, same, [](int64_t flag) { return Value(flag != 0); }),
       number_field(
           "nice", attr::kNice, kNoValue, [](int64_t nice) { return nice + kNiceOffset; },
@@ -331,7 +332,7 @@ std::vector<JobField> make_job_fields() {
   for (const char* name : {"max_cpus", "time_min", "req_switch", "wait4switch", "het_job_offset", "pack_job_offset",
                            "delay_boot", "site_factor", "cpu_freq_min", "cpu_freq_max", "cpu_freq_gov"})
     all.push_back(constant_field(name, kNoValue));
-  for (const char* name : {"bitflags", "contiguous", "end_time", "immediate", "cron_job", "x11"})
+  for (const char* name : {"bitflags", "end_time", "immediate", "cron_job", "x11"})
     all.push_back(constant_field(name, 0));
   return all;
 }
