@@ -52,7 +52,7 @@ struct SubmitCore::Parts {
   }
   void on(const GroupBlocked& blocked) {
     if (Group* group = context.queue.groups().find(blocked.group)) {
-      group->reason = {context.queue.texts(), wire::encode(BlockAd{reason_attributes(blocked.blocker)})};
+      context.queue.groups().set_reason(*group, wire::encode(BlockAd{reason_attributes(blocked.blocker)}));
       context.avoided.note_blocker(*group, blocked.blocker);
     }
   }

@@ -1,5 +1,7 @@
 #include "submit/store/queue_store.h"
 
+#include <map>
+
 #include "schema/jobs/job_id.h"
 #include "schema/store/database.h"
 #include "submit/store/history_table.h"
@@ -30,7 +32,10 @@ constexpr std::string_view kFormat1 = R"(
   CREATE TABLE events (serial INTEGER PRIMARY KEY, record BLOB NOT NULL);
 )";
 
-constexpr std::string_view kFormat2 = "CREATE TABLE task_ids (cluster INTEGER PRIMARY KEY, record BLOB NOT NULL);";
+constexpr std::string_view kFormat2 = R"(
+  CREATE TABLE task_ids (cluster INTEGER PRIMARY KEY, record BLOB NOT NULL);
+  CREATE TABLE settled_terms (block INTEGER, place INTEGER, record BLOB NOT NULL, PRIMARY KEY (block, place)) WITHOUT ROWID;
+)";
 
 enum PolicyKind { kPolicyRow, kMachinesRow, kDirectoryRow };
 
@@ -50,13 +55,35 @@ Status load_records(Database& database, std::string_view sql, store::Parameters 
   });
 }
 
+using SettledTerms = std::map<int64_t, std::map<size_t, DependencyTerm>>;  // by block and place
+
+Result<SettledTerms> load_settled_terms(Database& database) {
+  SettledTerms settled;
+  ALLOT_TRY(database.query("SELECT block, place, record FROM settled_terms", {}, [&](const Row& row) -> Status {
+    auto term = wire::decode<DependencyTerm>(row.bytes(2));
+    if (!term) return database.damaged(DependencyTerm::kMessageName);
+    settled[row.integer(0)].emplace(row.integer(1), *std::move(term));
+    return {};
+  }));
+  return settled;
+}
+
 Status load_blocks(Database& database, QueueImage& image) {
+  ALLOT_ASSIGN(const SettledTerms settled, load_settled_terms(database));
   std::vector<int64_t> numbers;
   ALLOT_TRY(database.query("SELECT record FROM blocks ORDER BY id", {}, [&](const Row& row) -> Status {
-    const auto block = wire::decode<BlockRecord>(row.bytes(0));
+    auto block = wire::decode<BlockRecord>(row.bytes(0));
     if (!block || block->procs.count < 1 || block->procs.step < 1) return database.damaged("a block of jobs");
     if (numbers.empty() || numbers.back() != block->cluster) numbers.push_back(block->cluster);
     image.blocks.emplace_back(row.bytes(0));
+    const auto terms = settled.find(row_id({block->cluster, last_proc(block->procs)}));
+    if (terms == settled.end()) return {};
+    for (const auto& [place, term] : terms->second) {
+      if (!block->dependencies || place >= block->dependencies->terms.size())
+        return database.damaged(DependencyTerm::kMessageName);
+      block->dependencies->terms[place] = term;
+    }
+    image.blocks.back() = wire::encode(*block);
     return {};
   }));
   for (const int64_t number : numbers) ALLOT_TRY(read_cluster(database, number, image.clusters, &image.failures));
@@ -93,6 +120,11 @@ Status write_queue(Database& database, const Changes& changes) {
     ALLOT_TRY(block.record.empty() ? database.run("DELETE FROM blocks WHERE id = ?", {row_id(block.last)})
                                    : database.run("INSERT OR REPLACE INTO blocks VALUES (?, ?)",
                                                   {row_id(block.last), Blob{block.record}}));
+  }
+  for (const auto& [block, place, term] : changes.terms) {
+    ALLOT_TRY(term ? database.run("INSERT OR REPLACE INTO settled_terms VALUES (?, ?, ?)",
+                                  {row_id(block), place, Blob{wire::encode(*term)}})
+                   : database.run("DELETE FROM settled_terms WHERE block = ?", {row_id(block)}));
   }
   for (const FailedJobs& failed : changes.failures) {
     ALLOT_TRY(put_record(database, "INSERT INTO failures VALUES (?, ?)",

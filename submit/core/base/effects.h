@@ -44,6 +44,13 @@ struct BlockChange {
   std::string record;  // an encoded BlockRecord; empty deletes it
 };
 
+// A settled term of a block's dependencies, which is kept beside the block's record and overrides it.
+struct TermChange {
+  JobId block;
+  int64_t place = 0;
+  std::optional<DependencyTerm> term;  // absent deletes all of the block's
+};
+
 // What SQLite spends on a record: its share of a page that holds only whole rows, and its entry in an index.
 inline int64_t bytes_on_disk(int64_t record_bytes) {
   constexpr int64_t kPage = 4096;
@@ -94,6 +101,7 @@ struct Changes {
   std::vector<ClusterRecord> opened;
   std::vector<RequeuedJobs> requeued;
   std::vector<BlockChange> blocks;
+  std::vector<TermChange> terms;
   std::vector<FailedJobs> failures;
   std::vector<HistoryEntry> history;
   std::vector<ClosedCluster> closed;
@@ -105,8 +113,8 @@ struct Changes {
 
   bool empty() const {
     return !counters && !policy && !machines && !directory && receipts.empty() && opened.empty() && blocks.empty() &&
-           failures.empty() && history.empty() && closed.empty() && usage.empty() && forget_usage_to == 0 &&
-           events.empty() && written_events.empty();
+           terms.empty() && failures.empty() && history.empty() && closed.empty() && usage.empty() &&
+           forget_usage_to == 0 && events.empty() && written_events.empty();
   }
 };
 

@@ -18,12 +18,13 @@ class DependencyWatches {
   void add(JobId block, const Dependencies& dependencies);
   void remove(JobId block, const Dependencies& dependencies);
 
-  // Visits the blocks that wait for any of these procs. `visit` may add or remove no watch.
-  void for_each(int64_t cluster, int64_t lowest, int64_t highest, const std::function<void(JobId)>& visit) const;
+  // Visits each term that waits for one of these procs, by its block and its place. `visit` may add or remove no watch.
+  void for_each(int64_t cluster, int64_t lowest, int64_t highest,
+                const std::function<void(JobId, size_t)>& visit) const;
   bool all_of(const std::function<bool(JobId)>& holds) const;
 
  private:
-  using Watch = std::tuple<int64_t, int64_t, JobId>;  // the target's cluster and proc, and the block
+  using Watch = std::tuple<int64_t, int64_t, JobId, size_t>;  // the target's cluster and proc, the block and the term
 
   std::set<Watch> watches_;
 };

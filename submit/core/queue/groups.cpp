@@ -132,6 +132,18 @@ Group& Groups::join(int64_t cluster, PackedDemand demand, int64_t max_running, W
   return group;
 }
 
+void Groups::put_under(const std::shared_ptr<Throttle>& throttle, const Group& group) {
+  if (group.max_running == 0 || throttled_.contains(group.id)) return;
+  const Throttle::Place place = Throttle::place_of(group.demand());
+  throttled_.emplace(group.id, Throttled{throttle, place});
+  throttle->add(place, group.max_running);
+}
+
+void Groups::set_reason(Group& group, std::string reason) {
+  group.reason = {texts_, std::move(reason)};
+  if (const auto found = throttled_.find(group.id); found != throttled_.end()) touch(found->second.throttle);
+}
+
 void Groups::add(Group& group, const ProcRange& procs) {
   group.blocks.insert(procs);
   group.waiting += procs.count;
@@ -159,9 +171,35 @@ void Groups::touch_cluster(int64_t cluster) {
   }
 }
 
+void Groups::advance_throttles() {
+  const auto note = [this](const Group* group) {
+    const auto found = throttled_.find(group->id);
+    if (found == throttled_.end()) return;
+    touch(found->second.throttle);
+    found->second.throttle->note_group_of(group->waiting);
+    if (group->waiting > 0) return;
+    found->second.throttle->remove(found->second.place);
+    throttled_.erase(found);
+  };
+  if (!throttled_.empty()) {
+    std::ranges::for_each(dirty_, note);
+    std::ranges::for_each(postponed_, note);
+  }
+  for (const auto& entry : std::exchange(dirty_throttles_, {})) {
+    Throttle& throttle = *entry.second;
+    const auto awaits_answer = [&](GroupId id) {
+      const Group& group = *find(id);
+      return group.startable(throttle.running) > 0 && (group.told == 0 || group.reason.view().empty());
+    };
+    for (const GroupId id : throttle.advance(awaits_answer)) touch(*find(id));
+  }
+}
+
 void Groups::tell(Group& group, const RunningCount& running, std::vector<FromSubmitter>& messages) {
   group.dirty = false;
-  const int64_t count = group.startable(group.max_running == 0 ? 0 : running(group.cluster));
+  const auto under = throttled_.find(group.id);
+  const bool is_withheld = under != throttled_.end() && !under->second.throttle->shows(under->second.place);
+  const int64_t count = is_withheld ? 0 : group.startable(group.max_running == 0 ? 0 : running(group.cluster));
   const int64_t before = std::exchange(group.told, count);
   if (count > 0 && before == 0) {
     group.reason = {};
@@ -181,6 +219,7 @@ void Groups::flush(const RunningCount& running, LinkRoom& link, std::vector<From
   const auto bytes_to_tell = [](const Group& group) {
     return group.told == 0 && group.waiting > 0 ? group.bulk.view().size() + group.sizeless.view().size() : 0;
   };
+  advance_throttles();
   for (Group* group : std::exchange(dirty_, {})) {
     if (bytes_to_tell(*group) > kShortDemandBytes) {
       postponed_.push_back(group);

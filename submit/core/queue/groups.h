@@ -13,6 +13,7 @@
 #include "schema/proto/submitter_link.h"
 #include "submit/core/base/link_room.h"
 #include "submit/core/base/shared_ad.h"
+#include "submit/core/queue/throttle.h"
 
 namespace allot::submit {
 
@@ -84,12 +85,16 @@ class Groups {
   explicit Groups(TextPool& texts) : texts_(texts) {}
 
   Group& join(int64_t cluster, PackedDemand demand, int64_t max_running, WallTime eligible, const ProcRange& procs);
+  // Does nothing for a group that has no cap, or is under the throttle already.
+  void put_under(const std::shared_ptr<Throttle>& throttle, const Group& group);
   void add(Group& group, const ProcRange& procs);
   void leave(Group& group, const ProcRange& procs);
   Group* find(GroupId id);
   // The number of running jobs of a cluster with a cap has changed.
   void touch_cluster(int64_t cluster);
   void touch(Group& group);
+  void touch(const std::shared_ptr<Throttle>& throttle) { dirty_throttles_.emplace(throttle->key, throttle); }
+  void set_reason(Group& group, std::string reason);
 
   // Appends the messages that bring the negotiator up to date. A long demand waits until the link has room.
   void flush(const RunningCount& running, LinkRoom& link, std::vector<FromSubmitter>& messages);
@@ -113,12 +118,20 @@ class Groups {
     bool operator()(const Group* a, const Group* b) const;
   };
 
+  struct Throttled {
+    std::shared_ptr<Throttle> throttle;
+    Throttle::Place place;
+  };
+
+  void advance_throttles();
   void tell(Group& group, const RunningCount& running, std::vector<FromSubmitter>& messages);
 
   TextPool& texts_;
   boost::unordered_flat_set<std::unique_ptr<Group>, ById, ById> by_id_;
   boost::unordered_flat_set<Group*, ByDemand, ByDemand> by_demand_;
   std::set<std::pair<int64_t, GroupId>> capped_;  // by cluster
+  std::map<GroupId, Throttled> throttled_;
+  std::map<Throttle::Key, std::shared_ptr<Throttle>> dirty_throttles_;
   std::vector<Group*> dirty_;
   std::deque<Group*> postponed_;  // these are dirty too
   uint64_t last_id_ = 0;

@@ -14,20 +14,13 @@
 
 namespace allot::submit {
 
-// One owner's clusters that count toward MaxRunning together.
-struct Throttle {
-  std::pair<uint32_t, std::string> key;
-  int64_t running = 0;
-  std::set<int64_t> clusters;
-};
-
 struct Cluster {
   int64_t number = 0;
   std::shared_ptr<const Caller> owner;
   SharedAd ad;
   std::vector<ProcRange> procs;           // as submitted
   std::map<int64_t, ProcRange> failures;  // by last proc
-  Throttle* throttle = nullptr;
+  std::shared_ptr<Throttle> throttle;
   int64_t queued = 0;
   int64_t running = 0;       // jobs that hold a claim
   int64_t stored_bytes = 0;  // what its record will add to the history
@@ -67,7 +60,9 @@ struct Block {
   WallTime review_at = WallTime::max();
   JobStatus status = JobStatus::idle;
   Wait wait = Wait::none;
-  bool stale = false;  // it is to be indexed again when it is next reviewed
+  bool stale = false;       // it is to be indexed again when it is next reviewed
+  bool is_decided = false;  // its dependencies are met, or never can be
+  uint32_t open_terms = 0;
 
   JobId key() const { return {cluster->number, last_proc(procs)}; }
   const Attempt* attempt() const { return extras && extras->attempt ? &*extras->attempt : nullptr; }

@@ -6,6 +6,8 @@ namespace allot::submit {
 namespace {
 
 constexpr size_t kParsedAdsKept = 1024;
+// A block with more terms is not stored again for each that is settled.
+constexpr size_t kMostTermsRewritten = 16;
 
 std::string encode_record(std::string ad, int64_t cluster, const ProcRange& procs, const Extras* extras) {
   BlockRecord record{.cluster = cluster, .procs = procs};
@@ -33,7 +35,7 @@ Cluster& Queue::add_cluster(const ClusterRecord& record) {
   for (const auto& [name, expression] : record.ad) {
     if (!iequals(name, attr::kThrottleGroup)) continue;
     const std::pair key(record.owner.uid, expression);
-    cluster.throttle = &throttles_.try_emplace(key, Throttle{key}).first->second;
+    cluster.throttle = throttles_.try_emplace(key, std::make_shared<Throttle>(key)).first->second;
     cluster.throttle->clusters.insert(cluster.number);
   }
   if (!loading_) changes_.opened.push_back(record);
@@ -81,6 +83,7 @@ void Queue::regroup(Block& block, IndexKeys keys) {
   if (block.group != nullptr) groups_.leave(*block.group, block.procs);
   block.group = &groups_.join(block.cluster->number, std::move(keys.demand), keys.max_running,
                               keys.eligible.value_or(now_.wall), block.procs);
+  if (block.cluster->throttle) groups_.put_under(block.cluster->throttle, *block.group);
 }
 
 void Queue::count(const Block& block, int64_t sign) {
@@ -91,9 +94,9 @@ void Queue::count(const Block& block, int64_t sign) {
   if (block.name != nullptr) block.name->second += sign * block.procs.count;
   if (block.attempt() != nullptr) {
     block.cluster->running += sign;
-    if (Throttle* throttle = block.cluster->throttle) {
+    if (const std::shared_ptr<Throttle>& throttle = block.cluster->throttle) {
       throttle->running += sign;
-      for (const int64_t number : throttle->clusters) groups_.touch_cluster(number);
+      groups_.touch(throttle);
     } else if (block.cluster->capped) {
       groups_.touch_cluster(block.cluster->number);
     }
@@ -108,8 +111,11 @@ Block& Queue::insert(Block block) {
   count(inserted, 1);
   if (const Dependencies* dependencies = inserted.dependencies()) {
     watches_.add(key, *dependencies);
+    inserted.is_decided = verdict_of(*dependencies).state != DependencyState::open;
     for (const DependencyTerm& term : dependencies->terms) {
-      if (!term.queue.empty() && term.state == DependencyState::open) remote_targets_.emplace(term.cluster, term.queue);
+      if (term.state != DependencyState::open) continue;
+      ++inserted.open_terms;
+      if (!term.queue.empty()) remote_targets_.emplace(term.cluster, term.queue);
     }
   }
   if (const Attempt* attempt = inserted.attempt()) claims_.emplace(attempt->claim.id, key);
@@ -121,7 +127,10 @@ Block& Queue::insert(Block block) {
 Block Queue::extract(Block& block) {
   const JobId key = block.key();
   count(block, -1);
-  if (const Dependencies* dependencies = block.dependencies()) watches_.remove(key, *dependencies);
+  if (const Dependencies* dependencies = block.dependencies()) {
+    watches_.remove(key, *dependencies);
+    if (dependencies->terms.size() > kMostTermsRewritten) changes_.terms.push_back({key});
+  }
   if (block.group != nullptr) groups_.leave(*block.group, block.procs);
   if (const Attempt* attempt = block.attempt()) claims_.erase(attempt->claim.id);
   reviews_.erase(block.cluster->owner->uid, block.review_at, key);
@@ -306,31 +315,39 @@ TargetState Queue::target_state(const DependencyTerm& term) {
   return target;
 }
 
-// A term is settled in the same transaction as the event that decides it, so its target need not be remembered.
+TargetState Queue::target_state(const DependencyTerm& term, const Cluster& dependent, std::string_view name) {
+  if (term.kind != DependencyKind::singleton) return target_state(term);
+  return {.left = !names_.has_earlier(dependent.owner->uid, name, dependent.number)};
+}
+
 void Queue::judge_dependencies(Dependencies& dependencies, const Cluster& dependent, std::string_view name) {
   for (DependencyTerm& term : dependencies.terms) {
-    if (term.state != DependencyState::open) continue;
-    const bool singleton = term.kind == DependencyKind::singleton;
-    judge(term, singleton ? TargetState{.left = !names_.has_earlier(dependent.owner->uid, name, dependent.number)}
-                          : target_state(term));
+    if (term.state == DependencyState::open) judge(term, target_state(term, dependent, name));
   }
 }
 
-void Queue::rejudge(Block& block) {
-  if (block.dependencies() == nullptr) return;
-  Dependencies dependencies = *block.dependencies();
-  judge_dependencies(dependencies, *block.cluster, block.name ? std::get<std::string>(block.name->first) : "");
-  if (dependencies == *block.dependencies()) return;
-  const bool decided = verdict_of(dependencies).state != DependencyState::open;
-  block.extras->dependencies = std::move(dependencies);
-  mark_changed(block.key());
-  if (!decided) return;
+// A term is settled in the same transaction as the event that decides it, so its target need not be remembered.
+void Queue::rejudge(Block& block, size_t place) {
+  Dependencies& dependencies = block.extras->dependencies.value();
+  DependencyTerm& term = dependencies.terms.at(place);
+  const std::string_view name = block.name ? std::get<std::string>(block.name->first) : std::string_view();
+  if (term.state != DependencyState::open || !judge(term, target_state(term, *block.cluster, name))) return;
+  if (dependencies.terms.size() > kMostTermsRewritten) {
+    changes_.terms.push_back({block.key(), static_cast<int64_t>(place), term});
+  } else {
+    mark_changed(block.key());
+  }
+  const bool decides = --block.open_terms == 0 || dependencies.any == (term.state == DependencyState::met);
+  // Where one term is enough, a further one may end a delay sooner.
+  const bool may_hasten = dependencies.any && block.not_before > now_.wall;
+  if (!decides || (std::exchange(block.is_decided, true) && !may_hasten)) return;
   block.stale = true;
   review_at(block, now_.wall);
 }
 
 void Queue::tell_watchers(int64_t cluster, int64_t lowest, int64_t highest) {
-  watches_.for_each(cluster, lowest, highest, [this](JobId block) { rejudge(blocks_.at(row_id(block))); });
+  watches_.for_each(cluster, lowest, highest,
+                    [this](JobId block, size_t place) { rejudge(blocks_.at(row_id(block)), place); });
 }
 
 void Queue::on_started(const Block& block) {
@@ -344,9 +361,9 @@ bool Queue::on_remote_cluster(int64_t number, ClusterState state) {
   const bool is_queued = !state.queued.empty();
   remote_clusters_.insert_or_assign(number, std::move(state));
   bool watched = false;
-  watches_.for_each(number, DependencyWatches::kWholeCluster, kProcLimit, [&](JobId block) {
+  watches_.for_each(number, DependencyWatches::kWholeCluster, kProcLimit, [&](JobId block, size_t place) {
     watched = true;
-    rejudge(blocks_.at(row_id(block)));
+    rejudge(blocks_.at(row_id(block)), place);
   });
   if (!watched || !is_queued) remote_clusters_.erase(number);
   return watched && is_queued;
@@ -355,8 +372,12 @@ bool Queue::on_remote_cluster(int64_t number, ClusterState state) {
 void Queue::release_names() {
   names_.release([this](int64_t cluster) {
     for (auto at = blocks_.lower_bound(row_id({cluster, 0}));
-         at != blocks_.end() && at->second.cluster->number == cluster; ++at)
-      rejudge(at->second);
+         at != blocks_.end() && at->second.cluster->number == cluster; ++at) {
+      const Dependencies* dependencies = at->second.dependencies();
+      for (size_t place = 0; dependencies != nullptr && place < dependencies->terms.size(); ++place) {
+        if (dependencies->terms[place].kind == DependencyKind::singleton) rejudge(at->second, place);
+      }
+    }
   });
 }
 
@@ -378,7 +399,7 @@ void Queue::flush_changes() {
   for (const int64_t number : std::exchange(emptied_, {})) {
     counters_.history_end += clusters_.at(number).stored_bytes;
     changes_.closed.push_back({number, counters_.history_end});
-    if (Throttle* throttle = clusters_.at(number).throttle) {
+    if (Throttle* throttle = clusters_.at(number).throttle.get()) {
       throttle->clusters.erase(number);
       if (throttle->clusters.empty()) throttles_.erase(throttles_.find(throttle->key));
     }
@@ -436,6 +457,11 @@ void Queue::check_invariants() const {
       ++running[key.cluster];
     }
     ALLOT_INVARIANT(block.status != JobStatus::running || attempt != nullptr);
+    if (const Dependencies* dependencies = block.dependencies()) {
+      ALLOT_INVARIANT(block.is_decided == (verdict_of(*dependencies).state != DependencyState::open));
+      ALLOT_INVARIANT(block.open_terms ==
+                      std::ranges::count(dependencies->terms, DependencyState::open, &DependencyTerm::state));
+    }
     const bool ready = block.status == JobStatus::idle && attempt == nullptr && block.wait == Wait::none;
     ALLOT_INVARIANT(ready == (block.group != nullptr));
     if (ready) ALLOT_INVARIANT(block.group->blocks.contains(block.procs));

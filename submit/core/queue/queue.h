@@ -57,7 +57,6 @@ class Queue {
   int64_t size() const { return size_; }
   Groups& groups() { return groups_; }
   const JobNames& names() const { return names_; }
-  TextPool& texts() { return texts_; }
 
   // Settles the open terms that the queue's state decides. A cluster that it lacks has left with no failure.
   void judge_dependencies(Dependencies& dependencies, const Cluster& dependent, std::string_view name);
@@ -98,7 +97,8 @@ class Queue {
 
   TargetState target_state(const DependencyTerm& term);
   void tell_watchers(int64_t cluster, int64_t lowest, int64_t highest);
-  void rejudge(Block& block);
+  TargetState target_state(const DependencyTerm& term, const Cluster& dependent, std::string_view name);
+  void rejudge(Block& block, size_t place);
   void release_names();
 
   std::string submitter_;
@@ -114,7 +114,7 @@ class Queue {
   std::map<int64_t, Block> blocks_;                // by the row_id() of their last job
   int64_t size_ = 0;
   Groups groups_{texts_};
-  std::map<std::pair<uint32_t, std::string>, Throttle> throttles_;
+  std::map<Throttle::Key, std::shared_ptr<Throttle>> throttles_;
   Tallies tallies_;
   JobNames names_;
   std::map<ClaimId, JobId> claims_;

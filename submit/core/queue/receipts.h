@@ -1,14 +1,16 @@
 // The cluster numbers given out lately, so that a submission that is sent again is known.
 #pragma once
 
-#include <map>
+#include <deque>
 #include <string>
-#include <utility>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "schema/proto/queue_records.h"
 
 namespace allot::submit {
 
+// Keeps a hash of each key, so a receipt that it finds has none.
 class Receipts {
  public:
   void add(const Receipt& receipt);
@@ -18,8 +20,16 @@ class Receipts {
   int64_t forgotten_below() const { return forgotten_below_; }
 
  private:
-  std::map<int64_t, Receipt> by_cluster_;
-  std::map<std::pair<uint32_t, std::string>, int64_t> by_key_;
+  struct Entry {
+    Receipt receipt;
+    size_t key = 0;
+  };
+  using Entries = std::deque<Entry>;  // in order of cluster
+
+  Entries recent_;
+  // Numbers that were still only reserved when their turn came to be forgotten. A workflow fills its own last of all.
+  Entries long_reserved_;
+  boost::unordered_flat_map<size_t, int64_t> by_key_;
   int64_t forgotten_below_ = 0;
 };
 

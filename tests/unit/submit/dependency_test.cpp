@@ -1,4 +1,5 @@
 #include "schema/classad/value.h"
+#include "submit/core/queue/receipts.h"
 #include "tests/unit/submit/queue_rig.h"
 
 namespace allot::submit {
@@ -84,6 +85,65 @@ TEST_CASE("a failure removes a long chain of jobs that ask for it") {
     rig.submit(depending(fmt::format("afterok:{}", i), {{"KillOnInvalidDependency", "true"}}));
   rig.act("1", JobAction::remove);
   CHECK(rig.queue({}).empty());
+}
+
+TEST_CASE("the terms of a wide dependency outlast a restart, a hold and an edit") {
+  constexpr int kTargets = 40;
+  QueueRig rig;
+  std::string text = "afternotok";
+  for (int i = 0; i < kTargets; ++i) text += fmt::format(":{}", rig.submit());
+  const int64_t dependent = rig.submit(depending(text));
+  const int64_t edited = rig.submit(depending(text));
+  for (int target = 1; target <= kTargets; ++target) {
+    CHECK(rig.wanted(dependent) == 0);
+    rig.end(rig.start(target), {.exit_code = 1});
+    if (target == 10) rig.act(std::to_string(dependent), JobAction::hold);
+    if (target == 13) rig.act(std::to_string(dependent), JobAction::release);
+    if (target == 20) rig.edit(std::to_string(edited), depending(fmt::format("afterok:{}", dependent)));
+    if (target % 7 == 0) rig.restart();
+  }
+  CHECK(rig.wanted(dependent) == 1);
+  CHECK(rig.wanted(edited) == 0);
+  rig.end(rig.start(dependent));
+  CHECK(rig.wanted(edited) == 1);
+}
+
+TEST_CASE("a throttle shows the negotiator a few of its jobs, and the rest once those are refused") {
+  constexpr int64_t kNodes = 200;
+  QueueRig rig;
+  const AdText node{{"MaxRunning", "1"}, {"ThrottleGroup", "\"g\""}};
+  for (int64_t i = 1; i < kNodes; ++i) rig.submit(node);
+  AdText urgent = node;
+  urgent.emplace("JobPrio", "5");
+  CHECK(rig.wanted(rig.submit(urgent)) == 1);
+  CHECK(rig.demands.size() < kNodes / 10);
+
+  for (size_t shown = 0; std::exchange(shown, rig.demands.size()) < rig.demands.size();) {
+    for (const auto& entry : std::map(rig.demands)) rig.tell({GroupBlocked{entry.first, {.reason = "Resources"}}});
+  }
+  CHECK(rig.demands.size() == kNodes);
+
+  for (int64_t cluster = 1; cluster <= kNodes; ++cluster) {
+    const Accept running = rig.start(cluster);
+    CHECK(rig.demands.empty());
+    if (cluster == kNodes / 2) rig.restart();
+    rig.end(running);
+    CHECK(rig.demands.size() < kNodes / 10);
+  }
+  CHECK(rig.queued_count() == 0);
+}
+
+TEST_CASE("a reserved number outlasts the receipts that come after it") {
+  Receipts receipts;
+  receipts.add({.cluster = 1, .uid = 7});
+  for (int64_t cluster = 2; cluster < 50'000; ++cluster) receipts.add({cluster, 7, std::to_string(cluster), 1});
+  CHECK(receipts.find(2) == nullptr);
+  CHECK(receipts.find(7, "2") == nullptr);
+  CHECK(receipts.find(8, "49999") == nullptr);
+  REQUIRE(receipts.find(1) != nullptr);
+  receipts.add({1, 7, "last", 1});
+  REQUIRE(receipts.find(7, "last") != nullptr);
+  CHECK(receipts.find(7, "last")->count == 1);
 }
 
 TEST_CASE("a requeue is not an end") {
