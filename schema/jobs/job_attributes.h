@@ -214,13 +214,13 @@ enum Trait : uint32_t {
   ROW(kNumNodes, "NumNodes", integer, user, always, kSummary | kSlurmRow) \
   ROW(kMaxNodes, "MaxNodes", integer, user, always, kTyped | kSummary | kSlurmRow) \
       /* with it, NumNodes is the fewest and the sizes above are the least on each; 0 is any number */ \
-  ROW(kContiguous, "Contiguous", boolean, user, always, kTyped | kSlurmRow) \
+  ROW(kContiguous, "Contiguous", boolean, user, always, kSlurmRow) \
   ROW(kRequireGpus, "RequireGPUs", boolean, user, always, kPlain) /* an expression over each GPU that it gets */ \
   ROW(kNumTasks, "NumTasks", integer, user, always, kSummary | kSlurmRow) \
   ROW(kTasksPerNode, "TasksPerNode", integer, user, always, kSlurmRow) \
   ROW(kCpusPerTask, "CpusPerTask", integer, user, always, kSlurmRow) \
   /* What sbatch worked the sizes out from, for scontrol update to do so again. The first two are as Gres. */ \
-  ROW(kGpusPerJob, "GpusPerJob", string, user, always, kSlurmRow) \
+  ROW(kGpusPerJob, "GpusPerJob", string, user, always, kSummary | kSlurmRow) \
   ROW(kGpusPerTask, "GpusPerTask", string, user, always, kSlurmRow) \
   ROW(kCpusPerGpu, "CpusPerGpu", integer, user, always, kSlurmRow) \
   ROW(kMemoryPerGpu, "MemoryPerGpu", integer, user, always, kSlurmRow) /* MiB */ \

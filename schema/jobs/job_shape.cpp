@@ -71,10 +71,28 @@ std::optional<JobShape> one_unit_of(JobShape& shape, int64_t tasks) {
   return unit;
 }
 
+// A job that only counts its GPUs parts them just where it asks for several machines.
+bool write_uneven_gpus(classad::Ad& ad, const JobShape& shape) {
+  const int64_t gpus = count_gpus(shape.gpus);
+  const int64_t fewest = fewest_machines(shape);
+  const int64_t most = std::min({shape.max_nodes.value_or(gpus), gpus, int64_t{kMostMachines}});
+  if (shape.gpus.size() != 1 || count_gpus(shape.gres) > 0 || !shape.gpus_per_node.empty() || shape.tasks_per_node ||
+      std::max(fewest, shape.max_nodes.value_or(1)) == 1 || most < fewest || fewest == gpus || gpus > INT32_MAX)
+    return false;
+  JobShape unit = shape;
+  unit.gpus.front().count = 1;
+  const Result<MachineShare> share = share_among(unit, 1);
+  if (!share) return false;
+  write_share(ad, shape, *share);
+  ad.set(attr::kNumNodes, fewest);
+  ad.set(attr::kMaxNodes, shape.max_nodes ? most : 0);
+  return true;
+}
+
 bool write_range(classad::Ad& ad, const JobShape& shape) {
   const int64_t fewest = fewest_machines(shape);
   const Result<MachineShare> share = share_among(shape, fewest);
-  if (!share || shape.max_nodes.value_or(0) <= fewest || !shape.gpus.empty() || shape.tasks_per_gpu) return false;
+  if (!share || shape.max_nodes.value_or(0) <= fewest || shape.tasks_per_gpu) return false;
   write_share(ad, shape, *share);
   ad.set(attr::kNumTasks, classad::Value());
   ad.set(attr::kMaxNodes, std::min<int64_t>(*shape.max_nodes, kMostMachines));
@@ -177,7 +195,7 @@ void write_share(classad::Ad& ad, const JobShape& shape, const MachineShare& sha
 bool write_uneven_share(classad::Ad& ad, const JobShape& asked) {
   if (!is_sound(asked)) return false;
   const std::optional<int64_t> tasks = stated_tasks(asked);
-  if (!tasks) return write_range(ad, asked);
+  if (!tasks) return asked.gpus.empty() ? write_range(ad, asked) : write_uneven_gpus(ad, asked);
   JobShape shape = asked;
   const std::optional<JobShape> unit = one_unit_of(shape, *tasks);
   if (!unit || shape.overcommit || *tasks > INT32_MAX) return false;

@@ -58,8 +58,9 @@ std::string job_needs(const classad::Ad& job) {
   if (const auto most = job.get_integer(attr::kMaxNodes)) {
     const std::string range = *most > machines ? fmt::format("{}-{}", machines, *most) : std::to_string(machines);
     const auto tasks = job.get_integer(attr::kNumTasks);
-    if (!tasks) return fmt::format("{} on each of {}", join(needs, ", "), range);
-    return fmt::format("{} tasks{}, from {} a machine", *tasks, *most > 0 ? " on " + range : "", join(needs, ", "));
+    const std::string whole = tasks ? fmt::format("{} tasks", *tasks) : job_text(job, attr::kGpusPerJob);
+    if (whole.empty()) return fmt::format("{} on each of {}", join(needs, ", "), range);
+    return fmt::format("{}{}, from {} a machine", whole, *most > 0 ? " on " + range : "", join(needs, ", "));
   }
   return join(needs, ", ") + (machines > 1 ? fmt::format(" on each of {}", machines) : "");
 }

@@ -51,7 +51,7 @@ Status check_spread(const Request& request, const Spread& spread) {
       !is_within(spread.max_machines, 0, kMostMachines) || !is_within(spread.most_machines, 0, kMostMachines) ||
       (spread.max_machines > 0 && spread.max_machines < request.machines))
     return fail("the job's range of machines must lie within 1 to {}, with the smaller number first", kMostMachines);
-  if (!is_within(spread.tasks_in_unit, spread.units > 0 ? 1 : 0, INT32_MAX) ||
+  if (!is_within(spread.tasks_in_unit, 0, INT32_MAX) ||
       !is_within(spread.units, 0, INT32_MAX / std::max(spread.tasks_in_unit, 1)) || spread.units_per_machine < 0 ||
       spread.most_units < 0)
     return fail("the job has more tasks than can be counted");

@@ -70,8 +70,8 @@ std::optional<std::string> why_never_spreads(const Request& request, const Sprea
     return fmt::format("it asks for {} machines, and only {}{} could hold it", spread.min_machines, most_machines,
                        alike);
   if (most_units >= spread.units) return std::nullopt;
-  return fmt::format("it has {} tasks, and the machines that it may take{} have room for {}",
-                     spread.units * spread.tasks_in_unit, alike, most_units * spread.tasks_in_unit);
+  return fmt::format("it has {}, and the machines that it may take{} have room for {}",
+                     units_in_words(spread, spread.units), alike, most_units * std::max(spread.tasks_in_unit, 1));
 }
 
 }  // namespace

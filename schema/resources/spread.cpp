@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "schema/resources/amount.h"
 #include "schema/resources/gres.h"
 
@@ -23,6 +25,11 @@ int64_t most_units_on_each(const Spread& spread) {
     if (bound > 0) most = std::min(most, bound);
   }
   return most;
+}
+
+std::string units_in_words(const Spread& spread, int64_t units) {
+  const int64_t count = units * std::max(spread.tasks_in_unit, 1);
+  return fmt::format("{} {}{}", count, spread.tasks_in_unit > 0 ? "task" : "GPU", count == 1 ? "" : "s");
 }
 
 Tres share_with(const Request& request, int64_t units) {

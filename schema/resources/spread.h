@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
+#include <string>
 
 #include "schema/proto/request.h"
 
@@ -13,6 +13,9 @@ inline constexpr int32_t kMostMachines = 100'000;
 // The bounds that are in force.
 int64_t most_machines_of(const Request& request);
 int64_t most_units_on_each(const Spread& spread);
+
+// "20 tasks", or "6 GPUs" for a job that has no number of tasks.
+std::string units_in_words(const Spread& spread, int64_t units);
 
 // What the job takes of a machine that has so many of its units.
 Tres share_with(const Request& request, int64_t units);

@@ -5,6 +5,7 @@
 #include "negotiator/scheduler/cycle/uneven_placement.h"
 #include "schema/base/units.h"
 #include "schema/jobs/job_attributes.h"
+#include "schema/resources/amount.h"
 #include "schema/resources/blocker_text.h"
 #include "schema/resources/slot_match.h"
 #include "schema/resources/spread.h"
@@ -45,8 +46,8 @@ std::optional<Blocker> bound_on_spread(const config::Rulebook& rules, Request re
   spread.units_per_machine = most_units_on_each(spread);
   if (const auto why = why_never_fits(request, machines)) {
     return plain_blocker(BlockKind::partition, "PartitionConfig",
-                         fmt::format("its partition and its caps allow it {} tasks on a machine: {}",
-                                     spread.units_per_machine * spread.tasks_in_unit, *why),
+                         fmt::format("its partition and its caps allow it {} on a machine: {}",
+                                     units_in_words(spread, spread.units_per_machine), *why),
                          true);
   }
   spread.min_machines = request.machines;

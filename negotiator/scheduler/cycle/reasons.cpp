@@ -5,6 +5,7 @@
 #include "schema/resources/blocker_text.h"
 #include "schema/resources/features.h"
 #include "schema/resources/slot_match.h"
+#include "schema/resources/spread.h"
 
 namespace allot::negotiator::scheduling {
 namespace {
@@ -82,8 +83,8 @@ std::string lack_of_uneven_job(const SchedulerState& state, const Candidate& can
                             : fewest > 1 || terms.most_machines < spread.units
                                 ? fmt::format("no {} to {}", fewest, terms.most_machines)
                                 : "no";
-  return fmt::format("{} {} have room between them for its {} tasks, which need {} in all", count, which,
-                     spread.units * spread.tasks_in_unit, amounts_in_words(state, candidate, terms.in_all));
+  return fmt::format("{} {} have room between them for its {}, which need {} in all", count, which,
+                     units_in_words(spread, spread.units), amounts_in_words(state, candidate, terms.in_all));
 }
 
 Blocker standing_reason(const SchedulerState& state, const Group& group) {

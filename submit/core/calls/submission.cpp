@@ -369,6 +369,15 @@ class Submission : public AdmittingCall {
     if (!request_.slurm || !prepared_.empty() || given(jobs.ad, attr::kMaxNodes) != nullptr) return decision;
     const auto caps_cpus = [](const PartitionSpec& partition) { return partition.max_cpus_per_node.has_value(); };
     if (!decision.refusal && std::ranges::none_of(context_.pool.settings().partitions, caps_cpus)) return decision;
+    // GPUs that no one machine has are parted as the scheduler finds them.
+    JobShape parted = request_.slurm->shape;
+    parted.min_nodes = std::max<int64_t>(parted.min_nodes.value_or(2), 2);
+    if (Ad sizes; decision.refusal && decision.refusal->cause == RefusalCause::no_suitable_machine &&
+                  !parted.max_nodes && !request_.slurm->features_must_match && write_uneven_share(sizes, parted)) {
+      Decision apart = decide_with(sizes, jobs, own);
+      const bool is_no_better = apart.refusal && apart.refusal->cause == RefusalCause::no_suitable_machine;
+      return is_no_better ? decision : apart;
+    }
     const std::optional<MachineShare> share = spread_that_fits(context_.pool, jobs.ad, request_.slurm->shape);
     if (!share) return decision;
     if (request_.slurm->features_must_match) {
@@ -377,6 +386,10 @@ class Submission : public AdmittingCall {
     }
     Ad sizes;
     write_share(sizes, request_.slurm->shape, *share);
+    return decide_with(sizes, jobs, own);
+  }
+
+  Decision decide_with(const Ad& sizes, Jobs& jobs, const AdText& own) {
     Ad spread = *submitted_ad_;
     take_choices(spread, sizes);
     submitted_ad_ = std::make_shared<const Ad>(std::move(spread));

@@ -16,18 +16,21 @@ Amount figure_times(const Ad& ad, attr::Name name, int64_t times) {
 }
 
 // Where the job's GPUs follow its tasks, its Gres has those of one unit.
-Status divide_tasks(const Ad& ad, const Request& request, Spread& spread) {
+Status divide_into_units(const Ad& ad, const Request& request, Spread& spread) {
   const int64_t tasks = number_of(ad, attr::kNumTasks);
-  if (tasks < 1 || tasks > INT32_MAX) return fail("{} must be from 1 to {}", attr::kNumTasks, INT32_MAX);
+  if (given(ad, attr::kNumTasks) != nullptr && (tasks < 1 || tasks > INT32_MAX))
+    return fail("{} must be from 1 to {}", attr::kNumTasks, INT32_MAX);
   const std::string all_gpus = text_of(ad, attr::kGpusPerJob);
   const bool gpus_follow = !all_gpus.empty() || !text_of(ad, attr::kGpusPerTask).empty();
   const int64_t gpus = gpus_follow ? amount_of(request.per_machine, "gres/gpu").floor() : 0;
   spread.units = tasks;
   if (const auto item = parse_gres_item(all_gpus); item && gpus > 0) spread.units = item->count.floor() / gpus;
   if (spread.units == 0 || tasks % spread.units != 0)
-    return fail("{} tasks cannot be divided among {} = \"{}\"", tasks, attr::kGpusPerJob, printable(all_gpus));
+    return fail("{} = \"{}\" does not divide into the job's {} and its {} tasks", attr::kGpusPerJob,
+                printable(all_gpus), attr::kGres, tasks);
   spread.tasks_in_unit = static_cast<int32_t>(tasks / spread.units);
-  spread.units_per_machine = std::max<int64_t>(number_of(ad, attr::kTasksPerNode), 0) / spread.tasks_in_unit;
+  if (tasks > 0)
+    spread.units_per_machine = std::max<int64_t>(number_of(ad, attr::kTasksPerNode), 0) / spread.tasks_in_unit;
 
   for (const auto& [resource, amount] : request.per_machine) {
     if (gpus > 0 && (resource == "gres/gpu" || resource.starts_with("gres/gpu:"))) spread.per_unit[resource] = amount;
@@ -51,12 +54,12 @@ Result<std::optional<Spread>> spread_of(const Ad& ad, const Request& request) {
     return are_related ? std::optional(spread) : std::nullopt;
   }
   const int64_t most = number_of(ad, attr::kMaxNodes);
-  const bool has_tasks = given(ad, attr::kNumTasks) != nullptr;
-  if (most > kMostMachines || (most < request.machines && (most != 0 || !has_tasks)))
+  const bool has_units = given(ad, attr::kNumTasks) != nullptr || !text_of(ad, attr::kGpusPerJob).empty();
+  if (most > kMostMachines || (most < request.machines && (most != 0 || !has_units)))
     return fail("{} = {} must be from {} = {} to {}", attr::kMaxNodes, most, attr::kNumNodes, request.machines,
                 kMostMachines);
   spread.max_machines = static_cast<int32_t>(most);
-  if (has_tasks) ALLOT_TRY(divide_tasks(ad, request, spread));
+  if (has_units) ALLOT_TRY(divide_into_units(ad, request, spread));
   return std::optional(std::move(spread));
 }
 

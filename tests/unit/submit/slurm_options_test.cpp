@@ -50,10 +50,12 @@ TEST_CASE("a job spreads by how many machines of each kind have joined") {
   CHECK(cause_in(sbatch_in(rig, {}, {{.tasks = 33}})) == RefusalCause::no_suitable_machine);
 }
 
-TEST_CASE("GPUs that follow no tasks spread evenly over the fewest machines that are large enough") {
-  QueueRig rig("NodeName=g[1-3] CPUs=4 Gres=gpu:4\n");
+TEST_CASE("GPUs that follow no tasks stay on one machine if one has them all") {
+  QueueRig rig("NodeName=g[1-3] CPUs=4 RealMemory=8G Gres=gpu:4\n");
   for (const int64_t gpus : {4, 7}) CHECK_FALSE(sbatch_in(rig, {}, {{.gpus = {{"gpu", gpus}}}}).refusal);
-  CHECK_EQ(rig.queue({"NumNodes", "MaxNodes", "Gres"}), "1.0 1 undefined gpu:4; 2.0 2 undefined gpu:4");
+  // These do not divide, so each machine has the same share.
+  CHECK_FALSE(sbatch_in(rig, {}, {{.tasks = 3, .gpus = {{"gpu", 7}}}}).refusal);
+  CHECK_EQ(rig.queue({"NumNodes", "MaxNodes", "Gres"}), "1.0 1 undefined gpu:4; 2.0 2 0 gpu:1; 3.0 2 undefined gpu:4");
 }
 
 TEST_CASE("an uneven job whose attributes contradict each other is refused") {

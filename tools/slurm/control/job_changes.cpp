@@ -174,6 +174,9 @@ Status keep_proportions(classad::Ad& edits, const JobRow& job, JobShape& shape) 
   if (keeps(attr::kGpusPerTask, new_gres)) {
     ALLOT_ASSIGN(shape.gpus_per_task, parse_gres(job.text(attr::kGpusPerTask)));
   }
+  // With neither tasks nor GPUs to deal, it has as many machines as it had at the least.
+  if (new_gres && job.number(attr::kMaxNodes) == 0 && !job.number(attr::kNumTasks))
+    edits.set(attr::kMaxNodes, classad::Value{});
   if (new_gres) return {};
   ALLOT_ASSIGN(shape.gres, parse_gres(job.text(attr::kGres)));
   if (!shape.gpus.empty() || !shape.gpus_per_task.empty()) std::erase_if(shape.gres, is_gpu);
