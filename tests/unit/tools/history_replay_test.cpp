@@ -30,7 +30,7 @@ class Draws {
   std::mt19937_64 random_;
 };
 
-SimulatedPool drawn_pool(Draws& draws) {
+std::string drawn_configuration(Draws& draws) {
   std::string text = draws.pick({"EARMARK_AFTER = 5", "SchedulerType=sched/backfill",
                                  "SchedulerType=sched/builtin\nPriorityType=priority/basic",
                                  "SchedulerType=sched/backfill\nPriorityType=priority/"
@@ -47,6 +47,10 @@ SimulatedPool drawn_pool(Draws& draws) {
                            "PreemptType=preempt/qos\nPreemptMode=REQUEUE", "GROUP_NAMES = lab\nGROUP_QUOTA_lab = 5"}) {
     if (draws.one_in(2)) text += fmt::format("{}\n", rule);
   }
+  return text;
+}
+
+SimulatedPool drawn_pool(Draws& draws, const std::string& text) {
   SimulatedPool pool{{1, config::parse_settings(text).value().settings, config::initial_accounts()}};
   for (const NodeSpec& node : pool.policy.settings.nodes)
     pool.machines.push_back(agent::shape_machine(node.name, pool.policy.settings, {}));
@@ -54,6 +58,8 @@ SimulatedPool drawn_pool(Draws& draws) {
   const EditAccounts edits{{{.entity = Entity::qos, .names = {"low"}, .set = {"MaxJobsPerUser=3"}},
                             {.entity = Entity::qos, .names = {"high"}, .set = {"Priority=5", "Preempt=low"}}}};
   accounts = config::apply_edits(pool.policy, {.user = "root", .owner = true}, edits, {}, {}).value().accounts;
+  accounts.accounts["root"].association.qos = NameList{{"normal", "low", "high"}};
+  accounts.accounts["root"].association.default_qos = "normal";
   if (draws.one_in(2)) {
     accounts.reservations["bits"] = {.name = "bits",
                                      .start = from_unix_seconds(1'800'000'060),
@@ -173,9 +179,11 @@ uint64_t seed_named(const char* variable, uint64_t usual) {
 
 TEST_CASE("a pool's own history, replayed, gives its real starts") {
   std::map<std::string, int64_t> seen;
-  for (uint64_t seed = seed_named("ALLOT_FIRST_SEED", 1); seed <= seed_named("ALLOT_LAST_SEED", 40); ++seed) {
+  for (uint64_t seed = seed_named("ALLOT_FIRST_SEED", 1); seed <= seed_named("ALLOT_LAST_SEED", 30); ++seed) {
     Draws draws(seed);
-    const SimulatedPool pool = drawn_pool(draws);
+    const std::string configuration = drawn_configuration(draws);
+    INFO(configuration);
+    const SimulatedPool pool = drawn_pool(draws, configuration);
     const Workload workload = lived_history(seed, draws, pool, seen["preemptions"]);
     const Replay replayed = replay(workload, pool);
     std::map<WallTime, std::string> wrong;

@@ -29,12 +29,16 @@ void RecordedPool::run_until(WallTime time) {
     WallTime next = std::min({time, scheduler_.next_deadline().value_or(time), core_.next_deadline().value_or(time)});
     if (!events_.empty()) next = std::min(next, events_.begin()->first);
     now_.wall = std::max(next, now_.wall + Millis{1});
+    // A negotiator cycles only when something has happened.
+    bool any = scheduler_.next_deadline().value_or(WallTime::max()) <= now_.wall;
     while (!events_.empty() && events_.begin()->first <= now_.wall) {
       const auto [claim, happen] = events_.extract(events_.begin()).mapped();
-      if (running_.contains(claim)) happen();
+      if (!running_.contains(claim)) continue;
+      happen();
+      any = true;
     }
-    if (const auto due = core_.next_deadline(); due && *due <= now_.wall && to_queue_.empty()) run_queue();
-    settle();
+    if (const auto due = core_.next_deadline(); due && *due <= now_.wall && to_queue_.empty()) any = run_queue() || any;
+    if (any) settle();
   }
 }
 
@@ -42,7 +46,7 @@ std::optional<int64_t> RecordedPool::submit(const std::string& user, AdText ad, 
   ad.insert({{"Cmd", "\"/bin/true\""}, {"Iwd", "\"/home\""}});
   const Submit request{.jobs = {.ad = std::move(ad), .blocks = {{{0, count, 1}}}}};
   const Result<Submitted> submitted = read_answer<Submitted>(call(caller_named(user), make_call(request)).at(0));
-  settle();
+  if (submitted) settle();
   return submitted ? std::optional(submitted->cluster) : std::nullopt;
 }
 
