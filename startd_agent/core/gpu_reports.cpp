@@ -4,6 +4,8 @@
 #include <array>
 #include <cctype>
 
+#include <fmt/format.h>
+
 #include "schema/base/text.h"
 #include "schema/classad/value.h"
 

@@ -198,7 +198,7 @@ Status add_maps(InfoList& job, const StepPlace& place) {
   }
   const auto add = [&](const char* key, auto generate, const std::string& list) {
     char* packed = nullptr;
-    const Status made = pmix_checked(key, generate(list.c_str(), &packed));
+    Status made = pmix_checked(key, generate(list.c_str(), &packed));
     if (made) job.add(key, packed, PMIX_REGEX);
     std::free(packed);
     return made;

@@ -58,7 +58,8 @@ def open_mpi_runs_under_srun_and_mpirun() -> None:
         srun = "as alice srun -Q -N2 -n4 --mpi=pmix"
         head.expect(f"{srun} ./reduce", SUM)
         # Each rank asks for another's address only when it needs it.
-        head.expect(f"OMPI_MCA_pmix_base_async_modex=1 OMPI_MCA_pmix_base_collect_data=0 {srun} -m cyclic ./reduce", SUM)
+        on_demand = "OMPI_MCA_pmix_base_async_modex=1 OMPI_MCA_pmix_base_collect_data=0"
+        head.expect(f"{on_demand} {srun} -m cyclic ./reduce", SUM)
         check_failures(head, srun)
         head.expect("as alice salloc -Q -N2 -n4 mpirun.openmpi ./reduce", SUM)
 
@@ -70,6 +71,7 @@ def mpich_runs_under_srun_and_mpirun() -> None:
         head.expect(f"{srun} -m cyclic ./reduce", SUM)
         check_failures(head, srun)
         head.expect("as alice salloc -Q -N2 -n4 mpirun.mpich ./reduce", SUM)
+        head.expect("as alice srun -Q -n1 -c2 mpirun.mpich -n 2 ./reduce", "2 ranks, sum 1, 2 here")
 
 
 if __name__ == "__main__":

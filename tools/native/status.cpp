@@ -59,10 +59,17 @@ Result<int> print_machines(Client& client, const Arguments& arguments, const std
 Status print_status_notes(Client& client) {
   ALLOT_ASSIGN(MachineList list, client.call<MachineList>(ListMachines{}));
   ALLOT_ASSIGN(const PoolHealth health, client.call<PoolHealth>(GetHealth{}));
+  std::vector<std::string> problems = pool_problems(health);
+  for (const MachineStatus& status : list.machines) {
+    for (const GpuNote& note : status.record.machine.gpu_notes) {
+      if (!note.fault.empty())
+        problems.push_back(fmt::format("on {}, GPU {} is out: {}", status.record.machine.name, note.id, note.fault));
+    }
+  }
   std::erase_if(list.machines, [](const auto& status) { return status.responding && !status.record.drain_reason; });
   if (!list.machines.empty()) fmt::print("\nThese machines take no new jobs:\n{}", machine_table(list));
   std::fflush(stdout);
-  for (const std::string& problem : pool_problems(health)) warn(printable(problem));
+  for (const std::string& problem : problems) warn(printable(problem));
   return {};
 }
 

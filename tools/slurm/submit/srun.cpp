@@ -139,6 +139,11 @@ std::optional<int64_t> tasks_set_by_script(const Arguments& arguments, const Job
   return tasks > 0 && tasks != job_figure(job, "SLURM_NTASKS") ? tasks : std::nullopt;
 }
 
+// An older mpirun does not say --external-launcher. Within a task it would wait for ever for that task's own CPUs.
+bool is_mpirun_daemon(const std::string& program) {
+  return contains({"orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy"}, base_name(program));
+}
+
 Result<StepLaunch> step_of(const JobRequest& request, const std::vector<std::string>& command, const JobPlace& job) {
   const JobShape& shape = request.shape;
   const auto text = [&](attr::Name name) { return request.ad.get_string(name).value_or(""); };
@@ -172,7 +177,7 @@ Result<StepLaunch> step_of(const JobRequest& request, const std::vector<std::str
     step.environment = overlaid({"PATH=" + posix::environment_value("PATH").value_or("")}, step.environment);
   step.environment = overlaid(std::move(step.environment), shape_variables(shape));
   size_step(step, shape, job);
-  if (request.has("external-launcher")) {
+  if (request.has("external-launcher") || is_mpirun_daemon(command[0])) {
     step.overlap = true;
     step.mpi = MpiType::none;
     step.gpus_per_task = 0;
