@@ -172,6 +172,10 @@ Status start_pmix_server() {
   calls.job_control = on_pmix_job_control;
   // The stores in shared memory work only with a client of nearly the same version, which a container's may not be.
   setenv("PMIX_MCA_gds", "hash", 0);
+  // These open every GPU and display, or read large files, for names that no rank needs. Linux lists the devices
+  // anyway.
+  setenv("HWLOC_PLUGINS_BLACKLIST",
+         "hwloc_pci,hwloc_gl,hwloc_opencl,hwloc_cuda,hwloc_nvml,hwloc_rsmi,hwloc_levelzero,hwloc_xml_libxml", 0);
   InfoList settings;
   settings.text(PMIX_SERVER_TMPDIR, pmix_folder());
   settings.text(PMIX_SYSTEM_TMPDIR, pmix_folder());
