@@ -52,13 +52,20 @@ bool is_short_of_ids(const QueueEntry& queue, int64_t above) {
 }
 
 void add_leases(QueueEntry& queue, const std::vector<IdRange>& ranges) {
-  std::vector<IdRange> all = std::exchange(queue.leased, {});
-  all.insert(all.end(), ranges.begin(), ranges.end());
-  std::sort(all.begin(), all.end());
-  for (const IdRange& range : all) {
+  for (const IdRange& range : ranges) {
     if (queue.leased.empty() || queue.leased.back().last + 1 < range.first) queue.leased.push_back(range);
     queue.leased.back().last = std::max(queue.leased.back().last, range.last);
   }
+}
+
+bool give_up_ids(QueueEntry& queue, IdRange ids) {
+  if (ids.first > ids.last) return false;
+  std::vector<IdRange> kept;
+  for (const IdRange& range : queue.leased) {
+    if (range.first < ids.first) kept.push_back({range.first, std::min(range.last, ids.first - 1)});
+    if (range.last > ids.last) kept.push_back({std::max(range.first, ids.last + 1), range.last});
+  }
+  return std::exchange(queue.leased, kept) != kept;
 }
 
 IdRange task_lane(int32_t lane) {

@@ -23,8 +23,10 @@ const QueueEntry* home_queue(const QueueDirectory& directory);
 int64_t id_floor(const QueueDirectory& directory, int64_t first_job_id);
 std::optional<int64_t> first_id_above(const QueueEntry& queue, int64_t id);
 bool is_short_of_ids(const QueueEntry& queue, int64_t above);
-// Keeps them in order, and joins those that touch.
+// Adds those ids that are above all that it has. What it has given up therefore does not come back.
 void add_leases(QueueEntry& queue, const std::vector<IdRange>& ranges);
+// Returns whether it had any of these ids.
+bool give_up_ids(QueueEntry& queue, IdRange ids);
 
 // The ids that a submit daemon gives to tasks, round and round. Lane 0 is the longest, and past 32 lanes are shared.
 IdRange task_lane(int32_t lane);

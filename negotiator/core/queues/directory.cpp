@@ -24,7 +24,7 @@ void Directory::on_want(const std::string& name, const WantJobIds& want, int64_t
     queue = wanted_.queues.insert(queue, {.name = name, .registered = true, .task_lane = free_lane(want.own)});
   queue->at_head = want.own.at_head;
   queue->own_ids = want.own.own_ids;
-  add_leases(*queue, want.own.leased);
+  add_leases(*queue, std::exchange(queue->leased, want.own.leased));
   wanted_.highest_id =
       std::max({wanted_.highest_id, want.highest_id, queue->leased.empty() ? 0 : queue->leased.back().last});
 

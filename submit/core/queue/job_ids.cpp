@@ -24,6 +24,8 @@ void JobIds::on_directory(QueueDirectory told) {
     merged.task_lane = given->task_lane;
     add_leases(merged, given->leased);
   }
+  // A daemon that was upgraded later had given some of them already, and they are to name its jobs here too.
+  if (give_up_ids(merged, {counters_.last_cluster + 1, id_floor(told, 1)}) && !merged.leased.empty()) asked_.reset();
   std::erase_if(told.queues, [&](const QueueEntry& queue) { return queue.name == identity_.name; });
   told.queues.insert(told.queues.begin(), std::move(merged));
   told.highest_id = std::max(told.highest_id, directory_.highest_id);

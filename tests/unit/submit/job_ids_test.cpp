@@ -38,6 +38,22 @@ TEST_CASE("a queue of release 0.1.0 keeps its ids, and numbers on from them unde
   CHECK(rig.refusal_of({}).starts_with("not now"));
 }
 
+TEST_CASE("a queue gives up the ids that one which is upgraded later has given already") {
+  QueueRig rig;
+  QueueDirectory directory = leased_to_sub({{1, kIdsInALease}});
+  rig.tell({directory});
+  CHECK(rig.submit() == 1);
+  directory.queues.push_back({.name = "late", .registered = true, .own_ids = 30, .task_lane = 1});
+  rig.tell({directory});
+  CHECK(rig.submit() == 31);
+  rig.tell({directory});
+  const std::vector<IdRange> kept{{1, 1}, {31, kIdsInALease}};
+  CHECK(rig.sent<WantJobIds>().size() == 2);
+  CHECK((rig.sent<WantJobIds>().back().own.leased == kept));
+  CHECK(queue_of(rig.core->directory(), "sub", 1).value() == "sub");
+  CHECK(queue_of(rig.core->directory(), "sub", 2).value() == "late");
+}
+
 TEST_CASE("an id names the job of the host that gave it, and then that of its lease") {
   const QueueDirectory directory{
       {{.name = "a", .registered = true, .own_ids = 10, .leased = {{51, 60}}},
