@@ -142,6 +142,7 @@ TEST_CASE("a preemptable job may use an idle reserve, and any short job takes it
 TEST_CASE("a short job does not take the reserve from a peer that would preempt it in turn") {
   Site site(kByQos + kWithReserve);
   site.add(Entity::qos, "day", "PreemptMode=within,requeue");
+  site.add(Entity::qos, "high", "Preempt=day");
   CHECK(site.running(site.submit({.user = "bob", .count = 8, .size = kOneGpu, .qos = "day"})) == 8);
   site.submit({.size = kOneGpu, .time = 1h, .qos = "day", .priority = -5});
   CHECK(site.victims.empty());
