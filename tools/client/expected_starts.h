@@ -25,7 +25,12 @@ class ExpectedStarts {
   // The jobs, cut where their estimates differ.
   std::vector<Part> parts_of(const std::string& submitter, int64_t cluster, ProcRange procs) const;
 
+  // A line for beneath a table if the forecast is old or was cut short, or else nothing.
+  std::string caveat(WallTime now) const;
+
  private:
+  std::optional<WallTime> as_of_;
+  bool is_partial_ = false;
   std::map<std::tuple<int64_t, std::string, int64_t>, JobsForecast> rows_;  // by cluster, submitter and last proc
 };
 

@@ -80,7 +80,8 @@ std::string queue_table(const std::vector<ListedJobs>& listing, WallTime now, co
   std::vector<std::string> parts;
   parts.reserve(totals.size());
   for (const auto& [state, count] : totals) parts.push_back(fmt::format("{} {}", count, state));
-  return fmt::format("{}\n{}: {}\n", std::move(rows).text(), counted(count_jobs(listing), "job"), join(parts, ", "));
+  return fmt::format("{}{}\n{}: {}\n", std::move(rows).text(), starts.caveat(now), counted(count_jobs(listing), "job"),
+                     join(parts, ", "));
 }
 
 std::string history_table(const std::vector<ListedJobs>& listing, WallTime now) {

@@ -1,7 +1,6 @@
 #include <cstdio>
 #include <thread>
 
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include "schema/posix/users.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/client/ad_output.h"
+#include "tools/client/brief_call.h"
 #include "tools/native/commands.h"
 #include "tools/native/job_options.h"
 #include "tools/native/job_tables.h"
@@ -54,18 +54,14 @@ std::string fitted_to_terminal(const std::string& table) {
 
 // Of those that the jobs run on. The table does not wait long for a negotiator that is slow to say.
 std::set<std::string> silent_machines(const std::vector<ListedJobs>& listing) {
-  constexpr int kPatienceMs = 500;
   std::set<std::string> machines;
   for (const ListedJobs& jobs : listing) {
     if (jobs.ad->get_integer(attr::kJobStatus) != static_cast<int>(JobStatus::running)) continue;
     for (std::string& name : split_list(jobs.ad->get_string(attr::kAllocNodes).value_or("")))
       machines.insert(std::move(name));
   }
-  Result<Client> client = machines.empty() ? Error{} : Client::connect();
-  if (!client || !client->send(make_call(GetHealth{}))) return {};
-  pollfd answered{client->descriptor(), POLLIN, 0};
-  const Result<Answer> answer = poll(&answered, 1, kPatienceMs) > 0 ? client->next_answer() : Error{};
-  const Result<PoolHealth> health = answer ? read_answer<PoolHealth>(*answer) : answer.error();
+  if (machines.empty()) return {};
+  const Result<PoolHealth> health = call_within<PoolHealth>(Millis{500}, GetHealth{});
   if (!health) return {};
   for (const std::string& responding : health->machines) machines.erase(responding);
   return machines;
