@@ -201,10 +201,25 @@ def an_old_submit_daemon_refuses_what_a_new_sbatch_leaves_to_it() -> None:
     with workplace("NodeName=n[1-2] CPUs=2 RealMemory=4G\nPartitionName=p Nodes=ALL Default=YES DefaultTime=5\n") as sh:
         old = shutil.copytree(RELEASE, sh.work.parent / "release")
         sh(f"chmod -R 755 {old} && chmod 777 . && {old}/allot up --config $CONFIG")
-        for options, words in (("-t 0", 'TimeLimit = "unlimited"'), ("-n 4", "node configuration is not available")):
+        for options, words in (("-t 0", 'TimeLimit = "unlimited"'), ("-n 4", "node configuration is not available"),
+                               ("-N 2 --contiguous", "cannot honour Contiguous"), ("-N 2 -C [a]", "constraint")):
             sh(f"as alice {ALLOT} sbatch -H {options} --wrap true 2>refusal || grep -F '{words}' refusal")
         sh(f"as alice {ALLOT} sbatch -H -N 2 -n 4 -t 9 --wrap true")
         sh.expect(f"{ALLOT} squeue -h -o '%D %C %l'", "2 4 9:00")
+
+
+def old_agents_run_uneven_jobs_and_parts_of_a_gpu() -> None:
+    with workplace("NodeName=n1 CPUs=4 RealMemory=4G Gres=gpu:2,shard:4\nNodeName=n2 CPUs=2 RealMemory=4G\n") as sh:
+        old = shutil.copytree(RELEASE, sh.work.parent / "release")
+        sh(f"chmod -R 755 {old} && chmod 777 . && {old}/allot up --config $CONFIG")
+        sh.kill("negotiator")
+        sh(f"{ALLOT} up")
+        sh.expect(f"as alice {old}/allot srun -Q --gres=shard:1 printenv CUDA_VISIBLE_DEVICES", "0")
+        sh.kill("submitd")
+        sh(f"{ALLOT} up")
+        sh.expect(f"as alice {ALLOT} srun -Q -n 6 printenv SLURMD_NODENAME | sort | uniq -c | xargs", "4 n1 2 n2")
+        sh(f"as alice {ALLOT} submit --gpus 0.5 --count 3 -- sh -c 'echo $CUDA_VISIBLE_DEVICES >>gpus; sleep 600'")
+        sh.until("sort gpus | xargs", "0 0 1")
 
 
 def an_old_submit_daemon_knows_the_licences_of_a_server() -> None:
@@ -282,5 +297,6 @@ if __name__ == "__main__":
                    an_old_submit_daemon_is_not_cut_off_by_what_it_accepted,
                    an_old_submit_daemon_refuses_what_a_new_sbatch_leaves_to_it,
                    an_old_submit_daemon_knows_the_licences_of_a_server,
+                   old_agents_run_uneven_jobs_and_parts_of_a_gpu,
                    old_ids_name_the_same_jobs_on_the_host_that_gave_them,
                    a_job_under_old_programs_gives_tokens_back_and_takes_none], needs=["ps"]))

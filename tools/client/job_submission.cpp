@@ -50,9 +50,8 @@ Status check_daemon_reads_placement(Client& client, const Submit& request) {
   for (const attr::Name name : {attr::kContiguous, attr::kRequireGpus}) {
     const auto has_it = [&](const JobBlock& block) { return block.ad.contains(name); };
     if (!request.jobs.ad.contains(name) && std::ranges::none_of(request.jobs.blocks, has_it)) continue;
-    Submit trial = request;
-    trial.test_only = true;
-    trial.idempotency_key.clear();
+    // It has no jobs, so no limit counts it.
+    const Submit trial{.test_only = true};
     ALLOT_ASSIGN(const Answer answer, client.exchange(make_call(trial)));
     if (const Result<Submitted> tried = read_answer<Submitted>(answer); tried && !tried->reads_placement)
       return fail("the submit daemon is of an older release, which cannot honour {}", name);

@@ -88,15 +88,15 @@ class UnevenSearch {
                   {.cause = Cause::barrier, .barrier = {.reserved = &reserved, .wanted = wanted}});
   }
 
-  std::optional<std::string> objection_to(const ChargesPtr& charges) {
+  std::optional<Objection> objection_to(const ChargesPtr& charges) {
     if (!charges->impossible.empty()) {
       refuse(Strictness::charges, {.cause = Cause::option_rule, .refused = charges});
-      return impossible_resource(charges);
+      return broken_alone(charges);
     }
     const std::optional<Block> block = charges_block_(*charges);
     if (!block) return std::nullopt;
     refuse(Strictness::charges, {.cause = Cause::option_gate, .gate = block->gate, .barrier = block->barrier});
-    return block->gate.rule->resource;
+    return Objection{block->gate.rule->resource, block->gate.counter->room(block->gate.maximum)};
   }
 
   Deal deal_under(Strictness strictness) {
@@ -110,7 +110,7 @@ class UnevenSearch {
       outlook.admits_machines = [&](const Gate& gate, int64_t machines) {
         if (admits_more_machines(gate, machines)) return true;
         Gate exceeded = gate;
-        exceeded.wanted = Amount::whole(machines).ticks;
+        exceeded.wanted = std::max(gate.wanted, Amount::whole(machines).ticks);
         return refuse(Strictness::sharing, {.cause = Cause::option_gate, .gate = exceeded});
       };
     }
@@ -163,8 +163,10 @@ Attempt place_unevenly(const Context& context, const SlotOptions& options, const
   return UnevenSearch(context, options, candidate, charges_block).run();
 }
 
-std::optional<std::string> impossible_resource(const ChargesPtr& charges) {
-  return charges->impossible.empty() ? std::nullopt : std::optional(charges->impossible.front().resource);
+std::optional<Objection> broken_alone(const ChargesPtr& charges) {
+  if (charges->impossible.empty()) return std::nullopt;
+  const Blocker& rule = charges->impossible.front();
+  return Objection{rule.resource, rule.maximum.value_or(Amount{}).ticks};
 }
 
 EmptyPoolFit fit_in_empty_pool(const Context& context, const SlotOptions& options, const Candidate& candidate) {
@@ -197,7 +199,7 @@ EmptyPoolFit fit_in_empty_pool(const Context& context, const SlotOptions& option
   if (candidate.charges->impossible.empty()) {
     outlook.objection = [&](const ChargesPtr& charges) {
       if (!charges->impossible.empty()) ruled_out = charges->impossible.front();
-      return impossible_resource(charges);
+      return broken_alone(charges);
     };
   }
   Dealer dealer(options, candidate);

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "negotiator/scheduler/waiting/slot_options.h"
+#include "negotiator/scheduler/waiting/dealer.h"
 
 namespace allot::negotiator::scheduling {
 
@@ -25,7 +25,7 @@ struct EmptyPoolFit {
 // Whether it would start if nothing else ran.
 EmptyPoolFit fit_in_empty_pool(const Context& context, const SlotOptions& options, const Candidate& candidate);
 
-// The resource of the first rule that a job with these charges breaks alone.
-std::optional<std::string> impossible_resource(const ChargesPtr& charges);
+// The first rule that a job with these charges breaks alone.
+std::optional<Objection> broken_alone(const ChargesPtr& charges);
 
 }  // namespace allot::negotiator::scheduling

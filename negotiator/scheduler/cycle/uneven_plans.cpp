@@ -101,19 +101,18 @@ class UnevenPlanner {
   }
 
   // The tokens that it needs wherever it runs are planned for apart.
-  static std::optional<std::string> capped_resource(const ChargesPtr& charges) {
+  static std::optional<Objection> shut_cap(const ChargesPtr& charges) {
     for (const Gate& gate : charges->gates) {
-      if (gate.is_shut() && !gate.counter->token) return gate.rule->resource;
+      if (gate.is_shut() && !gate.counter->token)
+        return Objection{gate.rule->resource, gate.counter->room(gate.maximum)};
     }
-    return impossible_resource(charges);
+    return broken_alone(charges);
   }
 
   Allocations deal_at(WallTime moment) {
     const JobSpan& span = terms_.span;
-    Outlook outlook{.admits_machines = admits_more_machines,
-                    .objection = capped_resource,
-                    .freed_by = freed_by(moment),
-                    .is_later = true};
+    Outlook outlook{
+        .admits_machines = admits_more_machines, .objection = shut_cap, .freed_by = freed_by(moment), .is_later = true};
     outlook.room_of = [&](const SlotState& slot, Amounts& room) {
       room = room_at(slot.free, tenants_of(slot), slot.fences, moment, end_of(moment, span.length));
       return !slot.kind->restricted ||
@@ -132,7 +131,7 @@ class UnevenPlanner {
   // It waits for jobs with no time limit, so it gathers the machines that are nearest to empty.
   Allocations deal_on_empty_machines() {
     const JobSpan& span = terms_.span;
-    Outlook outlook{.admits_machines = admits_more_machines, .objection = capped_resource, .prefers_idle = true};
+    Outlook outlook{.admits_machines = admits_more_machines, .objection = shut_cap, .prefers_idle = true};
     outlook.room_of = [&](const SlotState& slot, Amounts& room) {
       room = slot.kind->capacity;
       room.back() = slot.disk;
@@ -217,14 +216,15 @@ class VictimLadder {
   }
 
   // A cap is no cause to preempt, but it is tested as if the victims had ended.
-  std::optional<std::string> capped_resource(const ChargesPtr& charges) const {
+  std::optional<Objection> shut_cap(const ChargesPtr& charges) const {
     for (const Gate& gate : charges->gates) {
       if (!gate.is_shut() || gate.counter->token) continue;
       Total freed = gate.counter->stopping;
       for (const auto& [running, rung] : rungs_) freed += rung < gone_ ? running->charges->amount_on(*gate.counter) : 0;
-      if (gate.wanted > gate.counter->room(gate.maximum, freed)) return gate.rule->resource;
+      if (const int64_t room = gate.counter->room(gate.maximum, freed); gate.wanted > room)
+        return Objection{gate.rule->resource, room};
     }
-    return impossible_resource(charges);
+    return broken_alone(charges);
   }
 
   Allocations deal_without(size_t gone) {
@@ -234,7 +234,7 @@ class VictimLadder {
         .allows = [&](const SlotState& slot, const Amounts& want) { return may_share(slot, want); },
         .admits = [&](ReservedAmount& reserved, int64_t wanted) { return is_admitted(reserved, wanted); },
         .admits_machines = admits_more_machines,
-        .objection = [&](const ChargesPtr& charges) { return capped_resource(charges); }};
+        .objection = [&](const ChargesPtr& charges) { return shut_cap(charges); }};
     return dealer_.deal(outlook).allocations;
   }
 

@@ -26,10 +26,21 @@ int64_t largest_passing(int64_t low, int64_t high, const Passes& passes) {
 
 }  // namespace
 
-// What the machines taken so far add to the reserved amounts, and to the caps on `node`.
+// What the machines taken so far add to the reserved amounts, to the caps on `node`, and to types that are capped.
 class Dealer::Budget {
  public:
-  Budget(const Outlook& outlook, const Charges& charges) : outlook_(outlook), charges_(charges) {}
+  explicit Budget(const Dealer& dealer)
+      : outlook_(*dealer.outlook_), charges_(*dealer.candidate_.charges), left_of_types_(dealer.ceilings_) {}
+
+  // How much it takes of the types that are capped. Absent if that is more than is left.
+  std::optional<int64_t> cost_in_types(const SlotClass& kind, const Amounts& want) const {
+    int64_t cost = 0;
+    for (const auto& [type, left] : left_of_types_) {
+      if (amount_of_type(kind, want, type) > std::max<int64_t>(left, 0)) return std::nullopt;
+      cost += amount_of_type(kind, want, type);
+    }
+    return cost;
+  }
 
   bool admits_machine(const SlotState& slot) const {
     return !outlook_.admits_machines || std::ranges::all_of(charges_.machine_gates, [&](const Gate& gate) {
@@ -48,18 +59,25 @@ class Dealer::Budget {
   }
 
   void take(const SlotState& slot, const Amounts& want) {
+    for (auto& [type, left] : left_of_types_) left -= amount_of_type(*slot.kind, want, type);
     for (const Gate& gate : charges_.machine_gates) new_machines_[&gate] += is_counted(gate, slot) ? 0 : 1;
     for (const ReservedAmount* reserved : slot.kind->reserved_amounts)
       taken_[reserved] += want[slot.kind->column(reserved->id)];
   }
 
  private:
+  static int64_t amount_of_type(const SlotClass& kind, const Amounts& want, const std::string& type) {
+    const auto column = std::ranges::find(kind.columns, type);
+    return column == kind.columns.end() ? 0 : want[column - kind.columns.begin()];
+  }
+
   static bool is_counted(const Gate& gate, const SlotState& slot) {
     return gate.counter->machines.contains(slot.host->machine.name);
   }
 
   const Outlook& outlook_;
   const Charges& charges_;
+  std::map<std::string, int64_t> left_of_types_;
   std::map<const Gate*, int64_t> new_machines_;
   std::map<const ReservedAmount*, Total> taken_;
 };
@@ -77,47 +95,48 @@ Dealer::Dealer(const SlotOptions& options, const Candidate& candidate)
       required_(candidate.group->shape->request.required_nodes.begin(),
                 candidate.group->shape->request.required_nodes.end()) {}
 
-bool Dealer::find_want(const Offer& offer, int64_t units, Amounts& want) {
+bool Dealer::find_want(const Offer& offer, int64_t units, const Budget& budget, Amounts& want) {
   const SlotState& slot = *offer.slot;
   const SlotClass& kind = *slot.kind;
   const auto [known, is_new] = wants_.try_emplace({&kind, units});
   if (is_new) known->second = options_.with_units(candidate_, *offer.fit, units);
-  for (const Amounts& row : known->second) {
-    const auto has = [&](const std::string& resource) {
-      const auto column = std::ranges::find(kind.columns, resource);
-      return column != kind.columns.end() && row[column - kind.columns.begin()] > 0;
-    };
-    if (!fits(row, offer.room) || std::ranges::any_of(avoided_, has)) continue;
-    want = row;
-    if (pin(kind, offer.fit->gpus, want, {offer.room, outlook_->is_later ? offer.room : slot.free, slot.free}) &&
-        (!outlook_->allows || outlook_->allows(slot, want)))
-      return true;
+  std::optional<int64_t> best;
+  for (auto row = known->second.begin(); row != known->second.end() && best != 0; ++row) {
+    const std::optional<int64_t> cost = fits(*row, offer.room) ? budget.cost_in_types(kind, *row) : std::nullopt;
+    if (!cost || (best && cost >= best)) continue;
+    Amounts pinned = *row;
+    if (!pin(kind, offer.fit->gpus, pinned, {offer.room, outlook_->is_later ? offer.room : slot.free, slot.free}) ||
+        (outlook_->allows && !outlook_->allows(slot, pinned)) || !budget.admits(kind, pinned))
+      continue;
+    best = cost;
+    want = std::move(pinned);
   }
-  return false;
+  return best.has_value();
 }
 
-int64_t Dealer::most_units(const Offer& offer) {
+int64_t Dealer::most_units(const Offer& offer, const Budget& budget) {
   int64_t most = terms_.most_units;
   for (const Want& each : terms_.per_unit) {
     const int32_t column = offer.slot->kind->column(each.id);
     most = column < 0 ? 0 : std::min(most, offer.room[column] / each.amount);
   }
   Amounts want;
-  return largest_passing(0, most, [&](int64_t units) { return find_want(offer, units, want); });
+  return largest_passing(0, most, [&](int64_t units) { return find_want(offer, units, budget, want); });
 }
 
 std::vector<Dealer::Offer> Dealer::gather_offers() {
   std::vector<Offer> offers;
   const int64_t cpus = candidate_.wanted(ResourceId::cpu);
+  const Budget budget(*this);
   Offer offer;
   Amounts want;
   const auto look_at = [&](SlotState& slot) {
     offer.slot = &slot;
     if (!outlook_->room_of(slot, offer.room) || offer.room[kCpuColumn] < cpus) return;
-    offer.units = most_units(offer);
+    offer.units = most_units(offer, budget);
     if (offer.units == 0) return;
     offer.required = required_.contains(slot.host->machine.name);
-    offer.strands_gpus = slot.kind->column(ResourceId::gpu) >= 0 && find_want(offer, offer.units, want) &&
+    offer.strands_gpus = slot.kind->column(ResourceId::gpu) >= 0 && find_want(offer, offer.units, budget, want) &&
                          strands_gpus(*slot.kind, offer.room, want);
     offers.push_back(offer);
   };
@@ -143,7 +162,7 @@ bool Dealer::goes_before(const Offer& a, const Offer& b) const {
 // A machine takes what it can, and leaves a unit for each that must follow. In a row, none may be passed over.
 Dealer::Hands Dealer::take_in_order(std::span<const Offer*> offers, Range range) {
   Hands hands;
-  Budget budget(*outlook_, *candidate_.charges);
+  Budget budget(*this);
   int64_t left = spread_.units > 0 ? spread_.units : range.fewest;
   size_t required = 0;
   for (auto next = offers.begin(); next != offers.end() && left > 0 && std::ssize(hands) < range.most; ++next) {
@@ -163,9 +182,7 @@ Dealer::Hands Dealer::take_in_order(std::span<const Offer*> offers, Range range)
     }
     const Offer& offer = **next;
     Amounts want;
-    const auto is_admitted = [&](int64_t units) {
-      return find_want(offer, units, want) && budget.admits(*offer.slot->kind, want);
-    };
+    const auto is_admitted = [&](int64_t units) { return find_want(offer, units, budget, want); };
     const int64_t units = budget.admits_machine(*offer.slot)
                               ? largest_passing(0, std::min(offer.units, left - to_follow), is_admitted)
                               : 0;
@@ -181,7 +198,7 @@ Dealer::Hands Dealer::take_in_order(std::span<const Offer*> offers, Range range)
   return is_whole ? hands : Hands{};
 }
 
-// It leaves the hands as they are if a reserved amount has no room for the even ones.
+// It leaves the hands as they are if a reserved amount or a cap has no room for the even ones.
 void Dealer::even_out(Hands& hands) {
   const auto held_up_to = [&](int64_t level) {
     int64_t units = 0;
@@ -192,11 +209,11 @@ void Dealer::even_out(Hands& hands) {
       largest_passing(1, terms_.most_units, [&](int64_t tried) { return held_up_to(tried) <= spread_.units; });
   int64_t extra = spread_.units - held_up_to(level);
   Hands even = hands;
-  Budget budget(*outlook_, *candidate_.charges);
+  Budget budget(*this);
   for (Hand& hand : even) {
     hand.units = std::min(hand.offer->units, level);
     if (hand.offer->units > level && extra-- > 0) ++hand.units;
-    if (!find_want(*hand.offer, hand.units, hand.want) || !budget.admits(*hand.offer->slot->kind, hand.want)) return;
+    if (!find_want(*hand.offer, hand.units, budget, hand.want)) return;
     budget.take(*hand.offer->slot, hand.want);
   }
   hands = std::move(even);
@@ -213,9 +230,9 @@ Deal Dealer::settle(Hands hands) {
   }
   if (!outlook_->objection) return deal;
   deal.charges = options_.charges_on(candidate_, deal.allocations);
-  const std::optional<std::string> resource = outlook_->objection(deal.charges);
-  if (!resource) return deal;
-  objected_.insert(*resource);
+  std::optional<Objection> objection = outlook_->objection(deal.charges);
+  if (!objection) return deal;
+  objections_.push_back(*std::move(objection));
   return {};
 }
 
@@ -223,20 +240,18 @@ Deal Dealer::settle(Hands hands) {
 Deal Dealer::in_a_row(Offers offers, Range range) {
   std::ranges::sort(offers, {}, [](const Offer* offer) { return offer->slot->packing.order; });
   const auto is_gap = [](const Offer* a, const Offer* b) { return position_of(*a->slot) + 1 != position_of(*b->slot); };
+  std::vector<int64_t> units_before{0};
+  for (const Offer* offer : offers) units_before.push_back(units_before.back() + offer->units);
   Hands best;
-  for (auto first = offers.begin(); first != offers.end();) {
-    auto end = std::adjacent_find(first, offers.end(), is_gap);
-    if (end != offers.end()) ++end;
-    int64_t units = 0;
-    for (auto offer = first; offer != end; ++offer) units += (*offer)->units;
-    for (; first != end && units >= std::max(spread_.units, range.fewest) && range.most >= range.fewest; ++first) {
-      units -= (*first)->units;
-      Hands hands = take_in_order({first, end}, range);
-      if (hands.empty()) continue;
-      range.most = std::ssize(hands) - 1;
-      best = std::move(hands);
-    }
-    first = end;
+  for (int64_t first = 0, end = 0; first < std::ssize(offers) && range.most >= range.fewest; ++first) {
+    end = std::max(end, first + 1);
+    while (end < std::ssize(offers) && !is_gap(offers[end - 1], offers[end])) ++end;
+    const int64_t count = std::min(end - first, range.most);
+    if (count < range.fewest || units_before[first + count] - units_before[first] < spread_.units) continue;
+    Hands hands = take_in_order(std::span(offers).subspan(first, count), range);
+    if (hands.empty()) continue;
+    range.most = std::ssize(hands) - 1;
+    best = std::move(hands);
   }
   return settle(std::move(best));
 }
@@ -295,7 +310,7 @@ Deal Dealer::best_of_choices(const std::vector<Offer>& offers) {
     }
     Deal deal = widest(alike);
     // What it is charged may depend on the kind of machine, as it does for one that takes them whole.
-    if (deal.allocations.empty() && !objected_.empty()) {
+    if (deal.allocations.empty() && !objections_.empty()) {
       for (const Offer* offer : alike) by_class[offer->slot->kind->number].push_back(offer);
     }
     for (const auto& entry : by_class) {
@@ -309,16 +324,16 @@ Deal Dealer::best_of_choices(const std::vector<Offer>& offers) {
 
 Deal Dealer::deal(const Outlook& outlook) {
   outlook_ = &outlook;
-  avoided_.clear();
+  ceilings_.clear();
   for (;;) {
-    objected_.clear();
+    objections_.clear();
     Deal deal = best_of_choices(gather_offers());
-    const size_t before = avoided_.size();
+    const size_t before = ceilings_.size();
     // A cap on one type of GPU leaves it the others.
-    for (const std::string& resource : objected_) {
-      if (resource.starts_with("gres/") && resource.find(':') != std::string::npos) avoided_.insert(resource);
+    for (const auto& [resource, most] : objections_) {
+      if (resource.starts_with("gres/") && resource.find(':') != std::string::npos) ceilings_.emplace(resource, most);
     }
-    if (!deal.allocations.empty() || avoided_.size() == before) return deal;
+    if (!deal.allocations.empty() || ceilings_.size() == before) return deal;
   }
 }
 

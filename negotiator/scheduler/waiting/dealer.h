@@ -15,6 +15,12 @@
 
 namespace allot::negotiator::scheduling {
 
+// A rule that stops a job, and the most of its resource that it would allow.
+struct Objection {
+  std::string resource;
+  int64_t most = 0;
+};
+
 // All but the first may be null. Whatever they allow of an amount, they must allow of a smaller one.
 struct Outlook {
   // False if the slot is not to be used.
@@ -23,8 +29,7 @@ struct Outlook {
   // Of all the job's machines together.
   std::function<bool(ReservedAmount&, int64_t wanted)> admits;
   std::function<bool(const Gate& cap_on_nodes, int64_t new_machines)> admits_machines;
-  // The resource of a rule that stops a job with these charges.
-  std::function<std::optional<std::string>(const ChargesPtr&)> objection;
+  std::function<std::optional<Objection>(const ChargesPtr&)> objection;
   // If it is set, a slot is passed over unless it is open, and has CPUs free or a tenant that ends by then.
   std::optional<WallTime> freed_by;
   bool takes_most = false;    // where the job gives a range of machines
@@ -67,8 +72,8 @@ class Dealer {
   };
   class Budget;
 
-  bool find_want(const Offer& offer, int64_t units, Amounts& want);
-  int64_t most_units(const Offer& offer);
+  bool find_want(const Offer& offer, int64_t units, const Budget& budget, Amounts& want);
+  int64_t most_units(const Offer& offer, const Budget& budget);
   std::vector<Offer> gather_offers();
   bool goes_before(const Offer& a, const Offer& b) const;
 
@@ -88,8 +93,8 @@ class Dealer {
   std::map<std::pair<const SlotClass*, int64_t>, std::vector<Amounts>> wants_;
   // For one deal.
   const Outlook* outlook_ = nullptr;
-  std::set<std::string> avoided_;   // types of device
-  std::set<std::string> objected_;  // resources
+  std::map<std::string, int64_t> ceilings_;  // on types of device
+  std::vector<Objection> objections_;
 };
 
 // Visits the open slots of the class that have `cpus` free, or a tenant that ends by `moment`.

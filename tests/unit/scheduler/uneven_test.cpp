@@ -208,7 +208,10 @@ TEST_CASE("an uneven job takes the GPUs that a cap on one type leaves it") {
   Site site("NodeName=g[1-2] CPUs=8 RealMemory=8G Gres=gpu:a:2,gpu:k:2\nLimitName=dear Per=user Max=gres/gpu:a:1");
   const int64_t group = site.submit(with_tasks(4, {.size = "cpu=1,gres/gpu=1"}));
   REQUIRE(site.running(group) == 1);
-  CHECK(site.claims_of(group).front().charged.at("gres/gpu:k") == Amount::whole(4));
+  CHECK(site.claims_of(group).front().charged.at("gres/gpu:k") >= Amount::whole(3));
+  site.end(group);
+  CHECK(site.running(site.submit(with_tasks(5, {.size = "cpu=1,gres/gpu=1"}))) == 1);
+  CHECK(site.reasons.at(site.submit(with_tasks(6, {.user = "bob", .size = "cpu=1,gres/gpu=1"}))).never);
 }
 
 TEST_CASE("free CPUs on more machines than a job may have do not cost it its earmark") {

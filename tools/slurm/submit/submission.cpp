@@ -73,7 +73,20 @@ void add_submitter_facts(JobRequest& request) {
   ad.set(attr::kSubmitLine, own_command_line());
 }
 
+void bound_machines(JobRequest& request) {
+  JobShape& shape = request.shape;
+  if (request.has("spread-job") && !shape.max_nodes && shape.tasks) shape.max_nodes = most_machines(shape);
+  if (!request.has("use-min-nodes") || shape.max_nodes <= shape.min_nodes) return;
+  if (shape.tasks || !shape.gpus.empty()) {
+    request.warnings.emplace_back(
+        "--use-min-nodes has no effect with --ntasks or --gpus; leave out --nodes for the fewest");
+  } else {
+    shape.max_nodes = shape.min_nodes;
+  }
+}
+
 Result<Submit> submission_of(JobRequest& request) {
+  bound_machines(request);
   const int64_t fewest = fewest_machines(request.shape);
   warn_of_overruled_options(request, fewest);
   add_submitter_facts(request);
