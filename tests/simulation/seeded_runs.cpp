@@ -17,7 +17,7 @@ namespace {
 class Storm {
  public:
   explicit Storm(uint64_t seed)
-      : gentle_(seed % 4 == 0), has_standby_(seed % 7 < 2), site_(first_site(seed)), world_(seed, site_) {
+      : gentle_(seed % 4 == 0), has_standby_(seed % 13 < 4), site_(first_site(seed)), world_(seed, site_) {
     world_.checker.gentle = gentle_;
     for (Host* host : world_.hosts()) host->slowest_link = time_.millis(1, time_.one_in(3) ? 300 : 10);
     for (const auto& queue : world_.submitters) queue->slowest_commit = time_.millis(1, time_.one_in(3) ? 300 : 10);
@@ -62,7 +62,11 @@ class Storm {
     if (seed % 11 == 0) site.lease.reset();
     if (seed % 5 < 2) site.more += "FS_LIMIT_SHARES = science:3, arts:1\n";
     if (seed % 5 == 0 && !gentle_) site.more += "FS_LIMIT_PREEMPTS = true\n";
-    if (seed % 7 == 1 && !gentle_) site.more += "POWER_OFF_COMMAND = off\nPOWER_OFF_AFTER = 2\n";
+    if (seed % 13 < 2 && !gentle_) {
+      site.more += "POWER_OFF_COMMAND = off\nPOWER_OFF_AFTER = 2\n";
+      // A short lease would mostly run out first.
+      if (site.lease) site.lease = Seconds{30};
+    }
     return site;
   }
 
