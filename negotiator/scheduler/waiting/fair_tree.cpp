@@ -83,11 +83,11 @@ void FairTree::rank(Usage& usage, WallTime now) {
     UsageMeter& meter = usage.meters()[meters_seen_];
     if (meter.account.empty()) continue;
     if (accounts_.size() == 1 && !accounts_.contains(meter.account)) add_labelled(usage, meter);
-    // Only root takes users who are not its members, so any other is one who has left. Their use stays the account's.
+    // One who is no member and has only past use has left. That use stays the account's, and takes no share.
     const auto account = accounts_.find(meter.account);
     const auto serial = static_cast<size_t>(meter.serial);
-    if (account != accounts_.end() && account->second != kRoot &&
-        (serial >= placed_.size() || placed_[serial] == kRoot)) {
+    const bool is_member = serial < placed_.size() && placed_[serial] != kRoot;
+    if (account != accounts_.end() && account->second != kRoot && !is_member && meter.running == 0 && meter.value > 0) {
       nodes_[account->second].labelled.push_back(&meter);
     } else {
       add_user({}, meter);

@@ -85,6 +85,14 @@ const Association* association_of(const Accounts& accounts, const Share& share) 
   return user == accounts.users.end() ? nullptr : config::find_association(user->second, share.account, "");
 }
 
+// Only root takes users who are not its members.
+bool has_left(const Accounts& accounts, const Share& share) {
+  if (share.user.empty() || share.account == config::kRootAccount) return false;
+  const auto user = accounts.users.find(share.user);
+  return user == accounts.users.end() || std::ranges::find(user->second.associations, share.account,
+                                                           &Association::account) == user->second.associations.end();
+}
+
 Result<int> run_sshare(const Arguments& arguments) {
   const std::vector<FieldLabel> labels = labels_of(share_fields());
   if (arguments.has("helpformat")) {
@@ -112,6 +120,7 @@ Result<int> run_sshare(const Arguments& arguments) {
   for (const Share& share : shares.tree) {
     if (!passes(accounts, share.account) || (share.user.empty() ? arguments.has("Users") : !passes(users, share.user)))
       continue;
+    if (has_left(rules.policy().accounts, share)) continue;
     const Association* association = association_of(rules.policy().accounts, share);
     const PresentUse& present =
         share.user.empty() ? use.associations[association] : use.users[{share.account, share.user}];

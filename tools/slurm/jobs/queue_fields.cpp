@@ -202,7 +202,9 @@ const std::vector<Field<JobRow>>& queue_fields() {
       {{"DerivedEC", 0, "DERIVED_EC"}, derived_exit_code},
       {{"MaxCPUs", 0, "MAX_CPUS"}, [](Job j) { return to_string(j.count_of("cpu")); }},
       {{"MaxNodes", 0, "MAX_NODES"},
-       [](Job job) { return std::to_string(job.number(attr::kMaxNodes).value_or(job.machines())); }},
+       [](Job job) {
+         return std::to_string(std::max<int64_t>(job.number(attr::kMaxNodes).value_or(0), job.machines()));
+       }},
       {{"mem-per-tres", 0, "MEM_PER_TRES"}, per_gpu_text<attr::kMemoryPerGpu>},
       {{"system_comment", 0, "SYSTEM_COMMENT"},
        [](Job j) { return or_null(j.text(j.held() ? attr::kHoldReason : attr::kEndReason)); }},
