@@ -73,6 +73,7 @@ def a_search_has_true_totals_and_pages(site: Site) -> None:
     assert [row["ids"] for row in page["jobs"]] == [f"2.{proc}" for proc in range(9, 2, -1)], page
     assert (page["total_rows"], page["total_jobs"], page["more"]) == (20000, 20000, True), page
     long = site.api("jobs?user=alice&state=waiting&offset=500&limit=1000")[1]["jobs"]
+    assert long[-1]["needs"] == "1 CPU, 100M", long[-1]
     assert [row["ids"] for row in long] == [f"2.{proc}" for proc in range(500, 1500)]
     assert [row["ids"] for row in site.api("jobs?search=sweep&from=2.19998")[1]["jobs"]] == ["2.19998", "2.19999"]
     assert [row["state"] for row in site.api("jobs?search=6.0")[1]["jobs"]] == ["failed"]

@@ -216,6 +216,7 @@ def the_page_says_when_it_is_stale(site: Site, browser: Browser) -> None:
     browser.wait_until("parseInt(document.querySelector('#heard').innerText.split(' ')[1]) < 3")
     site.pool.check("as alice allot rm 2; kill -9 $(cat $POOL/run/submitd.pid)")
     browser.wait_for("#problems", "ubmit daemon")
+    browser.wait_for("#view", "its jobs are left out", without="No job matches")
     site.pool.check("kill -9 $(cat $POOL/run/negotiator.pid)")
     browser.wait_for("#problems", "does not answer", "may be out of date")
     look_at(browser, "stale")

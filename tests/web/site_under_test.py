@@ -50,7 +50,7 @@ JOBS = [
     "carol allot submit --name train --gpus 2 --mem 16G --limit db:2 --time 4:00:00 --count 5 -- sleep 1d",
     f"dave allot submit --name '{MARKUP}' --limit vcs:2 --gpus 1 -- sleep 1d",
     "bob allot submit --name 2024 --limit db2 --partition short --qos low -- /bin/sleep 1d",
-    "alice allot submit --name 'Über alles' -- sh -c 'echo no such input >&2; exit 3'",
+    "alice allot submit --name 'Über Nacht' -- sh -c 'echo no such input >&2; exit 3'",
     "alice allot submit --name slow --time 1 -- sleep 1d",
     "alice sbatch -J talk -t 60 talk",
 ]

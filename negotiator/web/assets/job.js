@@ -2,7 +2,7 @@
 import { addressOf, changed, refresh } from "./address.js";
 import { get, visitor } from "./api.js";
 import { element, nodes } from "./dom.js";
-import { counted, duration, fullDate, now, number, sentence } from "./format.js";
+import { counted, date, duration, fullDate, now, number, sentence } from "./format.js";
 import { actionButtons } from "./job_actions.js";
 import { holderLinks } from "./limits.js";
 import { badge, bar, card, facts, link, note, table } from "./widgets.js";
@@ -70,7 +70,7 @@ const stepOutcome = (step) =>
 const stepTable = (steps) => card("Steps", table(steps, (step) => String(step.number), [
   { label: "Step", cell: (step) => step.number }, { label: "Name", class: "text", cell: (step) => step.name },
   { label: "Tasks", cell: (step) => step.tasks }, { label: "CPUs", cell: (step) => step.cpus },
-  { label: "Machines", class: "wraps", cell: (step) => step.machines.join(", ") }, { label: "Started", cell: (step) => fullDate(step.started) },
+  { label: "Machines", class: "wraps", cell: (step) => step.machines.join(", ") }, { label: "Started", cell: (step) => date(step.started) },
   { label: "Ran for", cell: (step) => duration((step.ended ?? now()) - step.started) }, { label: "Outcome", cell: stepOutcome }]));
 
 /**

@@ -86,7 +86,7 @@ function draw(found, choices, mine) {
       element("div", { class: "actions" }, chosen.length > 0 && element("span", {}, `${number(jobsIn(chosen))} selected`),
         ...actionButtons(chosen, () => selected.clear()))),
     ...found.problems.map((problem) => note(sentence(problem))),
-    found.total_rows === 0 && nothingFound(choices, mine),
+    found.total_rows === 0 && found.problems.length === 0 && nothingFound(choices, mine),
     found.jobs.length > 0 && table(found.jobs, keyOf, columns(found.jobs, mine, redraw), choices.sort ?? NEWEST_FIRST),
     pager(found.total_rows, PAGE, "Rows"),
   ]);
