@@ -38,14 +38,15 @@ Status read_output_piece(const OutputRead& wanted, JobOutput& output) {
 
 OutputReader::OutputReader(net::EventLoop& loop) : loop_(loop), work_(loop, kOutputReadsOfOneUser) {}
 
-void OutputReader::read(const std::shared_ptr<const OutputRead>& wanted, std::function<void(const Answer&)> done) {
+void OutputReader::read(const std::shared_ptr<const OutputRead>& wanted,
+                        const std::function<void(const Answer&)>& done) {
   const uint64_t number = ++last_number_;
   const auto output = std::make_shared<JobOutput>(wanted->output);
   const auto work = [wanted, output] {
     if (const Status read = read_output_piece(*wanted, *output); !read)
       output->missing = read.error().message + (wanted->comes_at_end ? "; it is sent back when the job ends" : "");
   };
-  Pending& pending = pending_.try_emplace(number, loop_, std::move(done)).first->second;
+  Pending& pending = pending_.try_emplace(number, loop_, done).first->second;
   const auto ticket = work_.add(wanted->owner.uid, work, [=, this] { conclude(number, make_answer(*output)); });
   pending.patience.start(kOutputPatience, [=, this] {
     work_.give_up(ticket);

@@ -15,7 +15,7 @@ class OutputReader {
   explicit OutputReader(net::EventLoop& loop);
 
   // `done` is called once, within a few seconds even if the file system hangs.
-  void read(const std::shared_ptr<const OutputRead>& wanted, std::function<void(const Answer&)> done);
+  void read(const std::shared_ptr<const OutputRead>& wanted, const std::function<void(const Answer&)>& done);
 
  private:
   struct Pending {

@@ -32,7 +32,7 @@ ExpectedStarts starts_of(Client& client, const std::vector<ListedJobs>& listing)
   return {client, clusters, true};
 }
 
-Result<JobFilter> chosen_jobs(const Arguments& arguments) {
+Result<JobFilter> listing_filter(const Arguments& arguments) {
   std::vector<std::string> constraints = arguments.values("constraint");
   if (arguments.has("me")) constraints.push_back("Owner == " + classad::quote(posix::current_user().name));
   return job_filter(arguments.operands, constraints);
@@ -69,7 +69,7 @@ std::set<std::string> silent_machines(const std::vector<ListedJobs>& listing) {
 
 Result<int> print_jobs(const Arguments& arguments, ListJobs request) {
   ALLOT_ASSIGN(AdOutput output, AdOutput::from(arguments));
-  ALLOT_ASSIGN(request.filter, chosen_jobs(arguments));
+  ALLOT_ASSIGN(request.filter, listing_filter(arguments));
   request.attributes = output.chosen() ? output.attributes() : summary_attributes();
   const bool abridged =
       request.ended && !request.limit && !request.ended_since && !output.chosen() && !arguments.has("all");
@@ -97,7 +97,7 @@ Result<int> watch_queue(const Arguments& arguments) {
   if (*interval < Seconds{1}) return fail("--interval: the least is 1 second");
   ALLOT_ASSIGN(const AdOutput output, AdOutput::from(arguments));
   if (output.chosen()) return fail("--watch shows the table, and goes with no other form of output");
-  ALLOT_ASSIGN(JobFilter filter, chosen_jobs(arguments));
+  ALLOT_ASSIGN(JobFilter filter, listing_filter(arguments));
   const ListJobs request{.filter = std::move(filter), .queued = true, .attributes = summary_attributes()};
   const WallTime began = read_clocks().wall;
   for (std::optional<std::string> last;; std::this_thread::sleep_for(*interval)) {

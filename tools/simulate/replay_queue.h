@@ -29,12 +29,12 @@ class ReplayQueue {
   // `demand` is of this one job.
   void add(size_t job, const Demand& demand);
   // The scheduler has taken one off the group's count.
-  void on_offered(GroupId group);
+  void on_offered(GroupId id);
   // The job that is to have the group's grant, which now counts as running. Absent if its own cap forbids that.
-  std::optional<size_t> take_for(GroupId group, WaitsByCause& waited);
+  std::optional<size_t> take_for(GroupId id, WaitsByCause& waited);
   void withdraw(size_t job);
   void on_ended(size_t job);
-  void on_reason(GroupId group, WaitCause cause);
+  void on_reason(GroupId id, WaitCause cause);
   void tell();
 
   int64_t waiting() const { return std::ssize(places_); }

@@ -131,7 +131,7 @@ class SacctReader {
 
   Result<Seconds> run_time() {
     const std::string elapsed = cell({"ElapsedRaw", "Elapsed"});
-    const Result<Seconds> length = elapsed.empty() ? Seconds{0} : parse_duration(elapsed, BareTime::seconds);
+    Result<Seconds> length = elapsed.empty() ? Seconds{0} : parse_duration(elapsed, BareTime::seconds);
     if (length && !elapsed.empty()) return length;
     const auto start = date("Start");
     const auto end = date("End");
