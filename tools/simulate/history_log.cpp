@@ -133,6 +133,8 @@ class HistoryReader {
       const auto details = std::make_shared<QueueDetails>(details_of(id, attempt));
       details->counted = is_last && attempt.started && attempt.ended;
       add_token_steps(*attempt.ad, *job, *details);
+      if (arrival != &attempt && (!attempt.ended || end_state_of(*attempt.ad) == EndState::cancelled))
+        leave_length_open(arrival, attempt, *job, *details);
       if (before) {
         details->is_first = false;
         before->next_attempt = workload_.jobs.size();
@@ -144,6 +146,18 @@ class HistoryReader {
       before_ended = attempt.ended.value_or(now_);
       workload_.jobs.push_back(*std::move(job));
       arrival = nullptr;
+    }
+  }
+
+  // The last attempt did not run its course, so it does not say how long those that were preempted would have run.
+  void leave_length_open(const PastAttempt* preempted, const PastAttempt& last, PastJob& job, QueueDetails& details) {
+    details.withdrawn = last.ended.value_or(now_);
+    details.counted = false;
+    for (; preempted != &last; ++preempted) {
+      QueueDetails its;
+      job.started = preempted->started;
+      add_token_steps(*preempted->ad, job, its);
+      if (its.token_steps.size() > details.token_steps.size()) details.token_steps = std::move(its.token_steps);
     }
   }
 
@@ -249,6 +263,7 @@ class HistoryReader {
     const classad::Ad& ad = *attempt.ad;
     details.not_before = attempt.eligible.value_or(attempt.started ? attempt.submitted : WallTime::max());
     const Result<Dependencies> asked = submit::parse_dependencies(submit::text_of(ad, attr::kDependency));
+    details.has_dependency = asked && !asked->terms.empty();
     if (!attempt.started || !asked || asked->terms.empty()) return;
     bool all_known = !ad.contains(attr::kReleaseReason);
     for (const DependencyTerm& typed : asked->terms) {

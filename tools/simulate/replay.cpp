@@ -212,7 +212,10 @@ class Replayer {
     const QueueDetails* details = workload_.jobs[index].details.get();
     const WallTime from = std::max({*met, not_before, details != nullptr ? details->not_before : WallTime{}});
     if (from <= now_) return enqueue(index);
-    if (from != WallTime::max()) events_.emplace(from, [=, this] { enqueue(index); });
+    if (from == WallTime::max()) return;
+    const bool is_reaction = details != nullptr && details->has_dependency && from == details->not_before;
+    const auto join_line = [=, this] { enqueue(index); };
+    events_.emplace(from, [=, this] { is_reaction ? reactions_.push_back(join_line) : join_line(); });
   }
 
   void enqueue(size_t index) {
@@ -279,8 +282,7 @@ class Replayer {
     job.work_left = length_of(workload_.jobs[*index], grant.claim.facts.time_limit);
     busy_ += amount_of(grant.claim.charged, "cpu");
     if (!std::exchange(job.has_started, true)) reach(*index, true);
-    const QueueDetails* details = workload_.jobs[*index].details.get();
-    if (details == nullptr || !details->withdrawn) work(*index);
+    work(*index);
   }
 
   static Millis length_of(const PastJob& past, std::optional<Seconds> limit) {
@@ -295,7 +297,9 @@ class Replayer {
     const QueueDetails* details = workload_.jobs[index].details.get();
     const bool has_step = details != nullptr && job.steps_done < details->token_steps.size();
     const TokenStep* step = has_step ? &details->token_steps[job.steps_done] : nullptr;
-    if (step != nullptr && step->after > job.work_left) step = nullptr;
+    const bool is_open_ended = details != nullptr && details->withdrawn;
+    if (step == nullptr && is_open_ended) return;
+    if (step != nullptr && step->after > job.work_left && !is_open_ended) step = nullptr;
     const Millis length = step != nullptr ? step->after : job.work_left;
     job.work_left -= length;
     job.next_event = events_.emplace(now_ + length, [=, this] {
@@ -371,7 +375,7 @@ class Replayer {
     arrive(*details->next_attempt, 0, now_ + details->pause);
   }
 
-  // A job that never ran leaves when it really did, whatever the replay has made of it.
+  // A job of unknown length leaves when it really did, whatever the replay has made of it.
   void withdraw(size_t index) {
     const auto job = live_.find(index);
     if (job != live_.end() && job->second.claim) return end(index, false);

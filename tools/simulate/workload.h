@@ -46,6 +46,7 @@ struct QueueDetails {
   std::optional<Seconds> time_limit;  // as it was; `run_time` has what it ran over that
 
   WallTime not_before{};
+  bool has_dependency = false;  // so `not_before` may be when another job ended
   std::vector<Prerequisite> prerequisites;
   bool any_will_do = false;
   std::vector<TokenStep> token_steps;
@@ -53,7 +54,7 @@ struct QueueDetails {
   bool is_first = true;
   std::optional<size_t> next_attempt;  // a place in the workload
   Millis pause{};                      // before that may start
-  std::optional<WallTime> withdrawn;   // it never ran, and waited until then
+  std::optional<WallTime> withdrawn;   // its length is not known, and it was queued until then
   bool counted = true;                 // false for what only takes room: it is not the last attempt of an ended job
 };
 
