@@ -82,9 +82,19 @@ class Storm {
     world_.submitter("s1").step_wall_clock(step);
   }
 
+  // Its link closes, so it is silent from now, and the pool may power it off.
+  void silence_a_busy_machine() {
+    for (const auto& machine : world_.agents) {
+      if (world_.checker.live_on(machine->name()) == 0) continue;
+      machine->crash();
+      return time_.after(time_.millis(2000, 12'000), [host = machine.get()] { host->start(); });
+    }
+  }
+
   void strike() {
     if (has_standby_) world_.power_switch_works = !time_.one_in(4);
     if (has_standby_ && time_.one_in(5)) return change_head();
+    if (site_.more.find("POWER_OFF") != std::string::npos && time_.one_in(3)) return silence_a_busy_machine();
     std::vector<Host*> hosts = world_.hosts();
     Host* host = time_.one_in(4) ? &world_.negotiator : time_.pick(hosts);
     AgentHost* machine = time_.pick(world_.agents).get();
