@@ -192,28 +192,28 @@ void write_share(classad::Ad& ad, const JobShape& shape, const MachineShare& sha
   set_gres(attr::kGpusPerTask, shape.gpus_per_task);
 }
 
-bool write_uneven_share(classad::Ad& ad, const JobShape& asked) {
-  if (!is_sound(asked)) return false;
-  const std::optional<int64_t> tasks = stated_tasks(asked);
-  if (!tasks) return asked.gpus.empty() ? write_range(ad, asked) : write_uneven_gpus(ad, asked);
-  JobShape shape = asked;
-  const std::optional<JobShape> unit = one_unit_of(shape, *tasks);
-  if (!unit || shape.overcommit || *tasks > INT32_MAX) return false;
+bool write_uneven_share(classad::Ad& ad, const JobShape& shape) {
+  if (!is_sound(shape)) return false;
+  const std::optional<int64_t> tasks = stated_tasks(shape);
+  if (!tasks) return shape.gpus.empty() ? write_range(ad, shape) : write_uneven_gpus(ad, shape);
+  JobShape dealt = shape;
+  const std::optional<JobShape> unit = one_unit_of(dealt, *tasks);
+  if (!unit || dealt.overcommit || *tasks > INT32_MAX) return false;
   const int64_t units = *tasks / unit->tasks.value_or(1);
-  const int64_t fewest = fewest_machines(shape);
+  const int64_t fewest = fewest_machines(dealt);
   // With --ntasks-per-node, the machines that its tasks fill are all that a job expects.
-  const std::optional<int64_t> stated = shape.tasks_per_node && !shape.max_nodes ? fewest : shape.max_nodes;
+  const std::optional<int64_t> stated = dealt.tasks_per_node && !dealt.max_nodes ? fewest : dealt.max_nodes;
   const int64_t most = std::min({stated.value_or(units), units, int64_t{kMostMachines}});
-  const int64_t on_each = std::max(shape.tasks_per_node.value_or(*tasks), divide_up(*tasks, most));
+  const int64_t on_each = std::max(dealt.tasks_per_node.value_or(*tasks), divide_up(*tasks, most));
   const Result<MachineShare> share = share_among(*unit, 1);
   if (!share || most < fewest || most == 1 || fewest == units || (most == fewest && on_each * most == *tasks))
     return false;
-  shape.tasks_per_node.reset();
-  write_share(ad, shape, *share);
+  dealt.tasks_per_node.reset();
+  write_share(ad, dealt, *share);
   ad.set(attr::kNumNodes, fewest);
   ad.set(attr::kMaxNodes, stated ? most : 0);
   ad.set(attr::kNumTasks, *tasks);
-  if (asked.tasks_per_node) ad.set(attr::kTasksPerNode, on_each);
+  if (shape.tasks_per_node) ad.set(attr::kTasksPerNode, on_each);
   return true;
 }
 

@@ -1,5 +1,6 @@
 #include "schema/base/text.h"
 #include "schema/base/units.h"
+#include "schema/classad/old_syntax.h"
 #include "tools/submit_file/conversions.h"
 
 namespace allot::tools::convert {

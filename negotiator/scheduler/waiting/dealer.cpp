@@ -274,8 +274,7 @@ Deal Dealer::within(Offers offers, Range range) {
 }
 
 // A machine has one part of a job, on its slot with the most room.
-Deal Dealer::widest(const Offers& all) {
-  Offers offers = all;
+Deal Dealer::widest(Offers offers) {
   std::ranges::stable_sort(offers, {}, [](const Offer* offer) { return -offer->units; });
   std::unordered_set<const Host*> seen;
   std::erase_if(offers, [&](const Offer* offer) {

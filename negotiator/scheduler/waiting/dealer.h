@@ -78,7 +78,7 @@ class Dealer {
   bool goes_before(const Offer& a, const Offer& b) const;
 
   Deal best_of_choices(const std::vector<Offer>& offers);
-  Deal widest(const Offers& offers);
+  Deal widest(Offers offers);
   Deal within(Offers offers, Range range);
   Deal in_a_row(Offers offers, Range range);
   Hands take_in_order(std::span<const Offer*> offers, Range range);
