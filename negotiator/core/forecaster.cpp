@@ -76,7 +76,7 @@ void Forecaster::add(Question question) {
   pool_.reply(question.reply_to, refuse({"too many questions are waiting for a forecast; try again", true}));
 }
 
-void Forecaster::forecast(const ReplyTo& reply_to, GetForecast query) {
+void Forecaster::forecast(const ReplyTo& reply_to, const GetForecast& query) {
   if (const auto why = pool_.why_not_granting()) return pool_.reply(reply_to, make_answer(Forecast{.notes = {*why}}));
   add({reply_to, [query](Workshop& shop) { return make_answer(forecast::select_rows(shop.whole(), query)); },
        query.hurried ? std::optional(pool_.now.boot + kHurry) : std::nullopt, query, true});

@@ -23,7 +23,7 @@ class Forecaster {
 
   explicit Forecaster(PoolState& pool) : pool_(pool) {}
 
-  void forecast(const ReplyTo& reply_to, GetForecast query);
+  void forecast(const ReplyTo& reply_to, const GetForecast& query);
   // Adds the estimates and remedies to what the scheduler has said of the job, and answers with that.
   void explain(const ReplyTo& reply_to, const std::string& user, ExplainDemand query, Explanation explanation);
   // `answer` runs off the loop.

@@ -21,12 +21,19 @@ std::string estimate_lines(const Explanation& explanation, WallTime now) {
   return text;
 }
 
-std::string remedy_lines(const Remedy& remedy, WallTime now) {
-  const std::string outcome = remedy.at_once ? "it starts at once"
-                              : remedy.start ? "it starts by " + date_and_distance(*remedy.start, now)
-                                             : "it can then run, at no known time";
-  return fmt::format("  - {}: {}\n", printable(remedy.change), outcome) +
-         (remedy.command.empty() ? "" : fmt::format("      {}\n", printable(remedy.command)));
+// Those that give the same start stand together beneath it.
+std::string remedy_lines(const std::vector<Remedy>& remedies, WallTime now) {
+  std::string text;
+  std::string last;
+  for (const Remedy& remedy : remedies) {
+    const std::string start = remedy.at_once ? "at once"
+                              : remedy.start ? "by " + date_and_distance(*remedy.start, now)
+                                             : "in its turn, at no known time";
+    if (start != last) text += fmt::format("  {}:\n", last = start);
+    text += fmt::format("    - {}{}\n", printable(remedy.change),
+                        remedy.command.empty() ? "" : ": " + printable(remedy.command));
+  }
+  return text;
 }
 
 std::string list_under(const char* heading, const std::vector<std::string>& items) {
@@ -48,8 +55,7 @@ std::string forecast_lines(const Explanation& explanation, WallTime now) {
   if (explanation.tried.empty()) {
     text += list_under("What would let it start", explanation.remedies);
   } else {
-    text += "\nWhat would let it start:\n";
-    for (const Remedy& remedy : explanation.tried) text += remedy_lines(remedy, now);
+    text += "\nWhat would let it start:\n" + remedy_lines(explanation.tried, now);
   }
   return text + list_under("No one change was found that is enough. At the least", explanation.hints);
 }
