@@ -68,14 +68,14 @@ void ReplayQueue::tell() {
     LikeJobs& group = groups_.at(id);
     const negotiator::GroupKey key{kReplayQueue, id};
     const int64_t count = startable(group);
-    const bool is_news = std::exchange(group.demand.count, count) != count;
+    const int64_t before = std::exchange(group.demand.count, count);
     if (count == 0) {
       if (std::exchange(group.told, false)) scheduler_.remove_group(key);
       on_reason(id, {"its own cap on running jobs"});
-    } else if (!std::exchange(group.told, true)) {
+    } else if (!std::exchange(group.told, true) || before == 0) {
       group.demand.first_proc = group.members.begin()->first;
       scheduler_.set_demand(kReplayQueue, group.demand);
-    } else if (is_news) {
+    } else if (count != before) {
       scheduler_.set_count(key, count);
     }
     if (!group.members.empty()) continue;

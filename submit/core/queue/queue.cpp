@@ -82,7 +82,7 @@ Block& Queue::file(Cluster& cluster, const ProcRange& procs, std::string ad, Ext
 void Queue::regroup(Block& block, IndexKeys keys) {
   if (block.group != nullptr) groups_.leave(*block.group, block.procs);
   block.group = &groups_.join(block.cluster->number, std::move(keys.demand), keys.max_running,
-                              keys.eligible.value_or(now_.wall), block.procs);
+                              keys.eligible.value_or(std::chrono::floor<Seconds>(now_.wall)), block.procs);
   if (block.cluster->throttle) groups_.put_under(block.cluster->throttle, *block.group);
 }
 
