@@ -25,12 +25,12 @@ RecordedPool::RecordedPool(const SimulatedPool& pool, std::function<Behaviour(Jo
 }
 
 void RecordedPool::run_until(WallTime time) {
-  while (now_.wall < time) {
+  for (bool any = false; now_.wall < time || any;) {
     WallTime next = std::min({time, scheduler_.next_deadline().value_or(time), core_.next_deadline().value_or(time)});
     if (!events_.empty()) next = std::min(next, events_.begin()->first);
     now_.wall = std::max(next, now_.wall + Millis{1});
     // A negotiator cycles only when something has happened.
-    bool any = scheduler_.next_deadline().value_or(WallTime::max()) <= now_.wall;
+    any = scheduler_.next_deadline().value_or(WallTime::max()) <= now_.wall;
     while (!events_.empty() && events_.begin()->first <= now_.wall) {
       const auto [claim, happen] = events_.extract(events_.begin()).mapped();
       if (!running_.contains(claim)) continue;

@@ -26,7 +26,8 @@ class RecordedPool {
   RecordedPool(const SimulatedPool& pool, std::function<Behaviour(JobId, int attempt)> behaviour);
 
   WallTime now() const { return now_.wall; }
-  // Lets all that is due by then happen.
+  // Lets all that is due by then happen. It goes on to a millisecond in which nothing does, since a history does not
+  // keep the order of events within one.
   void run_until(WallTime time);
   // Absent if it is refused.
   std::optional<int64_t> submit(const std::string& user, AdText ad, int64_t count);
