@@ -21,7 +21,7 @@ Status move_account(Editor& editor, Account& account, const std::string& parent_
   ALLOT_TRY(editor.require_charge_of(account.parent));
   ALLOT_TRY(editor.require_charge_of(parent->name));
   account.parent = parent->name;
-  for (const auto& [name, other] : editor.store.accounts) ALLOT_TRY(check_depth(editor.store, name));
+  for (const auto& [name, other] : std::as_const(editor.store).accounts) ALLOT_TRY(check_depth(editor.store, name));
   return {};
 }
 
@@ -65,10 +65,10 @@ Status remove_account(Editor& editor, const Account& account) {
   if (name == kRootAccount) return fail("account root cannot be deleted");
   ALLOT_TRY(editor.require_charge_of(account.parent));
   std::vector<std::string> members;
-  for (const auto& [child_name, child] : editor.store.accounts) {
+  for (const auto& [child_name, child] : std::as_const(editor.store).accounts) {
     if (child.parent == name) members.push_back("account " + child_name);
   }
-  for (const auto& [user_name, user] : editor.store.users) {
+  for (const auto& [user_name, user] : std::as_const(editor.store).users) {
     for (const Association& association : user.associations) {
       if (association.account == name && !contains(members, "user " + user_name))
         members.push_back("user " + user_name);

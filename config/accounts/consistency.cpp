@@ -1,6 +1,7 @@
 // Whether the store, the configuration and the queued jobs fit together.
 #include <set>
 
+#include "config/accounts/changes.h"
 #include "config/accounts/editor.h"
 #include "config/rules/caps.h"
 #include "config/rules/resource_kinds.h"
@@ -93,9 +94,18 @@ Status check_reserve_fits(const Settings& settings, const ReserveSpec& reserve) 
 
 Status check_nothing_needed_is_gone(const Editor& editor) {
   const Accounts& before = editor.before.accounts;
+  bool may_have_deleted = !agree_but_for_members(before, editor.store);
+  before.accounts.for_each_change(editor.store.accounts, [&](const std::string&, const Account*, const Account* kept) {
+    may_have_deleted = may_have_deleted || kept == nullptr;
+  });
+  before.users.for_each_change(editor.store.users, [&](const std::string&, const User* old, const User*) {
+    may_have_deleted = may_have_deleted || old != nullptr;
+  });
   std::map<std::string, std::set<std::string>> owners_by_loss;
-  for (const JobFacts& job : editor.in_use.jobs) {
-    if (std::string lost = lost_by(job, before, editor.store); !lost.empty()) owners_by_loss[lost].insert(job.user);
+  if (may_have_deleted) {
+    for (const JobFacts& job : *editor.in_use.jobs) {
+      if (std::string lost = lost_by(job, before, editor.store); !lost.empty()) owners_by_loss[lost].insert(job.user);
+    }
   }
   if (!owners_by_loss.empty()) {
     const auto& [lost, owners] = *owners_by_loss.begin();
@@ -115,9 +125,10 @@ Status check_nothing_needed_is_gone(const Editor& editor) {
   return {};
 }
 
-std::vector<std::string> covered_limits(const Accounts& store, QosCovers mode) {
+std::vector<std::string> covered_limits(const Accounts& store, const std::vector<const Association*>& associations,
+                                        QosCovers mode) {
   std::vector<std::string> sentences;
-  for (const Association* association : all_associations(store)) {
+  for (const Association* association : associations) {
     const Home home = association->user.empty() ? Home::account_partition : Home::user_partition;
     std::set<std::pair<const LimitField*, std::string>> fields;
     for (const StoredLimit& limit : association->limits) {

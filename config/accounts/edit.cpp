@@ -155,12 +155,30 @@ Status apply_edit(Editor& editor, const AccountEdit& edit) {
   return fail("this version of Allot does not know that kind of change");
 }
 
+// The associations of `store` whose limits or QoS may not be those that they have in `other`.
+std::vector<const Association*> associations_unlike(const Accounts& store, const Accounts& other) {
+  std::vector<const Association*> unlike;
+  bool is_inherited = store.qos != other.qos;
+  store.accounts.for_each_change(other.accounts, [&](const std::string&, const Account* own, const Account* like) {
+    if (own == nullptr) return;
+    unlike.push_back(&own->association);
+    if (like != nullptr && (own->parent != like->parent || own->association.qos != like->association.qos))
+      is_inherited = true;
+  });
+  store.users.for_each_change(other.users, [&](const std::string&, const User* own, const User*) {
+    if (own == nullptr) return;
+    for (const Association& association : own->associations) unlike.push_back(&association);
+  });
+  return is_inherited ? all_associations(store) : unlike;
+}
+
 void warn_of_newly_covered(Editor& editor) {
   const QosCovers mode = editor.settings().accounting.qos_covers;
-  const std::vector<std::string> before = covered_limits(editor.before.accounts, mode);
+  const Accounts& old = editor.before.accounts;
+  const std::vector<std::string> before = covered_limits(old, associations_unlike(old, editor.store), mode);
   const std::set<std::string_view> known(before.begin(), before.end());
   size_t count = 0;
-  for (std::string& sentence : covered_limits(editor.store, mode)) {
+  for (std::string& sentence : covered_limits(editor.store, associations_unlike(editor.store, old), mode)) {
     if (!known.contains(sentence) && ++count <= kMostCoverWarnings) editor.warnings.push_back(std::move(sentence));
   }
   if (count > kMostCoverWarnings)

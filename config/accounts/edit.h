@@ -1,8 +1,10 @@
 // The only way that the accounts store changes: a pure function from one whole, consistent store to the next.
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "config/rulebook.h"
@@ -18,10 +20,28 @@ namespace allot::config {
 // The account root, the QoS normal and the pool Default.
 Accounts initial_accounts();
 
-// What an edit is checked against, beside the policy.
+// A list that is gathered when it is first read.
+template <class Item>
+class Gathered {
+ public:
+  Gathered() = default;
+  Gathered(std::initializer_list<Item> items) : items_(items) {}
+  explicit Gathered(std::function<std::vector<Item>()> gather) : gather_(std::move(gather)) {}
+
+  const std::vector<Item>& operator*() const {
+    if (gather_) items_ = std::exchange(gather_, nullptr)();
+    return items_;
+  }
+
+ private:
+  mutable std::function<std::vector<Item>()> gather_;
+  mutable std::vector<Item> items_;
+};
+
+// What an edit is checked against, beside the policy. Few edits need either.
 struct InUse {
-  std::vector<JobFacts> jobs;     // of every waiting, held or running job; once each is enough
-  std::vector<Machine> machines;  // all that the pool knows
+  Gathered<JobFacts> jobs;     // of every waiting, held or running job; once each is enough
+  Gathered<Machine> machines;  // all that the pool knows
 };
 
 struct Edited {

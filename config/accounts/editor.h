@@ -131,7 +131,8 @@ Status edit_reservations(Editor& editor, const Order& order);
 
 // Refuses the loss of anything that a job or the configuration uses.
 Status check_nothing_needed_is_gone(const Editor& editor);
-// One sentence for each partition limit that a QoS takes the place of.
-std::vector<std::string> covered_limits(const Accounts& store, QosCovers mode);
+// One sentence for each partition limit of these associations that a QoS takes the place of.
+std::vector<std::string> covered_limits(const Accounts& store, const std::vector<const Association*>& associations,
+                                        QosCovers mode);
 
 }  // namespace allot::config

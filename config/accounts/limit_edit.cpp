@@ -84,7 +84,7 @@ Result<TresChanges> parse_tres_maxima(Editor& editor, const Tres& present, const
 // In a pool that has no machines yet, any may come.
 bool is_on_no_machine(const Editor& editor, const std::string& resource) {
   const std::vector<NodeSpec>& nodes = editor.settings().nodes;
-  const std::vector<Machine>& machines = editor.in_use.machines;
+  const std::vector<Machine>& machines = *editor.in_use.machines;
   if (!resource.starts_with(kGresPrefix) || (nodes.empty() && machines.empty())) return false;
   const auto in_node = [&](const NodeSpec& node) { return !node.gres.empty() && capacity_of(node).contains(resource); };
   const auto in_machine = [&](const Machine& machine) {

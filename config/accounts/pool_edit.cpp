@@ -36,7 +36,7 @@ Status set_template_nodes(Editor& editor, JobTemplate& edited, const Word& word)
   for (const std::string& name : names) {
     const auto has_name = [&](const auto& machine) { return machine.name == name; };
     if (word.operation == Operation::remove || std::ranges::any_of(editor.settings().nodes, has_name) ||
-        std::ranges::any_of(editor.in_use.machines, has_name))
+        std::ranges::any_of(*editor.in_use.machines, has_name))
       continue;
     editor.warnings.push_back(
         fmt::format("template {} names {}, which is not a machine of the pool yet", edited.name, name));

@@ -247,7 +247,7 @@ void drop_ended_reservations(Editor& editor, const Order& order) {
     const Reservation& old = entry.second;
     return period_of(old, editor.now).end <= editor.now &&
            (order.verb == EditVerb::add || !contains(order.names, old.name)) &&
-           std::ranges::none_of(editor.in_use.jobs, [&](const JobFacts& job) { return job.reservation == old.name; });
+           std::ranges::none_of(*editor.in_use.jobs, [&](const JobFacts& job) { return job.reservation == old.name; });
   });
 }
 

@@ -68,7 +68,7 @@ std::vector<KnownMachine> known_machines(const Editor& editor, const std::string
   std::map<std::string, KnownMachine, decltype(&host_name_less)> by_name(host_name_less);
   for (const NodeSpec& node : editor.settings().nodes)
     by_name[node.name] = {node.name, node.features, capacity_of(node)};
-  for (const Machine& machine : editor.in_use.machines) {
+  for (const Machine& machine : *editor.in_use.machines) {
     KnownMachine& known = by_name[machine.name] = {machine.name, machine.features};
     for (const Slot& slot : machine.slots) add_to(known.capacity, slot.capacity);
   }

@@ -38,7 +38,9 @@ Result<std::string> pool_id(const Accounts& accounts, std::string_view name) {
 
 void add_initial_accounts(Accounts& accounts) {
   Accounts initial = initial_accounts();
-  accounts.accounts.merge(initial.accounts);
+  for (const auto& [name, account] : initial.accounts) {
+    if (!accounts.accounts.contains(name)) accounts.accounts[name] = account;
+  }
   accounts.qos.merge(initial.qos);
   accounts.pools.merge(initial.pools);
 }

@@ -1,9 +1,11 @@
 // Reading the tree of accounts: who is above whom, and what each inherits.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "schema/base/result.h"
@@ -22,7 +24,9 @@ template <class Map>
 auto* find_named(Map& map, std::string_view name) {
   auto found = map.find(name);
   if (found == map.end()) {
-    for (found = map.begin(); found != map.end() && !iequals(found->first, name);) ++found;
+    const auto is_like = [&](const auto& entry) { return iequals(entry.first, name); };
+    const auto like = std::ranges::find_if(std::as_const(map), is_like);
+    if (like != std::as_const(map).end()) found = map.find(like->first);
   }
   return found == map.end() ? nullptr : &found->second;
 }

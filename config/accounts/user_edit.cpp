@@ -140,9 +140,11 @@ Status remove_memberships(Editor& editor, User& user, const Order& order) {
   }
   const User old = user;
   user.associations = std::move(kept);
-  for (auto& [account_name, account] : editor.store.accounts) {
-    const bool left = is_member(old, account_name) && !is_member(user, account_name);
-    if (left || user.associations.empty()) std::erase(account.coordinators, name);
+  const SharedMap<Account> accounts = editor.store.accounts;
+  for (const auto& [account_name, account] : accounts) {
+    if (!contains(account.coordinators, name)) continue;
+    if (user.associations.empty() || (is_member(old, account_name) && !is_member(user, account_name)))
+      std::erase(editor.store.accounts.at(account_name).coordinators, name);
   }
   if (user.associations.empty()) {
     if (user.level != AdminLevel::none) ALLOT_TRY(require_admin_for(editor, "delete an admin or an operator"));

@@ -40,18 +40,20 @@ Viewer::Viewer(const Rulebook* rules, const Caller& caller) {
 
 void Viewer::hide_in(Policy& policy) const {
   Accounts& store = policy.accounts;
-  std::erase_if(store.accounts, [&](const auto& entry) { return !sees_account(entry.first); });
-  for (auto& entry : store.users) {
-    User& user = entry.second;
+  const Accounts whole = store;
+  for (const auto& entry : whole.accounts) {
+    if (!sees_account(entry.first)) store.accounts.erase(entry.first);
+  }
+  for (const auto& entry : whole.users) {
+    User& user = store.users.at(entry.first);
     std::erase_if(user.associations, [&](const Association& at) {
       return !sees_account(at.account) || !sees_user(user.name, at.account);
     });
     if (!sees_account(user.default_account))
       user.default_account = user.associations.empty() ? "" : user.associations[0].account;
+    if ((hidden_.users || hidden_.accounts) && user.associations.empty() && entry.first != user_)
+      store.users.erase(entry.first);
   }
-  if (hidden_.users || hidden_.accounts)
-    std::erase_if(store.users,
-                  [&](const auto& entry) { return entry.second.associations.empty() && entry.first != user_; });
   if (hidden_.reservations)
     std::erase_if(store.reservations, [&](const auto& entry) { return !reservations_.contains(entry.first); });
 }

@@ -75,33 +75,29 @@ NamedCap prepare_named(const NamedLimit& record, const Settings& settings, const
 }  // namespace
 
 Caps::Caps(const Policy& policy, const std::vector<Machine>& machines, const Tres& issued) {
-  const auto add_association = [&](const Association& association, Home partition_home) {
-    if (association.limits.empty()) return;
-    stored_[&association] = prepare_caps(association.limits, Home::association, partition_home);
-    for (Cap& cap : stored_.at(&association)) {
-      if (cap.field->home != Home::association || cap.field->per != Per::home) continue;
-      cap.key = describe_association(association);
-      cap.counter = counter_name(cap, cap.key);
-    }
-  };
   for (const auto& [name, qos] : policy.accounts.qos) {
     const std::vector<StoredLimit>& limits =
         qos.relative ? worked_out_.emplace_back(relative_limits(qos, policy.settings, machines)) : qos.limits;
-    if (!limits.empty()) stored_[&qos] = prepare_caps(limits, Home::qos, Home::elsewhere);
-  }
-  for (const auto& [name, account] : policy.accounts.accounts)
-    add_association(account.association, Home::account_partition);
-  for (const auto& [name, user] : policy.accounts.users) {
-    for (const Association& association : user.associations) add_association(association, Home::user_partition);
+    of_qos_[&qos] = prepare_caps(limits, Home::qos, Home::elsewhere);
   }
   for (const NamedLimit& record : policy.settings.limits)
     named_.push_back(prepare_named(record, policy.settings, machines, issued));
 }
 
-const std::vector<Cap>& Caps::set_on(const void* home) const {
+const std::vector<Cap>& Caps::of(const Association& association) const {
   static const std::vector<Cap> kNone;
-  const auto found = stored_.find(home);
-  return found == stored_.end() ? kNone : found->second;
+  if (association.limits.empty()) return kNone;
+  const std::scoped_lock lock(mutex_);
+  auto [entry, is_new] = of_associations_.try_emplace(&association);
+  if (!is_new) return entry->second;
+  entry->second = prepare_caps(association.limits, Home::association,
+                               association.user.empty() ? Home::account_partition : Home::user_partition);
+  for (Cap& cap : entry->second) {
+    if (cap.field->home != Home::association || cap.field->per != Per::home) continue;
+    cap.key = describe_association(association);
+    cap.counter = counter_name(cap, cap.key);
+  }
+  return entry->second;
 }
 
 std::string counter_name(const Cap& cap, std::string_view key) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -32,15 +33,16 @@ class Caps {
   Caps(const Policy& policy, const std::vector<Machine>& machines, const Tres& issued);
 
   // In the order in which they are tested.
-  const std::vector<Cap>& of(const Qos& qos) const { return set_on(&qos); }
-  const std::vector<Cap>& of(const Association& association) const { return set_on(&association); }
+  const std::vector<Cap>& of(const Qos& qos) const { return of_qos_.at(&qos); }
+  const std::vector<Cap>& of(const Association& association) const;
   const std::vector<NamedCap>& named() const { return named_; }
 
  private:
-  const std::vector<Cap>& set_on(const void* home) const;
-
   std::list<std::vector<StoredLimit>> worked_out_;  // the limits of each QoS with the flag Relative
-  std::unordered_map<const void*, std::vector<Cap>> stored_;
+  std::unordered_map<const Qos*, std::vector<Cap>> of_qos_;
+  // Each is made when it is first needed, perhaps by a forecast's thread, so that an edit does not cost them all.
+  mutable std::unordered_map<const Association*, std::vector<Cap>> of_associations_;
+  mutable std::mutex mutex_;
   std::vector<NamedCap> named_;
 };
 

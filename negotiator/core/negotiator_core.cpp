@@ -31,10 +31,11 @@ Status restore_row(PoolState& pool, const StoredRow& row) {
 }  // namespace
 
 struct NegotiatorCore::Parts {
-  Parts(Policy policy, uint64_t incarnation, Now now) : pool(std::move(policy), incarnation, now) {}
+  Parts(Policy policy, StoredAccounts stored, uint64_t incarnation, Now now)
+      : pool(std::move(policy), incarnation, now), policy_changes(pool, stored) {}
 
   PoolState pool;
-  PolicyChanges policy_changes{pool};
+  PolicyChanges policy_changes;
   SubmitterSessions submitter_sessions{pool, policy_changes};
   AgentSessions agents{pool};
   std::optional<BootTime> lazy_write_at;
@@ -42,14 +43,11 @@ struct NegotiatorCore::Parts {
 };
 
 Result<NegotiatorCore> NegotiatorCore::create(Startup startup, Now now) {
-  Policy policy{static_cast<int64_t>(startup.incarnation << 32), std::move(startup.settings),
-                config::initial_accounts()};
-  for (const StoredRow& row : startup.rows) {
-    if (row.table != Table::accounts) continue;
-    ALLOT_ASSIGN(policy.accounts, read_row<Accounts>(row));
-  }
+  Policy policy{static_cast<int64_t>(startup.incarnation << 32), std::move(startup.settings)};
+  StoredAccounts stored_accounts;
+  ALLOT_ASSIGN(policy.accounts, stored_accounts.load(startup.rows));
   ALLOT_ASSIGN(const std::vector<std::string> warnings, config::check_settings(policy.settings, policy.accounts));
-  auto parts = std::make_unique<Parts>(std::move(policy), startup.incarnation, now);
+  auto parts = std::make_unique<Parts>(std::move(policy), stored_accounts, startup.incarnation, now);
   for (const StoredRow& row : startup.rows) ALLOT_TRY(restore_row(parts->pool, row));
   parts->pool.put_in_force(parts->pool.rules);
   parts->pool.measure_policy();

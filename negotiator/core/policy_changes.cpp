@@ -1,5 +1,6 @@
 #include "negotiator/core/policy_changes.h"
 
+#include "config/accounts/changes.h"
 #include "config/accounts/edit.h"
 #include "config/privacy/viewer.h"
 #include "schema/base/text.h"
@@ -15,13 +16,23 @@ constexpr Seconds kPublishWait{10};
 constexpr int kAgentsInAMillisecond = 8;
 
 // Each session of a submit daemon opens with the whole policy, in one message.
-Status check_policy_size(const Settings& settings, const Accounts& accounts) {
+Status check_policy_size(const Settings& settings, size_t bytes_of_accounts) {
   constexpr size_t kMostBytes = posix::kMaxFrameBytes - (size_t{4} << 20);
-  if (wire::encode(settings).size() + wire::encode(accounts).size() <= kMostBytes) return {};
+  if (wire::encode(settings).size() + bytes_of_accounts <= kMostBytes) return {};
   return fail(
       "nothing was changed: the configuration and the accounts would be over {} MiB, and could not be sent to "
       "the submit daemons",
       kMostBytes >> 20);
+}
+
+config::InUse in_use_in(const PoolState& pool) {
+  const auto jobs = [&pool] {
+    std::vector<JobFacts> all;
+    for (const auto& [facts, count] : pool.counts.queued_by_template()) all.push_back(facts);
+    for (const Claim& claim : pool.claims.running()) all.push_back(claim.facts);
+    return all;
+  };
+  return {config::Gathered<JobFacts>(jobs), config::Gathered<Machine>([&pool] { return pool.fleet.machines(); })};
 }
 
 }  // namespace
@@ -54,13 +65,15 @@ void PolicyChanges::run_queued() {
 }
 
 void PolicyChanges::apply_edit(const ReplyTo& reply_to, const Caller& caller, const EditAccounts& request) {
-  config::InUse in_use{.machines = pool_.fleet.machines()};
-  for (const auto& [facts, count] : pool_.counts.queued_by_template()) in_use.jobs.push_back(facts);
-  for (const Claim& claim : pool_.claims.running()) in_use.jobs.push_back(claim.facts);
-  Result<config::Edited> edited = config::apply_edits(pool_.policy(), caller, request, pool_.now.wall, in_use);
+  Result<config::Edited> edited =
+      config::apply_edits(pool_.policy(), caller, request, pool_.now.wall, in_use_in(pool_));
   if (!edited) return pool_.reply(reply_to, refuse(edited.error()));
-  if (const Status fits = check_policy_size(pool_.policy().settings, edited->accounts); !fits) {
-    return pool_.reply(reply_to, refuse(fits.error()));
+  AccountsChange difference = config::change_between(pool_.policy().accounts, edited->accounts);
+  StoredAccounts::Write write = stored_.write_of(edited->accounts, difference, false);
+  if (!check_policy_size(pool_.policy().settings, write.bytes)) {
+    write = stored_.write_of(edited->accounts, difference, true);
+    if (const Status fits = check_policy_size(pool_.policy().settings, write.bytes); !fits)
+      return pool_.reply(reply_to, refuse(fits.error()));
   }
 
   Answer answer = make_answer(edited->reply);
@@ -74,16 +87,20 @@ void PolicyChanges::apply_edit(const ReplyTo& reply_to, const Caller& caller, co
   }
   if (request.dry_run) return pool_.reply(reply_to, std::move(answer));
 
-  std::vector<StoredRow> rows{{Table::accounts, "", wire::encode(edited->accounts)}};
+  std::vector<StoredRow> rows = std::exchange(write.rows, {});
   for (const Change& change : edited->changes) {
     rows.push_back({Table::changes, fmt::format("{:020}", pool_.first_id + ++changes_), wire::encode(change)});
   }
   writing_ = true;
-  pool_.outbox.write(std::move(rows), [this, reply_to, answer, accounts = std::move(edited->accounts),
+  pool_.outbox.write(std::move(rows), [this, reply_to, answer, write, difference = std::move(difference),
+                                       accounts = std::move(edited->accounts),
                                        resets = std::move(edited->resets)](const Status& status) {
     writing_ = false;
     if (status) {
-      publish({.settings = pool_.policy().settings, .accounts = accounts}, reply_to, answer);
+      stored_.on_written(write.is_whole, write.bytes);
+      // The submit daemons keep changes as this does, and so are sent the whole when it is written here.
+      publish({.settings = pool_.policy().settings, .accounts = accounts}, reply_to, answer,
+              write.is_whole ? nullptr : &difference);
       if (!resets.empty()) pool_.scheduler.reset_usage(resets, pool_.now.wall);
     } else {
       pool_.reply(reply_to, refuse(located("nothing was changed", status.error())));
@@ -116,7 +133,7 @@ void PolicyChanges::apply_edit(const ReplyTo& reply_to, const EditPartition& req
 void PolicyChanges::apply_reload(const ReplyTo& reply_to, const config::LoadedSettings& loaded, bool dry_run) {
   const Result<std::vector<std::string>> checked = config::check_settings(loaded.settings, pool_.policy().accounts);
   if (!checked) return pool_.reply(reply_to, refuse(checked.error()));
-  if (const Status fits = check_policy_size(loaded.settings, pool_.policy().accounts); !fits) {
+  if (const Status fits = check_policy_size(loaded.settings, wire::encode(pool_.policy().accounts).size()); !fits) {
     return pool_.reply(reply_to, refuse(fits.error()));
   }
   Policy policy{.settings = loaded.settings, .accounts = pool_.policy().accounts};
@@ -136,10 +153,16 @@ void PolicyChanges::apply_reload(const ReplyTo& reply_to, const config::LoadedSe
   tell_some_agents();
 }
 
-void PolicyChanges::publish(Policy policy, const ReplyTo& reply_to, Answer answer) {
+void PolicyChanges::publish(Policy policy, const ReplyTo& reply_to, Answer answer, const AccountsChange* change) {
   policy.version = pool_.policy().version + 1;
   pool_.set_policy(std::move(policy));
-  for (const std::string& name : pool_.submitters.connected()) pool_.outbox.to_submitter(name, {pool_.policy()});
+  for (const std::string& name : pool_.submitters.connected()) {
+    if (change != nullptr && takes_changes_[name]) {
+      pool_.outbox.to_submitter(name, {PolicyChange{pool_.policy().version, *change}});
+    } else {
+      pool_.outbox.to_submitter(name, {pool_.policy()});
+    }
+  }
   waiting_.push_back({reply_to, std::move(answer), pool_.policy().version, pool_.now.boot + kPublishWait});
 }
 

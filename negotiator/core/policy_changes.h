@@ -3,10 +3,12 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "config/settings.h"
 #include "negotiator/core/pool_state.h"
+#include "negotiator/core/stored_accounts.h"
 #include "schema/proto/account_calls.h"
 
 namespace allot::negotiator {
@@ -15,11 +17,14 @@ namespace allot::negotiator {
 // has it.
 class PolicyChanges {
  public:
-  explicit PolicyChanges(PoolState& pool) : pool_(pool) {}
+  PolicyChanges(PoolState& pool, StoredAccounts stored) : pool_(pool), stored_(stored) {}
 
   void edit(ReplyTo reply_to, Caller caller, EditAccounts request);
   void edit(ReplyTo reply_to, EditPartition request);
   void reload(ReplyTo reply_to, config::LoadedSettings loaded, bool dry_run);
+
+  // Whether this session of the submit daemon may be sent a PolicyChange in place of a whole policy.
+  void set_takes_changes(const std::string& submitter, bool takes) { takes_changes_[submitter] = takes; }
 
   // Tells some more agents of a reload, and sends the answers that no longer wait for anyone.
   void take_turn();
@@ -38,11 +43,13 @@ class PolicyChanges {
   void apply_edit(const ReplyTo& reply_to, const Caller& caller, const EditAccounts& request);
   void apply_edit(const ReplyTo& reply_to, const EditPartition& request);
   void apply_reload(const ReplyTo& reply_to, const config::LoadedSettings& loaded, bool dry_run);
-  void publish(Policy policy, const ReplyTo& reply_to, Answer answer);
+  void publish(Policy policy, const ReplyTo& reply_to, Answer answer, const AccountsChange* change = nullptr);
   void tell_some_agents();
   void answer_ready();
 
   PoolState& pool_;
+  StoredAccounts stored_;
+  std::map<std::string, bool> takes_changes_;
   std::deque<std::function<void()>> queued_;
   bool writing_ = false;
   std::deque<Waiting> waiting_;

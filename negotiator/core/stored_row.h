@@ -11,13 +11,14 @@ namespace allot::negotiator {
 
 // The numbers are stored.
 enum class Table {
-  incarnation = 1,  // StoredIncarnation
-  accounts = 2,     // Accounts
-  machines = 3,     // StoredMachine, by name
-  submitters = 4,   // StoredSubmitter, by name
-  usage = 5,        // UsageTotal, by its encoded facts
-  changes = 6,      // the record of edits, in order of key; never loaded into the core
-  queues = 7,       // QueueDirectory
+  incarnation = 1,       // StoredIncarnation
+  accounts = 2,          // Accounts
+  machines = 3,          // StoredMachine, by name
+  submitters = 4,        // StoredSubmitter, by name
+  usage = 5,             // UsageTotal, by its encoded facts
+  changes = 6,           // the record of edits, in order of key; never loaded into the core
+  queues = 7,            // QueueDirectory
+  accounts_changes = 8,  // AccountsChange, in order of key
   // The past of limits: see history/limit_recorder.h.
   record_clock = 20,   // StoredRecordClock
   record_mark = 21,    // RecordMark

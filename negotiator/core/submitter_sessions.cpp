@@ -43,6 +43,7 @@ void SubmitterSessions::on_closed(const std::string& name) {
   pool_.submitters.on_closed(name);
   partial_snapshots_.erase(name);
   windows_.erase(name);
+  policy_changes_.set_takes_changes(name, false);
   pool_.directory.touch();
   std::erase_if(asked_, [&](const auto& entry) {
     const auto& [asked, reply_to] = entry.second;
@@ -75,6 +76,7 @@ void SubmitterSessions::handle(const std::string& name, SubmitterSnapshot part) 
   if (!part.address.empty()) gathered.address = std::move(part.address);
   if (part.more) return;
   if (!part.waits_for_link) windows_[name] = {};
+  policy_changes_.set_takes_changes(name, part.takes_policy_changes);
 
   const SubmitterSnapshot snapshot = std::move(partial_snapshots_.extract(name).mapped());
   if (pool_.submitters.on_synced(name, snapshot.address)) pool_.tell_addresses();

@@ -1,8 +1,8 @@
 #include "negotiator/scheduler/scheduler.h"
 
 #include "config/rules/held_tokens.h"
+#include "negotiator/scheduler/cycle/light_reloads.h"
 #include "negotiator/scheduler/cycle/pass.h"
-#include "negotiator/scheduler/cycle/token_reload.h"
 #include "negotiator/scheduler/cycle/token_turn.h"
 #include "negotiator/scheduler/reports/explain.h"
 #include "negotiator/scheduler/reports/listings.h"
@@ -20,7 +20,7 @@ Scheduler::~Scheduler() = default;
 bool Scheduler::set_policy(std::shared_ptr<const config::Rulebook> rules, WallTime now) {
   state_->set_time(now);
   if (reload_token_limits(*state_, rules)) return false;
-  state_->set_rules(std::move(rules));
+  if (!reload_idle_members(*state_, rules)) state_->set_rules(std::move(rules));
   return true;
 }
 

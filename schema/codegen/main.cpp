@@ -137,7 +137,8 @@ bool generate(const protobuf::FileDescriptor& file, const std::string& folder) {
   const std::string stem = without_suffix(file.name());
   std::string header = fmt::format(
       "// Generated from {}.\n#pragma once\n#include <optional>\n#include <string_view>\n#include <variant>\n"
-      "#include <vector>\n#include \"schema/base/values.h\"\n#include \"schema/wire/message.h\"\n",
+      "#include <vector>\n#include \"schema/base/shared_map.h\"\n#include \"schema/base/values.h\"\n#include "
+      "\"schema/wire/message.h\"\n",
       file.name());
   for (int i = 0; i < file.dependency_count(); ++i) {
     if (is_ours(*file.dependency(i)))

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "schema/base/shared_map.h"
 #include "schema/base/values.h"
 #include "schema/wire/message.h"
 #include "schema/wire/stream.h"
@@ -80,14 +81,23 @@ void put(std::string& out, int field, const std::vector<T>& values) {
   for (const T& value : values) put_present(out, field, value);
 }
 
-template <class Key, class T, class Less>
-void put(std::string& out, int field, const std::map<Key, T, Less>& entries) {
+void put_entries(std::string& out, int field, const auto& entries) {
   for (const auto& [key, value] : entries) {
     const size_t start = begin_nested(out, field);
     put_present(out, 1, key);
     put_present(out, 2, value);
     end_nested(out, start);
   }
+}
+
+template <class Key, class T, class Less>
+void put(std::string& out, int field, const std::map<Key, T, Less>& entries) {
+  put_entries(out, field, entries);
+}
+
+template <class T>
+void put(std::string& out, int field, const SharedMap<T>& entries) {
+  put_entries(out, field, entries);
 }
 
 template <Message T>
@@ -133,18 +143,32 @@ bool get(const Field& field, std::vector<T>& values) {
   return get(field, values.emplace_back());
 }
 
-template <class Key, class T, class Less>
-bool get(const Field& field, std::map<Key, T, Less>& entries) {
+bool get_entry(const Field& field, auto& key, auto& value) {
   if (field.type != Field::Type::bytes) return false;
-  Key key{};
-  T value{};
   Field part;
   for (std::string_view in = field.bytes; !in.empty();) {
     if (!take_field(in, part) || (part.number == 1 && !get(part, key)) || (part.number == 2 && !get(part, value))) {
       return false;
     }
   }
+  return true;
+}
+
+template <class Key, class T, class Less>
+bool get(const Field& field, std::map<Key, T, Less>& entries) {
+  Key key{};
+  T value{};
+  if (!get_entry(field, key, value)) return false;
   entries.insert_or_assign(entries.end(), std::move(key), std::move(value));
+  return true;
+}
+
+template <class T>
+bool get(const Field& field, SharedMap<T>& entries) {
+  std::string key;
+  T value{};
+  if (!get_entry(field, key, value)) return false;
+  entries[key] = std::move(value);
   return true;
 }
 

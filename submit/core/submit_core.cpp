@@ -37,6 +37,7 @@ struct SubmitCore::Parts {
 
   void on(std::monostate) {}
   void on(const Policy& policy) { on_policy(context, policy); }
+  void on(const PolicyChange& change) { on_policy_change(context, change); }
   void on(const MachineKinds& machines) { on_machine_kinds(context, machines); }
   void on(const QueueDirectory& directory) {
     context.ids.on_directory(directory);

@@ -34,6 +34,7 @@ constexpr std::string_view kFormat1 = R"(
 
 constexpr std::string_view kFormat2 = R"(
   CREATE TABLE task_ids (cluster INTEGER PRIMARY KEY, record BLOB NOT NULL);
+  CREATE TABLE policy_changes (version INTEGER PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE settled_terms (block INTEGER, place INTEGER, record BLOB NOT NULL, PRIMARY KEY (block, place)) WITHOUT ROWID;
 )";
 
@@ -97,7 +98,12 @@ Status write_state(Database& database, const Changes& changes) {
     ALLOT_TRY(database.run("INSERT OR REPLACE INTO singletons VALUES ('counters', ?)",
                            {Blob{wire::encode(*changes.counters)}}));
   }
-  if (changes.policy) ALLOT_TRY(put_record(database, kPutPolicy, kPolicyRow, *changes.policy));
+  if (changes.policy) {
+    ALLOT_TRY(put_record(database, kPutPolicy, kPolicyRow, *changes.policy));
+    ALLOT_TRY(database.run("DELETE FROM policy_changes"));
+  }
+  for (const PolicyChange& change : changes.policy_changes)
+    ALLOT_TRY(put_record(database, "INSERT INTO policy_changes VALUES (?, ?)", change.version, change));
   if (changes.machines) ALLOT_TRY(put_record(database, kPutPolicy, kMachinesRow, *changes.machines));
   if (changes.directory) ALLOT_TRY(put_record(database, kPutPolicy, kDirectoryRow, *changes.directory));
   for (const TaskIds& tasks : changes.task_ids)
@@ -188,6 +194,7 @@ Result<QueueImage> QueueStore::load() {
   QueueImage image;
   ALLOT_TRY(load_records(database, "SELECT record FROM singletons WHERE name = 'counters'", {}, counters));
   ALLOT_TRY(load_records(database, kGetPolicy, {kPolicyRow}, policies));
+  ALLOT_TRY(load_records(database, "SELECT record FROM policy_changes ORDER BY version", {}, image.policy_changes));
   ALLOT_TRY(load_records(database, kGetPolicy, {kMachinesRow}, machines));
   ALLOT_TRY(load_records(database, kGetPolicy, {kDirectoryRow}, directories));
   ALLOT_TRY(load_records(database, "SELECT record FROM task_ids ORDER BY cluster", {}, image.task_ids));

@@ -105,6 +105,7 @@ void SchedulerState::set_rules(std::shared_ptr<const config::Rulebook> rules) {
 void SchedulerState::swap_rules(std::shared_ptr<const config::Rulebook> rules) {
   context_.rules = std::move(rules);
   ledger.charge_by(*context.rules);
+  order.rank_by(*context.rules);
   token_requests.outdate();
 }
 

@@ -45,6 +45,10 @@ int64_t whole_priority(const GroupPriority& priority) {
   return std::max<int64_t>(1, as_score(std::floor(total_priority(priority) + 1e-6)));
 }
 
+int64_t has_shares(const Association& association) {
+  return association.shares || association.shares_of_parent ? 1 : 0;
+}
+
 void add_factor(GroupPriority& priority, const std::string& name, double factor, double weight) {
   priority.factors[name] = factor;
   priority.weighted[name] = factor * weight;
@@ -62,19 +66,55 @@ void Order::set_policy(const config::Rulebook& rules, WallTime now) {
   for (const PartitionSpec& partition : policy.settings.partitions) {
     top_partition_ = std::max(top_partition_, partition.priority_job_factor);
   }
-  follows_shares_ = false;
+  with_shares_ = 0;
   const auto note = [&](const Association& association) {
-    follows_shares_ =
-        follows_shares_ || (promotes() && !pools_on_ && (association.shares || association.shares_of_parent));
+    with_shares_ += has_shares(association);
     top_association_ = std::max(top_association_, association.priority.value_or(0));
   };
   for (const auto& entry : policy.accounts.accounts) note(entry.second.association);
   for (const auto& entry : policy.accounts.users) {
     for (const Association& association : entry.second.associations) note(association);
   }
+  follows_shares_ = promotes() && !pools_on_ && with_shares_ > 0;
   find_preemption_heights();
   tree_.reset(policy.accounts, usage_);
+  is_tree_outdated_ = false;
   tick(now, true);
+}
+
+bool Order::follow_members(const config::Rulebook& rules, WallTime now) {
+  const Accounts& before = rules_->policy().accounts;
+  int64_t with_shares = with_shares_;
+  bool has_priority = false;
+  const auto note = [&](const Association& association, int64_t sign) {
+    with_shares += sign * has_shares(association);
+    has_priority = has_priority || association.priority.has_value();
+  };
+  before.accounts.for_each_change(rules.policy().accounts.accounts,
+                                  [&](auto&, const Account* old, const Account* next) {
+                                    if (old != nullptr) note(old->association, -1);
+                                    if (next != nullptr) note(next->association, 1);
+                                  });
+  before.users.for_each_change(rules.policy().accounts.users, [&](auto&, const User* old, const User* next) {
+    for (const auto& [user, sign] : {std::pair(old, -1), std::pair(next, 1)}) {
+      if (user == nullptr) continue;
+      for (const Association& association : user->associations) note(association, sign);
+    }
+  });
+  if (has_priority || (with_shares > 0) != (with_shares_ > 0)) return false;
+  rank_by(rules);
+  with_shares_ = with_shares;
+  is_tree_outdated_ = true;
+  // A large tree takes them in when it is next ranked.
+  if (tree_.size() > kSmallTree) return true;
+  rank_tree(now);
+  if (ranks_tree()) touch_all();
+  return true;
+}
+
+void Order::rank_tree(WallTime now) {
+  if (std::exchange(is_tree_outdated_, false)) tree_.reset(rules_->policy().accounts, usage_);
+  tree_.rank(usage_, now);
 }
 
 void Order::find_preemption_heights() {
@@ -277,7 +317,7 @@ void Order::touch_all() {
 bool Order::settle(WallTime now) {
   if (touched_.empty()) return false;
   if (ranks_tree() && (tree_.size() <= kSmallTree || changes_since_ranking_ >= tree_.size())) {
-    tree_.rank(usage_, now);
+    rank_tree(now);
     touch_all();
     changes_since_ranking_ = 0;
   }
@@ -319,7 +359,7 @@ bool Order::tick(WallTime now, bool at_once) {
   if (!at_once && std::chrono::abs(now - ticked_at_) < patience()) return false;
   ticked_at_ = now;
   if (!ranks_tree()) return true;
-  tree_.rank(usage_, now);
+  rank_tree(now);
   touch_all();
   changes_since_ranking_ = 0;
   return true;
@@ -415,7 +455,7 @@ int64_t Order::priority_among_peers(const Candidate& candidate, const Tres& char
 }
 
 std::vector<Share> Order::share_tree(WallTime now) {
-  tree_.rank(usage_, now);
+  rank_tree(now);
   if (ranks_tree()) touch_all();
   return tree_.report(usage_, now);
 }

@@ -35,6 +35,11 @@ class Order {
       : usage_(usage), hosts_(hosts), guarantees_(guarantees), epoch_(epoch) {}
 
   void set_policy(const config::Rulebook& rules, WallTime now);
+  // For rules that give every job the same rank as the last.
+  void rank_by(const config::Rulebook& rules) { rules_ = &rules; }
+  // For rules that differ in users and accounts that have no jobs. False, with nothing done, if ranks must be made
+  // again.
+  bool follow_members(const config::Rulebook& rules, WallTime now);
   // No candidate may be in a list.
   void forget_owners();
 
@@ -78,6 +83,7 @@ class Order {
     return follows_shares_ || (settings().type == PriorityType::multifactor && settings().weight_fair_share != 0);
   }
   Millis patience() const;
+  void rank_tree(WallTime now);
   void find_preemption_heights();
   int64_t tier_of(const Candidate& candidate) const;
   double fair_share_of(const UsageMeter& meter, WallTime now) const;
@@ -98,7 +104,9 @@ class Order {
   int64_t top_partition_ = 0;
   int64_t top_association_ = 0;
   std::map<std::string, int64_t, std::less<>> heights_;  // a QoS stands above all that it can preempt at once
+  int64_t with_shares_ = 0;                              // associations
   FairTree tree_;
+  bool is_tree_outdated_ = false;
   size_t changes_since_ranking_ = 0;
   WallTime ticked_at_;
   Interned<Owner> owners_;

@@ -27,6 +27,7 @@ inline int64_t row_id(JobId job) {
 struct QueueImage {
   QueueCounters counters;
   std::optional<Policy> policy;
+  std::vector<PolicyChange> policy_changes;  // since `policy`, in order
   MachineKinds machines;
   QueueDirectory directory;
   std::vector<TaskIds> task_ids;  // the oldest first
@@ -92,7 +93,8 @@ struct RequeuedJobs {
 // One transaction.
 struct Changes {
   std::optional<QueueCounters> counters;
-  std::optional<Policy> policy;
+  std::optional<Policy> policy;  // it takes the place of the stored one, and of its changes
+  std::vector<PolicyChange> policy_changes;
   std::optional<MachineKinds> machines;
   std::optional<QueueDirectory> directory;
   std::vector<TaskIds> task_ids;
@@ -112,9 +114,9 @@ struct Changes {
   std::vector<int64_t> written_events;
 
   bool empty() const {
-    return !counters && !policy && !machines && !directory && receipts.empty() && opened.empty() && blocks.empty() &&
-           terms.empty() && failures.empty() && history.empty() && closed.empty() && usage.empty() &&
-           forget_usage_to == 0 && events.empty() && written_events.empty();
+    return !counters && !policy && policy_changes.empty() && !machines && !directory && receipts.empty() &&
+           opened.empty() && blocks.empty() && terms.empty() && failures.empty() && history.empty() && closed.empty() &&
+           usage.empty() && forget_usage_to == 0 && events.empty() && written_events.empty();
   }
 };
 

@@ -1,5 +1,6 @@
 #include "submit/core/lifecycle/session.h"
 
+#include "config/accounts/changes.h"
 #include "config/accounts/tree.h"
 #include "submit/core/admission/job_terms.h"
 #include "submit/core/lifecycle/amendments.h"
@@ -43,6 +44,7 @@ class SnapshotWriter {
     part_.address = context_.identity.address;
     part_.more = more;
     part_.waits_for_link = true;
+    part_.takes_policy_changes = true;
     context_.send({std::exchange(part_, {})});
     bytes_ = 0;
   }
@@ -103,12 +105,30 @@ void review_jobs_of_renamed_pools(Context& context, const Accounts& before, cons
   }
 }
 
+void follow_policy(Context& context, Policy policy) {
+  const MatchNames before = context.pool.match_names();
+  if (const config::Rulebook* rules = context.pool.rules())
+    review_jobs_of_renamed_pools(context, rules->policy().accounts, policy.accounts);
+  context.pool.set_policy(std::move(policy));
+  if (before != context.pool.match_names()) regroup_all(context);
+  context.flush_demand();
+}
+
+Policy changed_by(Policy policy, const PolicyChange& change) {
+  policy.version = change.version;
+  config::apply_change(policy.accounts, change.accounts);
+  return policy;
+}
+
 }  // namespace
 
 void restore(Context& context, QueueImage image) {
   context.counters = image.counters;
   context.ids.restore(std::move(image.directory));
-  if (image.policy) context.pool.set_policy(*std::move(image.policy));
+  if (image.policy) {
+    for (const PolicyChange& change : image.policy_changes) image.policy = changed_by(*std::move(image.policy), change);
+    context.pool.set_policy(*std::move(image.policy));
+  }
   context.pool.set_machines(std::move(image.machines));
   for (const Receipt& receipt : image.receipts) context.receipts.add(receipt);
   context.usage.assign(image.usage.begin(), image.usage.end());
@@ -154,15 +174,19 @@ void open_session(Context& context) {
 
 void on_policy(Context& context, const Policy& policy) {
   if (context.pool.rules() == nullptr || context.pool.rules()->policy() != policy) {
-    const MatchNames before = context.pool.match_names();
-    if (const config::Rulebook* rules = context.pool.rules())
-      review_jobs_of_renamed_pools(context, rules->policy().accounts, policy.accounts);
-    context.pool.set_policy(policy);
     context.effects.changes.policy = policy;
-    if (before != context.pool.match_names()) regroup_all(context);
-    context.flush_demand();
+    context.effects.changes.policy_changes.clear();
+    follow_policy(context, policy);
   }
   context.send({PolicyStored{policy.version}});
+}
+
+void on_policy_change(Context& context, const PolicyChange& change) {
+  const config::Rulebook* rules = context.pool.rules();
+  if (rules == nullptr || rules->policy().version + 1 != change.version) return;
+  context.effects.changes.policy_changes.push_back(change);
+  follow_policy(context, changed_by(rules->policy(), change));
+  context.send({PolicyStored{change.version}});
 }
 
 void on_machine_kinds(Context& context, const MachineKinds& machines) {

@@ -12,6 +12,7 @@ void restore(Context& context, QueueImage image);
 void open_session(Context& context);
 
 void on_policy(Context& context, const Policy& policy);
+void on_policy_change(Context& context, const PolicyChange& change);
 void on_machine_kinds(Context& context, const MachineKinds& machines);
 
 }  // namespace allot::submit

@@ -103,6 +103,17 @@ void compare_with_naive_matcher(uint64_t seed, Tally& tally, bool fractions = fa
   }
 }
 
+// Of a user who has jobs, will have, or never has.
+void change_a_member(Dice& dice, Site& site) {
+  const std::string name = dice.pick({"alice", "carol", "dave", "erin", "frank"});
+  Association association{.account = "root", .user = name};
+  if (dice.one_in(2)) association.shares = dice.between(1, 4);
+  if (dice.one_in(3)) association.limits = {{"MaxJobs", "jobs", Amount::whole(dice.between(1, 3))}};
+  site.policy.accounts.users[name] = {.name = name, .default_account = "root", .associations = {association}};
+  if (dice.one_in(5)) site.policy.accounts.users.erase(name);
+  REQUIRE(site.reload());
+}
+
 // Each seed is run in all three ways. The last has every feature on, and also drains machines and removes jobs.
 enum class Variant { some_features, changing_limits, everything };
 
@@ -114,6 +125,7 @@ void compare_with_fresh_scheduler(uint64_t seed, Variant variant, const Features
   const std::string order = random_order(dice);
   Dice same = dice;
   Dice admin(~seed);
+  Dice clerk(seed + 1);
   Site site = random_site(dice, features, order);
   Site forgetful = random_site(same, features, order);
   forgetful.recounts = false;
@@ -135,6 +147,10 @@ void compare_with_fresh_scheduler(uint64_t seed, Variant variant, const Features
       Dice again = admin;
       change(admin, site);
       change(again, forgetful);
+    }
+    if (variant != Variant::some_features && clerk.one_in(step < 10 ? 2 : 20)) {
+      change_a_member(clerk, site);
+      forgetful.policy.accounts = site.policy.accounts;
     }
     forgetful.policy.settings.cluster_name += "+";
     REQUIRE(forgetful.reload());

@@ -1,5 +1,7 @@
-#include "negotiator/scheduler/cycle/token_reload.h"
+#include "negotiator/scheduler/cycle/light_reloads.h"
 
+#include "config/accounts/changes.h"
+#include "config/accounts/tree.h"
 #include "config/rules/job_rules.h"
 #include "schema/resources/amount.h"
 
@@ -41,7 +43,47 @@ Settings layout_of(const Policy& policy) {
   return settings;
 }
 
+// A magnetic reservation or a share reads the tree that it was made from.
+bool builds_on_members(const config::Rulebook& rules) {
+  const auto is_magnetic = [](const auto& entry) { return contains(entry.second.flags, "MAGNETIC"); };
+  return !rules.shared_resources().empty() || std::ranges::any_of(rules.policy().accounts.reservations, is_magnetic);
+}
+
+// It lets a job name any account.
+bool has_root_alone(const Policy& policy) {
+  return policy.accounts.accounts.size() == 1;
+}
+
+bool concerns_any_job(Usage& usage, const Accounts& before, const Accounts& after) {
+  std::set<std::string_view> users;
+  std::set<std::string_view> accounts;
+  before.users.for_each_change(after.users, [&](const std::string& name, auto*, auto*) { users.insert(name); });
+  before.accounts.for_each_change(after.accounts,
+                                  [&](const std::string& name, auto*, auto*) { accounts.insert(name); });
+  return std::ranges::any_of(usage.lines(), [&](const auto& line) {
+    const JobFacts& facts = line.first;
+    if (users.contains(facts.user) || accounts.contains(facts.account)) return true;
+    return !accounts.empty() &&
+           std::ranges::any_of(config::lineage_of(before, facts.account),
+                               [&](const Association* at) { return accounts.contains(at->account); });
+  });
+}
+
 }  // namespace
+
+bool reload_idle_members(SchedulerState& state, const std::shared_ptr<const config::Rulebook>& rules) {
+  const Policy& before = state.context.rules->policy();
+  const Policy& after = rules->policy();
+  if (config::depends_on_machines(after) || builds_on_members(*rules) ||
+      has_root_alone(before) != has_root_alone(after) || before.settings != after.settings ||
+      !config::agree_but_for_members(before.accounts, after.accounts) ||
+      concerns_any_job(state.usage, before.accounts, after.accounts) ||
+      !state.order.follow_members(*rules, state.context.now))
+    return false;
+  state.swap_rules(rules);
+  state.wait_lists.note_news();
+  return true;
+}
 
 bool reload_token_limits(SchedulerState& state, const std::shared_ptr<const config::Rulebook>& rules) {
   const Policy& before = state.context.rules->policy();
