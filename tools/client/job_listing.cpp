@@ -44,10 +44,12 @@ classad::Ad ListedJobs::job(int64_t proc) const {
 
 Result<std::vector<ListedJobs>> read_job_list(const JobList& list) {
   std::vector<ListedJobs> listing;
+  std::shared_ptr<const classad::Ad> last_whole;
   for (const ClusterJobs& jobs : list.clusters) {
-    ALLOT_ASSIGN(classad::Ad common, classad::Ad::from_text(jobs.ad));
+    ALLOT_ASSIGN(classad::Ad common, classad::Ad::from_text(jobs.ad, jobs.over_last_whole ? last_whole : nullptr));
     common.set(attr::kClusterId, jobs.cluster);
     const auto shared = std::make_shared<const classad::Ad>(std::move(common));
+    if (!jobs.over_last_whole) last_whole = shared;
     for (const JobBlock& block : jobs.blocks) {
       ALLOT_ASSIGN(classad::Ad own, classad::Ad::from_text(block.ad, shared));
       listing.push_back({list.submitter, jobs.cluster, block.procs, std::make_shared<const classad::Ad>(std::move(own)),
@@ -57,7 +59,8 @@ Result<std::vector<ListedJobs>> read_job_list(const JobList& list) {
   return listing;
 }
 
-Result<std::vector<ListedJobs>> list_jobs(Client& client, const ListJobs& request) {
+Result<std::vector<ListedJobs>> list_jobs(Client& client, ListJobs request) {
+  request.takes_differences = true;
   std::vector<ListedJobs> listing;
   ALLOT_ASSIGN(Answer answer, client.exchange(make_call(request)));
   while (true) {

@@ -30,7 +30,7 @@ struct ListedJobs {
 
 // Sends the request and reads all of its answers. The queue comes in order of id, and then the history, the newest
 // first.
-Result<std::vector<ListedJobs>> list_jobs(Client& client, const ListJobs& request);
+Result<std::vector<ListedJobs>> list_jobs(Client& client, ListJobs request);
 // The same for one answer, such as that of WaitForJobs.
 Result<std::vector<ListedJobs>> read_job_list(const JobList& list);
 

@@ -25,13 +25,22 @@ SharedAd::SharedAd(TextPool& pool, const AdText& text) {
   for (const auto& [name, expression] : text) attributes_.emplace_back(pool, name + '=' + expression);
 }
 
-AdText SharedAd::text() const {
-  AdText text;
+AdView SharedAd::view() const {
+  AdView view;
+  view.reserve(attributes_.size());
   for (const SharedText& attribute : attributes_) {
     const std::string_view both = attribute.view();
-    classad::Meter::charge(both.size());
     const size_t equals = both.find('=');
-    text.emplace_hint(text.end(), both.substr(0, equals), both.substr(equals + 1));
+    view.emplace_back(both.substr(0, equals), both.substr(equals + 1));
+  }
+  return view;
+}
+
+AdText SharedAd::text() const {
+  AdText text;
+  for (const auto& [name, expression] : view()) {
+    classad::Meter::charge(name.size() + expression.size());
+    text.emplace_hint(text.end(), name, expression);
   }
   return text;
 }

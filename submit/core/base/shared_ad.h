@@ -39,6 +39,9 @@ class SharedText {
   TextPool::Texts::value_type* entry_ = nullptr;
 };
 
+// The names and expressions of an AdText, in its order.
+using AdView = std::vector<std::pair<std::string_view, std::string_view>>;
+
 // Shares each attribute by itself.
 class SharedAd {
  public:
@@ -46,6 +49,7 @@ class SharedAd {
   // No name holds '='.
   SharedAd(TextPool& pool, const AdText& text);
 
+  AdView view() const;
   AdText text() const;
 
  private:

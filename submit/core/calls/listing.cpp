@@ -32,7 +32,7 @@ class Listing : public CallHandler {
       : CallHandler(context, id, caller),
         request_(std::move(request)),
         selection_(std::move(selection)),
-        projection_(request_.attributes),
+        projection_(request_),
         sees_private_(sees_private),
         reply_bytes_(reply_bytes),
         room_(request_.limit.value_or(INT64_MAX)),
@@ -113,7 +113,7 @@ class Listing : public CallHandler {
     for (size_t bytes = 0; !ranking_->empty() && bytes < reply_bytes_;) {
       Turns::spend(kReadWork);
       RankedJobs jobs = ranking_->take_first();
-      const auto cluster_ad = [&] { return *jobs.cluster_ad; };
+      const auto cluster_ad = [&] { return AdView(jobs.cluster_ad->begin(), jobs.cluster_ad->end()); };
       projection_.add(jobs.cluster, cluster_ad, std::move(jobs.block), false);
       bytes += projection_.bytes();
       rows.push_back(std::move(projection_.take().front()));
@@ -139,11 +139,15 @@ class Listing : public CallHandler {
     return answer(std::move(list), reply_bytes_ == kWaitReplyBytes ? std::optional(caller_.uid) : std::nullopt);
   }
 
-  void add(int64_t cluster, const Caller& owner, const std::function<AdText()>& cluster_ad, JobBlock block) {
+  void add(int64_t cluster, const Caller& owner, const Projection::ClusterAd& cluster_ad, JobBlock block) {
     block.procs.count = std::min(block.procs.count, room_);
     room_ -= block.procs.count;
     if (!request_.with_steps) block.steps.clear();
-    if (ranking_) return ranking_->add(context_.identity.name, cluster, cluster_ad, std::move(block));
+    const auto cluster_text = [&] {
+      const AdView ad = cluster_ad();
+      return AdText(ad.begin(), ad.end());
+    };
+    if (ranking_) return ranking_->add(context_.identity.name, cluster, cluster_text, std::move(block));
     const bool is_new =
         projection_.add(cluster, cluster_ad, std::move(block), sees_private_ || owner.uid == caller_.uid);
     if (is_new && request_.block_limit && --*request_.block_limit <= 0) room_ = 0;
@@ -151,7 +155,7 @@ class Listing : public CallHandler {
 
   bool add_queued(const Block& block, const ProcRange& procs) {
     const Cluster& cluster = *block.cluster;
-    add(cluster.number, *cluster.owner, [&] { return cluster.ad.text(); },
+    add(cluster.number, *cluster.owner, [&] { return cluster.ad.view(); },
         {procs, listed_text(context_, block), block.extras ? block.extras->steps : std::vector<StepRecord>()});
     return room_ > 0 && projection_.bytes() < reply_bytes_;
   }
@@ -179,7 +183,8 @@ class Listing : public CallHandler {
           return stored_ad(row.ad, parent);
         });
         if (run.count > 0)
-          add(row.cluster, record->owner, [&] { return record->ad; }, {run, row.ad, row.steps, left_queue(row)});
+          add(row.cluster, record->owner, [&] { return AdView(record->ad.begin(), record->ad.end()); },
+              {run, row.ad, row.steps, left_queue(row)});
       }
       if (skipped || row.procs.count == 0) ++next_row_;
       if (room_ <= 0 || projection_.bytes() >= reply_bytes_ || context_.turns.is_over()) break;
