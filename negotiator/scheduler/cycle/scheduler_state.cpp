@@ -57,13 +57,17 @@ SchedulerState& SchedulerState::advance_to(WallTime now, const Shape* guest) {
   set_time(now);
   if (now >= recharge_at_ || now < std::max(derived_at_, usage.period_start())) set_rules(context.rules);
   if (now >= budgets.next_decay()) wait_lists.note_freed(budgets.respend_all());
-  if (now >= rebuild_at() || hosts.lacks_gpu_columns()) outdate();
+  if (now >= reserved_amounts.next_change() || hosts.lacks_gpu_columns()) outdate();
   const bool ticked = order.tick(now);
   if (!hosts.is_classified()) {
     if (guest != nullptr) hosts.notice(guest->distinctions);
     rebuild();
   } else if (ticked) {
     groups.review_ages();
+  }
+  if (now >= shapes.rematch_at()) {
+    earmarks.forget_last_plans();
+    groups.match_again_by_the_clock();
   }
   claims.mark_due_reclaimable();
   // Time alone also moves an earmark, as jobs outstay their limits or a reservation comes near.
@@ -72,8 +76,8 @@ SchedulerState& SchedulerState::advance_to(WallTime now, const Shape* guest) {
 }
 
 WallTime SchedulerState::next_deadline() const {
-  const WallTime next =
-      std::min({recharge_at_, budgets.next_decay(), rebuild_at(), earmarks.due(), claims.next_reclaimable()});
+  const WallTime next = std::min({recharge_at_, budgets.next_decay(), reserved_amounts.next_change(),
+                                  shapes.rematch_at(), earmarks.due(), claims.next_reclaimable()});
   // A report can take in a deadline, and leave the deciding to the next cycle.
   return wait_lists.has_news() || shapes.has_unmatched() ? std::min(next, context.now) : next;
 }

@@ -88,7 +88,6 @@ class SchedulerState {
  private:
   void outdate();
   void rebuild();
-  WallTime rebuild_at() const { return std::min(reserved_amounts.next_change(), shapes.rematch_at()); }
   void share_out_cores();
   void after_opening_or_closing();
   void touch_owners(UsageLine& line);

@@ -23,6 +23,9 @@ class Interned {
     sweep_at_ = 2 * values_.size() + kSmallest;
   }
 
+  void drop_if(const auto& is_unwanted) {
+    std::erase_if(values_, [&](const auto& entry) { return is_unwanted(*entry.second); });
+  }
   void clear() { values_.clear(); }
   auto begin() const { return values_.begin(); }
   auto end() const { return values_.end(); }

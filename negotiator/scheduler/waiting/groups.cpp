@@ -116,7 +116,8 @@ void Groups::make_candidates(Group& group) {
 
 void Groups::enqueue(Group& group) {
   make_candidates(group);
-  if (!group.shape->terms.front().match->is_complete()) shapes_.unmatched().add(group);
+  const auto is_matching = [](const PartitionRequest& terms) { return terms.match != terms.matching; };
+  if (std::ranges::any_of(group.shape->terms, is_matching)) shapes_.unmatched().add(group);
   if (group.count == 0) return;
   count_toward_reserves(group, group.count);
   for (Candidate& candidate : group.candidates) {
@@ -135,12 +136,35 @@ void Groups::match_more() {
     for (const GroupName& name : matched.groups) {
       if (has_shape(name, *matched.shape)) groups.push_back(&groups_.at(name));
     }
-    for (Group* group : groups) {
-      count_toward_reserves(*group, -group->count);
-      for (Candidate& candidate : group->candidates) withdraw(candidate);
+    use_matches(*matched.shape, groups);
+  }
+}
+
+void Groups::use_matches(Shape& shape, const std::vector<Group*>& groups) {
+  for (Group* group : groups) {
+    count_toward_reserves(*group, -group->count);
+    for (Candidate& candidate : group->candidates) withdraw(candidate);
+  }
+  shapes_.use_matches(shape, groups_.size());
+  for (Group* group : groups) enqueue(*group);
+}
+
+void Groups::match_again_by_the_clock() {
+  const std::unordered_set<Shape*> renewed = shapes_.renew_timed_matches();
+  std::unordered_map<Shape*, std::vector<Group*>> members;
+  std::vector<Shape*> in_order;
+  for (auto& [name, group] : groups_) {
+    Shape* shape = group.shape.get();
+    if (!renewed.contains(shape)) continue;
+    if (members[shape].empty()) in_order.push_back(shape);
+    members[shape].push_back(&group);
+  }
+  for (Shape* shape : in_order) {
+    if (shapes_.unmatched().advance(*shape, context_.now)) {
+      use_matches(*shape, members[shape]);
+    } else {
+      for (const Group* group : members[shape]) shapes_.unmatched().add(*group);
     }
-    shapes_.use_matches(*matched.shape, groups_.size());
-    for (Group* group : groups) enqueue(*group);
   }
 }
 

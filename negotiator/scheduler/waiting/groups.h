@@ -50,6 +50,8 @@ class Groups {
 
   // Takes a turn at the matches that cost too much to make at once, and enqueues again the groups that it completes.
   void match_more();
+  // For the groups whose requirements, or whose machines' START, read the time.
+  void match_again_by_the_clock();
   // Works out again the charges of the groups that may want one of these tokens, and readies them.
   void recharge(const std::set<std::string_view>& tokens);
 
@@ -62,6 +64,7 @@ class Groups {
   std::vector<Candidate*> in_order();
 
  private:
+  void use_matches(Shape& shape, const std::vector<Group*>& groups);
   void rank(Candidate& candidate);
   // Gives its candidates new ranks where they wait.
   void rerank(Group& group);

@@ -71,9 +71,26 @@ void Shapes::work_out(Shape& shape, size_t groups) {
 void Shapes::use_matches(Shape& shape, size_t groups) {
   for (PartitionRequest& terms : shape.terms) {
     terms.match = terms.matching;
-    // Every match is made again, so a larger queue looks at the clock less often.
+    // Finding their groups costs a look at every group, so a larger queue reads the clock less often.
     if (terms.match->reads_time) rematch_at_ = std::min(rematch_at_, context_.now + Seconds(1) + Millis(groups));
   }
+}
+
+std::unordered_set<Shape*> Shapes::renew_timed_matches() {
+  rematch_at_ = kForever;
+  shapes_.sweep();
+  matches_.drop_if([](const Match& match) { return match.reads_time && match.is_complete(); });
+  std::unordered_set<Shape*> renewed;
+  for (const auto& [key, shape] : shapes_) {
+    for (PartitionRequest& terms : shape->terms) {
+      if (!terms.matching->reads_time || !terms.matching->is_complete()) continue;
+      Request request = shape->request;
+      request.facts.reservation = terms.facts.reservation;
+      terms.matching = matches_.get(match_key(request, terms.facts.partition), [&] { return new_match(hosts_); });
+      renewed.insert(shape.get());
+    }
+  }
+  return renewed;
 }
 
 void Shapes::clear_derived() {

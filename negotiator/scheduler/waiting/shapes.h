@@ -22,6 +22,8 @@ class Shapes {
   void work_out(Shape& shape, size_t groups);
   // Once the queue of matches has completed them.
   void use_matches(Shape& shape, size_t groups);
+  // Gives the shapes whose matches read the clock a new `matching`, and returns them.
+  std::unordered_set<Shape*> renew_timed_matches();
   void clear_derived();
 
   MatchQueue& unmatched() { return unmatched_; }

@@ -47,6 +47,17 @@ void compare_sizes_under_fair_tree() {
   print_sizes("Fair Tree", run_trial(scale, kEnds, false), run_trial(scale.tenth(), kEnds, false));
 }
 
+void compare_with_a_million_slots() {
+  const Figures large = run_trial({}, kEnds, false);
+  const Figures huge = run_trial(
+      {.machines = 30'000, .groups = 200'000, .users = 50'000, .accounts = 5000, .limits = 10'000}, kEnds, false);
+  print_row("a million slots, end to next grant, median", huge.median, "large pool", large.median, 2);
+  print_row("a million slots, end to next grant, 99th percentile", huge.percentile_99, "large pool",
+            large.percentile_99, 2);
+  print_row("a million slots, each grant of a fill", huge.each_grant_filling, "large pool", large.each_grant_filling,
+            2);
+}
+
 void compare_hard_queues() {
   const double ordinary = run_trial({}, kEnds, false).each_end;
   print_row("every job waits on one licence, each end", run_trial({.queue = Queue::one_licence}, kEnds, false).each_end,
@@ -70,7 +81,8 @@ struct Case {
 };
 
 constexpr std::array kCases{Case{"sizes", compare_sizes}, Case{"fair-tree", compare_sizes_under_fair_tree},
-                            Case{"queues", compare_hard_queues}, Case{"accounts", compare_accounts}};
+                            Case{"queues", compare_hard_queues}, Case{"accounts", compare_accounts},
+                            Case{"million", compare_with_a_million_slots}};
 
 }  // namespace
 }  // namespace allot::benchmark
@@ -80,7 +92,7 @@ int main(int argc, char** argv) {
   const std::vector<std::string_view> names(argv + 1, argv + argc);
   for (const std::string_view name : names) {
     if (std::any_of(kCases.begin(), kCases.end(), [&](const auto& known) { return known.name == name; })) continue;
-    fmt::print(stderr, "usage: bench-core [sizes] [fair-tree] [queues] [accounts]\n");
+    fmt::print(stderr, "usage: bench-core [sizes] [fair-tree] [queues] [accounts] [million]\n");
     return 2;
   }
   fmt::print("| Benchmark | Measured | Against | Ratio | Target | |\n|---|---|---|---|---|---|\n");

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <future>
 
+#include "schema/jobs/job_attributes.h"
 #include "schema/proto/account_calls.h"
 #include "schema/proto/forecast.h"
 #include "schema/proto/pool_calls.h"
@@ -87,8 +88,43 @@ void probe_during(Rig& rig, std::string_view what, double quiet, const std::func
   const auto [median, longest] =
       probe_while(rig, [&](size_t) { return running.wait_for(Millis{0}) != std::future_status::ready; });
   running.get();
-  print_row(fmt::format("  a start during {}, over a quiet one", what), median / quiet,
-            fmt::format("target 5 at most; the longest took {:.0f} ms", longest));
+  print_row(
+      fmt::format("  a start during {}, over a quiet one", what), median / quiet,
+      fmt::format("target 5 at most; the longest took {:.0f} ms, {:.0f} times a quiet one", longest, longest / quiet));
+}
+
+void probe_during_edits(Rig& rig, double quiet) {
+  const auto editing = [](EditVerb verb, int64_t first_user, const std::string& field) {
+    return [=](tools::Client& client) {
+      for (int64_t user = first_user; user < first_user + 5; ++user) {
+        const AccountEdit edit{verb, Entity::user, Dialect::slurm, {std::to_string(user)}, {}, {field}};
+        client.call<AccountsEdited>(EditAccounts{{edit}}).value();
+      }
+    };
+  };
+  probe_during(rig, "edits that add users", quiet, editing(EditVerb::add, kFirstUid - 5, "Account=a0"));
+  probe_during(rig, "edits of users who have jobs", quiet, editing(EditVerb::modify, kFirstUid, "MaxJobs=90"));
+}
+
+void probe_during_submissions(Rig& rig, double quiet, int64_t differing) {
+  const auto submitting = [&rig](ClusterJobs jobs, Millis then_waits) {
+    return [&rig, jobs = std::move(jobs), then_waits](tools::Client&) {
+      tools::Client user = rig.connect(kFirstUid);
+      tools::submit_jobs(user, jobs).value();
+      std::this_thread::sleep_for(then_waits);
+    };
+  };
+  const auto one_job = [](AdText ad) { return ClusterJobs{0, job_ad(kStays, std::move(ad)), {{{0, 1, 1}}}}; };
+  probe_during(rig, "a job with a new list of machines", quiet,
+               submitting(one_job({{std::string(attr::kExcludedNodes), "\"k0-1\""}}), Seconds{1}));
+  // Long enough for the scheduler to read the clock again.
+  probe_during(rig, "a job whose requirement reads the clock", quiet,
+               submitting(one_job({{"Requirements", "time() < 0"}}), Seconds{25}));
+  ClusterJobs many{0, job_ad(kStays)};
+  for (int64_t proc = 0; proc < differing; ++proc)
+    many.blocks.push_back({{proc, 1, 1}, {{"Arguments", fmt::format("\"input-{}\"", proc)}}});
+  probe_during(rig, fmt::format("a submission of {} jobs that differ", differing), quiet,
+               submitting(std::move(many), Millis{0}));
 }
 
 double restart_seconds(Rig& rig, Role role) {
@@ -130,6 +166,8 @@ std::map<Role, double> measure_full_pool(std::string_view name, const Size& size
   };
   probe_during(rig, "reloads that change a limit", quiet, reloading("L0_LIMIT"));
   probe_during(rig, "reloads that change a priority weight", quiet, reloading("PriorityWeightQOS"));
+  probe_during_edits(rig, quiet);
+  probe_during_submissions(rig, quiet, size.users * 200);
   probe_during(rig, "the removal of every waiting job", quiet, [](tools::Client& client) {
     client
         .call<Acted>(ActOnJobs{.filter = {.constraint = "JobStatus == 1 && Partition =!= \"probe\""},

@@ -102,6 +102,23 @@ TEST_CASE("a START that reads the clock is looked at again") {
   CHECK(site.running(group) == 1);
 }
 
+TEST_CASE("a requirement that reads the clock moves its job, and its earmark, from one machine to another") {
+  Site site("NodeName=n[1-2] CPUs=2 RealMemory=8G\nSchedulerType=sched/backfill");
+  const auto first = site.submit({.size = "cpu=1", .time = 900s, .more = {.required_nodes = {"n1"}}});
+  const auto second = site.submit({.size = "cpu=1", .time = 900s, .more = {.required_nodes = {"n2"}}});
+  const AdText moving{{"Requirements", R"(TARGET.Machine == (time() < 1800000005 ? "n1" : "n2"))"}};
+  const auto wide = site.submit({.size = "cpu=2", .time = 900s, .more = {.ad = moving}});
+  const auto behind = site.submit({.size = "cpu=1", .time = 2000s, .more = {.required_nodes = {"n1"}}});
+  CHECK(site.running(behind) == 0);
+  site.wait(7s);
+  CHECK(site.running(behind) == 1);
+  site.end(first);
+  site.end(behind);
+  CHECK(site.running(wide) == 0);
+  site.end(second);
+  CHECK(site.where(wide) == "n2");
+}
+
 TEST_CASE("a job on several machines starts whole or not at all, and holds its token once") {
   Site site("NodeName=n[1-3] CPUs=2 RealMemory=8G\nA_LIMIT = 1");
   const auto first = site.submit({.size = "cpu=2", .more = {.required_nodes = {"n3"}}});
