@@ -25,7 +25,7 @@ template <class Item>
 class Gathered {
  public:
   Gathered() = default;
-  Gathered(std::initializer_list<Item> items) : items_(items) {}
+  Gathered(std::vector<Item> items) : items_(std::move(items)) {}
   explicit Gathered(std::function<std::vector<Item>()> gather) : gather_(std::move(gather)) {}
 
   const std::vector<Item>& operator*() const {

@@ -37,11 +37,10 @@ enum Trait : uint32_t {
   kNotAdmitted = 1U << 5,  // admission does not read it, unless an expression does
   kMacros = 1U << 6,       // $$() macros in it are filled in at each start
   kBareWord = 1U << 7,     // `allot qedit` takes its value without quotes
-  kSearched = 1U << 8,     // by the web page
   // A listing asks only for the attributes that its reader needs.
-  kSummary = 1U << 9,     // summarise_job()
-  kSlurmRow = 1U << 10,   // squeue, sacct and scontrol
-  kCondorRow = 1U << 11,  // the tables of condor_q and condor_history
+  kSummary = 1U << 8,     // summarise_job()
+  kSlurmRow = 1U << 9,    // squeue, sacct and scontrol
+  kCondorRow = 1U << 10,  // the tables of condor_q and condor_history
 };
 
 // ROW(constant, name, Type, Setter, Editable, traits)
@@ -52,7 +51,7 @@ enum Trait : uint32_t {
   ROW(kProcId, "ProcId", integer, daemon, never, kNotAdmitted) \
   ROW(kGlobalJobId, "GlobalJobId", string, daemon, never, kReadAlone | kNotAdmitted) /* SUBMITTER#CLUSTER.PROC */ \
   ROW(kArrayBaseId, "ArrayBaseId", integer, daemon, never, kSlurmRow) /* a task's SLURM_JOB_ID, less its index */ \
-  ROW(kOwner, "Owner", string, daemon, never, kSearched | kSummary | kSlurmRow | kCondorRow) \
+  ROW(kOwner, "Owner", string, daemon, never, kSummary | kSlurmRow | kCondorRow) \
   ROW(kOwnerUid, "OwnerUid", integer, daemon, never, kSlurmRow) \
   ROW(kOwnerGid, "OwnerGid", integer, daemon, never, kSlurmRow) \
   ROW(kQDate, "QDate", integer, daemon, never, kSummary | kSlurmRow | kCondorRow) \
@@ -85,7 +84,7 @@ enum Trait : uint32_t {
       /* no other machine suits it, so the next failure is its own */ \
   ROW(kAvoidedNodes, "AvoidedNodes", string, daemon, never, kPlain) \
       /* FailedNodes, and those that its submission keeps off */ \
-  ROW(kAllocNodes, "AllocNodes", string, daemon, never, kSearched | kSummary | kSlurmRow) \
+  ROW(kAllocNodes, "AllocNodes", string, daemon, never, kSummary | kSlurmRow) \
       /* machine names, joined by commas */ \
   ROW(kReqTres, "ReqTRES", string, daemon, never, kSlurmRow) /* as Slurm spells it: cpu=2,mem=1G */ \
   ROW(kAllocTres, "AllocTRES", string, daemon, never, kSlurmRow) \
@@ -107,7 +106,7 @@ enum Trait : uint32_t {
   ROW(kOutputPath, "OutputPath", string, daemon, never, kPlain) \
       /* these two once it has started, where Out and Err have patterns or macros */ \
   ROW(kErrorPath, "ErrorPath", string, daemon, never, kPlain) \
-  ROW(kAwaitedTokens, "AwaitedTokens", string, daemon, never, kSearched | kSummary | kSlurmRow) /* in mid-job */ \
+  ROW(kAwaitedTokens, "AwaitedTokens", string, daemon, never, kSummary | kSlurmRow) /* in mid-job */ \
   ROW(kOutOfTouch, "OutOfTouch", boolean, daemon, never, kSummary) \
       /* it was running when the negotiator was last heard, and may have ended since */ \
   ROW(kTresUsageIn, "TRESUsageIn", string, daemon, never, kSlurmRow) /* name=number,... in the units of Measured */ \
@@ -126,8 +125,8 @@ enum Trait : uint32_t {
   ROW(kHeldByAdmin, "HeldByAdmin", boolean, daemon, never, kPlain) \
   ROW(kCostlyAttribute, "CostlyAttribute", string, daemon, never, kPlain) \
       /* the one whose expression needed too much work, on a job held for that */ \
-  ROW(kLastRejMatchReason, "LastRejMatchReason", string, daemon, never, kSearched | kSummary) /* a sentence */ \
-  ROW(kPendingReason, "PendingReason", string, daemon, never, kSearched | kSummary) /* CraneSched's name */ \
+  ROW(kLastRejMatchReason, "LastRejMatchReason", string, daemon, never, kSummary) /* a sentence */ \
+  ROW(kPendingReason, "PendingReason", string, daemon, never, kSummary) /* CraneSched's name */ \
   ROW(kUnmetDependency, "UnmetDependency", string, daemon, never, kSlurmRow) \
       /* afterok:3(unfulfilled),afterok:4_1(failed) */ \
   ROW(kSlurmReason, "SlurmReason", string, daemon, never, kSlurmRow) /* Slurm's name; also set while held */ \
@@ -155,11 +154,11 @@ enum Trait : uint32_t {
   ROW(kDialect, "Dialect", string, user, never, kSlurmRow) \
       /* "native", "condor" or "slurm": decides the job's variables and defaults */ \
   ROW(kCmd, "Cmd", string, user, always, \
-      kTyped | kReadAlone | kNotAdmitted | kMacros | kSearched | kSummary | kSlurmRow | kCondorRow) \
+      kTyped | kReadAlone | kNotAdmitted | kMacros | kSummary | kSlurmRow | kCondorRow) \
   ROW(kArguments, "Arguments", string, user, always, \
-      kReadAlone | kNotAdmitted | kMacros | kSearched | kSummary | kCondorRow) \
+      kReadAlone | kNotAdmitted | kMacros | kSummary | kCondorRow) \
       /* HTCondor's new syntax, without the outer double quotes */ \
-  ROW(kArgs, "Args", string, user, always, kReadAlone | kNotAdmitted | kMacros | kSearched | kSummary | kCondorRow) \
+  ROW(kArgs, "Args", string, user, always, kReadAlone | kNotAdmitted | kMacros | kSummary | kCondorRow) \
       /* HTCondor's old syntax */ \
   ROW(kEnvironment, "Environment", string, user, always, kPrivate | kReadAlone | kNotAdmitted | kMacros) \
       /* as Arguments */ \
@@ -229,7 +228,7 @@ enum Trait : uint32_t {
   ROW(kFeatures, "Features", string, user, always, kTyped | kPinned | kSlurmRow) \
   ROW(kRequiredNodes, "RequiredNodes", string, user, always, kSlurmRow) /* names joined by commas */ \
   ROW(kExcludedNodes, "ExcludedNodes", string, user, always, kSlurmRow) \
-  ROW(kConcurrencyLimits, "ConcurrencyLimits", string, user, always, kBareWord | kSearched | kSummary | kSlurmRow) \
+  ROW(kConcurrencyLimits, "ConcurrencyLimits", string, user, always, kBareWord | kSummary | kSlurmRow) \
       /* a string, or an expression over the slot */ \
   ROW(kStrictLimits, "StrictLimits", boolean, user, always, kPlain) \
       /* refuse, as sbatch does, a licence or hardware that the pool lacks */ \
@@ -239,11 +238,11 @@ enum Trait : uint32_t {
  \
   /* Whose it is, and when it may go. */ \
   ROW(kPartition, "Partition", string, user, until_started, \
-      kTyped | kBareWord | kSearched | kSummary | kSlurmRow) \
+      kTyped | kBareWord | kSummary | kSlurmRow) \
       /* a list while it waits, the one chosen once it runs */ \
-  ROW(kQos, "QOS", string, user, until_started, kTyped | kBareWord | kSearched | kSummary | kSlurmRow) \
+  ROW(kQos, "QOS", string, user, until_started, kTyped | kBareWord | kSummary | kSlurmRow) \
   ROW(kAccount, "Account", string, user, until_started, \
-      kTyped | kBareWord | kSearched | kSummary | kSlurmRow) \
+      kTyped | kBareWord | kSummary | kSlurmRow) \
   ROW(kAcctGroup, "AcctGroup", string, user, until_started, kPlain) \
   ROW(kAcctGroupUser, "AcctGroupUser", string, user, always, kPlain) \
   ROW(kAccountingGroup, "AccountingGroup", string, user, until_started, kPlain) \
@@ -257,7 +256,7 @@ enum Trait : uint32_t {
   ROW(kFixedPriority, "FixedPriority", integer, user, always, kTyped | kSlurmRow) \
       /* an operator's, in place of what the policy gives, until it is next released */ \
   ROW(kJobBatchName, "JobBatchName", string, user, always, \
-      kNotAdmitted | kBareWord | kSearched | kSummary | kSlurmRow | kCondorRow) /* also Slurm's job name */ \
+      kNotAdmitted | kBareWord | kSummary | kSlurmRow | kCondorRow) /* also Slurm's job name */ \
   ROW(kComment, "Comment", string, user, always, kBareWord | kSlurmRow) \
   ROW(kAdminComment, "AdminComment", string, user, always, kBareWord | kSlurmRow) /* only an operator sets it */ \
   ROW(kExtra, "SlurmExtra", string, user, always, kSlurmRow) \

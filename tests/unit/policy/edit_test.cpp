@@ -176,7 +176,7 @@ TEST_CASE("each role may change what is its own, and no more") {
 TEST_CASE("what jobs or the configuration use cannot be deleted, even by an import") {
   Site site(fmt::format("{}PartitionName=own Nodes=n1 QOS=house", kEditedPool),
             fmt::format("{}add qos house,spare", kEditedStore));
-  site.in_use.jobs = {JobFacts{"bob", "CS", "spare", "CPU"}};
+  site.in_use.jobs = std::vector<JobFacts>{{"bob", "CS", "spare", "CPU"}};
   CHECK_SAYS(site.run("delete qos spare"), "in use by jobs of bob");
   CHECK_SAYS(site.run("delete user bob"), "user bob of account CS cannot be deleted");
   CHECK_SAYS(site.run("delete qos house"), "partition own");

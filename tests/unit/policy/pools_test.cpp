@@ -25,7 +25,7 @@ void change_pools(SimulatedPool& pool, std::string_view script) {
   std::vector<JobFacts> jobs;
   jobs.reserve(pool.submissions.size());
   for (const auto& submission : pool.submissions) jobs.push_back(submission.demand.request.facts);
-  pool.site.in_use.jobs = config::Gathered<JobFacts>([jobs] { return jobs; });
+  pool.site.in_use.jobs = jobs;
   REQUIRE_EQ(pool.site.run(script), "");
   pool.reload();
   pool.settle();
@@ -70,7 +70,7 @@ TEST_CASE("a resource pool cannot take a name that is in use, and Default keeps 
 
 TEST_CASE("a template cannot be deleted while a job uses it") {
   Site site = two_pools();
-  site.in_use.jobs = {JobFacts{.user = "alice", .resource_pool = "A", .job_template = "a"}};
+  site.in_use.jobs = std::vector<JobFacts>{{.user = "alice", .resource_pool = "A", .job_template = "a"}};
   CHECK_SAYS(site.run("delete template A"), "template a cannot be deleted: it is in use by jobs of alice");
   CHECK_EQ(site.run("delete template b"), "");
 }

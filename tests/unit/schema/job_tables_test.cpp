@@ -43,17 +43,16 @@ TEST_CASE("the rows of the table of attributes agree with themselves") {
     CHECK(&attr::description_of(to_upper(row.name)) == &row);
     if (row.setter == attr::Setter::daemon) CHECK(row.editable == attr::Editable::never);
     if (row.has(attr::kTyped)) CHECK((row.type == attr::Type::integer || row.type == attr::Type::string));
-    if (row.has(attr::kMacros) || row.has(attr::kBareWord) || row.has(attr::kSearched))
-      CHECK(row.type == attr::Type::string);
-    // These are shown to anyone.
-    if (row.has(attr::kSearched) || row.has(attr::kSummary) || row.has(attr::kSlurmRow) || row.has(attr::kCondorRow))
-      CHECK_FALSE(row.has(attr::kPrivate));
+    if (row.has(attr::kMacros) || row.has(attr::kBareWord)) CHECK(row.type == attr::Type::string);
+    // These are shown to anyone. A command line may hold a secret, so sacct leaves that column blank for others.
+    if (row.has(attr::kSummary) || row.has(attr::kSlurmRow) || row.has(attr::kCondorRow))
+      CHECK(row.has(attr::kPrivate) == (row.name == attr::kSubmitLine));
   }
 }
 
 TEST_CASE("the table of attributes says what is private, and what an edit may change") {
   const auto joined = [](const std::vector<attr::Name>& names) { return join({names.begin(), names.end()}, " "); };
-  CHECK_EQ(join(attr::list_of(attr::kPrivate), " "), "Environment Env BatchScript MatchValues");
+  CHECK_EQ(join(attr::list_of(attr::kPrivate), " "), "Environment Env BatchScript MatchValues SubmitLine");
   CHECK(attr::has_trait("ENVIRONMENT", attr::kPrivate));
   CHECK_EQ(joined(attr::names_where([](const attr::Description& row) {
              return row.setter == attr::Setter::user && row.editable == attr::Editable::never;
