@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Allot VERSION 0.1.0 DESCRIPTION "Pool-wide matchmaker and batch scheduler" LANGUAGES CXX)
+project(Allot VERSION 0.2.0 DESCRIPTION "Pool-wide matchmaker and batch scheduler" LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(ALLOT_UNITY "Compile many files as one: a faster clean build, a slower rebuild" ON)
