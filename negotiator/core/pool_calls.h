@@ -1,7 +1,7 @@
 // The calls that the negotiator answers, each a row of one table.
 #pragma once
 
-#include "negotiator/core/policy_changes.h"
+#include "negotiator/core/policy/policy_changes.h"
 
 namespace allot::negotiator {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "negotiator/core/offer_window.h"
-#include "negotiator/core/policy_changes.h"
+#include "negotiator/core/policy/policy_changes.h"
 
 namespace allot::negotiator {
 

@@ -1,4 +1,4 @@
-#include "negotiator/core/policy_changes.h"
+#include "negotiator/core/policy/policy_changes.h"
 
 #include "config/accounts/changes.h"
 #include "config/accounts/edit.h"

@@ -1,4 +1,4 @@
-#include "negotiator/core/stored_accounts.h"
+#include "negotiator/core/policy/stored_accounts.h"
 
 #include <map>
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "config/settings.h"
+#include "negotiator/core/policy/stored_accounts.h"
 #include "negotiator/core/pool_state.h"
-#include "negotiator/core/stored_accounts.h"
 #include "schema/proto/account_calls.h"
 
 namespace allot::negotiator {
