@@ -52,4 +52,27 @@ void call_for(Daemon& daemon, const QueueEntry& queue, Caller caller, Call call,
           });
 }
 
+void QueueLinks::set_address(const std::string& address) {
+  if (std::exchange(address_, address) == address) return;
+  for (const auto& weak : std::exchange(links_, {})) {
+    if (const net::ConnectionPtr link = weak.lock()) link->sever(fail("the queue has moved"));
+  }
+  for (auto& [number, opening] : std::exchange(openings_, {})) open(std::move(opening.dial), std::move(opening.done));
+}
+
+void QueueLinks::open(Dial dial, Daemon::OnDialled done) {
+  const uint64_t number = ++last_dial_;
+  const Opening& opening = openings_[number] = {std::move(dial), std::move(done)};
+  opening.dial(address_, [this, number](Result<net::ConnectionPtr> link) {
+    const auto wanted = openings_.extract(number);
+    if (wanted.empty()) {
+      if (link) (*link)->close();
+      return;
+    }
+    if (links_.size() == links_.capacity()) std::erase_if(links_, [](const auto& weak) { return weak.expired(); });
+    if (link) links_.push_back(*link);
+    wanted.mapped().done(std::move(link));
+  });
+}
+
 }  // namespace allot

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "schema/daemon/daemon.h"
 #include "schema/proto/queues.h"
@@ -24,5 +27,28 @@ void call_for(Daemon& daemon, const QueueEntry& queue, Caller caller, Call call,
               std::function<void(const Answer&)> on_answer);
 
 Error lost_queue(const std::string& name, const Error& why);
+
+// The links to one submit daemon, whose address changes with the head. A head that has died closes no link and refuses
+// no dial, so at a new address the links are cut, and the dials that are under way begin again. It must outlive the
+// loop's run.
+class QueueLinks {
+ public:
+  using Dial = std::function<void(const std::string& address, Daemon::OnDialled)>;
+
+  const std::string& address() const { return address_; }
+  void set_address(const std::string& address);
+  void open(Dial dial, Daemon::OnDialled done);
+
+ private:
+  struct Opening {
+    Dial dial;
+    Daemon::OnDialled done;
+  };
+
+  std::string address_;
+  uint64_t last_dial_ = 0;
+  std::map<uint64_t, Opening> openings_;  // by the number of their latest dial
+  std::vector<std::weak_ptr<net::Connection>> links_;
+};
 
 }  // namespace allot

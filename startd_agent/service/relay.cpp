@@ -42,23 +42,17 @@ Relay::Submitter& Relay::submitter_named(const std::string& name) {
 
 void Relay::set_address(const std::string& submitter, const std::string& address) {
   Submitter& known = submitter_named(submitter);
-  if (address.empty() || std::exchange(known.address, address) == address) return;
+  if (address.empty() || known.links.address() == address) return;
   if (known.awaiting) std::exchange(known.awaiting, nullptr)->close();
-  // A head that has died or frozen closes nothing, so transfers and calls would wait on.
-  for (const auto& weak : std::exchange(known.links, {})) {
-    if (const net::ConnectionPtr link = weak.lock()) link->sever(fail("the queue has moved"));
-  }
+  known.links.set_address(address);
   if (is_needed_(submitter)) await_streams(submitter);
 }
 
 void Relay::dial(const std::string& submitter, Daemon::OnDialled done) {
-  Submitter& known = submitter_named(submitter);
-  dial_queue(daemon_, submitter, known.address, [&known, done = std::move(done)](Result<net::ConnectionPtr> link) {
-    if (known.links.size() == known.links.capacity())
-      std::erase_if(known.links, [](const auto& weak) { return weak.expired(); });
-    if (link) known.links.push_back(*link);
-    done(std::move(link));
-  });
+  const auto dial_at = [this, submitter](const std::string& address, Daemon::OnDialled dialled) {
+    dial_queue(daemon_, submitter, address, std::move(dialled));
+  };
+  submitter_named(submitter).links.open(dial_at, std::move(done));
 }
 
 void Relay::await_streams(const std::string& submitter) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/daemon/daemon.h"
+#include "schema/daemon/queue_link.h"
 #include "schema/proto/channel.h"
 #include "startd_agent/service/shepherds.h"
 
@@ -32,12 +33,11 @@ class Relay {
  private:
   struct Submitter {
     net::Timer retry;
-    std::string address;
     net::ConnectionPtr awaiting;
     bool dialling = false;
     Millis pause{0};
     std::vector<std::weak_ptr<net::Connection>> streams;  // from an srun here to other machines
-    std::vector<std::weak_ptr<net::Connection>> links;    // all that lead to it, those too
+    QueueLinks links;                                     // all that lead to it, those too
   };
 
   Submitter& submitter_named(const std::string& name);

@@ -97,8 +97,24 @@ bool CallRouter::is_for_others(const Call& call) const {
   return !shares || shares->size() > shares->count(daemon_.name());
 }
 
+void CallRouter::on_directory() {
+  for (auto& [name, links] : links_) {
+    if (const QueueEntry* queue = find_queue(handlers_.directory(), name)) links.set_address(queue->address);
+  }
+}
+
 void CallRouter::open(const std::string& queue, const Caller& caller, const Daemon::OnDialled& done) {
-  if (queue != daemon_.name()) return act_for(daemon_, *find_queue(handlers_.directory(), queue), caller, done);
+  if (queue != daemon_.name()) {
+    const QueueEntry& entry = *find_queue(handlers_.directory(), queue);
+    QueueLinks& links = links_[queue];
+    links.set_address(entry.address);
+    const auto dial = [this, entry, caller](const std::string& address, Daemon::OnDialled dialled) {
+      QueueEntry moved = entry;
+      moved.address = address;
+      act_for(daemon_, moved, caller, std::move(dialled));
+    };
+    return links.open(dial, done);
+  }
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0)
     return done(lost_queue(queue, system_failure("socketpair")));

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "schema/daemon/daemon.h"
+#include "schema/daemon/queue_link.h"
 #include "schema/proto/queue_calls.h"
 #include "schema/proto/queues.h"
 
@@ -31,6 +32,7 @@ class CallRouter {
   void begin(CallId id, const Caller& caller, const Call& call);
   void on_reply_taken(CallId id);
   void on_caller_gone(CallId id);
+  void on_directory();
   // Hands the whole connection to the one daemon that the call is for.
   void hand_over(const net::ConnectionPtr& tool, const Caller& caller, const Call& call);
 
@@ -65,6 +67,7 @@ class CallRouter {
   Daemon& daemon_;
   Handlers handlers_;
   std::map<CallId, Routed> routed_;
+  std::map<std::string, QueueLinks> links_;  // by submit daemon
 };
 
 }  // namespace allot::submit

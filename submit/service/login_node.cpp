@@ -31,6 +31,7 @@ class LoginNode {
       if (words.size() == 2)
         home_ = {.name = std::string(words[0]), .address = std::string(words[1]), .registered = true};
     }
+    links_.set_address(home_.address);
     daemon_.dial_negotiator([this](const net::ConnectionPtr& link) {
       link->start({.on_frame = [this](std::string_view frame) { on_directory(frame); },
                    .on_closed = [](const Error& why) { log::warning("lost the negotiator: {}", why.message); }});
@@ -54,10 +55,7 @@ class LoginNode {
     const QueueEntry before = std::exchange(home_, *home);
     if (before.name == home_.name && before.address == home_.address) return;
     log::info("passing commands to the submit daemon {} at {}", home_.name, home_.address);
-    // A head that has died closes nothing, so its tools would wait on. They connect again.
-    for (const auto& weak : std::exchange(links_, {})) {
-      if (const net::ConnectionPtr link = weak.lock()) link->sever(fail("the queue has moved"));
-    }
+    links_.set_address(home_.address);
     const Status stored =
         posix::write_file_atomically(daemon_.state_path(kHomeFile), fmt::format("{} {}\n", home_.name, home_.address));
     if (!stored) log::warning("{}", stored.error().message);
@@ -70,10 +68,11 @@ class LoginNode {
                                     daemon_.name(), daemon_.folder().log_file(daemon_.label())),
                         true, RefusalCause::queue_away});
     }
-    act_for(daemon_, home_, visit.caller, [this, visit](const Result<net::ConnectionPtr>& link) {
+    const auto dial = [this, caller = visit.caller](const std::string& /*address*/, Daemon::OnDialled done) {
+      act_for(daemon_, home_, caller, std::move(done));
+    };
+    links_.open(dial, [this, visit](const Result<net::ConnectionPtr>& link) {
       if (!link) return try_later(visit, link.error());
-      if (links_.size() == links_.capacity()) std::erase_if(links_, [](const auto& weak) { return weak.expired(); });
-      links_.push_back(*link);
       net::splice(visit.tool, *link);
     });
   }
@@ -90,7 +89,7 @@ class LoginNode {
   Daemon& daemon_;
   QueueEntry home_;
   std::vector<Visit> waiting_;
-  std::vector<std::weak_ptr<net::Connection>> links_;
+  QueueLinks links_;
   net::Timer retry_;
 };
 

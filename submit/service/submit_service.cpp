@@ -120,6 +120,7 @@ void SubmitService::on_negotiator(const net::ConnectionPtr& connection) {
                            const auto message = wire::decode<ToSubmitter>(frame);
                            if (!message) return negotiator_->sever(fail("it sent a malformed message"));
                            core_->on_message(*message, read_clocks());
+                           if (std::holds_alternative<QueueDirectory>(message->body)) router_.on_directory();
                            if (std::holds_alternative<MachineKinds>(message->body)) serve_early_tools();
                            schedule();
                          },

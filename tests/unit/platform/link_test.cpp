@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "schema/daemon/queue_link.h"
 #include "tests/unit/platform/fixtures.h"
 
 namespace allot {
@@ -67,6 +68,26 @@ TEST_CASE_FIXTURE(LinkedPair, "what is queued arrives whole before the close") {
   run_until(loop, [&] { return closed.has_value(); });
   CHECK((frames == std::vector<std::string>{"first", large}));
   CHECK(far->peer().process_id == ::getpid());
+}
+
+TEST_CASE_FIXTURE(LinkedPair, "a dial follows its queue to the next head, and links to the last one are cut") {
+  std::map<std::string, Daemon::OnDialled> dials;
+  std::vector<net::ConnectionPtr> opened;
+  QueueLinks links;
+  links.set_address("first");
+  links.open([&](const std::string& address, Daemon::OnDialled done) { dials[address] = std::move(done); },
+             [&](const Result<net::ConnectionPtr>& link) { opened.push_back(link.value_or(nullptr)); });
+  links.set_address("second");
+  dials.at("first")(fail("timed out"));
+  CHECK(opened.empty());
+  dials.at("second")(net::ConnectionPtr(far));
+  REQUIRE(opened.size() == 1);
+  opened.front()->start(recorder());
+  links.set_address("second");
+  run_a_while(loop);
+  CHECK_FALSE(closed.has_value());
+  links.set_address("first");
+  run_until(loop, [&] { return closed.has_value(); });
 }
 
 TEST_CASE_FIXTURE(LinkedPair, "a paused link holds its sender back, and loses nothing") {
