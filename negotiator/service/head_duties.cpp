@@ -51,7 +51,8 @@ void HeadDuties::review() {
   if (unkept_ && head_.keep(kKeptSettings, wire::encode(*unkept_))) unkept_.reset();
   std::vector<std::string> addresses;
   std::vector<std::string> problems;
-  for (const HeadStatus& each : head_.heads()) {
+  reviewed_ = head_.heads();
+  for (const HeadStatus& each : reviewed_) {
     addresses.push_back(each.address);
     if (!each.active && !(each.negotiator_ready && each.queue_ready))
       problems.push_back(fmt::format("the standby head {} is not ready to take over", each.address));
@@ -68,7 +69,7 @@ void HeadDuties::review() {
 }
 
 std::optional<Answer> HeadDuties::answer(const Caller& caller, const Call& call) {
-  if (call.method == ListHeads::kMessageName) return make_answer(HeadList{head_.heads()});
+  if (call.method == ListHeads::kMessageName) return make_answer(HeadList{reviewed_});
   if (call.method != ForgetHead::kMessageName) return std::nullopt;
   const Result<HeadList> left = forget(caller, call);
   return left ? make_answer(*left) : refuse(left.error());

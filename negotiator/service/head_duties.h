@@ -34,6 +34,7 @@ class HeadDuties {
   bool own_settings_differ_;
   OnProblems on_problems_;
   std::optional<KeptSettings> unkept_;
+  std::vector<HeadStatus> reviewed_;  // so that the list of heads agrees with the problems
   net::Timer timer_;
 };
 

@@ -210,8 +210,10 @@ def a_single_head_gains_a_standby_and_the_standby_becomes_the_only_head() -> Non
         agent(f"allot join --name a1 {first('allot invite 2>/dev/null')}")
         first("as alice allot run -- true && as alice allot sbatch -H --wrap true")
         first("sed -i 's/^#//' $CONFIG && allot up --restart")
-        second(f"sed -i 's/DB_LIMIT = 3/DB_LIMIT = 9/' $CONFIG && {UP_SECOND}")
-        second.until(STATES, FIRST_LEADS)
+        assert "warning" not in second(f"sed -i 's/DB_LIMIT = 3/DB_LIMIT = 9/' $CONFIG && {UP_SECOND}")
+        second.expect(STATES, FIRST_LEADS)
+        second.expect("allot scontrol ping",
+                      "Slurmctld(primary) at 127.0.0.1:7618 is UP\nSlurmctld(backup) at 127.0.0.1:7628 is UP")
         agent.until("wc -l <$POOL/heads", "2")
 
         # Each is longer than one request to etcd, and together they have the log replaced by a snapshot.

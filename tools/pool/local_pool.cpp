@@ -1,5 +1,6 @@
 #include "tools/pool/local_pool.h"
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -11,6 +12,7 @@
 #include "schema/posix/files.h"
 #include "schema/posix/network_file_systems.h"
 #include "schema/posix/process.h"
+#include "schema/proto/head.h"
 #include "schema/proto/link_state.h"
 #include "tools/pool/processes.h"
 
@@ -19,6 +21,7 @@ namespace {
 
 constexpr Millis kOwnDaemonsPatience = Seconds{60};
 constexpr Millis kOtherDaemonsPatience = Seconds{8};
+constexpr Seconds kAnswerPatience{2};
 
 Status write_if_changed(const std::string& path, const std::string& text) {
   if (const auto before = posix::read_file(path); before && *before == text) return {};
@@ -59,7 +62,6 @@ Status start_together(const LocalPool& pool, const std::vector<std::pair<Role, s
 
 // A machine with no submit daemon cannot ask the pool, so each of its agents says whether it has got through.
 Result<PoolHealth> ask_health(const LocalPool& pool) {
-  constexpr Seconds kAnswerPatience{2};
   if (pool.submitter) {
     ALLOT_ASSIGN(Client client, impatient_client(pool.folder.socket(), kAnswerPatience));
     return client.call<PoolHealth>(GetHealth{});
@@ -94,6 +96,18 @@ std::optional<Unreadiness> unreadiness(const LocalPool& pool, const std::vector<
   if (found || health->granting) return found;
   return Unreadiness{fmt::format("no job starts until these submit daemons report, or their lease runs out: {}",
                                  join(health->awaited_submitters, ", "))};
+}
+
+// A standby passes calls on before the active head has seen that it is ready.
+bool is_unseen_standby(const PoolFolder& folder) {
+  const auto bytes = posix::read_file(folder.head_file());
+  const auto own = bytes ? wire::decode<HeadFile>(*bytes) : std::nullopt;
+  if (!own) return false;
+  auto client = impatient_client(folder.socket(), kAnswerPatience);
+  const Result<HeadList> list = client ? client->call<HeadList>(ListHeads{}) : client.error();
+  return !list || std::ranges::none_of(list->heads, [&](const HeadStatus& head) {
+    return head.address == own->address && (head.active || (head.negotiator_ready && head.queue_ready));
+  });
 }
 
 // Beside the build's bin/, or where it is installed.
@@ -159,8 +173,11 @@ Result<std::vector<std::string>> start_missing(const LocalPool& pool) {
 Result<PoolHealth> await_ready(const LocalPool& pool, const std::vector<std::string>& started) {
   const BootTime began = read_clocks().boot;
   while (true) {
+    const bool unseen = !started.empty() && is_unseen_standby(pool.folder);
     Result<PoolHealth> health = ask_health(pool);
-    const auto lacking = unreadiness(pool, started, health);
+    auto lacking = unreadiness(pool, started, health);
+    if (!lacking && unseen)
+      lacking = {fmt::format("this head does not stand by yet; see {}", pool.folder.log_file("negotiator"))};
     if (!lacking) return health;
     for (const std::string& label : started) {
       ALLOT_ASSIGN(const auto running, running_process(pool.folder, label));

@@ -6,6 +6,7 @@
 #include "schema/posix/descriptor.h"
 #include "schema/posix/process.h"
 #include "schema/posix/users.h"
+#include "schema/proto/head.h"
 #include "schema/proto/pool_calls.h"
 #include "tools/slurm/commands.h"
 #include "tools/slurm/control/job_changes.h"
@@ -174,7 +175,14 @@ Status control_reconfigure(const Arguments& /*arguments*/, const Words& /*words*
 Status control_ping(const Arguments& /*arguments*/, const Words& /*words*/) {
   ALLOT_ASSIGN(Client client, Client::connect());
   const Result<PoolHealth> health = client.call<PoolHealth>(GetHealth{});
-  fmt::print("Slurmctld(primary) at {} is {}\n", posix::host_name(), health ? "UP" : "DOWN");
+  std::vector<HeadStatus> heads;
+  if (health) heads = client.call<HeadList>(ListHeads{}).value_or(HeadList{}).heads;
+  if (heads.empty()) fmt::print("Slurmctld(primary) at {} is {}\n", posix::host_name(), health ? "UP" : "DOWN");
+  std::ranges::stable_partition(heads, &HeadStatus::active);
+  for (const HeadStatus& head : heads) {
+    fmt::print("Slurmctld({}) at {} is {}\n", head.active ? "primary" : "backup", head.address,
+               head.active || (head.negotiator_ready && head.queue_ready) ? "UP" : "DOWN");
+  }
   if (!health) return health.error();
   return {};
 }
