@@ -76,7 +76,7 @@ TEST_CASE_FIXTURE(LinkedPair, "a dial follows its queue to the next head, and li
   QueueLinks links;
   links.set_address("first");
   links.open([&](const std::string& address, Daemon::OnDialled done) { dials[address] = std::move(done); },
-             [&](const Result<net::ConnectionPtr>& link) { opened.push_back(link.value_or(nullptr)); });
+             [&](const Result<net::ConnectionPtr>& link) { opened.push_back(link ? *link : nullptr); });
   links.set_address("second");
   dials.at("first")(fail("timed out"));
   CHECK(opened.empty());

@@ -175,10 +175,10 @@ Status control_reconfigure(const Arguments& /*arguments*/, const Words& /*words*
 Status control_ping(const Arguments& /*arguments*/, const Words& /*words*/) {
   ALLOT_ASSIGN(Client client, Client::connect());
   const Result<PoolHealth> health = client.call<PoolHealth>(GetHealth{});
-  std::vector<HeadStatus> heads;
-  if (health) heads = client.call<HeadList>(ListHeads{}).value_or(HeadList{}).heads;
+  const Result<HeadList> list = health ? client.call<HeadList>(ListHeads{}) : health.error();
+  std::vector<HeadStatus> heads = list ? list->heads : std::vector<HeadStatus>();
   if (heads.empty()) fmt::print("Slurmctld(primary) at {} is {}\n", posix::host_name(), health ? "UP" : "DOWN");
-  std::ranges::stable_partition(heads, &HeadStatus::active);
+  std::stable_partition(heads.begin(), heads.end(), [](const HeadStatus& head) { return head.active; });
   for (const HeadStatus& head : heads) {
     fmt::print("Slurmctld({}) at {} is {}\n", head.active ? "primary" : "backup", head.address,
                head.active || (head.negotiator_ready && head.queue_ready) ? "UP" : "DOWN");
