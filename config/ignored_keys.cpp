@@ -46,7 +46,7 @@ constexpr Consequence kConsequences[] = {
      "APPEND_RANK JOB_DEFAULT_REQUESTCPUS JOB_DEFAULT_REQUESTDISK",
      "Jobs are not checked or changed by it. Use job_submit.lua or a SUBMIT_REQUIREMENT."},
     {"JOB_DEFAULT_REQUESTMEMORY", "A job that asks for no memory gets DefMemPerCPU or DefMemPerNode."},
-    {"PlugStackConfig", "SPANK plugins do not run. Use Prolog, TaskProlog or JOB_WRAPPER, and --container-image for containers."},
+    {"PlugStackConfig SPANK", "SPANK plugins do not run. Use Prolog, TaskProlog or JOB_WRAPPER, and --container-image for containers."},
     {"PrologSlurmctld EpilogSlurmctld ResvProlog ResvEpilog SrunProlog SrunEpilog UnkillableStepProgram *_HOOK_*",
      "The program does not run. Prolog, Epilog and TaskProlog run on a job's machines."},
     {"PrologFlags=*x11* X11Parameters", "X11 is not forwarded. With pam_allot, `ssh -X` to the job's machine does that."},
@@ -68,6 +68,11 @@ constexpr Consequence kConsequences[] = {
     {"SuspendProgram ResumeProgram", "Machines are not powered down and up. Use pilots for machines that come and go."},
     {"RequeueExit RequeueExitHold", "No exit code requeues a job. It can run `scontrol requeue`, or be submitted with max_retries."},
     {"InactiveLimit MaxStepCount MaxTasksPerNode", "There is no such limit. A job's time limit ends it."},
+    {"JobFileAppend", "A job's output file is emptied when it starts. Give --open-mode=append, or set SBATCH_OPEN_MODE."},
+    {"ScronParameters", "There is no scrontab. Have cron run sbatch."},
+    {"HealthCheckNodeState=ANY HealthCheckNodeState=CYCLE", ""},
+    {"HealthCheckNodeState", "The check runs on every machine, and beside its jobs."},
+    {"ResvOverRun", "The end of a reservation stops no job. A job's time limit does."},
     {"KillOnBadExit WaitTime", "A step's other tasks run on when one ends. Give srun --kill-on-bad-exit."},
     {"AccountingStorageExternalHost FederationParameters FLOCK_TO FLOCK_FROM", "Jobs stay in this pool. Pilots borrow machines from another."},
     {"JobCompType JobCompLoc JobCompHost", "Ended jobs are not sent there. Read them with sacct or the API."},
@@ -93,9 +98,9 @@ constexpr Consequence kConsequences[] = {
      "StateSaveLocation *Timeout *Interval *LogFile *Port *Debug* *Plugin *Type *Param *Params *Parameters GresTypes "
      "ReturnToService MinJobAge MaxJobId MaxNodeCount MaxDBDMsgs FastSchedule CacheGroups TreeWidth TmpFS PluginDir "
      "PrologFlags PriorityCalcPeriod PriorityFlags CompleteWait GroupUpdate* LogTimeFormat MailDomain Mpi* "
-     "JobCredential* JobFileAppend Suspend* Resume* PowerDown* KeepAliveTime EpilogMsgTime NodeHostname BcastAddr "
+     "JobCredential* Suspend* Resume* PowerDown* KeepAliveTime EpilogMsgTime NodeHostname BcastAddr "
      "CpuBind CpuFreq* TRESWeights FrontendName Flags Cgroup* ConstrainKmemSpace MemorySwappiness EnableControllers "
-     "IgnoreSystemd* TaskAffinity AllowedDevicesFile ResvOverRun HealthCheckNodeState", ""},
+     "IgnoreSystemd* TaskAffinity AllowedDevicesFile", ""},
     // And HTCondor's.
     {"*_LOG *_DIR *_FILE *_ARGS *_NAME *_HOST *_DOMAIN *_ADDRESS *_INTERFACE *_INTERVAL *_DELAY *_PORT SEC_* "
      "use?ROLE* use?SECURITY* DAEMON_LIST CONDOR_* LOG SPOOL LOCK RUN BIN SBIN LIB LIBEXEC INCLUDE SHARE MAIL JAVA* "

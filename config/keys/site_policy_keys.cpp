@@ -69,6 +69,29 @@ Status set_requirements(Loading& loading, std::string_view text) {
   return {};
 }
 
+// Slurm loads these with no key that says so.
+void note_spank_plugins(Loading& loading) {
+  const std::string stack = loading.path_in_folder("plugstack.conf");
+  if (stack.empty() || !posix::exists(stack)) return;
+  std::vector<std::string> paths = {stack};
+  const Result<std::vector<std::string>> names = posix::list_folder(stack + ".d");
+  for (const std::string& name : names ? *names : std::vector<std::string>()) {
+    if (name.ends_with(".conf")) paths.push_back(fmt::format("{}.d/{}", stack, name));
+  }
+  for (const std::string& path : paths) {
+    const Result<std::string> text = posix::read_file(path);
+    if (!text) continue;
+    int number = 0;
+    for (const std::string_view line : split_exact(*text, '\n')) {
+      ++number;
+      const std::vector<std::string> words = split_list(line, " \t\r");
+      if (words.size() > 1 && contains({"required", "optional"}, words[0]))
+        loading.note_unused(fmt::format("{}:{}", path, number),
+                            fmt::format("SPANK={} (a plugin)", printable(words[1])));
+    }
+  }
+}
+
 }  // namespace
 
 void read_site_policy_keys(Loading& loading) {
@@ -81,6 +104,7 @@ void read_site_policy_keys(Loading& loading) {
                  {"SUBMIT_REQUIREMENT_NAMES", with_loading(set_requirements)},
                  {"PrivateData", with_loading(set_private_data)}},
                 "SCHEDD");
+  note_spank_plugins(loading);
   if (!policy.lua_script.empty()) loading.apply({{"SlurmUser", into(policy.lua_user, read_text)}}, "SCHEDD");
 }
 
