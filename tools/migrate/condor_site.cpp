@@ -13,12 +13,32 @@ const std::string_view kCondorExportScript = R"sh(#!/bin/bash
 # Usage: bash THIS FOLDER
 set -euo pipefail
 folder=${1:?give a folder}
-mkdir -p "$folder/exports" "$folder/config.d"
+mkdir -p "$folder"/{exports,config.d,included}
+shopt -s nocasematch
+declare -A copies=() included=()
+# A file that is included is copied too, and is read at that line and nowhere else.
+copy() {
+  local line file
+  while IFS= read -r line || [[ $line ]]; do
+    if [[ $line =~ ^[[:blank:]]*include([[:blank:]]+ifexist)?[[:blank:]]*:[[:blank:]]*(.*[^[:space:]]) ]] &&
+      file=$(_CONDOR_INCLUDED=${BASH_REMATCH[2]} condor_config_val INCLUDED) && [[ -f $file ]]; then
+      if [[ ! ${included[$file]-} ]]; then
+        included[$file]=included/${#included[@]}-$(basename "$file")
+        copy "$file" "${included[$file]}"
+      fi
+      line="include : \$(CONFIG_ROOT)/${included[$file]}"
+    fi
+    printf '%s\n' "$line"
+  done <"$1" >"$folder/$2"
+  chmod --reference="$1" "$folder/$2"
+}
+sources=$(condor_config_val -config 2>&1) || { echo "$sources" >&2; exit 1; }
 number=0
 while read -r file; do
   if ((number++ == 0)); then name=condor_config; else name=config.d/$(printf %03d "$number")-$(basename "$file"); fi
-  [[ ! -f $file ]] || cp -L "$file" "$folder/$name"
-done < <(condor_config_val -config | sed -n 's/^\t//p')
+  if [[ -f $file ]]; then copies[$file]=$name; copy "$file" "$name"; fi
+done < <(sed -n 's/^\t//p' <<<"$sources")
+for file in "${!included[@]}"; do [[ ! ${copies[$file]-} ]] || rm "$folder/${copies[$file]}"; done
 cd "$folder/exports"
 date +%s >exported-at
 condor_history -long -forwards >history.txt

@@ -16,6 +16,7 @@
 namespace allot::tools::migrate {
 namespace {
 
+constexpr char kScriptsDelimiter = '\x1f';
 constexpr uint32_t kUnknownUid = UINT32_MAX - 1;
 
 // Absent for a job that is still in Slurm's queue.
@@ -40,7 +41,11 @@ class JobTableReader {
 
   Status read_line(std::string_view line) {
     if (columns_.empty()) return trim(line).empty() ? Status() : read_heading(line);
-    // A name or a comment may have a line end in it.
+    // A name or a comment may have a line end in it. The rest of a name in the last column has no delimiter, and is
+    // left out.
+    if (pending_.empty() && !cells_.empty() && columns_.at("JobName") + 1 == width_ &&
+        delimiter_ == kScriptsDelimiter && line.find(delimiter_) == std::string_view::npos)
+      return {};
     pending_ += line;
     if (trim(pending_).empty()) return {};
     const std::vector<std::string_view> cells = split_exact(pending_, delimiter_);
@@ -79,7 +84,7 @@ class JobTableReader {
   Status read_heading(std::string_view line) {
     const auto* const mark = std::ranges::find_if(line, [](unsigned char c) { return std::isalnum(c) == 0; });
     delimiter_ = mark == line.end() ? '|' : *mark;
-    for (const std::string_view name : split_exact(line, delimiter_)) columns_.emplace(name, width_++);
+    for (const std::string_view name : split_exact(line, delimiter_)) columns_.emplace(trim(name), width_++);
     for (const char* name : {"JobID", "User", "State", "Submit", "Start", "End", "JobName"}) {
       if (!columns_.contains(name))
         return fail("the heading has no {}; make the file with the script of `allot migrate slurm --script`", name);

@@ -113,10 +113,16 @@ Status read_qos_table(const Export& file, Site& site) {
   std::vector<AccountEdit> changes;
   ALLOT_TRY(for_each_line(file, [&](std::string_view line, const std::string& place) -> Status {
     if (trim(line).empty()) return {};
-    const std::vector<std::string_view> cells = split_exact(line, '|');
+    std::vector<std::string_view> cells = split_exact(line, '|');
     if (heading.empty()) {
       heading.assign(cells.begin(), cells.end());
       return heading.front() == "Name" ? Status() : fail("expected the heading of `sacctmgr -P show qos`");
+    }
+    // sacctmgr does not escape a bar in a description.
+    if (cells.size() > heading.size() && heading.size() > 1 && heading[1].starts_with("Descr")) {
+      const auto last = cells.begin() + 1 + (std::ssize(cells) - std::ssize(heading));
+      cells[1] = std::string_view(cells[1].begin(), last->end());
+      cells.erase(cells.begin() + 2, last + 1);
     }
     if (cells.size() != heading.size())
       return fail("the heading has {} fields, and this row has {}", heading.size(), cells.size());

@@ -25,12 +25,15 @@ date +%s >exported-at
 setting NEXT_JOB_ID >next-job-id
 scontrol -o show reservation >reservations.txt
 scontrol -o show licenses >licences.txt
+sinfo -ahR -o '%N: %E' >drained.txt
 [[ $(setting AccountingStorageType) == *slurmdbd ]] || exit 0
-sacctmgr dump "$(setting ClusterName)" file=accounts.cfg >/dev/null
+sacctmgr dump "$(setting ClusterName)" file=accounts.cfg 2>&1 >/dev/null | sed "/^sacctmgr: [A-Za-z]* - '/d" >&2
 qos=Name,Description,Priority,GraceTime,Preempt,PreemptExemptTime,PreemptMode,Flags,UsageThreshold,UsageFactor
 qos+=,LimitFactor,GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpJobs,GrpJobsAccrue,GrpSubmit,GrpWall,MaxTRES,MaxTRESPerNode
 qos+=,MaxTRESMins,MaxWall,MaxTRESPU,MaxJobsPU,MaxJobsAccruePU,MaxSubmitPU,MaxTRESPA,MaxJobsPA,MaxJobsAccruePA
 qos+=,MaxSubmitPA,MinTRES,MinPrioThreshold
+newer=MaxTRESRunMinsPerUser,MaxTRESRunMinsPerAccount
+if sacctmgr show qos format=$newer >/dev/null 2>&1; then qos+=,$newer; fi
 sacctmgr -P show qos format=$qos >qos.txt
 scontrol -o show assoc_mgr flags=assoc,qos >usage.txt
 jobs=JobID,JobIDRaw,User,UID,GID,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End,Timelimit,NodeList
@@ -49,6 +52,14 @@ Status read_next_job_id(const Export& file, Site& site) {
 Status read_account_dump(const Export& file, Site& site) {
   ALLOT_ASSIGN(site.accounts, parse_dump(file.text, file.path));
   return {};
+}
+
+Status note_drained_machines(const Export& file, Site& site) {
+  return for_each_line(file, [&](std::string_view line, const std::string&) {
+    if (!trim(line).empty())
+      site.notes.push_back(fmt::format("Out of service in Slurm, but not here until `allot drain`: {}", trim(line)));
+    return Status();
+  });
 }
 
 // Where Slurm's default differs from Allot's in a way that jobs would notice.
@@ -80,6 +91,15 @@ void keep_slurms_defaults(const Settings& settings, Site& site) {
         "Allot enforces the accounts' limits, which Slurm did not without AccountingStorageEnforce.");
 }
 
+// An admin who lets the old queue empty may have done so in slurm.conf.
+void note_closed_partitions(const Settings& settings, Site& site) {
+  for (const PartitionSpec& partition : settings.partitions) {
+    if (partition.state != PartitionState::up)
+      site.notes.push_back(
+          fmt::format("Partition {} is not UP in slurm.conf, so it is not here either.", partition.name));
+  }
+}
+
 }  // namespace
 
 Result<Site> read_slurm_site(const std::string& folder) {
@@ -98,10 +118,12 @@ Result<Site> read_slurm_site(const std::string& folder) {
                          [&](const Export& file) { return read_association_usage(file, exports.date(), site); }));
   ALLOT_TRY(read("reservations.txt", "reservations were", read_reservations));
   ALLOT_TRY(read("licences.txt", "", read_remote_licences));
+  ALLOT_TRY(read("drained.txt", "", note_drained_machines));
   ALLOT_TRY(read("jobs.txt", "the history was", read_job_table));
   ALLOT_TRY(read("next-job-id", "", read_next_job_id));
   site.next_id = std::max(site.next_id, loaded.settings.jobs.first_id);
   keep_slurms_defaults(loaded.settings, site);
+  note_closed_partitions(loaded.settings, site);
   return site;
 }
 

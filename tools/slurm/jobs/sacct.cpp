@@ -107,7 +107,8 @@ void print_accounting(const Layout& layout, const AccountingStyle& style, const 
     }
   }
   if (unmeasured > 0)
-    warn(fmt::format("{} step(s) show no measured use: their job had too many tasks to keep it", unmeasured));
+    warn(fmt::format("{} step(s) show no measured use: their job had too many tasks to keep it, or ran under Slurm",
+                     unmeasured));
 }
 
 // Prints the scripts, or the variables, that the jobs were submitted with.
