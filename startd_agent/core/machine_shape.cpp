@@ -9,6 +9,7 @@
 #include "schema/classad/value.h"
 #include "schema/jobs/job_variables.h"
 #include "schema/resources/amount.h"
+#include "schema/resources/slot_match.h"
 #include "startd_agent/core/gpu_access.h"
 
 namespace allot::agent {
@@ -134,7 +135,18 @@ AdText describe_machine(const std::string& name, const Inventory& inventory, con
   return ad;
 }
 
+// Shards that stayed would be dealt among the other GPUs, and each of those given out more than once.
+void take_out_shards(Slot& slot, const Device& gpu) {
+  const auto before = std::count_if(slot.devices.begin(), std::ranges::find(slot.devices, gpu),
+                                    [&](const Device& other) { return other.resource == gpu.resource; });
+  const Amount shards = Amount::whole(shards_of_gpus(slot)[before]);
+  for (const std::string& resource : {std::string(kShardResource), fmt::format("{}:{}", kShardResource, gpu.type)}) {
+    if (slot.capacity.contains(resource)) slot.capacity[resource] -= shards;
+  }
+}
+
 void take_out(Slot& slot, const Device& device) {
+  take_out_shards(slot, device);
   slot.capacity[device.resource] -= Amount::whole(1);
   if (!device.type.empty()) slot.capacity[device.resource + ":" + device.type] -= Amount::whole(1);
   std::erase(slot.devices, device);

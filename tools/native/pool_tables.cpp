@@ -52,7 +52,7 @@ std::string limit_table(const LimitList& list) {
 }
 
 std::string machine_table(const MachineList& list) {
-  Table rows = {{"MACHINE", "STATE", "JOBS", "CPUS", "MEMORY", "GPUS", "FEATURES", "REASON"}};
+  Table rows = {{"MACHINE", "STATE", "JOBS", "CPUS", "MEMORY", "GPUS", "SHARDS", "FEATURES", "REASON"}};
   for (const MachineStatus& status : list.machines) {
     const auto use = [&](std::string_view resource) {
       if (!status.capacity.contains(resource)) return std::string();
@@ -66,7 +66,7 @@ std::string machine_table(const MachineList& list) {
       if (!note.fault.empty()) reasons.push_back(printable(fmt::format("GPU {} is out: {}", note.id, note.fault)));
     }
     rows.push_back({machine.name, std::string(machine_state(status)), std::to_string(status.jobs), use("cpu"),
-                    use("mem"), use("gres/gpu"), join(machine.features), join(reasons, "; ")});
+                    use("mem"), use("gres/gpu"), use("gres/shard"), join(machine.features), join(reasons, "; ")});
   }
   return compact_table(std::move(rows));
 }

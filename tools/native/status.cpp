@@ -32,12 +32,15 @@ bool names_slot(const std::string& word, const classad::Ad& slot) {
 }
 
 std::string slot_table(const std::vector<classad::Ad>& slots) {
-  Table rows = {{"SLOT", "STATE", "CPUS", "MEMORY", "GPUS", "GPU_IDS", "JOB", "USER", "LIMITS"}};
+  Table rows = {{"SLOT", "STATE", "CPUS", "MEMORY", "GPUS", "SHARDS", "GPU_IDS", "JOB", "USER", "LIMITS"}};
   for (const classad::Ad& slot : slots) {
-    const std::string gpus = slot_text(slot, "GPUs");
+    const auto unless_none = [&](std::string_view attribute) {
+      const std::string amount = slot_text(slot, attribute);
+      return amount == "0" ? "" : amount;
+    };
     rows.push_back({slot_text(slot, "Name"), slot_text(slot, "State"), slot_text(slot, "Cpus"),
-                    resource_figure("mem", Amount::whole(slot.get_integer("Memory").value_or(0))),
-                    gpus == "0" ? "" : gpus, slot_text(slot, "AssignedGPUs"), slot_text(slot, "JobId"), slot_user(slot),
+                    resource_figure("mem", Amount::whole(slot.get_integer("Memory").value_or(0))), unless_none("GPUs"),
+                    unless_none("shard"), slot_text(slot, "AssignedGPUs"), slot_text(slot, "JobId"), slot_user(slot),
                     slot_text(slot, "ConcurrencyLimits")});
   }
   return compact_table(std::move(rows));

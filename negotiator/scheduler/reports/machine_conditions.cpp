@@ -96,6 +96,14 @@ int64_t amount_on(const SlotState& slot, ResourceId id, bool now) {
     }
     return std::min(slot.free[column], std::max(whole, part));
   }
+  if (id == ResourceId::shard && !slot.kind->gpus.empty()) {
+    // The most that one GPU has room for.
+    const Amounts& room = now ? slot.free : slot.kind->capacity;
+    int64_t most = 0;
+    for (const GpuColumn& gpu : slot.kind->gpus)
+      most = std::max(most, static_cast<int64_t>(Total{room[gpu.column]} * gpu.shards / kWholeGpu));
+    return std::min(room[column], Amount::whole(most).ticks);
+  }
   if (now) return slot.free[column];
   return id == ResourceId::disk ? slot.disk : slot.kind->capacity[column];
 }

@@ -8,6 +8,7 @@
 #include "schema/resources/amount.h"
 #include "schema/resources/limit_list.h"
 #include "schema/resources/request_check.h"
+#include "schema/resources/slot_match.h"
 #include "submit/core/admission/job_terms.h"
 #include "submit/core/launch/job_launch.h"
 
@@ -232,6 +233,9 @@ Decision admit_jobs(const PoolView& pool, WallTime now, const Caller& owner, con
   }
   for (std::string& warning : priority_warnings(pool, ad)) decision.warnings.push_back(std::move(warning));
   for (std::string& warning : rounding_warnings(ad)) decision.warnings.push_back(std::move(warning));
+  if (const Tres& asked = application->request.per_machine;
+      asked.contains("gres/gpu") && asked.contains(kShardResource))
+    decision.warnings.emplace_back("a job that asks for GPUs and shards gets whole GPUs, and its shards add nothing");
   check_against_pool(pool, ad, decision);
   return decision;
 }

@@ -133,6 +133,14 @@ Status add_typed_resources(const Ad& ad, Tres& resources) {
   return {};
 }
 
+// The scheduler takes nothing for the shards of a job that has GPUs, so those GPUs must be whole.
+void round_gpus_beside_shards(Tres& resources) {
+  if (!resources.contains(kShardResource)) return;
+  for (auto& [name, amount] : resources) {
+    if (name == "gres/gpu" || name.starts_with("gres/gpu:")) amount = Amount::whole(amount.ceil());
+  }
+}
+
 // Copies the attributes, and all that they refer to.
 void copy_for_matching(const Ad& ad, std::vector<std::string> names, AdText& copy) {
   Names seen;
@@ -259,6 +267,7 @@ Result<Request> request_of(const Ad& ad, const MatchNames& read_by_machines) {
   ALLOT_TRY(add_standard_resources(ad, request));
   ALLOT_TRY(add_machine_resources(ad, request.per_machine));
   ALLOT_TRY(add_typed_resources(ad, request.per_machine));
+  round_gpus_beside_shards(request.per_machine);
   // No default bears on the CPUs of other jobs, whose requests are better left alike.
   if (request.per_machine.contains("gres/gpu")) {
     ALLOT_ASSIGN(request.least_cpus, requested_amount(ad, attr::kMinCpusPerNode));
