@@ -123,8 +123,13 @@ Result<ProcessPlan> Step::plan_task(const Variables& shared, const StepPlace& pl
                    .task_prolog = launch_.task_prolog};
   plan.notice = binding_notice(plan, local_task);
   if (const std::optional<Container>& container =
-          launch_.container ? launch_.container : context_.order.launch.container)
+          launch_.container ? launch_.container : context_.order.launch.container) {
     plan_container(plan, *container, context_.order, context_.surroundings);
+    // Each task may have a user namespace of its own, and then cannot reach another's descriptors or memory. UCX, which
+    // carries MPICH's messages, would try to and abort.
+    plan.variables.set_if_absent("UCX_POSIX_USE_PROC_LINK", "n");
+    plan.variables.set_if_absent("UCX_MODULES", "^cma");
+  }
   ALLOT_TRY(plan_streams(plan, earlier, rank_of(place.shares[share_], local_task)));
   return plan;
 }
