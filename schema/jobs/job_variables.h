@@ -7,11 +7,17 @@
 
 namespace allot {
 
+// Whether the NAME=value entry says what a job holds. A job that holds no such thing must not inherit it from another.
+inline bool names_a_holding(std::string_view entry) {
+  return entry.starts_with("ALLOT_LIMITS=") || entry.starts_with("ALLOT_GPU_FRACTION=") ||
+         entry.starts_with("SLURM_SHARDS_ON_NODE=");
+}
+
 // Those of a job's NAME=value entries that its steps, and the command of salloc, are given too.
 inline std::vector<std::string> allocation_variables(const std::vector<std::string>& environment) {
   std::vector<std::string> chosen;
   for (const std::string& entry : environment) {
-    if (entry.starts_with("SLURM_") || entry.starts_with("ALLOT_JOB_") || entry.starts_with("ALLOT_LIMITS="))
+    if (entry.starts_with("SLURM_") || entry.starts_with("ALLOT_JOB_") || names_a_holding(entry))
       chosen.push_back(entry);
   }
   return chosen;

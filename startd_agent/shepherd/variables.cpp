@@ -147,6 +147,7 @@ Variables step_variables(const Order& order, const Surroundings& surroundings, c
                          const StepPlace& place) {
   std::vector<std::string> inherited = step.environment;
   std::erase_if(inherited, names_a_pmi_server);
+  std::erase_if(inherited, names_a_holding);
   Variables variables(std::move(inherited));
   for (const std::string_view entry : allocation_variables(order.launch.environment)) {
     const size_t equals = entry.find('=');

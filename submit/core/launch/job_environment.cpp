@@ -6,6 +6,7 @@
 #include "schema/base/clock.h"
 #include "schema/base/host_list.h"
 #include "schema/jobs/argument_list.h"
+#include "schema/jobs/job_variables.h"
 #include "schema/jobs/machine_shares.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/slot_match.h"
@@ -188,8 +189,7 @@ Result<std::vector<std::string>> environment_of(const Jobs& job, const Claim& cl
     set["_CONDOR_JOB_IWD"] = text_of(job.ad, attr::kIwd);
   }
   std::erase_if(entries, [&](std::string_view entry) {
-    return set.contains(entry.substr(0, entry.find('='))) || entry.starts_with("ALLOT_LIMITS=") ||
-           entry.starts_with("ALLOT_GPU_FRACTION=");
+    return set.contains(entry.substr(0, entry.find('='))) || names_a_holding(entry);
   });
   for (const auto& [name, value] : set) entries.push_back(name + '=' + value);
   return entries;

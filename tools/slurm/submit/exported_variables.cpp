@@ -5,6 +5,7 @@
 #include <set>
 
 #include "schema/base/text.h"
+#include "schema/jobs/job_variables.h"
 #include "schema/jobs/step_layout.h"
 #include "schema/posix/process.h"
 
@@ -13,12 +14,12 @@ namespace {
 
 // A name that ends in '_' stands for all that begin so.
 constexpr std::string_view kJobVariables[] = {
-    "ALLOT_JOB_",       "ALLOT_LIMITS",    "SLURM_ARRAY_",     "SLURM_CPUS_",          "SLURM_GPUS",
-    "SLURM_GPUS_",      "SLURM_GTIDS",     "SLURM_JOBID",      "SLURM_JOB_",           "SLURM_LOCALID",
-    "SLURM_MEM_PER_",   "SLURM_NNODES",    "SLURM_NODEID",     "SLURM_NODELIST",       "SLURM_NPROCS",
-    "SLURM_NTASKS",     "SLURM_NTASKS_",   "SLURM_PROCID",     "SLURM_RESTART_COUNT",  "SLURM_STEPID",
-    "SLURM_STEP_",      "SLURM_SUBMIT_",   "SLURM_TASK_PID",   "SLURM_TASKS_PER_NODE", "SLURMD_NODENAME",
-    "SLURM_EXPORT_ENV", "SLURM_OPEN_MODE", "SLURM_OVERCOMMIT", "SLURM_DISTRIBUTION",   "SLURM_GPU_BIND"};
+    "ALLOT_JOB_",      "SLURM_ARRAY_",     "SLURM_CPUS_",          "SLURM_GPUS",      "SLURM_GPUS_",
+    "SLURM_GTIDS",     "SLURM_JOBID",      "SLURM_JOB_",           "SLURM_LOCALID",   "SLURM_MEM_PER_",
+    "SLURM_NNODES",    "SLURM_NODEID",     "SLURM_NODELIST",       "SLURM_NPROCS",    "SLURM_NTASKS",
+    "SLURM_NTASKS_",   "SLURM_PROCID",     "SLURM_RESTART_COUNT",  "SLURM_STEPID",    "SLURM_STEP_",
+    "SLURM_SUBMIT_",   "SLURM_TASK_PID",   "SLURM_TASKS_PER_NODE", "SLURMD_NODENAME", "SLURM_EXPORT_ENV",
+    "SLURM_OPEN_MODE", "SLURM_OVERCOMMIT", "SLURM_DISTRIBUTION",   "SLURM_GPU_BIND"};
 
 std::string_view variable_name(std::string_view entry) {
   return entry.substr(0, entry.find('='));
@@ -73,6 +74,7 @@ Result<Variables> exported_variables(std::string_view specification, const Varia
 }
 
 void drop_job_variables(Variables& variables) {
+  std::erase_if(variables, names_a_holding);
   const auto names_a_job = [](const std::string& entry) { return entry.starts_with("SLURM_JOB_ID="); };
   if (std::none_of(variables.begin(), variables.end(), names_a_job)) return;
   std::erase_if(variables, [](const std::string& entry) {
