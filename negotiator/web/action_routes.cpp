@@ -2,20 +2,26 @@
 
 #include "config/accounts/tree.h"
 #include "negotiator/web/job_requests.h"
+#include "schema/base/host_list.h"
+#include "schema/base/text.h"
 #include "schema/jobs/job_summary.h"
 
 namespace allot::web {
 namespace {
 
-void send_acted(const Exchange& exchange, const Acted& acted) {
+void send_acted(const Exchange& exchange, JobAction action, const Acted& acted) {
   Json fields;
   fields["changed"] = acted.changed;
   fields["denied"] = acted.denied;
   fields["wrong_state"] = acted.wrong_state;
   fields["warnings"] = exchange.warnings;
   if (acted.changed > 0) return exchange.send(fields);
+  const char* unsuited = action == JobAction::requeue
+                             ? "only a running job, or a Slurm batch job that has ended, can be requeued"
+                         : action == JobAction::release ? "only a held job can be released"
+                                                        : "none of those jobs is in a state for that";
   fields["error"] = acted.denied > 0        ? "you may not do that to another user's job, or undo an admin's hold"
-                    : acted.wrong_state > 0 ? "no such job is in a state for that"
+                    : acted.wrong_state > 0 ? unsuited
                                             : "no such job is in the queue";
   exchange.send(fields, acted.denied > 0 ? 403 : acted.wrong_state > 0 ? 409 : 404);
 }
@@ -42,14 +48,15 @@ Status submit_jobs(const ExchangePtr& exchange) {
 Status act_on_jobs(const ExchangePtr& exchange, JobAction action) {
   ALLOT_ASSIGN(const ForSubmitter<ActOnJobs> parsed, parse_action(exchange->request.body, action));
   exchange->act<Acted>(
-      parsed.submitter, parsed.request, [exchange](const Acted& acted) { send_acted(*exchange, acted); }, 409);
+      parsed.submitter, parsed.request, [=](const Acted& acted) { send_acted(*exchange, action, acted); }, 409);
   return {};
 }
 
 Status act_on_machines(const ExchangePtr& exchange, MachineAction action) {
   ALLOT_ASSIGN(const Json body, parse_body(exchange->request.body, {"machines", "reason"}));
   ActOnMachines request{.action = action};
-  ALLOT_ASSIGN(request.names, list_field(body, "machines"));
+  ALLOT_ASSIGN(const std::vector<std::string> ranges, list_field(body, "machines"));
+  ALLOT_ASSIGN(request.names, expand_host_list(join(ranges, ",")));
   ALLOT_ASSIGN(request.reason, text_field(body, "reason"));
   const bool is_plain_user =
       config::admin_level(exchange->site->pool.policy(), exchange->visitor.caller) == AdminLevel::none;

@@ -17,7 +17,7 @@ Status choose_states(ListJobs& query, JobSearch& search, const std::string& give
   if (given.empty() || given == "all" || given == "queued" || given == "ended") {
     // Whoever gives an id wants that job, wherever it is.
     const bool has_id =
-        std::ranges::any_of(search.words, [](const auto& word) { return parse_job_name(word).has_value(); });
+        std::ranges::any_of(search.words, [](const auto& word) { return parse_job_range(word).has_value(); });
     query.queued = given != "ended";
     query.ended = given.empty() ? has_id : given != "queued";
     return {};
@@ -74,6 +74,21 @@ Result<ListJobs> job_query_of(const Exchange& exchange) {
   }
   query.search = std::move(search);
   return query;
+}
+
+std::vector<std::string> unread_job_parameters(const HttpRequest& request) {
+  const std::vector<std::string> known = {"search",  "state",     "limit",  "from", "submitter", "user",
+                                          "account", "partition", "qos",    "uses", "machine",   "since",
+                                          "before",  "sort",      "offset", "token"};
+  std::vector<std::string> notes;
+  for (auto each = request.query.begin(); each != request.query.end(); each = request.query.upper_bound(each->first)) {
+    if (!contains(known, each->first)) {
+      notes.push_back(fmt::format("there is no parameter '{}', so it is ignored", printable(each->first)));
+    } else if (request.query.count(each->first) > 1) {
+      notes.push_back(fmt::format("{} is given more than once, and only the first is read", each->first));
+    }
+  }
+  return notes;
 }
 
 }  // namespace allot::web

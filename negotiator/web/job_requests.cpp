@@ -11,6 +11,7 @@
 #include "schema/jobs/argument_list.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_ranking.h"
 #include "schema/jobs/job_state.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/gres.h"
@@ -120,6 +121,8 @@ Status add_program(const Json& body, classad::Ad& ad) {
   const std::optional<std::string> script = ad.get_string(attr::kBatchScript);
   if (script.has_value() == !command.empty()) return fail("give either `command`, as a list of words, or `script`");
   if (script && !script->starts_with("#!")) return fail("script: its first line must begin with #!");
+  if (script && script->find('\r') < script->find('\n'))
+    return fail("script: its lines end in CRLF or CR, and it would not run; send them with LF");
   if (script && script->find("\n#SBATCH") != std::string::npos)
     return fail("script: #SBATCH lines are not read here; give what they say as fields");
   ad.set(attr::kCmd, script ? "script" : command.front());
@@ -169,20 +172,6 @@ Result<classad::Ad> submitted_ad(const Json& body, WallTime now) {
     if (!set) return located("attributes", set.error());
   }
   return ad;
-}
-
-// "12" is a whole cluster. The other forms are those of a listing: "12.3", "12.0-99" and "12.1-9:2".
-std::optional<JobSelector> parse_job_range(std::string_view text) {
-  const size_t dash = text.find('-');
-  const std::optional<JobName> name = parse_job_name(text.substr(0, dash));
-  if (!name || (dash != std::string_view::npos && !name->proc)) return std::nullopt;
-  if (!name->proc) return JobSelector{name->cluster};
-  if (dash == std::string_view::npos) return JobSelector{name->cluster, {{*name->proc, 1, 1}}};
-  const std::vector<std::string_view> rest = split_exact(text.substr(dash + 1), ':');
-  const int64_t last = parse_integer(rest.front()).value_or(-1);
-  const int64_t step = rest.size() == 1 ? 1 : parse_integer(rest[1]).value_or(0);
-  if (rest.size() > 2 || last < *name->proc || last >= kProcLimit || step < 1) return std::nullopt;
-  return JobSelector{name->cluster, {{*name->proc, (last - *name->proc) / step + 1, step}}};
 }
 
 }  // namespace

@@ -215,17 +215,12 @@ Json output_json(const JobOutput& output) {
   return fields;
 }
 
-Result<JobId> named_job(const Exchange& exchange) {
-  const std::optional<JobName> name = parse_job_name(exchange.request.parameter("job"));
-  if (!name) return fail("job: give a job's id, such as 12.0");
-  return JobId{name->cluster, name->proc.value_or(0)};
-}
+using OnFoundJob = std::function<void(const RankedJobs&)>;
 
-// Calls `then` with the one job that a request names, in whichever queue or history it is.
-Status with_job(const ExchangePtr& exchange, const std::function<void(const RankedJobs&)>& then) {
-  ALLOT_ASSIGN(const JobId job, named_job(*exchange));
+// With `any_proc` another job of the cluster will do, since an array need have no task 0.
+void find_job(const ExchangePtr& exchange, const JobSelector& wanted, bool any_proc, const OnFoundJob& then) {
   ListJobs query{.queued = true, .ended = true, .attributes = summary_attributes(), .limit = 1, .with_steps = true};
-  query.filter.ids = {{job.cluster, {{job.proc, 1, 1}}}};
+  query.filter.ids = {wanted};
   for (const attr::Name name : {attr::kIwd, attr::kEligibleDate, attr::kTimeLimit, attr::kNumJobStarts})
     query.attributes.emplace_back(name);
 
@@ -241,13 +236,21 @@ Status with_job(const ExchangePtr& exchange, const std::function<void(const Rank
     std::vector<std::string> names;
     for (const RankedJobs& each : *found) names.push_back(each.submitter);
     if (!names.empty()) return exchange->refuse(400, fail("submitter: name one of {}", join(names, ", ")));
-    if (!problems.empty())
-      return exchange->refuse(503, fail("job {} is not found: {}", to_string(job), join(problems, "; ")));
-    exchange->refuse(404, fail("there is no job {} in the queue or the history", to_string(job)));
+    if (any_proc) return find_job(exchange, {wanted.cluster}, false, then);
+    const std::string job = to_string(JobId{wanted.cluster, wanted.procs.empty() ? 0 : wanted.procs.front().first});
+    if (!problems.empty()) return exchange->refuse(503, fail("job {} is not found: {}", job, join(problems, "; ")));
+    exchange->refuse(404, fail("there is no job {} in the queue or the history", job));
   };
   with_submitters(exchange, [=](const std::vector<std::string>& submitters, std::vector<std::string> problems) {
     canvass(exchange, submitters, query, {keep, finish, std::move(problems)});
   });
+}
+
+// Calls `then` with the one job that a request names, in whichever queue or history it is.
+Status with_job(const ExchangePtr& exchange, const OnFoundJob& then) {
+  const std::optional<JobName> name = parse_job_name(exchange->request.parameter("job"));
+  if (!name) return fail("job: give a job's id, such as 12.0");
+  find_job(exchange, {name->cluster, {{name->proc.value_or(0), 1, 1}}}, !name->proc, then);
   return {};
 }
 
@@ -260,6 +263,7 @@ Status send_jobs(const ExchangePtr& exchange) {
   ALLOT_ASSIGN(JobRanking ranking, JobRanking::of(search, now));
   const auto page = std::make_shared<MergedPage>(std::move(ranking), search);
   with_submitters(exchange, [=](const std::vector<std::string>& submitters, std::vector<std::string> problems) {
+    for (std::string& note : unread_job_parameters(exchange->request)) problems.push_back(std::move(note));
     ListJobs question = query;
     question.search = page->question_for(submitters.size());
     const auto finish = [=](std::vector<std::string> all) {

@@ -72,6 +72,13 @@ bool machine_has_word(const MachineStatus& status, const std::string& word) {
          std::ranges::any_of(machine.features, is_word) || gpus_of(status).contains(to_lower(word));
 }
 
+Status check_machine_state(const HttpRequest& request) {
+  const std::vector<std::string> states = {"idle", "busy", "full", "draining", "drained", "silent"};
+  const std::string state = request.parameter("state");
+  if (state.empty() || contains(states, state)) return {};
+  return fail("state: '{}' is not one of {}", printable(state), join(states, ", "));
+}
+
 // Those that the request's filters choose, in order of name.
 std::vector<MachineStatus> chosen_machines(const Exchange& exchange, MachineList list) {
   const HttpRequest& request = exchange.request;
@@ -174,6 +181,7 @@ Json forecast_json(const JobsForecast& jobs) {
 }  // namespace
 
 Status send_machines(const ExchangePtr& exchange) {
+  ALLOT_TRY(check_machine_state(exchange->request));
   ALLOT_ASSIGN(const auto paging, Paging<MachineStatus>::of(*exchange, machine_orders()));
   exchange->ask<MachineList>(ListMachines{}, [=](MachineList list) {
     std::vector<MachineStatus> machines = chosen_machines(*exchange, std::move(list));
@@ -187,6 +195,7 @@ Status send_machines(const ExchangePtr& exchange) {
 }
 
 Status send_machine_map(const ExchangePtr& exchange) {
+  ALLOT_TRY(check_machine_state(exchange->request));
   exchange->ask<MachineList>(ListMachines{}, [exchange](MachineList list) {
     GpusByType gpus;
     for (const MachineStatus& status : list.machines) count_gpus(status, gpus);

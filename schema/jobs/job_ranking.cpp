@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
@@ -44,7 +45,31 @@ ProcRange procs_from(const ProcRange& procs, int64_t lowest) {
   return {procs.first + passed * procs.step, procs.count - passed, procs.step};
 }
 
+std::optional<ProcRange> procs_in_both(const ProcRange& procs, const ProcRange& wanted) {
+  const int64_t last = std::min(last_proc(procs), last_proc(wanted));
+  const int64_t step = std::lcm(procs.step, wanted.step);
+  for (int64_t proc = procs_from(procs, wanted.first).first; proc <= last; proc += procs.step) {
+    if (contains(wanted, proc)) return ProcRange{proc, (last - proc) / step + 1, step};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::optional<JobSelector> parse_job_range(std::string_view text) {
+  if (text.ends_with(".*") && text.find_first_not_of("0123456789") == text.size() - 2) text.remove_suffix(2);
+  const size_t dash = text.find('-');
+  const std::optional<JobName> name = parse_job_name(text.substr(0, dash));
+  if (!name || (dash != std::string_view::npos && !name->proc)) return std::nullopt;
+  if (!name->proc) return JobSelector{name->cluster};
+  if (dash == std::string_view::npos) return JobSelector{name->cluster, {{*name->proc, 1, 1}}};
+  const std::vector<std::string_view> rest = split_exact(text.substr(dash + 1), ':');
+  const int64_t last = parse_integer(rest.front()).value_or(-1);
+  const int64_t step = rest.size() == 1 ? 1 : parse_integer(rest[1]).value_or(0);
+  if (rest.size() > 2 || last < *name->proc || last >= kProcLimit || step < 1 || step >= kProcLimit)
+    return std::nullopt;
+  return JobSelector{name->cluster, {{*name->proc, (last - *name->proc) / step + 1, step}}};
+}
 
 // The attributes that a search reads. It refers to the ads that it was laid over.
 class JobRanking::Fields {
@@ -124,7 +149,7 @@ Result<JobRanking> JobRanking::of(JobSearch search, WallTime now) {
   for (const std::string& word : search.words) {
     if (word.size() > kLongestSearchWord) return fail("search: a word has at most {} bytes", kLongestSearchWord);
     ALLOT_ASSIGN(WordPattern pattern, WordPattern::of(word));
-    ranking.words_.push_back({word, std::move(pattern), parse_job_name(word)});
+    ranking.words_.push_back({word, std::move(pattern), parse_job_range(word)});
   }
   ranking.search_ = std::move(search);
   ranking.now_ = now;
@@ -144,11 +169,13 @@ bool JobRanking::passes_filters(const Fields& job) const {
 }
 
 bool JobRanking::has_word(const Fields& job, const Word& word, int64_t cluster, ProcRange& procs) const {
-  if (word.id) {
+  if (word.ids) {
+    std::optional<ProcRange> named;
+    if (word.ids->cluster == cluster)
+      named = word.ids->procs.empty() ? procs : procs_in_both(procs, word.ids->procs.front());
     // Numbers abound in arguments and reasons.
-    if (word.id->cluster != cluster || (word.id->proc && !contains(procs, *word.id->proc)))
-      return word.pattern.occurs_in(job.text(Fields::batch_name));
-    if (word.id->proc) procs = {*word.id->proc, 1, 1};
+    if (!named) return word.pattern.occurs_in(job.text(Fields::batch_name));
+    procs = *named;
     return true;
   }
   const auto mentions = [&](Fields::Field field) { return word.pattern.occurs_in(job.text(field)); };

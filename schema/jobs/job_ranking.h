@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <vector>
 
@@ -16,6 +17,9 @@
 namespace allot {
 
 inline constexpr int64_t kMostRankedRows = 101'000;
+
+// "12" and "12.*" are a whole cluster. The other forms are those of a listing: "12.3", "12.0-99" and "12.1-9:2".
+std::optional<JobSelector> parse_job_range(std::string_view text);
 
 struct RankedJobs {
   std::string submitter;
@@ -46,11 +50,11 @@ class JobRanking {
   struct Word {
     std::string text;
     WordPattern pattern;
-    std::optional<JobName> id;
+    std::optional<JobSelector> ids;
   };
 
   bool passes_filters(const Fields& job) const;
-  // A word that names one of the jobs narrows `procs` to it.
+  // A word that names some of the jobs narrows `procs` to them.
   bool has_word(const Fields& job, const Word& word, int64_t cluster, ProcRange& procs) const;
   Key key_of(const Fields& job, JobId id) const;
 

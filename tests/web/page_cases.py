@@ -101,6 +101,7 @@ def the_keyboard_is_enough_and_keeps_its_place(site: Site, browser: Browser) -> 
     browser.press("Enter")
     browser.wait_for("#outcome", "Held 2 jobs")
     browser.wait_for("#totals", "3 held")
+    browser.wait_for("#summary", "Held or deferred")
     assert browser.value("document.activeElement.innerText") == "Hold"
 
 
@@ -113,6 +114,10 @@ def a_user_acts_on_their_own_jobs(site: Site, browser: Browser) -> None:
     browser.click("button", "Cancel")
     browser.click("dialog button", "Cancel job 2.19999")
     browser.wait_for("main", "removed by alice")
+    browser.click("button", "Requeue")
+    browser.wait_for("dialog", "This runs 1 ended job again")
+    browser.press("Escape")
+    browser.wait_until("!document.querySelector('dialog[open]')")
     go(browser, "job?id=8.0")
     browser.wait_for("#totals", "talk")
     browser.click("button", "Requeue")

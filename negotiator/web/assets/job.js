@@ -57,7 +57,7 @@ const times = (job) => card("Times", facts([
 
 /** @param {Job} job */
 const request = (job) => card("Request", facts([
-  ["User", link(addressOf("jobs", { user: job.user }), job.user)], ["Command", element("code", {}, job.command)], ["Folder", job.folder],
+  ["User", link(addressOf("jobs", { user: job.user }), job.user)], ["Command", job.command && element("code", {}, job.command)], ["Folder", job.folder],
   ["Needs", job.needs], ["Limits", job.limits], ["Account", job.account], ["Partition", job.partition], ["QoS", job.qos],
   ["Machines", /^[^,[]+$/.test(job.machines) ? link(addressOf("machine", { name: job.machines }), job.machines) : job.machines],
   ["Submit daemon", job.submitter]]));
@@ -135,7 +135,7 @@ export const oneJob = {
     return nodes([
       element("div", { class: "toolbar", key: "toolbar" },
         element("div", { id: "totals" }, badge(job.state), element("strong", {}, job.name),
-          link(addressOf("jobs", { search: job.first.split(".")[0], user: job.user }), "Its whole submission")),
+          link(addressOf("jobs", { search: job.first.replace(/\d+$/, "*"), user: job.user }), "Its whole submission")),
         element("div", { class: "actions" }, ...actionButtons([job]))),
       element("div", { class: "columns", key: "columns" },
         element("div", {}, why ? explanation(why) : explanationOfWait(job), await output(job, why?.run, choices.stream ?? ""), job.steps.length > 0 && stepTable(job.steps)),

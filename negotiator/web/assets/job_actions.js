@@ -37,8 +37,10 @@ async function carryOut(action, rows) {
 async function offer(action, rows, after) {
   const running = action.stops ? jobsIn(rows.filter((row) => row.state === "running")) : 0;
   const what = jobsIn(rows) === 1 ? `job ${rows[0].ids}` : counted(jobsIn(rows), "job");
-  const title = `${action.label} ${what}?${running > 0 ? ` This stops ${counted(running, "running job")}.` : ""}`;
-  if ((running > 0 || action.path === "cancel") && (await question(title, `${action.label} ${what}`)) === null) return;
+  const ended = jobsIn(rows.filter((row) => !QUEUED.includes(row.state)));
+  const title = [`${action.label} ${what}?`, running > 0 && `This stops ${counted(running, "running job")}.`,
+    ended > 0 && `This runs ${counted(ended, "ended job")} again.`].filter(Boolean).join(" ");
+  if ((running + ended > 0 || action.path === "cancel") && (await question(title, `${action.label} ${what}`)) === null) return;
   await report(carryOut(action, rows).finally(after));
 }
 

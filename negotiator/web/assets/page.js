@@ -15,7 +15,7 @@ import { timeline } from "./timeline.js";
 import { button, link, note } from "./widgets.js";
 
 /** @typedef {import("./address.js").View} View */
-/** @typedef {{time: number, running: number, waiting: number, granting: boolean, problems: string[], awaited_submitters: string[],
+/** @typedef {{time: number, running: number, waiting: number, queued: number, granting: boolean, problems: string[], awaited_submitters: string[],
  *             machines: Record<string, number>, capacity: Record<string, number>, allocated: Record<string, number>}} Summary */
 
 const TYPING_MS = 300;
@@ -51,6 +51,8 @@ function drawStatus() {
 function drawSummary(summary) {
   setPoolTime(summary.time);
   const figures = [["Running", number(summary.running)], ["Waiting", number(summary.waiting)]];
+  const deferred = summary.queued - summary.running - summary.waiting;
+  if (deferred > 0) figures.push(["Held or deferred", number(deferred)]);
   for (const [label, resource] of [["CPUs", "cpu"], ["Memory", "mem"], ["GPUs", "gres/gpu"]]) {
     const all = summary.capacity[resource];
     if (all) figures.push([label, `${figure(resource, summary.allocated[resource] ?? 0)} of ${figure(resource, all)}`]);

@@ -39,6 +39,18 @@ TEST_CASE("a search is for ids and whole words, in any letter case") {
   CHECK(!search_finds({.token = "db"}, job));
 }
 
+TEST_CASE("a search takes ids as a listing gives them, and keeps only those jobs of a row") {
+  const auto found = [](const std::string& word) {
+    JobRanking ranking = JobRanking::of({.words = {word}, .rows = 1}, {}).value();
+    ranking.add("a", 7, [] { return AdText{{"JobBatchName", R"("run 8")"}}; }, {{2, 10, 2}});
+    return ranking.empty() ? "" : describe_jobs(7, ranking.take_first().block.procs);
+  };
+  const std::pair<const char*, const char*> cases[] = {
+      {"7.2-20:2", "7.2-20:2"}, {"7.*", "7.2-20:2"}, {"7.5-9", "7.6-8:2"}, {"7.0-99:3", "7.6-18:6"},
+      {"7.4", "7.4"},           {"7.1-19:2", ""},    {"7.21-30", ""},      {"8.*", ""}};
+  for (const auto& [word, ids] : cases) CHECK(found(word) == ids);
+}
+
 TEST_CASE("a search names each state as a listing does") {
   for (int end = 0; end <= static_cast<int>(EndState::requeued); ++end) {
     for (const char* status : {"1", "2", "3", "4", "5"}) {

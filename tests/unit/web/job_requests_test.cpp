@@ -39,6 +39,11 @@ TEST_CASE("a bad submission names its field") {
   }
 }
 
+TEST_CASE("a script whose first line ends in a CR is refused, and a CR elsewhere is kept") {
+  CHECK(!parse_submission(R"({"script": "#!/bin/sh\r\ntrue\r\n", "folder": "/w"})", {}));
+  CHECK(parse_submission(R"({"script": "#!/bin/sh\necho '\r'", "folder": "/w"})", {}).has_value());
+}
+
 TEST_CASE("an action takes ids as a listing gives them, and never means every job") {
   const ActOnJobs request = parse_action(R"({"jobs": ["7", "8.3", "9.1-9:2"]})", JobAction::hold).value().request;
   CHECK(request.filter.ids == std::vector<JobSelector>{{7}, {8, {{3, 1, 1}}}, {9, {{1, 5, 2}}}});

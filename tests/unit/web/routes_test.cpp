@@ -77,10 +77,23 @@ TEST_CASE("a bad parameter is named") {
   for (const char* target :
        {"/api/v1/jobs?limit=0", "/api/v1/jobs?state=x", "/api/v1/jobs?from=x", "/api/v1/why?job=x",
         "/api/v1/jobs?sort=x", "/api/v1/jobs?since=x", "/api/v1/jobs?search=%ff", "/api/v1/machines?sort=x",
-        "/api/v1/limits/history", "/api/v1/limits/history?series=a||&since=2000", "/api/v1/limits/history?seconds=x"})
+        "/api/v1/machines?state=down", "/api/v1/machines/map?state=down", "/api/v1/limits/history",
+        "/api/v1/limits/history?series=a||&since=2000", "/api/v1/limits/history?seconds=x"})
     CHECK(pool.get(target).status == 400);
   CHECK(pool.get("/api/v1/jobs?submitter=b").status == 404);
+  CHECK(pool.json("/api/v1/jobs?usr=bob")["problems"].dump() == Containing{"no parameter 'usr'"});
+  CHECK(pool.json("/api/v1/jobs?user=a&user=b")["problems"].dump() == Containing{"user is given more than once"});
+  const Json described = Json::parse(find_asset("openapi.json").value_or(""));
+  for (const Json& parameter : described["paths"]["/api/v1/jobs"]["get"]["parameters"])
+    CHECK(pool.json("/api/v1/jobs?" + parameter["name"].get<std::string>() + "=")["problems"].empty());
   for (const char* target : {"/%", "/?a=%zz", "/?a=%4", "/%00"}) CHECK(!parse_target(target));
+}
+
+TEST_CASE("machines are named as the commands name them") {
+  const FakeSite pool;
+  const std::string token = pool.issue({.user = "root", .owner = true}, MakeWebToken{"t"});
+  CHECK(pool.send("POST", "/api/v1/machines/drain", token, R"({"machines": ["n[1,3-4]", "g"]})").body ==
+        R"({"changed":4})");
 }
 
 TEST_CASE("a user's text stays one label of one metric") {
