@@ -11,6 +11,7 @@
 #include "config/rules/slot_weight.h"
 #include "config/settings.h"
 #include "schema/resources/amount.h"
+#include "schema/resources/billing.h"
 #include "schema/resources/gres.h"
 #include "schema/resources/spread.h"
 
@@ -225,7 +226,7 @@ Tres Rulebook::least_charge(const Request& request, std::string_view partition_n
   charge.merge(least_total(request));
   add_burst_buffer(request, charge);
   charge["node"] = Amount::whole(machines);
-  charge["billing"] = Amount::whole(saturated_amount(std::floor(billing(partition_name, charge))).floor());
+  charge["billing"] = saturated_amount(counted_billing(billing(partition_name, charge), charge));
   return charge;
 }
 

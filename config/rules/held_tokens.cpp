@@ -1,8 +1,7 @@
 #include "config/rules/held_tokens.h"
 
-#include <cmath>
-
 #include "schema/resources/amount.h"
+#include "schema/resources/billing.h"
 #include "schema/resources/limit_list.h"
 
 namespace allot::config {
@@ -22,7 +21,9 @@ Tres beyond(const Tres& tokens, const Tres& others) {
 }
 
 Claim with_tokens(const Rulebook& rules, Claim claim, const Tres& tokens) {
-  const auto billing = [&] { return std::floor(rules.billing(claim.facts.partition, claim.charged)); };
+  const auto billing = [&] {
+    return counted_billing(rules.billing(claim.facts.partition, claim.charged), claim.charged);
+  };
   const double billed = billing();
   for (const auto& [name, amount] : tokens_in(claim.charged)) {
     if (amount == amount_of(tokens, name)) continue;

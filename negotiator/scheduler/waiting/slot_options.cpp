@@ -1,9 +1,8 @@
 #include "negotiator/scheduler/waiting/slot_options.h"
 
-#include <cmath>
-
 #include "config/rules/terms.h"
 #include "schema/resources/amount.h"
+#include "schema/resources/billing.h"
 #include "schema/resources/gres.h"
 
 namespace allot::negotiator::scheduling {
@@ -125,7 +124,7 @@ Tres SlotOptions::with_tokens_and_billing(const Candidate& candidate, Tres charg
   add_to(charged, first != nullptr && first->tokens != nullptr ? first->tokens->tokens : *candidate.terms->tokens);
   context_.rules->add_burst_buffer(shape.request, charged);
   charged["node"] = Amount::whole(machines);
-  const double billing = std::floor(context_.rules->billing(candidate.terms->facts.partition, charged));
+  const double billing = counted_billing(context_.rules->billing(candidate.terms->facts.partition, charged), charged);
   charged["billing"] = amount_from(billing).value_or(kLargestAmount);
   return charged;
 }

@@ -8,6 +8,7 @@
 #include "schema/jobs/job_state.h"
 #include "schema/posix/users.h"
 #include "schema/resources/amount.h"
+#include "schema/resources/billing.h"
 #include "schema/resources/tres_text.h"
 #include "tools/slurm/job_names.h"
 #include "tools/slurm/jobs/measured_use.h"
@@ -46,7 +47,8 @@ std::string tracked_text(Entry entry, const Tres& tres) {
   for (const auto& [name, amount] : tres) {
     const bool optional = name.find('/') != std::string::npos;
     if (name == "disk" || (optional && !accounting.tracks_all && !contains(accounting.tracked_tres, name))) continue;
-    const Amount shown = name == "billing" ? Amount::whole(amount.floor()) : amount;
+    const Amount shown =
+        name == "billing" ? amount_from(counted_billing(amount.real(), tres)).value_or(amount) : amount;
     items.push_back(fmt::format("{}={}", name, in_unit(entry, format_tres_amount(name, shown))));
   }
   std::sort(items.begin(), items.end());
