@@ -40,8 +40,8 @@ std::string gres_edit(const Tres& resources) {
   return fmt::format("'Gres=\"{}\"'", join(items));
 }
 
-JobChange asking_for(Request request, const std::string& resource, int64_t amount, std::string edits) {
-  return {std::move(request), "ask for " + describe_amount(resource, Amount::whole(amount)), std::move(edits)};
+JobChange asking_for(Request request, const std::string& resource, Amount amount, std::string edits) {
+  return {std::move(request), "ask for " + describe_amount(resource, amount), std::move(edits)};
 }
 
 Scale time_scale(const Request& request) {
@@ -58,14 +58,15 @@ Scale time_scale(const Request& request) {
           true};
 }
 
-JobChange with_gres(const ExplainDemand& query, const std::string& resource, int64_t count) {
+JobChange with_gres(const ExplainDemand& query, const std::string& resource, Amount count) {
   Request request = query.demand.request;
   const std::vector<std::string> typed = types_of(request.per_machine, resource);
-  request.per_machine[resource] = Amount::whole(count);
-  for (const std::string& type : typed) request.per_machine[type] = Amount::whole(count);
+  request.per_machine[resource] = count;
+  for (const std::string& type : typed) request.per_machine[type] = count;
   const std::string name = resource.substr(kGresPrefix.size());
-  const std::string edits = query.has_gres ? gres_edit(request.per_machine)
-                                           : fmt::format("Request{}={}", name == "gpu" ? "Gpus" : name, count);
+  const std::string edits = query.has_gres
+                                ? gres_edit(request.per_machine)
+                                : fmt::format("Request{}={}", name == "gpu" ? "Gpus" : name, to_string(count));
   return asking_for(std::move(request), typed.empty() ? resource : typed.front(), count, edits);
 }
 
@@ -75,7 +76,7 @@ JobChange with_cpus(const ExplainDemand& query, int64_t cpus) {
   request.least_cpus.reset();
   if (request.memory_per_cpu) request.per_machine["mem"] = Amount::whole((*request.memory_per_cpu * cpus).ceil());
   return asking_for(
-      std::move(request), "cpu", cpus,
+      std::move(request), "cpu", Amount::whole(cpus),
       fmt::format("RequestCpus={}", cpus) + (query.tasks == 1 ? fmt::format(" CpusPerTask={}", cpus) : ""));
 }
 
@@ -83,12 +84,12 @@ JobChange with_memory(Request request, int64_t mib) {
   request.per_machine["mem"] = Amount::whole(mib);
   request.default_memory = false;
   request.memory_per_cpu.reset();
-  return asking_for(std::move(request), "mem", mib, fmt::format("RequestMemory={}", mib));
+  return asking_for(std::move(request), "mem", Amount::whole(mib), fmt::format("RequestMemory={}", mib));
 }
 
 JobChange with_disk(Request request, int64_t kib) {
   request.per_machine["disk"] = Amount::whole(kib);
-  return asking_for(std::move(request), "disk", kib, fmt::format("RequestDisk={}", kib));
+  return asking_for(std::move(request), "disk", Amount::whole(kib), fmt::format("RequestDisk={}", kib));
 }
 
 JobChange with_machines(Request request, int64_t machines) {
@@ -113,7 +114,7 @@ Request with_terms_renewed(const config::Rulebook& rules, const Request& request
 JobChange with_tokens(Request request, const std::string& token, int64_t count) {
   request.tokens[token] = Amount::whole(count);
   const std::string edits = fmt::format("'ConcurrencyLimits=\"{}\"'", format_limit_list(request.tokens));
-  return asking_for(std::move(request), token, count, edits);
+  return asking_for(std::move(request), token, Amount::whole(count), edits);
 }
 
 // A name that needs quotes is left to the user.
@@ -133,8 +134,10 @@ std::vector<Scale> scales_of(const config::Rulebook& rules, const ExplainDemand&
     if (!resource.starts_with(kGresPrefix) || for_each_task.contains(resource) || is_typed(resource) ||
         types_of(request.per_machine, resource).size() > 1)
       continue;
-    scales.push_back(
-        {1, amount.ceil() - 1, [&query, name = resource](int64_t n) { return with_gres(query, name, n); }});
+    // Only a job that is content with a part of a GPU is offered a smaller one, in hundredths.
+    const Amount step{amount < Amount::whole(1) ? Amount::kScale / 100 : Amount::kScale};
+    scales.push_back({1, (amount.ticks - 1) / step.ticks,
+                      [&query, name = resource, step](int64_t n) { return with_gres(query, name, step * n); }});
   }
   if (query.tasks <= 1 && for_each_task.empty())
     scales.push_back({1, below("cpu"), [&](int64_t n) { return with_cpus(query, n); }});
