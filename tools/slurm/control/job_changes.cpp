@@ -249,6 +249,17 @@ Status act_on_choice(Client& client, ActOnJobs action, JobChoice choice, const s
   return fail("{} for job {}", why, typed);
 }
 
+// Fails for the first job of a list that is not there to be changed.
+Status check_all_queued(Client& client, const JobChoice& choice) {
+  if (choice.named.size() < 2) return {};
+  for (const NamedJob& job : choice.named) {
+    const JobChoice one{{job}};
+    ALLOT_ASSIGN(const std::vector<JobRow> rows, fetch_rows(client, one, {.queued = true}));
+    if (rows.empty()) return fail("{} for job {}", why_unchanged(client, one, JobAction::edit), job.typed);
+  }
+  return {};
+}
+
 }  // namespace
 
 Status act_on_listed_jobs(Client& client, ActOnJobs action, const std::vector<std::string>& words) {
@@ -323,13 +334,16 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
     choice.users = of_user.users;
   }
   if (words.empty()) return fail("No changes specified");
+  // As in Slurm, the others are changed all the same.
+  Status all_queued = check_all_queued(client, choice);
   // To Slurm, a priority of 0 is a hold.
   if (std::erase_if(words, [](const Assignment& word) {
         return abbreviates(word.key, "Priority", 3) && word.value == "0";
       }) > 0) {
     if (!words.empty()) return fail("Priority=0 holds the job, and cannot go with other changes");
-    return act_on_choice(client, {.action = JobAction::hold, .reason = "via scontrol, with Priority=0"}, choice,
-                         typed.value_or(""));
+    ALLOT_TRY(act_on_choice(client, {.action = JobAction::hold, .reason = "via scontrol, with Priority=0"}, choice,
+                            typed.value_or("")));
+    return all_queued;
   }
   ALLOT_ASSIGN(const std::vector<JobRow> jobs, fetch_rows(client, choice, {.queued = true}));
   if (jobs.empty()) return fail("{} for job {}", why_unchanged(client, choice, JobAction::edit), typed.value_or(""));
@@ -351,7 +365,7 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
       return act_on_choice(client, std::move(edit), batches.size() == 1 ? choice : batch, typed.value_or(""));
     }));
   }
-  return {};
+  return all_queued;
 }
 
 }  // namespace allot::tools::slurm
