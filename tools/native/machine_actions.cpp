@@ -57,9 +57,9 @@ Command forget_command() {
       .summary = "Give up a lost machine without waiting for its lease",
       .usage = "MACHINE...",
       .notes =
-          "This is your word that nothing runs there any more. Its jobs are requeued and their tokens freed at once, "
-          "so\n"
-          "if they do still run, a limit can be overrun and a job can run twice.",
+          "This is your word that nothing runs there any more. Its jobs are requeued and their tokens freed at once,\n"
+          "so if they do still run, a limit can be overrun and a job can run twice.\n"
+          "It also takes the name of a submit daemon that is gone for good, whose jobs are then no longer missed.",
       .examples = "allot forget n3",
       .run = [](const Arguments& given) { return act_on_machines(given, {.action = MachineAction::forget}, "Forgot"); },
       .heading = Heading::admin,
