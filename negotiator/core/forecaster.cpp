@@ -88,7 +88,9 @@ void Forecaster::explain(const ReplyTo& reply_to, const std::string& user, Expla
                known = std::move(explanation)](Workshop& shop) {
     Explanation whole = known;
     forecast::complete_explanation(shop.backlog(), submitter, asked, shop.clock, whole);
-    return make_answer(whole);
+    Answer answer = make_answer(whole);
+    answer.warnings = shop.backlog().notes;
+    return answer;
   };
   add({.reply_to = reply_to, .work = std::move(work), .user = user});
 }
@@ -111,6 +113,9 @@ void Forecaster::begin_round(const AskQueue& ask) {
   const bool last_serves = last_.cost >= kCostly && pool_.now.boot < last_.made + last_.cost * kLifeInCosts;
   round_->last = last_serves ? last_ : Last{.made = pool_.now.boot};
   if (last_serves && std::ranges::all_of(round_->questions, &Question::reads_forecast)) return hand_over();
+  for (const std::string& name : pool_.submitters.absent())
+    round_->copy.notes.push_back(
+        fmt::format("submit daemon {} is away, so the forecast leaves out its waiting jobs", name));
   for (const std::string& name : pool_.submitters.connected()) {
     if (!pool_.submitters.is_synced(name)) continue;
     const CallId id{kForecastCalls + ++calls_};

@@ -7,6 +7,7 @@
 #include "negotiator/forecast/limit_raises.h"
 #include "schema/base/text.h"
 #include "schema/base/units.h"
+#include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
 
 namespace allot::negotiator::forecast {
@@ -105,13 +106,16 @@ class RemedySearch {
     bool could_run() const { return start() || !projection->explain(job).never; }
   };
 
-  // A job that is edited, or freed of what its queue has in its way, leaves its group.
+  // A job that is edited, or freed of what its queue has in its way, leaves its group. It stays under its
+  // submission's cap unless the command takes it out.
   Trial begin_trial(const Request* request, std::shared_ptr<const config::Rulebook> rules = nullptr) const {
     Premise premise{.rules = std::move(rules)};
     BatchJob job = job_;
     if (request != nullptr || query_.own) {
       const Batch& batch = backlog_.batches[job_.place];
       Batch alone = query_.own ? Batch{batch.submitter, batch.demand} : batch;
+      if (query_.own && query_.own->command.find(attr::kMaxRunning) == std::string::npos)
+        alone.max_running = batch.max_running;
       premise.batches[job_.place] = without_job(batch, job_.ordinal, alone.demand.first_proc);
       alone.procs = {{alone.demand.first_proc, 1, 1}};
       alone.demand.count = 1;

@@ -58,7 +58,8 @@ std::string job_needs(const classad::Ad& job) {
   if (const auto most = job.get_integer(attr::kMaxNodes)) {
     const std::string range = *most > machines ? fmt::format("{}-{}", machines, *most) : std::to_string(machines);
     const auto tasks = job.get_integer(attr::kNumTasks);
-    const std::string whole = tasks ? fmt::format("{} tasks", *tasks) : job_text(job, attr::kGpusPerJob);
+    const std::string whole =
+        tasks ? fmt::format("{} task{}", *tasks, *tasks == 1 ? "" : "s") : job_text(job, attr::kGpusPerJob);
     if (whole.empty()) return fmt::format("{} on each of {}", join(needs, ", "), range);
     return fmt::format("{}{}, from {} a machine", whole, *most > 0 ? " on " + range : "", join(needs, ", "));
   }

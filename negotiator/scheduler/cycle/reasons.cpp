@@ -77,6 +77,8 @@ std::string lack_of_uneven_job(const SchedulerState& state, const Candidate& can
   std::string which = "suitable machines";
   if (spread.contiguous) which += " in a row";
   if (!feature_choices(candidate.group->shape->request.features).empty()) which += " with a feature in common";
+  if (spread.units == 0 && fewest == 1)
+    return fmt::format("no suitable machine has {} free for it", size_in_words(state, candidate));
   if (spread.units == 0)
     return fmt::format("fewer than {} {} have {} free for it", fewest, which, size_in_words(state, candidate));
   const std::string count = fewest == terms.most_machines ? fmt::format("no {}", fewest)

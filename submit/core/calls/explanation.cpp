@@ -11,9 +11,18 @@
 #include "schema/resources/limit_list.h"
 #include "submit/core/calls/run_explanation.h"
 #include "submit/core/calls/wait_reason.h"
+#include "submit/core/job/workflow_jobs.h"
 
 namespace allot::submit {
 namespace {
+
+// When it is removed unless it has started, if it has a deadline.
+std::optional<WallTime> last_start_of(const Ad& job) {
+  const std::optional<WallTime> deadline = date_of(job, attr::kDeadline);
+  if (!deadline) return std::nullopt;
+  const int64_t limit = std::clamp<int64_t>(number_of(job, attr::kTimeLimit), 0, INT32_MAX);
+  return *deadline - Seconds{limit};
+}
 
 // What would lift all that the queue itself has in the job's way.
 std::optional<Remedy> own_remedy(const std::vector<Blocker>& blockers, const Jobs& job) {
@@ -24,6 +33,7 @@ std::optional<Remedy> own_remedy(const std::vector<Blocker>& blockers, const Job
   for (const Blocker& blocker : blockers) {
     is_held = is_held || blocker.limit == "Hold";
     if (blocker.limit.empty() || blocker.limit == "Hold") continue;
+    if (blocker.limit == "Dependency" && awaits_workflow_results(job.ad)) return std::nullopt;
     const char* change = blocker.limit == "MaxRunning" ? "take it out of its submission's cap" : "stop waiting";
     if (!contains(changes, change)) changes.emplace_back(change);
     commands.push_back(fmt::format("allot qedit {} {} undefined", id, blocker.limit));
@@ -55,9 +65,11 @@ class ExplainCall : public CallHandler {
       return answer(make_answer(explain_end(job.ad, context_.now.wall)));
     }
 
-    own_ = {.state = block->status == JobStatus::held ? "held" : "waiting", .blockers = own_blockers(context_, *block)};
+    own_ = {.state = block->status == JobStatus::held ? "held" : "waiting",
+            .blockers = all_own_blockers(context_, *block, job.ad)};
     own_.never = std::ranges::any_of(own_.blockers, &Blocker::never);
     own_.run = describe_run(job.ad, context_.now.wall);
+    last_start_ = last_start_of(job.ad);
     own_remedy_ = own_remedy(own_.blockers, job);
     if (!own_.blockers.empty()) own_.summary = describe(own_.blockers.front());
     last_attempt_ = block->status == JobStatus::idle ? text_of(job.ad, attr::kEndReason) : "";
@@ -75,7 +87,7 @@ class ExplainCall : public CallHandler {
     auto theirs = read_answer<Explanation>(answer);
     if (own_.state == "running") return conclude_running(theirs ? *std::move(theirs) : Explanation{});
     if (!theirs) return refuse(theirs.error());
-    return conclude(*std::move(theirs));
+    return conclude(*std::move(theirs), answer.warnings);
   }
 
   Progress on_disconnected() override { return std::exchange(asked_, false) ? step() : Progress::waiting; }
@@ -145,7 +157,7 @@ class ExplainCall : public CallHandler {
     return query;
   }
 
-  Progress conclude(Explanation whole) {
+  Progress conclude(Explanation whole, std::vector<std::string> warnings = {}) {
     whole.state = own_.state;
     whole.run = own_.run;
     if (!own_.blockers.empty()) {
@@ -159,12 +171,18 @@ class ExplainCall : public CallHandler {
     if (own_remedy_ && whole.tried.empty() && !whole.estimated_start)
       (has_forecast ? whole.hints : whole.remedies).push_back(own_remedy_->change + ": " + own_remedy_->command);
     if (!last_attempt_.empty()) whole.summary += fmt::format(" (its last attempt ended: {})", last_attempt_);
-    return answer(make_answer(whole));
+    if (last_start_ && whole.estimated_start.value_or(WallTime::max()) > *last_start_) {
+      whole.summary += fmt::format(" (its deadline removes it unless it starts by {})", format_timestamp(*last_start_));
+    }
+    Answer reply = make_answer(whole);
+    reply.warnings = std::move(warnings);
+    return answer(std::move(reply));
   }
 
   JobId job_;
   Explanation own_;
   std::string last_attempt_;
+  std::optional<WallTime> last_start_;
   std::optional<Remedy> own_remedy_;
   bool asked_ = false;
 };

@@ -18,8 +18,10 @@ Blocker queue_blocker(std::string limit, std::string reason, std::string slurm_r
           .detail = std::move(detail)};
 }
 
-Blocker dependency_blocker(const Block& block, const Dependencies& dependencies, DependencyState state) {
+Blocker dependency_blocker(const Dependencies& dependencies) {
   constexpr size_t kMostNamed = 8;
+  const DependencyVerdict verdict = verdict_of(dependencies);
+  const DependencyState state = verdict.state;
   std::vector<std::string> terms;
   for (const DependencyTerm& term : dependencies.terms) {
     if (term.state == state && terms.size() <= kMostNamed)
@@ -33,7 +35,7 @@ Blocker dependency_blocker(const Block& block, const Dependencies& dependencies,
   }
   return queue_blocker("Dependency", "Dependency", "Dependency",
                        state == DependencyState::met
-                           ? "its dependency's delay lasts until " + format_timestamp(block.not_before)
+                           ? "its dependency's delay lasts until " + format_timestamp(verdict.from)
                            : "it waits for its dependency " + join(terms, dependencies.any ? " or " : ", "));
 }
 
@@ -48,16 +50,26 @@ Blocker deferral_blocker(const Ad& job, WallTime until) {
                   denials > 1 ? fmt::format(" {} times in a row", denials) : "", format_timestamp(until)));
 }
 
-Blocker cap_blocker(const Block& block) {
+Blocker cap_blocker(const Block& block, int64_t max_running) {
+  const int64_t running = block.cluster->running_under_cap();
   Blocker blocker = queue_blocker("MaxRunning", "JobArrayTaskLimit", "JobArrayTaskLimit",
-                                  fmt::format("its submission may run {} at once, and {} are running",
-                                              block.group->max_running, block.cluster->running_under_cap()));
+                                  fmt::format("its submission may run {} at once, and {} {} running", max_running,
+                                              running, running == 1 ? "is" : "are"));
   blocker.key = fmt::format("cluster {}", block.cluster->number);
   blocker.resource = "jobs";
   blocker.wanted = Amount::whole(1);
-  blocker.used = Amount::whole(block.cluster->running_under_cap());
-  blocker.maximum = Amount::whole(std::min(block.group->max_running, kProcLimit));
+  blocker.used = Amount::whole(running);
+  blocker.maximum = Amount::whole(std::min(max_running, kProcLimit));
   return blocker;
+}
+
+void add_daemon_blocker(const Context& context, std::vector<Blocker>& blockers) {
+  if (!context.disk_problem && context.connected) return;
+  const std::string reason = context.disk_problem ? "QueueUnwritable" : "NegotiatorAway";
+  blockers.push_back({.kind = BlockKind::pool,
+                      .reason = reason,
+                      .slurm_reason = reason,
+                      .detail = context.disk_problem.value_or("the submit daemon cannot reach the negotiator")});
 }
 
 }  // namespace
@@ -75,23 +87,34 @@ std::vector<Blocker> own_blockers(Context& context, const Block& block) {
     blockers.push_back(queue_blocker("", "Cleaning", "Cleaning", "its last attempt has not ended yet"));
   }
   if (const Dependencies* dependencies = block.dependencies()) {
-    const DependencyState state = verdict_of(*dependencies).state;
-    if (state != DependencyState::met || block.wait == Wait::dependency_delay) {
-      blockers.push_back(dependency_blocker(block, *dependencies, state));
-    }
+    if (block.wait == Wait::dependency_delay || verdict_of(*dependencies).state != DependencyState::met)
+      blockers.push_back(dependency_blocker(*dependencies));
   }
   if (block.wait != Wait::dependency_delay && block.not_before > context.now.wall) {
     blockers.push_back(deferral_blocker(context.queue.view(block).ad, block.not_before));
   }
   if (block.group == nullptr) return blockers;
-  if (block.group->startable(block.cluster->running_under_cap()) == 0) blockers.push_back(cap_blocker(block));
-  if (context.disk_problem || !context.connected) {
-    const std::string reason = context.disk_problem ? "QueueUnwritable" : "NegotiatorAway";
-    blockers.push_back({.kind = BlockKind::pool,
-                        .reason = reason,
-                        .slurm_reason = reason,
-                        .detail = context.disk_problem.value_or("the submit daemon cannot reach the negotiator")});
+  if (block.group->startable(block.cluster->running_under_cap()) == 0)
+    blockers.push_back(cap_blocker(block, block.group->max_running));
+  add_daemon_blocker(context, blockers);
+  return blockers;
+}
+
+std::vector<Blocker> all_own_blockers(Context& context, const Block& block, const Ad& job) {
+  std::vector<Blocker> blockers = own_blockers(context, block);
+  if (block.group != nullptr) return blockers;
+  const auto add = [&](Blocker blocker) {
+    if (std::ranges::count(blockers, blocker.limit, &Blocker::limit) == 0) blockers.push_back(std::move(blocker));
+  };
+  const WallTime now = context.now.wall;
+  if (block.dependencies() != nullptr && verdict_of(*block.dependencies()).from > now)
+    add(dependency_blocker(*block.dependencies()));
+  for (const std::string_view name : {attr::kDeferralTime, attr::kDeniedUntil}) {
+    if (const WallTime until = date_of(job, name).value_or(now); until > now) add(deferral_blocker(job, until));
   }
+  if (const int64_t most = number_of(job, attr::kMaxRunning); most > 0 && block.cluster->running_under_cap() >= most)
+    add(cap_blocker(block, most));
+  add_daemon_blocker(context, blockers);
   return blockers;
 }
 

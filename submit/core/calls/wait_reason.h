@@ -5,8 +5,11 @@
 
 namespace allot::submit {
 
-// All that the submit daemon itself knows to be in the jobs' way, the most decisive first.
+// What the submit daemon itself has in the jobs' way, the most decisive first.
 std::vector<Blocker> own_blockers(Context& context, const Block& block);
+
+// The same, and then what would stop the job once those were lifted. It costs too much for a listing.
+std::vector<Blocker> all_own_blockers(Context& context, const Block& block, const Ad& job);
 
 // LastRejMatchReason, PendingReason and SlurmReason.
 AdText reason_attributes(const Blocker& blocker);

@@ -1,6 +1,9 @@
 #include "submit/core/calls/waiting_list.h"
 
+#include <map>
+
 #include "schema/proto/forecast.h"
+#include "submit/core/job/workflow_jobs.h"
 
 namespace allot::submit {
 namespace {
@@ -72,8 +75,22 @@ class WaitingListCall : public CallHandler {
       row.stuck = "its dependency can never be met";
     } else if (block.wait == Wait::dependency) {
       add_awaited(block, row);
+      if (jobs.ad.contains("DAGFile") && follows_unexpanded_step(row))
+        row.stuck = "it follows a step of its workflow that has not yet submitted its jobs";
     }
     return true;
+  }
+
+  bool follows_unexpanded_step(const WaitingBlock& row) {
+    return std::ranges::any_of(row.awaited, [&](const AwaitedJobs& awaited) {
+      const auto [known, is_new] = unexpanded_.try_emplace(awaited.cluster);
+      if (!is_new) return known->second;
+      Turns::spend(kReadWork);
+      const Block* first = context_.queue.next({awaited.cluster, 0});
+      known->second = first != nullptr && first->cluster->number == awaited.cluster &&
+                      is_unexpanded_step(context_.queue.view(*first).ad);
+      return known->second;
+    });
   }
 
   // Every job is taken to succeed.
@@ -118,7 +135,8 @@ class WaitingListCall : public CallHandler {
   WaitingList list_;
   size_t bytes_ = 0;
   int64_t last_throttled_ = 0;
-  std::set<GroupId> unheard_;  // the groups whose demand has been given
+  std::set<GroupId> unheard_;           // the groups whose demand has been given
+  std::map<int64_t, bool> unexpanded_;  // of each cluster that a workflow's job awaits
 };
 
 }  // namespace
