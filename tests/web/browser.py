@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import json
 import os
 import subprocess
@@ -34,7 +35,8 @@ class Browser:
 
     def close(self) -> None:
         self.session = ""
-        self.call("Browser.close")
+        with contextlib.suppress(AssertionError):  # it may exit before it answers
+            self.call("Browser.close")
         self.process.communicate()
 
     def call(self, method: str, **params: Any) -> Any:
