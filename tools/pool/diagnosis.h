@@ -23,6 +23,6 @@ struct Finding {
   std::vector<std::string> faults;  // each with what to do; none if all is well
 };
 
-std::vector<Finding> diagnose(const Examination& examination);
+std::vector<Finding> diagnose(const Examination& all);
 
 }  // namespace allot::tools

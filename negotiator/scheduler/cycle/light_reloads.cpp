@@ -80,6 +80,7 @@ bool reload_idle_members(SchedulerState& state, const std::shared_ptr<const conf
       concerns_any_job(state.usage, before.accounts, after.accounts) ||
       !state.order.follow_members(*rules, state.context.now))
     return false;
+  state.budgets.note_members(config::change_between(before.accounts, after.accounts).put);
   state.swap_rules(rules);
   state.wait_lists.note_news();
   return true;

@@ -12,16 +12,17 @@ namespace {
 constexpr Seconds kShortestDecayStep{1};
 constexpr Seconds kLongestDecayStep{300};
 
+bool any_budget(const std::vector<StoredLimit>& limits) {
+  return std::any_of(limits.begin(), limits.end(), [](const StoredLimit& limit) {
+    for (const config::Home home : {config::Home::qos, config::Home::association}) {
+      const config::LimitField* field = config::find_limit_field(home, limit.name);
+      if (field != nullptr && field->kind == config::RuleKind::budget) return true;
+    }
+    return false;
+  });
+}
+
 bool has_budgets(const Accounts& accounts) {
-  const auto any_budget = [](const std::vector<StoredLimit>& limits) {
-    return std::any_of(limits.begin(), limits.end(), [](const StoredLimit& limit) {
-      for (const config::Home home : {config::Home::qos, config::Home::association}) {
-        const config::LimitField* field = config::find_limit_field(home, limit.name);
-        if (field != nullptr && field->kind == config::RuleKind::budget) return true;
-      }
-      return false;
-    });
-  };
   const std::vector<const Association*> associations = config::all_associations(accounts);
   return std::any_of(associations.begin(), associations.end(),
                      [&](const Association* one) { return any_budget(one->limits); }) ||
@@ -98,6 +99,14 @@ void Budgets::step_decay() {
   const Seconds step = std::clamp(context_.settings().priority.half_life / 100, kShortestDecayStep, kLongestDecayStep);
   as_of_ = context_.now - context_.now.time_since_epoch() % step;
   next_decay_ = has_budgets_ && decays(kAssociations) ? as_of_ + step : kForever;
+}
+
+void Budgets::note_members(const Accounts& changed) {
+  const auto has_one = [](const Association& association) { return any_budget(association.limits); };
+  for (const auto& entry : changed.accounts) has_budgets_ = has_budgets_ || has_one(entry.second.association);
+  for (const auto& entry : changed.users)
+    has_budgets_ = has_budgets_ || std::ranges::any_of(entry.second.associations, has_one);
+  step_decay();
 }
 
 void Budgets::open() {

@@ -18,6 +18,8 @@ class Budgets {
 
   // Follows new rules, or a new period, before the claims are charged again. The ledger must be empty.
   void open();
+  // For rules that differ in these users and accounts, who have used nothing.
+  void note_members(const Accounts& changed);
   // These bring the counters in step with past use, and return those that may have gained room.
   std::vector<Counter*> respend(UsageLine& line);
   std::vector<Counter*> respend_all();

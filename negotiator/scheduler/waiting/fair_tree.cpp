@@ -35,6 +35,7 @@ void FairTree::reset(const Accounts& accounts, Usage& usage) {
       }
     }
   }
+  for (Node& node : nodes_) node.has_members = !node.children.empty();
   for (const auto& [name, account] : accounts.accounts) {
     const auto parent = accounts_.find(account.parent);
     if (name != "root") nodes_[parent == accounts_.end() ? kRoot : parent->second].children.push_back(accounts_[name]);
@@ -83,11 +84,11 @@ void FairTree::rank(Usage& usage, WallTime now) {
     UsageMeter& meter = usage.meters()[meters_seen_];
     if (meter.account.empty()) continue;
     if (accounts_.size() == 1 && !accounts_.contains(meter.account)) add_labelled(usage, meter);
-    // One who is no member and has only past use has left. That use stays the account's, and takes no share.
+    // One whom an account does not list among its members has left. That use stays the account's, and takes no share.
     const auto account = accounts_.find(meter.account);
     const auto serial = static_cast<size_t>(meter.serial);
     const bool is_member = serial < placed_.size() && placed_[serial] != kRoot;
-    if (account != accounts_.end() && account->second != kRoot && !is_member && meter.running == 0 && meter.value > 0) {
+    if (account != accounts_.end() && account->second != kRoot && !is_member && nodes_[account->second].has_members) {
       nodes_[account->second].labelled.push_back(&meter);
     } else {
       add_user({}, meter);

@@ -30,6 +30,7 @@ class FairTree {
     int64_t shares = 1;
     bool shares_of_parent = false;
     std::vector<size_t> children;
+    bool has_members = false;           // an account of a replay may list none
     std::vector<UsageMeter*> labelled;  // the user's use under account names that are only labels
     double committed = 0;
     double level = 0;  // its share of its siblings' shares, over its share of their use

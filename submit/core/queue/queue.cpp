@@ -220,8 +220,9 @@ void Queue::retire(Jobs jobs, bool succeeded) {
 
 void Queue::add_past(const ClusterRecord& record, std::vector<std::pair<Jobs, bool>> rows) {
   Cluster& cluster = add_cluster(record);
-  for (auto& [jobs, earlier_attempt] : rows) {
-    jobs.cluster = &cluster;
+  for (auto& row : rows) {
+    auto& [jobs, earlier_attempt] = row;
+    row.first.cluster = &cluster;
     add_history(jobs, earlier_attempt);
     changes_.history.back().recorded = date_of(jobs.ad, attr::kCompletionDate).value_or(now_.wall);
     if (!earlier_attempt && end_state_of(jobs.ad) != EndState::completed)

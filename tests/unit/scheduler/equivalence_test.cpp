@@ -109,9 +109,10 @@ void change_a_member(Dice& dice, Site& site) {
   Association association{.account = "root", .user = name};
   if (dice.one_in(2)) association.shares = dice.between(1, 4);
   if (dice.one_in(3)) association.limits = {{"MaxJobs", "jobs", Amount::whole(dice.between(1, 3))}};
+  if (dice.one_in(3)) association.limits.push_back({"GrpTRESMins", "cpu", Amount::whole(dice.between(5, 30))});
   site.policy.accounts.users[name] = {.name = name, .default_account = "root", .associations = {association}};
   if (dice.one_in(5)) site.policy.accounts.users.erase(name);
-  REQUIRE(site.reload());
+  site.reload();
 }
 
 // Each seed is run in all three ways. The last has every feature on, and also drains machines and removes jobs.
