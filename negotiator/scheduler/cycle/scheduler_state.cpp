@@ -7,12 +7,6 @@ namespace {
 
 constexpr Seconds kClockTolerance{5};
 
-// A class that gains its first open slot or loses its last changes who can run at all, and reserved amounts are
-// measured in them.
-bool opening_outdates(const SlotState& slot) {
-  return slot.kind->open_slots == (slot.indexed ? 1 : 0) || !slot.kind->reserved_amounts.empty();
-}
-
 }  // namespace
 
 SchedulerState::SchedulerState(std::shared_ptr<const config::Rulebook> rules, ClaimId first_claim, WallTime start)
@@ -141,13 +135,15 @@ void SchedulerState::set_machine(const Machine& machine, bool open) {
 void SchedulerState::set_machine_open(Host& host, bool open) {
   if (std::exchange(host.open, open) == open) return;
   for (SlotState& slot : host.slots) {
-    if (!hosts.is_classified() || opening_outdates(slot)) return outdate();
+    // Reserved amounts are measured in the open slots.
+    if (!hosts.is_classified() || !slot.kind->reserved_amounts.empty()) return outdate();
     if (open) {
       slot.kind->enter(slot);
       wait_lists.note_freed(slot);
     } else {
       slot.kind->leave(slot);
     }
+    if (slot.kind->open_slots == (open ? 1 : 0)) groups.retry_on(*slot.kind);
   }
   after_opening_or_closing();
 }

@@ -239,6 +239,16 @@ std::vector<Candidate*> Groups::in_order() {
   return candidates;
 }
 
+void Groups::retry_on(const SlotClass& kind) {
+  for (auto& [key, group] : groups_) {
+    for (Candidate& candidate : group.candidates) {
+      if (!candidate.terms->match->includes(kind)) continue;
+      candidate.forget_charges();
+      if (group.count > 0) wait_lists_.make_ready(candidate);
+    }
+  }
+}
+
 void Groups::recharge(const std::set<std::string_view>& tokens) {
   for (auto& [key, group] : groups_) {
     const Request& request = group.shape->request;

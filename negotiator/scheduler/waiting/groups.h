@@ -52,6 +52,8 @@ class Groups {
   void match_more();
   // For the groups whose requirements, or whose machines' START, read the time.
   void match_again_by_the_clock();
+  // Readies the candidates that suit a class which has gained its first open slot, or lost its last.
+  void retry_on(const SlotClass& kind);
   // Works out again the charges of the groups that may want one of these tokens, and readies them.
   void recharge(const std::set<std::string_view>& tokens);
 
