@@ -81,6 +81,6 @@ build() {
   fits=$(awk '/^MemAvailable/ { print int($2 / 2000000) }' /proc/meminfo)
   ((fits >= jobs)) || jobs=$((fits > 1 ? fits : 1))
   configure
-  echo "== Building. The first time, the programs take about four minutes on two cores, and the longest step one."
+  echo "== Building. The first time, the programs take about five minutes on two cores, and the longest step two."
   NINJA_STATUS='[%f of %t steps, %e s] ' cmake --build "$build_folder" -j "$jobs" --target "$@"
 }

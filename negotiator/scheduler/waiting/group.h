@@ -202,18 +202,18 @@ struct Group {
   boost::container::small_vector<Candidate, 1> candidates;  // empty while the slots are not classified
   int64_t count = 0;
   int64_t cluster = 0;
-  int64_t first_proc = 0;
   WallTime submitted;
   WallTime eligible;
   int64_t priority = 0;
   int64_t nice = 0;
-  int64_t fixed_priority = 0;
+  uint32_t fixed_priority = 0;  // it and the next are narrow, so that a group fits an allocation of 512 bytes
+  int32_t first_proc = 0;
 
   int64_t serial = 0;
-  int64_t promised = 0;     // jobs that have room coming from a preemption
   int64_t promoted = 0;     // above 0, its place among those whose earmarks fair share no longer undoes
   WallTime ages_from;       // kForever while a cap on accrual stops it ageing
   size_t reported = 0;      // a digest of the last reason sent, or 0
+  int32_t promised = 0;     // jobs that have room coming from a preemption
   bool reason_due = false;  // it is to be worded once every candidate has been tried
 
   const std::string& submitter() const { return name->submitter->first; }

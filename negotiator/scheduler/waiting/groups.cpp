@@ -76,13 +76,13 @@ bool Groups::describe(Group& group, const Demand& demand) {
   group.wants = hosts_.wants_of(demand.request.per_machine);
   group.count = std::max<int64_t>(demand.count, 0);
   group.cluster = demand.cluster;
-  group.first_proc = demand.first_proc;
+  group.first_proc = static_cast<int32_t>(std::clamp<int64_t>(demand.first_proc, 0, INT32_MAX));
   group.submitted = demand.submitted;
   group.eligible = std::max(demand.eligible, demand.submitted);
   group.ages_from = context_.settings().priority.accrue_always ? group.submitted : group.eligible;
   group.priority = demand.priority;
   group.nice = demand.nice;
-  group.fixed_priority = demand.fixed_priority;
+  group.fixed_priority = static_cast<uint32_t>(std::clamp<int64_t>(demand.fixed_priority, 0, UINT32_MAX));
   group.serial = next_serial_;
   next_serial_ += kSerialsInGroup;
   return classes_suit;

@@ -58,7 +58,7 @@ struct Block {
   JobNames::Entry* name = nullptr;
   WallTime not_before{};
   WallTime review_at = WallTime::max();
-  JobStatus status = JobStatus::idle;
+  JobStatus status : 8 = JobStatus::idle;
   Wait wait = Wait::none;
   bool stale = false;       // it is to be indexed again when it is next reviewed
   bool is_decided = false;  // its dependencies are met, or never can be
