@@ -194,9 +194,10 @@ const Submission& Checker::on_spawn(const std::string& machine, const Claim& cla
   const Submission& asked = submissions[attempt.submission.value()];
   if (is_first_part) {
     JobRecord& record = job_of(attempt);
-    const bool may_run_again = asked.meddled_with || (record.interrupted && (!gentle || claim.parts.size() > 1));
+    const bool may_run_again = asked.meddled_with || (record.interrupted && (!gentle || record.had_several_parts));
     demand(record.starts++ == 0 || may_run_again, "{} ran again with no requeue, preemption or lost machine", name);
     record.interrupted = false;
+    record.had_several_parts = claim.parts.size() > 1;
   }
   attempt.alive_on.insert(machine);
   live_.insert(claim.id);

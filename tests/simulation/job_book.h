@@ -12,10 +12,11 @@ struct JobRecord {
   std::vector<Terms> terms;  // several, if the answer to an edit was lost
   bool accepted = false;     // its queue has taken an offer for it
   int starts = 0;
-  std::set<std::string> ends;  // how its processes ended by themselves: COMPLETED, FAILED or TIMEOUT
-  bool reported = false;       // its queue has been told of one of those
-  bool blamed = false;         // a launch failed, and the job had nowhere else to go
-  bool interrupted = false;    // something has happened since its last start that allows another
+  std::set<std::string> ends;      // how its processes ended by themselves: COMPLETED, FAILED or TIMEOUT
+  bool reported = false;           // its queue has been told of one of those
+  bool blamed = false;             // a launch failed, and the job had nowhere else to go
+  bool interrupted = false;        // something has happened since its last start that allows another
+  bool had_several_parts = false;  // in its last attempt, since an uneven job may take fewer the next time
 
   bool has_completed() const { return ends.contains("COMPLETED"); }
   bool has_failed() const { return ends.contains("FAILED") || ends.contains("TIMEOUT"); }
