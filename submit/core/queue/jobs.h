@@ -36,6 +36,7 @@ struct Extras {
   std::optional<Attempt> attempt;
   std::optional<Dependencies> dependencies;
   std::vector<StepRecord> steps;
+  int64_t open_terms = 0;  // of `dependencies`, while it is in the queue
 };
 
 // What keeps idle jobs out of a group.
@@ -58,11 +59,10 @@ struct Block {
   JobNames::Entry* name = nullptr;
   WallTime not_before{};
   WallTime review_at = WallTime::max();
-  JobStatus status : 8 = JobStatus::idle;
+  JobStatus status = JobStatus::idle;
   Wait wait = Wait::none;
   bool stale = false;       // it is to be indexed again when it is next reviewed
   bool is_decided = false;  // its dependencies are met, or never can be
-  uint32_t open_terms = 0;
 
   JobId key() const { return {cluster->number, last_proc(procs)}; }
   const Attempt* attempt() const { return extras && extras->attempt ? &*extras->attempt : nullptr; }

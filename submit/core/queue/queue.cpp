@@ -112,9 +112,10 @@ Block& Queue::insert(Block block) {
   if (const Dependencies* dependencies = inserted.dependencies()) {
     watches_.add(key, *dependencies);
     inserted.is_decided = verdict_of(*dependencies).state != DependencyState::open;
+    inserted.extras->open_terms = 0;
     for (const DependencyTerm& term : dependencies->terms) {
       if (term.state != DependencyState::open) continue;
-      ++inserted.open_terms;
+      ++inserted.extras->open_terms;
       if (!term.queue.empty()) remote_targets_.emplace(term.cluster, term.queue);
     }
   }
@@ -338,7 +339,7 @@ void Queue::rejudge(Block& block, size_t place) {
   } else {
     mark_changed(block.key());
   }
-  const bool decides = --block.open_terms == 0 || dependencies.any == (term.state == DependencyState::met);
+  const bool decides = --block.extras->open_terms == 0 || dependencies.any == (term.state == DependencyState::met);
   // Where one term is enough, a further one may end a delay sooner.
   const bool may_hasten = dependencies.any && block.not_before > now_.wall;
   if (!decides || (std::exchange(block.is_decided, true) && !may_hasten)) return;
@@ -460,7 +461,7 @@ void Queue::check_invariants() const {
     ALLOT_INVARIANT(block.status != JobStatus::running || attempt != nullptr);
     if (const Dependencies* dependencies = block.dependencies()) {
       ALLOT_INVARIANT(block.is_decided == (verdict_of(*dependencies).state != DependencyState::open));
-      ALLOT_INVARIANT(block.open_terms ==
+      ALLOT_INVARIANT(block.extras->open_terms ==
                       std::ranges::count(dependencies->terms, DependencyState::open, &DependencyTerm::state));
     }
     const bool ready = block.status == JobStatus::idle && attempt == nullptr && block.wait == Wait::none;
