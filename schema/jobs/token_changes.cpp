@@ -13,7 +13,7 @@ constexpr std::string_view kChangesLeftOff = "...";
 }  // namespace
 
 std::string with_token_change(std::string text, const HeldTokens& change) {
-  if (text.ends_with(kChangesLeftOff)) return text;
+  if (std::string_view(text).substr(text.rfind(';') + 1) == kChangesLeftOff) return text;
   if (!text.empty()) text += ';';
   if (text.size() > kLongestTokenChanges) return text.append(kChangesLeftOff);
   if (change.asked < change.from) text += fmt::format("{}-", change.asked.count());

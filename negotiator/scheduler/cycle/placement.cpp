@@ -125,7 +125,8 @@ class SlotSearch {
   bool may_share(SlotState& slot, const Amounts& want) {
     const bool is_first_cause = result_.block.cause == Cause::machines;
     for (const Gate& gate : candidate_.charges->machine_gates) {
-      if (!gate.is_shut() || admits_machines(gate, {{&slot}})) continue;
+      if (!gate.is_shut()) continue;
+      if (const Allocations there{{&slot}}; admits_machines(gate, there)) continue;
       if (is_first_cause) note({.gate = gate});
       return false;
     }

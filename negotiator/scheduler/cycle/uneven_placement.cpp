@@ -139,10 +139,11 @@ bool one_open_machine_would_do(const Context& context, const SlotOptions& option
     if (fit.kind->open_slots == 0) continue;
     for (Amounts& want : options.with_units(candidate, fit, terms.spread->asked().units)) {
       SlotState* slot = fit.kind->open.root();
-      if (slot->could_hold(want) && want[kCpuColumn] <= terms.most_cpus.value_or(want[kCpuColumn]) &&
-          !lasting_barrier(*fit.kind, terms.span, want, 1, context.now) &&
-          options.charges_on(candidate, {{slot, std::move(want)}})->impossible.empty())
-        return true;
+      if (!slot->could_hold(want) || want[kCpuColumn] > terms.most_cpus.value_or(want[kCpuColumn]) ||
+          lasting_barrier(*fit.kind, terms.span, want, 1, context.now))
+        continue;
+      const Allocations there{{slot, std::move(want)}};
+      if (options.charges_on(candidate, there)->impossible.empty()) return true;
     }
   }
   return false;

@@ -89,6 +89,7 @@ TEST_CASE("changes of tokens are kept up to a bound, and then say that they are 
   std::string text = with_token_change("0=", {Millis{4000}, Millis{4250}, {{"license/db", Amount::whole(2)}}});
   CHECK(text == "0=;4000-4250=db:2");
   CHECK(!parse_token_changes(text).value().cut_short);
+  CHECK(with_token_change("0=v...", {Millis{1}, Millis{1}}) == "0=v...;1=");
   for (int change = 0; change < 5000; ++change) text = with_token_change(text, {Millis{5000}, Millis{5000}});
   CHECK(text.size() < 2100);
   CHECK(parse_token_changes(text).value().cut_short);
