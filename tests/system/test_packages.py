@@ -75,7 +75,8 @@ def the_debian_package_works() -> None:
     with workplace() as sh:
         sh(f"{CPACK} --config {BUILD}/CPackConfig.cmake -B package && dpkg-deb --raw-extract package/*.deb root")
         depends = sh("dpkg-deb --field package/*.deb Depends")
-        needed = ["libc6 (>= 2.28)"] if (BUILD / "lib/allot").exists() else ["libssl3", "libsqlite3", "libhwloc"]
+        carries_libraries = any(BUILD.glob("lib/allot/libssl.so*"))
+        needed = ["libc6 (>= 2.28)"] if carries_libraries else ["libssl3", "libsqlite3", "libhwloc"]
         assert all(library in depends for library in needed), depends
         sh.expect("find root/usr/bin root/usr/share/man ! -type d ! -name 'allot*'", "")
         sh("grep -q '^ExecStart=/usr/bin/allot-negotiator .* /etc/allot/allot.conf' "
