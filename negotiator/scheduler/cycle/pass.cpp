@@ -141,6 +141,7 @@ class Pass {
       return;
     }
     candidate.tried_in = state_.context.pass;
+    look_past_later_earmarks(candidate, tried);
     preempt_for(candidate, tried);
     const Block before = candidate.block();
     const bool has_moved = state_.wait_lists.park(candidate, tried);
@@ -157,6 +158,15 @@ class Pass {
       for (const Fit& fit : candidate.terms->match->fits) fit.kind->barred_in = state_.context.pass;
     }
     if (candidate.contending.list() != nullptr) earmark_for(candidate);
+  }
+
+  // A job that is woken only for its reason may be tried after its turn, and an earmark behind it is no reason.
+  void look_past_later_earmarks(Candidate& candidate, Attempt& failed) {
+    if (failed.block.cause != Cause::fenced && failed.block.cause != Cause::token_fenced) return;
+    const auto is_later = [rank = candidate.rank()](const Earmark& earmark) { return rank < earmark.rank; };
+    if (std::ranges::none_of(state_.earmarks.all(), is_later)) return;
+    Attempt in_turn = state_.earmarks.without(is_later, [&] { return state_.attempt(candidate); });
+    if (in_turn.allocations.empty()) failed = std::move(in_turn);
   }
 
   void grant(Candidate& candidate, const Allocations& allocations, ChargesPtr charges) {

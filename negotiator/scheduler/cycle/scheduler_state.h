@@ -48,9 +48,11 @@ class SchedulerState {
   Obstacles obstacles{context, hosts, options};
   Placement placement{context, reserved_amounts, options, obstacles};
 
-  // Whether one job of the candidate can start now.
+  // Whether one job of the candidate can start now. What is earmarked for a job in one of its partitions does not keep
+  // it from starting in another.
   Attempt attempt(Candidate& candidate) {
-    return earmarks.without_those_of(*candidate.group, [&] { return placement.attempt(candidate); });
+    return earmarks.without([&](const Earmark& earmark) { return earmark.group == candidate.group->serial; },
+                            [&] { return placement.attempt(candidate); });
   }
 
   // Moves the clock, and does nothing else.

@@ -2,6 +2,7 @@
 // earmarks and makes them again in order, so one binds only the jobs behind it.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -58,14 +59,13 @@ class Earmarks {
   // Has the last that was added bind every job, whatever its rank.
   void put_last_first() { earmarks_.back().rank = kBestRank; }
 
-  // Gives what `act` does while the group's own earmarks are lifted. What is earmarked for a job in one of its
-  // partitions does not keep it from starting in another.
-  template <class Act>
-  auto without_those_of(const Group& group, const Act& act) {
-    if (!has_one_for(group)) return act();
+  // Gives what `act` does while the earmarks that `is_lifted` chooses are lifted.
+  template <class Chooses, class Act>
+  auto without(const Chooses& is_lifted, const Act& act) {
+    if (std::ranges::none_of(earmarks_, is_lifted)) return act();
     std::vector<Earmark> all = lift();
     std::vector<Earmark> others = all;
-    std::erase_if(others, [&](const Earmark& earmark) { return earmark.group == group.serial; });
+    std::erase_if(others, is_lifted);
     restore(std::move(others));
     auto result = act();
     lift();

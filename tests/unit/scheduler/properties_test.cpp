@@ -69,7 +69,10 @@ bool starts_without(const Site& site, Demand demand, const std::vector<Blocker>&
 TEST_CASE("an earmarked job never starts later than first projected, while jobs keep to their time limits") {
   const Features features{.wide_jobs = true};
   int projections = 0;
-  for (uint64_t seed = first_seed(); seed <= last_seed(10); ++seed) {
+  // In these two, a job is woken for its reason after a job behind it has been given an earmark.
+  std::set<uint64_t> seeds{79, 132};
+  for (uint64_t seed = first_seed(); seed <= last_seed(10); ++seed) seeds.insert(seed);
+  for (const uint64_t seed : seeds) {
     Dice dice(seed);
     Site site =
         random_site(dice, features, "SchedulerType=sched/backfill\n" + dice.pick({"", "PriorityType=priority/basic"}));
