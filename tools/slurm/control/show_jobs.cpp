@@ -100,11 +100,11 @@ Status show_jobs(const ShowRequest& request) {
   ALLOT_ASSIGN(const JobChoice choice, JobChoice::from({}, request.words));
   ListJobs listing{.queued = true, .ended = true};
   if (choice.named.empty()) listing.ended_since = read_clocks().wall - kRecentlyEnded;
-  ALLOT_ASSIGN(std::vector<JobRow> jobs, fetch_rows(request.client, choice, listing));
+  ALLOT_ASSIGN(std::vector<JobRow> jobs, fetch_rows(request.client, choice, listing, own_attributes_of));
   if (jobs.empty() && !choice.named.empty()) return unknown_job();
   if (jobs.empty() && !request.json) fmt::print("No jobs in the system\n");
   add_priorities(request.client, jobs);
-  if (!choice.named.empty()) add_expected_starts(request.client, jobs);
+  add_expected_starts(request.client, jobs);
   if (request.json) return print_queue_json(jobs);
   for (const JobRow& job : jobs) print_record(request, job_record(job, request.details));
   return {};

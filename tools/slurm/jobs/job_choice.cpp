@@ -122,11 +122,12 @@ Result<std::vector<const JobState*>> parse_states(const std::vector<std::string>
   return states;
 }
 
-Result<std::vector<JobRow>> fetch_rows(Client& client, const JobChoice& choice, ListJobs request) {
+Result<std::vector<JobRow>> fetch_rows(Client& client, const JobChoice& choice, ListJobs request,
+                                       const ShownText& shown) {
   request.filter = choice.filter();
   request.attributes = row_attributes();
   ALLOT_ASSIGN(std::vector<ListedJobs> listing, list_jobs(client, request));
-  std::vector<JobRow> rows = rows_of(std::move(listing), unix_now());
+  std::vector<JobRow> rows = rows_of(std::move(listing), unix_now(), shown);
   const auto names_tasks = [](const NamedJob& job) {
     return !job.jobs.procs.empty() || job.jobs.cluster >= kFirstTaskId;
   };

@@ -33,6 +33,7 @@ struct JobChoice {
 Result<std::vector<const JobState*>> parse_states(const std::vector<std::string>& words);
 
 // Lists the chosen jobs. `request` says from where; its filter and attributes are filled in here.
-Result<std::vector<JobRow>> fetch_rows(Client& client, const JobChoice& choice, ListJobs request);
+Result<std::vector<JobRow>> fetch_rows(Client& client, const JobChoice& choice, ListJobs request,
+                                       const ShownText& shown = {});
 
 }  // namespace allot::tools::slurm

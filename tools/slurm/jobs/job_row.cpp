@@ -81,9 +81,16 @@ bool may_share_a_row(const JobRow& a, const JobRow& b) {
          same(attr::kAdminComment) && same(attr::kFixedPriority) && same(attr::kNice) && same(attr::kJobPrio);
 }
 
-void add_rows(std::vector<JobRow>& rows, JobRow row) {
+bool would_show_alike(const JobRow& first, const JobRow& next, const ShownText& shown) {
+  JobRow as_first = next;
+  as_first.ad = first.ad;
+  return shown(as_first) == shown(next);
+}
+
+void add_rows(std::vector<JobRow>& rows, JobRow row, const ShownText& shown) {
   row.bracketed = row.in_array && !row.number(attr::kJobCurrentStartDate) && (row.pending() || row.procs[0].count > 1);
-  if (row.bracketed && !rows.empty() && may_share_a_row(rows.back(), row)) {
+  if (row.bracketed && !rows.empty() && may_share_a_row(rows.back(), row) &&
+      (!shown || would_show_alike(rows.back(), row, shown))) {
     rows.back().procs.push_back(row.procs[0]);
     return;
   }
@@ -322,7 +329,13 @@ std::vector<std::string> row_attributes() {
   return attr::list_of(attr::kSlurmRow);
 }
 
-std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now) {
+std::string own_attributes_of(const JobRow& row) {
+  std::string text;
+  for (const auto& [name, expr] : row.ad->own()) text += fmt::format("{} = {}\n", name, expr.unparse());
+  return text;
+}
+
+std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now, const ShownText& shown) {
   // The daemon lists the newest attempt first.
   std::reverse(listing.begin(), listing.end());
   std::stable_sort(listing.begin(), listing.end(), [](const ListedJobs& a, const ListedJobs& b) {
@@ -336,14 +349,16 @@ std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now) {
     });
     const bool in_array = first->ad->contains(attr::kArrayTasks) || last_proc(std::prev(end)->procs) > 0;
     for (; first != end; ++first) {
-      add_rows(rows, {.ad = first->ad,
-                      .submitter = std::move(first->submitter),
-                      .cluster = cluster,
-                      .procs = {first->procs},
-                      .in_array = in_array,
-                      .state = state_of(*first->ad),
-                      .steps = std::move(first->steps),
-                      .now = now});
+      add_rows(rows,
+               {.ad = first->ad,
+                .submitter = std::move(first->submitter),
+                .cluster = cluster,
+                .procs = {first->procs},
+                .in_array = in_array,
+                .state = state_of(*first->ad),
+                .steps = std::move(first->steps),
+                .now = now},
+               shown);
     }
   }
   return rows;

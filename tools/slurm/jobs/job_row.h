@@ -1,6 +1,7 @@
 // One line of a listing: a job, or those tasks of an array that are alike.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -103,8 +104,14 @@ struct JobRow {
 // The attributes that rows read.
 std::vector<std::string> row_attributes();
 
-// In order of id. A task that has started gets a row of its own; those that have not share one where they are alike.
-std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now);
+// What a command shows of a row.
+using ShownText = std::function<std::string(const JobRow&)>;
+// For a command that shows every attribute.
+std::string own_attributes_of(const JobRow& row);
+
+// In order of id. A task that has started gets a row of its own. Those that have not share one where they wait alike
+// and would be shown alike.
+std::vector<JobRow> rows_of(std::vector<ListedJobs> listing, int64_t now, const ShownText& shown = {});
 
 // The worst of its steps', as "CODE:SIGNAL".
 std::string derived_exit_code(const JobRow& job);

@@ -182,7 +182,11 @@ Result<int> run_sacct(const Arguments& arguments) {
                          .ended_since = window.from,
                          .with_steps = true,
                          .earlier_attempts = arguments.has("duplicates")};
-  ALLOT_ASSIGN(std::vector<JobRow> jobs, fetch_rows(client, choice, request));
+  const ShownText line = [&](const JobRow& job) {
+    return layout.line(accounting_fields(), AccountingRow{&style, &job});
+  };
+  ALLOT_ASSIGN(std::vector<JobRow> jobs,
+               fetch_rows(client, choice, request, arguments.has("json") ? own_attributes_of : line));
   std::erase_if(jobs, [&](const JobRow& job) {
     if (!std::ranges::all_of(tests, [&](const RowTest& test) { return test(job); })) return true;
     return !states.empty() && std::none_of(states.begin(), states.end(),

@@ -96,8 +96,10 @@ Status list_queue(Client& client, const Arguments& arguments, JobChoice choice) 
   choice.require_states(states);
   const WallTime since = read_clocks().wall - kRecentlyEnded;
   const bool ended = std::any_of(states.begin(), states.end(), [](const JobState* state) { return state->ended; });
+  const ShownText line = [&](const JobRow& row) { return layout.line(fields, row); };
   ALLOT_ASSIGN(std::vector<JobRow> rows,
-               fetch_rows(client, choice, {.queued = true, .ended = ended, .ended_since = since}));
+               fetch_rows(client, choice, {.queued = true, .ended = ended, .ended_since = since},
+                          arguments.has("json") ? own_attributes_of : line));
   if (states.empty()) std::erase_if(rows, [](const JobRow& row) { return row.state->ended; });
   if (rows.empty()) ALLOT_TRY(check_job_is_known(client, choice, since));
   for (JobRow& row : rows) row.sizes_in_mib = arguments.has("noconvert");
