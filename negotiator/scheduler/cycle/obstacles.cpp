@@ -148,9 +148,10 @@ Blocker Obstacles::unsuitable_machines(const Candidate& candidate) const {
       config::terms_in(*context_.rules, demand_of(*candidate.group, hosts_).request, facts.partition, context_.now);
   const std::optional<std::string> too_large = why_never_fits(request, machines);
   if (auto bound = too_large ? std::nullopt : bound_on_spread(*context_.rules, request, machines)) return *bound;
-  const std::string why = too_large.value_or(other_mismatch(request));
+  const bool may_pass = !too_large && candidate.terms->match->waits_for_the_clock;
+  const std::string why = too_large.value_or(other_mismatch(request)) + (may_pass ? ", as the clock now stands" : "");
   return plain_blocker(BlockKind::no_machine, "BadConstraints",
-                       within_partition(facts, context_.settings().partitions.size(), why), true);
+                       within_partition(facts, context_.settings().partitions.size(), why), !may_pass);
 }
 
 std::optional<Blocker> Obstacles::uneven_obstacle(const Candidate& candidate) const {

@@ -66,6 +66,14 @@ std::optional<Fit> fit_on(SlotClass& kind, const Request& request, const classad
   return fit.tokens == nullptr ? std::nullopt : std::optional(std::move(fit));
 }
 
+// Whether it meets every clause of the job's requirements that does not read the clock, and some other does.
+bool may_satisfy_later(const classad::Ad& job, const SlotClass& kind, WallTime now) {
+  return reads_time(job, attr::kRequirements) &&
+         std::ranges::all_of(job.find(attr::kRequirements)->clauses(), [&](const classad::Expr& clause) {
+           return job.references_of(clause).reads_time || satisfies(clause, job, kind, now);
+         });
+}
+
 void give_up(Match& match, std::string why) {
   const size_t classes = match.class_set.size();
   match = {.class_set = std::string(classes, '0'), .tested = classes, .too_costly = std::move(why)};
@@ -74,11 +82,19 @@ void give_up(Match& match, std::string why) {
 // A START that passes the budget may be the machine's fault, so it rules out only that class.
 void test_class(Match& match, SlotClass& kind, const Request& request, const classad::Ad& job, WallTime now) {
   if (!allows_machine(request, kind.members.front()->host->machine)) return;
-  match.reads_time = match.reads_time || reads_time(kind.ad, "Start");
+  const bool has_timed_start = start_reads_time(kind);
+  match.reads_time = match.reads_time || has_timed_start;
   const classad::Meter meter(kClassAllowance);
   std::optional<Fit> fit = fit_on(kind, request, job, now);
   if (meter.overrun()) return give_up(match, meter.complaint());
-  if (!fit || !start_accepts(kind, job, now)) return;
+  if (!fit || !start_accepts(kind, job, now)) {
+    if (match.reads_time && !match.waits_for_the_clock) {
+      match.waits_for_the_clock =
+          fit ? has_timed_start
+              : may_satisfy_later(job, kind, now) && (has_timed_start || start_accepts(kind, job, now));
+    }
+    return;
+  }
   match.class_set[kind.number] = '1';
   match.fits.push_back(*std::move(fit));
 }
@@ -121,6 +137,10 @@ AllowedGpus allowed_gpus(const SlotClass& kind, const classad::Ad& job, WallTime
                       classad::evaluate(*required, facing(job, gpu_ad(kind.ad, slot, device), now)).is_true());
   }
   return allowed;
+}
+
+bool start_reads_time(const SlotClass& kind) {
+  return reads_time(kind.ad, "Start");
 }
 
 bool start_accepts(const SlotClass& kind, const classad::Ad& job, WallTime now) {

@@ -29,8 +29,9 @@ struct Match {
   std::string class_set;  // '1' or '0' for each class
   std::string limits;     // the job's tokens as it spelt them, where they do not depend on the machine
   bool reads_time = false;
-  size_t tested = 0;       // classes
-  std::string too_costly;  // why it was given up, with no fits, if an expression of the job passed its budget
+  bool waits_for_the_clock = false;  // some class is ruled out only by what reads the time
+  size_t tested = 0;                 // classes
+  std::string too_costly;            // why it was given up, with no fits, if an expression of the job passed its budget
 
   bool is_complete() const { return tested == class_set.size(); }
   bool includes(const SlotClass& kind) const { return class_set[kind.number] == '1'; }
@@ -51,6 +52,7 @@ bool in_partition(const SlotClass& kind, const std::string& partition);
 bool in_reservation(const SlotClass& kind, const std::string& reservation);
 bool satisfies(const classad::Expr& clause, const classad::Ad& job, const SlotClass& kind, WallTime now);
 AllowedGpus allowed_gpus(const SlotClass& kind, const classad::Ad& job, WallTime now);
+bool start_reads_time(const SlotClass& kind);
 bool start_accepts(const SlotClass& kind, const classad::Ad& job, WallTime now);
 
 }  // namespace allot::negotiator::scheduling

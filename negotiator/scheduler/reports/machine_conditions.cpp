@@ -18,6 +18,7 @@ namespace {
 constexpr int64_t kConditionsAllowance = 16 * classad::kJobAllowance;
 
 using SlotTest = std::function<bool(const SlotState&)>;
+using ClassTest = std::function<bool(const SlotClass&)>;
 
 class ConditionCount {
  public:
@@ -34,12 +35,17 @@ class ConditionCount {
     }
   }
 
-  // The test is made once for each class.
-  void add_by_class(std::string condition, const std::function<bool(const SlotClass&)>& holds) {
-    std::vector<bool> answers;
-    for (const auto& kind : hosts_.classes()) answers.push_back(holds(*kind));
-    const SlotTest test = [&](const SlotState& slot) { return answers[slot.kind->number]; };
-    add(std::move(condition), test, test);
+  // The test is made once for each class. One that fails where it `may_change` rules the class out only for now.
+  void add_by_class(std::string condition, const ClassTest& holds, const ClassTest& may_change = {}) {
+    std::vector<bool> now;
+    std::vector<bool> ever;
+    for (const auto& kind : hosts_.classes()) {
+      now.push_back(holds(*kind));
+      ever.push_back(now.back() || (may_change && may_change(*kind)));
+    }
+    add(
+        std::move(condition), [&](const SlotState& slot) { return ever[slot.kind->number]; },
+        [&](const SlotState& slot) { return now[slot.kind->number]; });
   }
 
   void add_by_request(std::string condition, const Request& request) {
@@ -51,7 +57,7 @@ class ConditionCount {
   void cut_short(std::string words) { conditions_.back() = {std::move(words)}; }
   // Takes the last condition off if every machine meets it.
   void drop_if_met() {
-    if (conditions_.back().never == 0) conditions_.pop_back();
+    if (conditions_.back().never + conditions_.back().not_now == 0) conditions_.pop_back();
   }
 
   std::vector<MachineCondition> take() { return std::move(conditions_); }
@@ -67,9 +73,10 @@ void add_expressions(const SchedulerState& state, const classad::Ad& job, Condit
   const std::string rest = "(its other expressions cost too much to count here)";
   if (const classad::Expr* requirements = job.find(attr::kRequirements)) {
     for (const classad::Expr& clause : requirements->clauses()) {
-      count.add_by_class(clause.unparse(), [&](const SlotClass& kind) {
-        return !is_spent() && satisfies(clause, job, kind, state.context.now);
-      });
+      count.add_by_class(
+          clause.unparse(),
+          [&](const SlotClass& kind) { return !is_spent() && satisfies(clause, job, kind, state.context.now); },
+          [is_timed = job.references_of(clause).reads_time](const SlotClass&) { return is_timed; });
       if (is_spent()) return count.cut_short(rest);
     }
   }
@@ -78,8 +85,10 @@ void add_expressions(const SchedulerState& state, const classad::Ad& job, Condit
       return !is_spent() && std::ranges::count(allowed_gpus(kind, job, state.context.now), true) > 0;
     });
   }
-  count.add_by_class("the machine's START",
-                     [&](const SlotClass& kind) { return !is_spent() && start_accepts(kind, job, state.context.now); });
+  count.add_by_class(
+      "the machine's START",
+      [&](const SlotClass& kind) { return !is_spent() && start_accepts(kind, job, state.context.now); },
+      start_reads_time);
   is_spent() ? count.cut_short(rest) : count.drop_if_met();
 }
 

@@ -98,8 +98,27 @@ TEST_CASE("a START that reads the clock is looked at again") {
   site.scheduler->set_machine(machine, true);
   const auto group = site.submit({});
   CHECK(site.running(group) == 0);
+  CHECK_FALSE(site.why(group).never);
   site.wait(7s);
   CHECK(site.running(group) == 1);
+}
+
+TEST_CASE("a job that only the clock keeps off a machine is not told that it can never run") {
+  Site site("NodeName=n1 CPUs=2 RealMemory=8G");
+  const auto submit = [&](const std::string& size, const std::string& requirements) {
+    return site.submit({.size = size, .more = {.ad = {{"Requirements", requirements}, {"Rank", "time()"}}}});
+  };
+  const auto early = submit("cpu=1", "time() >= 1800000005");
+  CHECK_FALSE(site.reasons.at(early).never);
+  const Explanation why = site.why(early);
+  CHECK_FALSE(why.never);
+  CHECK(std::ranges::count(why.conditions, 0, &MachineCondition::never) == std::ssize(why.conditions));
+  CHECK(std::ranges::count(why.conditions, 1, &MachineCondition::not_now) == 1);
+  CHECK(site.why(submit("cpu=3", "time() >= 1800000005")).never);
+  CHECK(site.why(submit("cpu=1", R"(time() >= 1800000005 && TARGET.Machine == "n2")")).never);
+  CHECK(site.why(submit("cpu=1", R"(TARGET.Machine == "n2")")).never);
+  site.wait(7s);
+  CHECK(site.running(early) == 1);
 }
 
 TEST_CASE("a requirement that reads the clock moves its job, and its earmark, from one machine to another") {
