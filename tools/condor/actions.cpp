@@ -55,6 +55,10 @@ bool report_action(const ActionWords& words, const JobChoice& choice, const Acte
   return false;
 }
 
+std::string is_within_workflow(int64_t id) {
+  return fmt::format(R"({0} =?= {1} || stringListMember("{1}", {2} ?: ""))", dag_attr::kId, id, dag_attr::kOuterIds);
+}
+
 // The nodes go first, or the queue would be left with a workflow that nothing finishes.
 Status act_on_workflow_nodes(Client& client, ActOnJobs request) {
   JobFilter workflows = request.filter;
@@ -64,11 +68,19 @@ Status act_on_workflow_nodes(Client& client, ActOnJobs request) {
                list_jobs(client, {.filter = workflows, .queued = true, .attributes = {"Owner"}}));
   for (const ListedJobs& workflow : found) {
     request.filter = {.users = {workflow.ad->get_string("Owner").value_or("")},
-                      .constraint = fmt::format(R"({0} =?= {1} || stringListMember("{1}", {2} ?: ""))", dag_attr::kId,
-                                                workflow.cluster, dag_attr::kOuterIds)};
+                      .constraint = is_within_workflow(workflow.cluster)};
     ALLOT_TRY(client.call<Acted>(request));
   }
   return {};
+}
+
+// A workflow whose submission was killed midway has nodes, but no last job to bear its id.
+Result<Acted> act_on_stray_nodes(Client& client, ActOnJobs request) {
+  const std::string& chosen = request.filter.constraint;
+  request.filter = {.constraint = fmt::format("{} =!= undefined && ({}) && ({})", dag_attr::kFile,
+                                              is_within_workflow(request.filter.ids.front().cluster),
+                                              chosen.empty() ? "true" : chosen)};
+  return client.call<Acted>(request);
 }
 
 Result<int> run_action(const ActionWords& words, const Arguments& arguments) {
@@ -87,6 +99,9 @@ Result<int> run_action(const ActionWords& words, const Arguments& arguments) {
                             .as_user = true};
     if (!choice.filter.ids.empty()) ALLOT_TRY(act_on_workflow_nodes(client, request));
     ALLOT_ASSIGN(Acted acted, client.call<Acted>(request));
+    if (!choice.filter.ids.empty() && choice.job.empty() && acted.changed + acted.denied + acted.wrong_state == 0) {
+      ALLOT_ASSIGN(acted, act_on_stray_nodes(client, request));
+    }
     // -forcex follows a plain removal, which may have done all the work.
     if (request.force && acted.changed == 0 && acted.denied == 0) {
       ALLOT_ASSIGN(const std::vector<ListedJobs> gone,

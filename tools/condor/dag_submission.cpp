@@ -1,9 +1,12 @@
 #include "tools/condor/dag_submission.h"
 
 #include <algorithm>
+#include <csignal>
 #include <ctime>
 
 #include "schema/jobs/job_attributes.h"
+#include "tools/cli/command.h"
+#include "tools/client/foreground.h"
 #include "tools/client/job_listing.h"
 #include "tools/client/job_submission.h"
 #include "tools/condor/dag_rescue.h"
@@ -29,21 +32,26 @@ class DagSubmission {
     return try_out(like_jobs(last_job(dag_, run_), {kOneJob}));
   }
 
-  // Returns the workflow's id. If it fails midway, what was queued is removed.
+  // Returns the workflow's id. If it fails or is interrupted midway, what was queued is removed.
   Result<int64_t> queue(const std::function<Status(int64_t)>& on_reserved) {
     ALLOT_ASSIGN(run_.id, reserve());
     if (on_reserved) ALLOT_TRY(on_reserved(run_.id));
     if (run_.batch_name.empty())
       run_.batch_name = fmt::format("{}+{}", run_.file.substr(run_.file.rfind('/') + 1), run_.id);
     ALLOT_TRY(take_dag_lock(run_.file, {run_.id, std::time(nullptr)}));
-    const Status queued = queue_all();
+    CaughtSignals signals{SIGINT, SIGTERM, SIGHUP};
+    const Status queued = queue_all(signals);
     if (queued) return run_.id;
     // The lock stays: the next submission learns from it which nodes were quick enough to finish.
     const ActOnJobs removal{.filter = {.constraint = fmt::format("{} == {}", dag_attr::kId, run_.id)},
                             .reason = "its workflow could not be queued whole"};
     const bool removed = client_.call<Acted>(removal).has_value();
-    return Error{queued.error().message + (removed ? "; the nodes queued before it were removed" : ""),
-                 queued.error().retry_may_help};
+    const std::string message = queued.error().message + (removed ? "; the nodes queued before it were removed" : "");
+    if (interruption_) {
+      warn(message);
+      die_of_signal(*interruption_);
+    }
+    return Error{message, queued.error().retry_may_help};
   }
 
   std::set<std::string> warnings;
@@ -124,11 +132,13 @@ class DagSubmission {
     return submitted.cluster;
   }
 
-  Status queue_all() {
+  Status queue_all(CaughtSignals& signals) {
     std::vector<std::string> clusters(dag_.nodes.size());  // ":12", or empty for a node that is done
     for (const size_t index : dag_.order) {
       const DagNode& node = dag_.nodes[index];
       if (node.done) continue;
+      interruption_ = signals.next();
+      if (interruption_) return fail("the submission was interrupted at node {}", printable(node.name));
       std::string parents;
       for (const size_t parent : node.parents) parents += clusters[parent];
       ALLOT_ASSIGN(ClusterJobs jobs, jobs_of(index));
@@ -146,6 +156,7 @@ class DagSubmission {
   const Dag& dag_;
   DagRun run_;
   std::vector<bool> is_step_;
+  std::optional<int> interruption_;  // the signal
 };
 
 // A run whose last job was removed leaves its lock, and has written no rescue file.
