@@ -122,8 +122,10 @@ void Projection::take(Decisions decisions) {
     end_at(victim.claim, now_ + victim.grace.value_or(Seconds{}));
   }
   for (ChangedReason& changed : decisions.reasons) {
-    if (const size_t place = QueueModel::place_of(changed.group); place < fates_.size())
+    if (const size_t place = QueueModel::place_of(changed.group); place < fates_.size()) {
+      fates_[place].could_run = fates_[place].could_run || !changed.blocker.never;
       fates_[place].reason = std::make_unique<Blocker>(std::move(changed.blocker));
+    }
   }
 }
 
@@ -178,7 +180,10 @@ std::optional<WallTime> Projection::start_of(BatchJob job) const {
 std::string Projection::why_unstarted(size_t place) const {
   if (!batch(place).stuck.empty()) return batch(place).stuck;
   const Blocker* blocker = reason(place);
-  if (blocker != nullptr && blocker->never) return "it can never run as it is";
+  if (blocker != nullptr && blocker->never) {
+    return fates_[place].could_run ? "it may still be waiting when this stops it for good: " + describe(*blocker)
+                                   : "it can never run as it is";
+  }
   if (is_cut_short_) return "the queue is too long to be forecast beyond " + format_timestamp(now_);
   if (!queues_->is_let_go(place)) return "it depends on a job whose start or end cannot be foreseen";
   if (queues_->is_capped(place)) return "the jobs that fill its submission's cap have no time limit";

@@ -70,6 +70,7 @@ class Projection {
     std::vector<Start> starts;
     int64_t started = 0;
     std::unique_ptr<Blocker> reason;
+    bool could_run = false;  // at some time, as its reasons tell
   };
   struct Run {
     std::optional<size_t> place;

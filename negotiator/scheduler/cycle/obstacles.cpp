@@ -113,12 +113,15 @@ std::optional<Blocker> Obstacles::reservation_obstacle(const Candidate& candidat
   const Reservation* reservation = candidate.terms->span.reservation;
   const config::Period window = reservation == nullptr ? config::Period{} : window_of(*reservation, context_.now);
   const bool is_over = window.end <= context_.now;
-  if (!is_over && (reservation->floats_ahead || window.start <= context_.now)) return std::nullopt;
-  Blocker blocker =
-      plain_blocker(BlockKind::reserved, "Reservation",
-                    is_over ? fmt::format("its reservation {} has ended", name)
-                            : fmt::format("its reservation {} begins at {}", name, format_timestamp(window.start)),
-                    is_over);
+  // Only its submit daemon knows the user's groups.
+  const bool is_closed =
+      !is_over && !config::is_guest(*context_.rules, *reservation, candidate.terms->facts, reservation->groups);
+  if (!is_over && !is_closed && (reservation->floats_ahead || window.start <= context_.now)) return std::nullopt;
+  const std::string words = is_over     ? "has ended"
+                            : is_closed ? "is no longer open to its user or account"
+                                        : "begins at " + format_timestamp(window.start);
+  Blocker blocker = plain_blocker(BlockKind::reserved, "Reservation", fmt::format("its reservation {} {}", name, words),
+                                  is_over || is_closed);
   blocker.limit = name;
   return blocker;
 }
