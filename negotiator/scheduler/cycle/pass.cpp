@@ -85,6 +85,8 @@ class Pass {
     if (!state_.promises.take_withdrawn()) return;
     state_.earmarks.forget_last_plans();
     state_.wait_lists.note_everything_freed();
+    // Running jobs may wait for the tokens that were promised, and are served before each pass.
+    passed_blocked_job_ = passed_blocked_job_ || !state_.token_requests.is_idle();
   }
 
   void try_candidates_in_order() {

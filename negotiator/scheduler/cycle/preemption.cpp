@@ -331,6 +331,15 @@ class PreemptionSearch {
   std::vector<Offer> offers_;
 };
 
+// Victims on a full machine would make room under its cap too, but it needs none of them where another has room.
+bool lacks_only_room_under_caps(SchedulerState& state, Candidate& candidate, const Block& block) {
+  const auto lacks_token = [&](const Gate& gate) {
+    return gate.counter->token && (gate.is_shut() || state.placement.withheld_token(candidate, gate));
+  };
+  return block.cause == Cause::gate && std::ranges::none_of(candidate.charges->gates, lacks_token) &&
+         !state.placement.attempt_machines(candidate).allocations.empty();
+}
+
 }  // namespace
 
 std::optional<Preemption> plan_preemption(SchedulerState& state, Candidate& candidate, Attempt& failed,
@@ -341,7 +350,10 @@ std::optional<Preemption> plan_preemption(SchedulerState& state, Candidate& cand
   for (const Gate& gate : candidate.charges->gates) {
     if (!gate.opens_by_preempting()) return std::nullopt;
   }
-  return PreemptionSearch(state, candidate, owed_by).run(failed);
+  std::optional<Preemption> plan = PreemptionSearch(state, candidate, owed_by).run(failed);
+  if (!plan || plan->victims.empty() || !lacks_only_room_under_caps(state, candidate, failed.block)) return plan;
+  failed.restless = true;
+  return std::nullopt;
 }
 
 PromiseState review_promise(SchedulerState& state, const Promise& promise, ChargesPtr& charges) {

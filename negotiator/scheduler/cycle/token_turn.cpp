@@ -28,12 +28,28 @@ class TokenTurn {
     // This may remove the request that it is given.
     for (auto at = requests_.all().begin(); at != requests_.all().end();) bring_up_to_date(*at++);
     if (has_new_pins_) break_circles();
+    const std::vector<Charge> promised = promised_tokens();
+    for (const auto& [token, amount] : promised) token->occupancy.held += amount;
     serve_all();
+    for (const auto& [token, amount] : promised) token->occupancy.held -= amount;
     requests_.end_keeping();
     return std::move(verdicts_);
   }
 
  private:
+  // They count as held, or a victim would be stopped for nothing.
+  std::vector<Charge> promised_tokens() const {
+    std::vector<Charge> promised;
+    for (const Promise& promise : state_.promises.all()) {
+      if (promise.candidate >= promise.group->candidates.size()) continue;
+      Candidate& candidate = promise.group->candidates[promise.candidate];
+      state_.obstacles.check(candidate);
+      std::ranges::copy_if(candidate.charges->items, std::back_inserter(promised),
+                           [](const Charge& charge) { return charge.counter->token; });
+    }
+    return promised;
+  }
+
   // The places in line that requests for a divided token have are taken by whichever share is then furthest below.
   void serve_all() {
     using Line = std::deque<std::pair<size_t, TokenRequest*>>;
