@@ -1,5 +1,6 @@
 #include "tools/condor/dag_step.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include <sys/wait.h>
@@ -23,6 +24,10 @@ namespace {
 // What a step remembers, in its own ad, while it sleeps.
 constexpr std::string_view kStepRetry = "DAGNodeRetry";
 constexpr std::string_view kStepCluster = "DAGNodeCluster";
+constexpr std::string_view kStepRefusals = "DAGNodeRefusals";
+
+// The pause after each "not now" doubles from one second, so these last for over two hours.
+constexpr int64_t kMostRefusals = 13;
 
 // DAGMan's values of $RETURN where no job gave one.
 constexpr int64_t kSubmitFailed = -1001;
@@ -60,10 +65,11 @@ class NodeStep {
       : job_(job),
         node_(node),
         retry_(job.ad.get_integer(kStepRetry).value_or(0)),
-        cluster_(job.ad.get_integer(kStepCluster).value_or(0)) {}
+        cluster_(job.ad.get_integer(kStepCluster).value_or(0)),
+        refusals_(std::clamp<int64_t>(job.ad.get_integer(kStepRefusals).value_or(0), 0, kMostRefusals)) {}
 
   Result<int> advance() {
-    for (;; ++retry_, cluster_ = 0) {
+    for (;; ++retry_, cluster_ = 0, refusals_ = 0) {
       ALLOT_ASSIGN(const std::optional<int64_t> result, attempt());
       if (!result) return kStepSleeps;
       log_progress(fmt::format(
@@ -76,21 +82,34 @@ class NodeStep {
   }
 
  private:
-  // The result of the present try. Absent while its jobs are in the queue.
+  // The result of the present try. Absent while its jobs are in the queue, or wait to be let in.
   Result<std::optional<int64_t>> attempt() {
     if (cluster_ == 0) {
-      const int64_t prepared = run_script(node_.pre_script, 0);
+      const int64_t prepared = refusals_ > 0 ? 0 : run_script(node_.pre_script, 0);
       if (prepared != 0) return std::optional<int64_t>(node_.pre_skip == prepared ? 0 : prepared);
       if (const Status submitted = submit(); !submitted) {
         log_progress(fmt::format("node {}: {}", node_.name, submitted.error().message));
-        cluster_ = 0;
-        return std::optional(judged(kSubmitFailed));
+        return after_refusal(submitted.error());
       }
       if (cluster_ == 0) return std::optional(judged(0));
     }
     ALLOT_ASSIGN(const std::optional<int64_t> returned, jobs_result());
     if (returned) return std::optional(judged(*returned));
     ALLOT_TRY(remember({{std::string(attr::kDependency), classad::quote(fmt::format("afterany:{}", cluster_))}}));
+    return std::optional<int64_t>();
+  }
+
+  Result<std::optional<int64_t>> after_refusal(const Error& refusal) {
+    bool tries_again = refusal.retry_may_help && refusals_ < kMostRefusals;
+    // Its jobs may have been queued, and only the answer lost.
+    if (tries_again && cluster_ != 0) {
+      ALLOT_ASSIGN(const std::optional<int64_t> returned, jobs_result());
+      tries_again = returned == kSubmitFailed;
+    }
+    cluster_ = 0;
+    if (!tries_again) return std::optional(judged(kSubmitFailed));
+    const WallTime next = read_clocks().wall + Seconds{int64_t{1} << refusals_++};
+    ALLOT_TRY(remember({{std::string(attr::kDeferralTime), std::to_string(unix_seconds(next))}}));
     return std::optional<int64_t>();
   }
 
@@ -101,6 +120,7 @@ class NodeStep {
   Status remember(AdText edits) {
     edits.emplace(kStepRetry, std::to_string(retry_));
     edits.emplace(kStepCluster, std::to_string(cluster_));
+    edits.emplace(kStepRefusals, std::to_string(refusals_));
     ALLOT_ASSIGN(const Acted acted, job_.client.call<Acted>(ActOnJobs{
                                         .filter = job_.self, .action = JobAction::edit, .edits = std::move(edits)}));
     return acted.changed == 1 ? Status() : fail("cannot record the step's progress in its job");
@@ -193,7 +213,8 @@ class NodeStep {
   WorkflowJob& job_;
   const DagNode& node_;
   int64_t retry_;
-  int64_t cluster_;  // of the present try's jobs, once they are submitted
+  int64_t cluster_;   // of the present try's jobs, once they are submitted
+  int64_t refusals_;  // of those jobs, for now
 };
 
 }  // namespace

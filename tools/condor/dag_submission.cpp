@@ -15,6 +15,8 @@ namespace allot::tools::condor {
 namespace {
 
 constexpr ProcRange kOneJob{0, 1, 1};
+constexpr int64_t kLeastSecondsToFinish = 60;
+constexpr int64_t kMostSecondsToFinish = 600;
 
 // Checks every node before it queues any.
 class DagSubmission {
@@ -29,7 +31,7 @@ class DagSubmission {
       if (!step) return located(fmt::format("{}: node {}", node.origin, printable(node.name)), step.error());
       is_step_[index] = *step;
     }
-    return try_out(like_jobs(last_job(dag_, run_), {kOneJob}));
+    return try_out(last_cluster());
   }
 
   // Returns the workflow's id. If it fails or is interrupted midway, what was queued is removed.
@@ -60,6 +62,14 @@ class DagSubmission {
   Result<int64_t> reserve() {
     ALLOT_ASSIGN(const Submitted reserved, client_.call<Submitted>(ReserveCluster{}));
     return reserved.cluster;
+  }
+
+  // A site's budget may start no job without a time limit, and then the nodes have one too.
+  ClusterJobs last_cluster() const {
+    classad::Ad ad = last_job(dag_, run_);
+    if (shortest_limit_)
+      ad.set(attr::kTimeLimit, std::clamp(*shortest_limit_, kLeastSecondsToFinish, kMostSecondsToFinish));
+    return like_jobs(ad, {kOneJob});
   }
 
   Status try_out(ClusterJobs jobs) {
@@ -101,6 +111,9 @@ class DagSubmission {
       warnings.insert(file->name + ": leave_in_queue has no effect in a workflow");
     }
     if (read.count() > 0) ALLOT_TRY(try_out(read.jobs));
+    if (const auto limit = read.jobs.ad.find(attr::kTimeLimit); limit != read.jobs.ad.end()) {
+      shortest_limit_ = std::min(parse_integer(limit->second).value_or(INT64_MAX), shortest_limit_.value_or(INT64_MAX));
+    }
     if (!node.pre_script.empty() || !node.post_script.empty() || read.awaits_files || read.count() == 0) return true;
     // The queue's own retries repeat one job as it is.
     const bool counts_tries = to_upper(file->text).find("$(RETRY)") != std::string::npos ||
@@ -146,7 +159,7 @@ class DagSubmission {
       if (!cluster) return located("node " + printable(node.name), cluster.error());
       clusters[index] = fmt::format(":{}", *cluster);
     }
-    ClusterJobs last = like_jobs(last_job(dag_, run_), {kOneJob});
+    ClusterJobs last = last_cluster();
     last.cluster = run_.id;
     ALLOT_TRY(send(std::move(last), "afterany", join(clusters, "")));
     return {};
@@ -156,7 +169,8 @@ class DagSubmission {
   const Dag& dag_;
   DagRun run_;
   std::vector<bool> is_step_;
-  std::optional<int> interruption_;  // the signal
+  std::optional<int64_t> shortest_limit_;  // of the nodes' time limits
+  std::optional<int> interruption_;        // the signal
 };
 
 // A run whose last job was removed leaves its lock, and has written no rescue file.
