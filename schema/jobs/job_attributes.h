@@ -68,7 +68,7 @@ enum Trait : uint32_t {
   ROW(kQDateMs, "QDateMs", integer, daemon, never, kPlain) \
   ROW(kEligibleDateMs, "EligibleDateMs", integer, daemon, never, kPlain) /* absent if that was at its submission */ \
   ROW(kStartDateMs, "JobCurrentStartDateMs", integer, daemon, never, kPlain) \
-  ROW(kEndDateMs, "CompletionDateMs", integer, daemon, never, kPlain) \
+  ROW(kEndDateMs, "CompletionDateMs", integer, daemon, never, kSlurmRow) \
   ROW(kTokenChanges, "TokenChanges", string, daemon, never, kPlain) /* see token_changes.h */ \
   ROW(kNumJobStarts, "NumJobStarts", integer, daemon, never, kSlurmRow) \
   ROW(kNumRestarts, "NumRestarts", integer, daemon, never, kSlurmRow) /* SLURM_RESTART_COUNT */ \
@@ -103,9 +103,9 @@ enum Trait : uint32_t {
   ROW(kGpusAverageUsage, "GPUsAverageUsage", real, daemon, never, kPlain) /* how many were busy */ \
   ROW(kGpusMemoryUsage, "GPUsMemoryUsage", integer, daemon, never, kPlain) /* peak, MiB */ \
   ROW(kMeasuredDate, "MeasuredDate", integer, daemon, never, kSlurmRow) /* of its use, while it runs */ \
-  ROW(kOutputPath, "OutputPath", string, daemon, never, kPlain) \
+  ROW(kOutputPath, "OutputPath", string, daemon, never, kSlurmRow) \
       /* these two once it has started, where Out and Err have patterns or macros */ \
-  ROW(kErrorPath, "ErrorPath", string, daemon, never, kPlain) \
+  ROW(kErrorPath, "ErrorPath", string, daemon, never, kSlurmRow) \
   ROW(kAwaitedTokens, "AwaitedTokens", string, daemon, never, kSummary | kSlurmRow) /* in mid-job */ \
   ROW(kOutOfTouch, "OutOfTouch", boolean, daemon, never, kSummary) \
       /* it was running when the negotiator was last heard, and may have ended since */ \

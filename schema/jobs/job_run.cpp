@@ -102,11 +102,10 @@ class UseReview {
   }
 
   void add_memory() {
-    const double asked = std::max(job_.get_real(attr::kRequestMemory).value_or(0), 0.0);
+    // The request may have been edited since, for the next attempt.
+    const double held = most_memory_held();
     const double given =
-        (is_literal(attr::kRequestMemory) && asked > 0 && !job_.contains(attr::kMaxNodes) ? asked
-                                                                                          : most_memory_held()) *
-        kBytesInMebibyte;
+        (held > 0 ? held : std::max(job_.get_real(attr::kRequestMemory).value_or(0), 0.0)) * kBytesInMebibyte;
     const auto option = [&](double bytes) {
       const double mebibytes = bytes / kBytesInMebibyte;
       const std::string size = format_size(rounded_up_to(mebibytes, mebibytes > 4096 ? 1024 : 128), SizeUnit::mib);
@@ -173,7 +172,6 @@ class UseReview {
   // A job that failed or was cut short may not have reached the part that needs most.
   bool is_telling() const { return state_ == EndState::completed; }
   bool is(std::string_view dialect) const { return job_.get_string(attr::kDialect) == dialect; }
-  bool is_literal(attr::Name name) const { return job_.contains(name) && job_.find(name)->literal() != nullptr; }
   std::string spelt(std::string native, std::string slurm, std::string condor) const {
     return std::move(is("slurm") ? slurm : is("condor") ? condor : native);
   }

@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kLogPieceBytes = 1 << 20;
 constexpr Millis kBetweenLooksAtLog{250};
+constexpr size_t kLogBytesReadAgain = 256;
 
 // Where the last `lines` lines begin, if the text has more than that.
 std::optional<size_t> start_of_last_lines(std::string_view text, int64_t lines) {
@@ -54,12 +55,18 @@ class LogPrinter {
       if (piece.missing.empty() && has_begun_anew(piece)) {
         warn(fmt::format("the job has begun {} anew", piece.path));
         request_.offset = 0;
+        printed_.clear();
         continue;
       }
-      std::fwrite(piece.bytes.data(), 1, piece.bytes.size(), stdout);
-      if (std::fflush(stdout) != 0) return system_failure("cannot write the output");
-      if (piece.missing.empty()) request_.offset = piece.offset + std::ssize(piece.bytes);
-      if (!piece.bytes.empty() && request_.offset < piece.size) continue;
+      if (piece.missing.empty()) {
+        const std::string_view fresh = std::string_view(piece.bytes).substr(printed_.size());
+        std::fwrite(fresh.data(), 1, fresh.size(), stdout);
+        if (std::fflush(stdout) != 0) return system_failure("cannot write the output");
+        const int64_t end = piece.offset + std::ssize(piece.bytes);
+        printed_ = piece.bytes.substr(piece.bytes.size() - std::min(piece.bytes.size(), kLogBytesReadAgain));
+        request_.offset = end - std::ssize(printed_);
+        if (!fresh.empty() && end < piece.size) continue;
+      }
       if (!may_come) return {};
       std::this_thread::sleep_for(kBetweenLooksAtLog);
     }
@@ -82,7 +89,8 @@ class LogPrinter {
     const bool is_other = attempt_ > 0 && (piece.path != path_ || (piece.attempt != attempt_ && !piece.appended));
     attempt_ = piece.attempt;
     path_ = piece.path;
-    return request_.offset > 0 && (is_other || request_.offset > piece.size);
+    return (request_.offset > 0 || !printed_.empty()) &&
+           (is_other || request_.offset > piece.size || !piece.bytes.starts_with(printed_));
   }
 
   Client& client_;
@@ -90,6 +98,8 @@ class LogPrinter {
   bool follows_;
   int64_t attempt_ = 0;
   std::string path_;
+  // The last bytes are read again, since an earlier job's file may have been emptied and filled between two looks.
+  std::string printed_;
 };
 
 Result<int> logs_main(const Arguments& arguments) {

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "schema/base/clock.h"
+#include "schema/base/units.h"
 #include "submit/core/admission/job_terms.h"
 #include "submit/core/job/job_status.h"
 #include "submit/core/lifecycle/event_log.h"
@@ -61,9 +62,17 @@ std::string policy_sentence(const Jobs& jobs, attr::Name name) {
   return fmt::format("The job attribute {} expression '{}' evaluated to TRUE", name, jobs.ad.find(name)->unparse());
 }
 
+// sbatch --deadline is carried out by the job's PeriodicRemove.
+std::string removal_sentence(const Context& context, const Jobs& jobs) {
+  const std::optional<WallTime> deadline = date_of(jobs.ad, attr::kDeadline);
+  const Seconds limit{std::clamp<int64_t>(number_of(jobs.ad, attr::kTimeLimit), 0, INT32_MAX)};
+  if (!deadline || context.now.wall + limit <= *deadline) return policy_sentence(jobs, attr::kPeriodicRemove);
+  return "it could not end by its deadline, " + format_timestamp(*deadline);
+}
+
 void apply_policy(Context& context, Jobs& jobs, attr::Name due) {
   if (due == attr::kPeriodicRemove) {
-    remove_jobs(context, jobs, policy_sentence(jobs, due), jobs.cluster->owner->uid);
+    remove_jobs(context, jobs, removal_sentence(context, jobs), jobs.cluster->owner->uid);
   } else if (due == attr::kPeriodicHold) {
     hold_jobs(context, jobs, hold_by_expression(context, jobs, due));
   } else if (due == attr::kPeriodicRelease) {

@@ -197,7 +197,9 @@ std::string JobRow::node_list() const {
 
 std::optional<int64_t> JobRow::start() const {
   if (cut_start) return cut_start;
-  return pending() ? std::nullopt : number(attr::kJobCurrentStartDate);
+  // A job that is removed while it waits to run again still has the dates of the attempt before.
+  const bool was_requeued = ad->contains(attr::kEndDateMs) && !ad->contains(attr::kAllocNodes);
+  return pending() || was_requeued ? std::nullopt : number(attr::kJobCurrentStartDate);
 }
 
 std::optional<int64_t> JobRow::end() const {
@@ -306,9 +308,12 @@ bool JobRow::is_batch() const {
 }
 
 std::string JobRow::stream_path(attr::Name name) const {
+  if (name == attr::kErr && text(name).empty() && text(attr::kDialect) != "condor") name = attr::kOut;
   std::string path = text(name);
-  if (path.empty() && name == attr::kErr && text(attr::kDialect) != "condor") path = text(attr::kOut);
   if (path.empty()) return "/dev/null";
+  // An edit since its start does not rename the file.
+  const std::string opened = name == attr::kIn ? "" : text(name == attr::kOut ? attr::kOutputPath : attr::kErrorPath);
+  if (opened.starts_with('/') && start()) return opened;
   const bool patterns = ad->get_boolean(attr::kFilePatterns) == true;
   for (size_t at = path.find('%'); patterns && at != std::string::npos; at = path.find('%', at)) {
     const size_t letter = path.find_first_not_of("0123456789", at + 1);

@@ -37,9 +37,9 @@ std::string efficiency_lines(const JobRow& job, const JobRun& run) {
   const Measured measured = read_measured(*job.ad);
   const int64_t machines = std::max<int64_t>(job.count_of("node"), 1);
   const UseOfRequest memory = use_of("mem");
-  const double each =
-      memory.asked.value_or(amount_of(job.allocated(), "mem").real() * (1 << 20) / static_cast<double>(machines));
-  const double all = each * static_cast<double>(machines);
+  const double held = amount_of(job.allocated(), "mem").real() * (1 << 20);
+  const double all = held > 0 ? held : memory.asked.value_or(0) * static_cast<double>(machines);
+  const double each = all / static_cast<double>(machines);
   const double peak = machines > 1 && measured.usage_in.contains("mem")
                           ? static_cast<double>(measured.usage_in.at("mem"))
                           : memory.used;
