@@ -28,14 +28,12 @@ std::optional<LimitRaise> partition_raise(const JobFacts& facts, const Blocker& 
         [update](Amount) { return update + "State=UP"; }};
   }
   if (blocker.limit != "MaxTime") return std::nullopt;
-  // The command takes whole minutes.
-  const auto in_minutes = [](Amount most) -> Seconds {
-    return std::chrono::ceil<std::chrono::minutes>(Seconds{most.ceil()});
-  };
-  return LimitRaise{
-      blocker,
-      [=](Policy& policy, Amount most) { record_named(policy.settings.partitions, name).max_time = in_minutes(most); },
-      [=](Amount most) { return update + "MaxTime=" + format_duration(in_minutes(most)); }};
+  return LimitRaise{blocker,
+                    [=](Policy& policy, Amount most) {
+                      record_named(policy.settings.partitions, name).max_time = Seconds{most.ceil()};
+                    },
+                    [=](Amount most) { return update + "MaxTime=" + format_duration(Seconds{most.ceil()}); },
+                    Seconds{std::chrono::minutes{1}}.count()};
 }
 
 std::optional<LimitRaise> configured_raise(const Settings& settings, const Blocker& blocker) {

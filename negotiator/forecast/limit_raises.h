@@ -13,6 +13,7 @@ struct LimitRaise {
   Blocker blocker;  // without a maximum, it is only opened, whatever the amount
   std::function<void(Policy&, Amount)> apply;
   std::function<std::string(Amount)> command;  // null where a file must be edited
+  int64_t step = 1;                            // the command takes only multiples of this
 
   // "raise limit vcs to 6 (site.conf:2)"
   std::string words(Amount maximum) const;

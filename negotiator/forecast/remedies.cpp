@@ -228,7 +228,8 @@ class RemedySearch {
       int64_t low = blocker.maximum->floor();
       int64_t high = std::max(low + 1, (blocker.used + blocker.wanted).ceil());
       for (int64_t stride = 1; high < kNoLimit && !passes(high); stride *= 2) low = std::exchange(high, high + stride);
-      raises[i].second = bisect(std::min(high, kNoLimit), low, passes);
+      const int64_t step = raises[i].first.step;
+      raises[i].second = (bisect(std::min(high, kNoLimit), low, passes) + step - 1) / step * step;
     }
   }
 

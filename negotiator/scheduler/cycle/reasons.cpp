@@ -63,6 +63,7 @@ std::string amounts_in_words(const SchedulerState& state, const Candidate& candi
       if (resource.starts_with("gres/gpu") && candidate.group->shape->request.ad.contains(attr::kRequireGpus))
         parts.back() += " that its RequireGPUs allows";
     }
+    if (basic && candidate.group->shape->request.all_memory) parts.emplace_back("all of its memory");
   }
   if (parts.size() < 2) return parts.empty() ? "room" : parts.front();
   const std::string last = std::move(parts.back());

@@ -261,6 +261,18 @@ void add_alternative(Explanation& to, const Explanation& other) {
   }
 }
 
+// The end of a job in another of its partitions may let it start too.
+void add_other_machines(Explanation& to, const Explanation& other, const std::string& where) {
+  for (Blocker blocker : other.never ? std::vector<Blocker>{} : other.blockers) {
+    const auto names_the_same = [&](const Blocker& known) { return known.holders == blocker.holders; };
+    if (blocker.kind != BlockKind::resources || blocker.holders.empty() ||
+        std::ranges::any_of(to.blockers, names_the_same))
+      continue;
+    blocker.detail.insert(0, where);
+    to.blockers.push_back(std::move(blocker));
+  }
+}
+
 std::string difference(const PartitionRequest& terms, const PartitionRequest& from) {
   std::vector<std::string> words;
   const JobFacts& facts = terms.facts;
@@ -298,8 +310,10 @@ Explanation explain_demand(SchedulerState& state, const std::string& submitter, 
     if (&other == &best || other.blockers.empty()) continue;
     const PartitionRequest& terms = *group.candidates[i].terms;
     const std::string words = describe(other.blockers.front());
-    if (said.insert(words).second) best.summary += fmt::format("; {}, {}", difference(terms, speaker), words);
+    const std::string where = difference(terms, speaker) + ", ";
+    if (said.insert(words).second) best.summary += fmt::format("; {}{}", words.starts_with(where) ? "" : where, words);
     if (is_blocked && terms.tokens != speaker.tokens) add_alternative(best, other);
+    if (is_blocked && terms.facts.partition != speaker.facts.partition) add_other_machines(best, other, where);
   }
   return std::move(best);
 }

@@ -124,8 +124,11 @@ std::vector<MachineCondition> machine_conditions(SchedulerState& state, const Ca
   const JobFacts& facts = candidate.terms->facts;
   ConditionCount count(state.hosts);
   if (!facts.partition.empty()) {
-    count.add_by_class("partition " + facts.partition,
-                       [&](const SlotClass& kind) { return in_partition(kind, facts.partition); });
+    std::vector<std::string> partitions = request.other_partitions;
+    partitions.insert(partitions.begin(), request.facts.partition);
+    count.add_by_class("partition " + join(partitions, " or "), [&](const SlotClass& kind) {
+      return std::ranges::any_of(partitions, [&](const std::string& name) { return in_partition(kind, name); });
+    });
   }
   if (!facts.reservation.empty()) {
     count.add_by_class("reservation " + facts.reservation,

@@ -230,6 +230,21 @@ class EditCall : public AdmittingCall {
     if (edits(attr::kDeferralTime) || edits(attr::kConcurrencyLimits)) ad.erase(attr::kDeniedUntil);
     ad.erase(attr::kCostlyAttribute);
     ad.update(edits_);
+    if (edits(attr::kGres) && !running) follow_gres(ad);
+  }
+
+  // Its steps go by the GPUs that it asked for each task or in all, so those must not ask for what it no longer has.
+  void follow_gres(Ad& ad) const {
+    const std::string gres = to_lower(text_of(ad, attr::kGres));
+    for (const attr::Name name : {attr::kGpusPerTask, attr::kGpusPerJob}) {
+      const Result<GresItem> item = parse_gres_item(text_of(ad, name));
+      if (!item || edits(name)) continue;
+      if (given(ad, attr::kMaxNodes) == nullptr) {
+        ad.erase(name);
+      } else if (gres.find(fmt::format("gpu:{}:", item->type)) == std::string::npos) {
+        ad.set(name, "gpu:" + to_string(item->count));
+      }
+    }
   }
 
   // Changes `jobs`, and nothing else. Where the edit gives each job its own value, they are cut to the first.
