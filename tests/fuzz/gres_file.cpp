@@ -1,4 +1,4 @@
-// A gres.conf is refused with its name, or each of its lines has a name and a count.
+// A gres.conf is refused with its name, or each of its lines has a count, and a name or else a warning.
 #include "config/language/gres_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
@@ -7,6 +7,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     ALLOT_INVARIANT(lines.error().message.starts_with("gres.conf"));
     return 0;
   }
-  for (const allot::config::GresLine& line : *lines) ALLOT_INVARIANT(!line.name.empty() && line.count >= 0);
+  for (const allot::config::GresLine& line : *lines)
+    ALLOT_INVARIANT((!line.name.empty() || !line.ignored.empty()) && line.count >= 0);
   return 0;
 }

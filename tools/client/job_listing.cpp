@@ -6,6 +6,7 @@
 #include "schema/classad/old_syntax.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_ranking.h"
 
 namespace allot::tools {
 namespace {
@@ -90,9 +91,8 @@ void for_each_job(const std::vector<ListedJobs>& listing, const std::function<vo
 Result<JobFilter> job_filter(const std::vector<std::string>& operands, const std::vector<std::string>& constraints) {
   JobFilter filter;
   for (const std::string& operand : operands) {
-    if (const std::optional<JobName> name = parse_job_name(operand)) {
-      filter.ids.push_back({.cluster = name->cluster});
-      if (name->proc) filter.ids.back().procs.push_back({*name->proc, 1, 1});
+    if (std::optional<JobSelector> jobs = parse_job_range(operand)) {
+      filter.ids.push_back(*std::move(jobs));
     } else if (operand.find_first_not_of("0123456789._-, ") == std::string::npos ||
                operand.find_first_of(" =<>()") != std::string::npos) {
       return fail("'{}' is neither a job, such as 12 or 12.3, nor a user", printable(operand));

@@ -37,7 +37,8 @@ Result<std::vector<ListedJobs>> read_job_list(const JobList& list);
 int64_t count_jobs(const std::vector<ListedJobs>& listing);
 void for_each_job(const std::vector<ListedJobs>& listing, const std::function<void(const classad::Ad&)>& visit);
 
-// Each operand is a job's or cluster's id, or else a user. The constraints are checked, and all must hold.
+// Each operand is a job's or cluster's id, a range of jobs, or else a user. The constraints are checked, and all must
+// hold.
 Result<JobFilter> job_filter(const std::vector<std::string>& operands,
                              const std::vector<std::string>& constraints = {});
 

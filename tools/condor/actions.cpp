@@ -99,7 +99,8 @@ Result<int> run_action(const ActionWords& words, const Arguments& arguments) {
                             .as_user = true};
     if (!choice.filter.ids.empty()) ALLOT_TRY(act_on_workflow_nodes(client, request));
     ALLOT_ASSIGN(Acted acted, client.call<Acted>(request));
-    if (!choice.filter.ids.empty() && choice.job.empty() && acted.changed + acted.denied + acted.wrong_state == 0) {
+    const bool is_cluster = !choice.filter.ids.empty() && choice.filter.ids.front().procs.empty();
+    if (is_cluster && acted.changed + acted.denied + acted.wrong_state == 0) {
       ALLOT_ASSIGN(acted, act_on_stray_nodes(client, request));
     }
     // -forcex follows a plain removal, which may have done all the work.

@@ -22,6 +22,8 @@ Result<std::vector<JobChoice>> job_choices(const std::vector<std::string>& opera
       choice.group = fmt::format(" of user \"{}\"{}", operand, matching);
     } else if (const JobSelector& id = choice.filter.ids.front(); id.procs.empty()) {
       choice.group = fmt::format(" in cluster {}{}", id.cluster, matching);
+    } else if (id.procs.front().count > 1) {
+      choice.group = fmt::format(" in {}{}", operand, matching);
     } else {
       choice.job = fmt::format("{}.{}", id.cluster, id.procs.front().first);
     }

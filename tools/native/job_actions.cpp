@@ -5,6 +5,7 @@
 #include "schema/base/clock.h"
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
+#include "schema/jobs/job_ranking.h"
 #include "schema/posix/users.h"
 #include "tools/client/job_listing.h"
 #include "tools/native/commands.h"
@@ -85,7 +86,7 @@ Result<int> edit_main(const Arguments& first) {
   std::vector<std::string> words = first.after_dashes.value_or(first.operands);
   auto rest = words.begin();
   if (rest != words.end() && !first.has("all") && !first.has("constraint")) ++rest;
-  rest = std::find_if(rest, words.end(), [](const std::string& word) { return !parse_job_name(word); });
+  rest = std::find_if(rest, words.end(), [](const std::string& word) { return !parse_job_range(word); });
   const std::vector<std::string> targets(words.begin(), rest);
   words.erase(words.begin(), rest);
   if (!words.empty() && words.front().starts_with('-')) {

@@ -167,8 +167,9 @@ Result<std::string> read_conditions(const std::vector<std::string>& words, Repor
       format = word.value;
     } else if (abbreviates(word.key, "Clusters", 1)) {
       ALLOT_TRY(check_cluster_names(word.value));
-    } else if (abbreviates(word.key, "TopCount", 1) && parse_integer(word.value) > 0) {
+    } else if (abbreviates(word.key, "TopCount", 1)) {
       input.top_count = parse_integer(word.value).value_or(0);
+      if (input.top_count <= 0) return fail("TopCount: '{}' is not a number from 1 up", printable(word.value));
     } else {
       return fail("Unknown condition: {}. There are Start, End, Users, Accounts, Format, TopCount, Tree and Group",
                   words[i]);

@@ -365,6 +365,17 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
       return act_on_choice(client, std::move(edit), batches.size() == 1 ? choice : batch, typed.value_or(""));
     }));
   }
+  // It is the whole array's, whichever task is named.
+  if (const auto throttle = take("ArrayTaskThrottle", 5)) {
+    JobChoice arrays;
+    for (const JobRow& job : jobs) {
+      if (arrays.named.empty() || arrays.named.back().jobs.cluster != job.cluster)
+        arrays.named.push_back({.jobs = {job.cluster}});
+    }
+    ALLOT_ASSIGN(AdText edits, job_edits(jobs.front(), {{"ArrayTaskThrottle", *throttle}}));
+    ALLOT_TRY(
+        act_on_choice(client, {.action = JobAction::edit, .edits = std::move(edits)}, arrays, typed.value_or("")));
+  }
   return all_queued;
 }
 

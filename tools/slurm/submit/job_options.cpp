@@ -52,6 +52,10 @@ Status read_constant(JobRequest& request, const std::string& /*text*/) {
 
 template <const attr::Name& Name>
 Status read_stream(JobRequest& request, const std::string& text) {
+  if (text.starts_with("~/")) {
+    request.warnings.push_back(fmt::format(
+        "no shell has expanded the ~ of '{}', so it names a folder ~; write the home folder out", printable(text)));
+  }
   return read_text<Name>(request, iequals(text, "none") ? "/dev/null" : text);
 }
 
