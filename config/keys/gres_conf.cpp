@@ -79,6 +79,7 @@ void read_gres_conf(Loading& loading) {
   std::map<std::string_view, GresLines> by_node;
   for (const GresLine& line : *lines) {
     for (const std::string& field : line.ignored) loading.note_unused(line.origin, field + " (in gres.conf)");
+    if (line.name.empty()) loading.warn(line.origin, "the line has no Name=, so it describes nothing");
     if (line.nodes.empty()) for_all.push_back(&line);
     for (const std::string& node : line.nodes) by_node[node].push_back(&line);
   }

@@ -43,9 +43,7 @@ Result<GresLine> read_gres_line(const Statement& statement) {
   }
   if (line.name.empty() && (count || !line.files.empty() || !line.type.empty()))
     return fail("the line has no Name=, such as Name=gpu");
-  const auto detects = [](const RecordField& field) { return iequals(field.key, "AutoDetect"); };
-  if (line.name.empty() && !fields.empty() && std::ranges::none_of(fields, detects))
-    line.ignored.emplace_back("a line with no Name=");
+  line.detects = std::ranges::any_of(fields, [](const RecordField& field) { return iequals(field.key, "AutoDetect"); });
   line.count = count.value_or(std::max<int64_t>(std::ssize(line.files), 1));
   return line;
 }
@@ -61,7 +59,7 @@ Result<std::vector<GresLine>> parse_gres_file(const std::string& name, std::stri
     if (!statement) return lines;
     Result<GresLine> line = read_gres_line(*statement);
     if (!line) return located(statement->origin, line.error());
-    if (!line->name.empty() || !line->ignored.empty()) lines.push_back(*std::move(line));
+    if (!line->name.empty() || (!line->nodes.empty() && !line->detects)) lines.push_back(*std::move(line));
   }
 }
 

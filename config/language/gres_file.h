@@ -16,6 +16,7 @@ struct GresLine {
   std::vector<std::string> files;
   int64_t count = 1;
   std::vector<std::string> ignored;  // the fields that Allot has no use for
+  bool detects = false;              // it has AutoDetect
   std::string origin;
 };
 

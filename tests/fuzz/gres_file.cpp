@@ -1,4 +1,4 @@
-// A gres.conf is refused with its name, or each of its lines has a count, and a name or else a warning.
+// A gres.conf is refused with its name, or each of its lines has a count, and a name or else machines.
 #include "config/language/gres_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
@@ -8,6 +8,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     return 0;
   }
   for (const allot::config::GresLine& line : *lines)
-    ALLOT_INVARIANT((!line.name.empty() || !line.ignored.empty()) && line.count >= 0);
+    ALLOT_INVARIANT((!line.name.empty() || !line.nodes.empty()) && line.count >= 0);
   return 0;
 }
