@@ -38,6 +38,8 @@ void Step::start(StepPlace place, const CpuUsers& cpu_users, Now now) {
   for (const StepShare& share : place.shares) {
     record_.tasks += share.tasks;
     record_.machines.push_back(share.machine);
+    if (!share.gpus.empty() || launch_.gpus_per_machine)
+      record_.gpus = record_.gpus.value_or(0) + static_cast<int32_t>(share.gpus.size());
   }
   record_.cpus = record_.tasks * std::max(launch_.cpus_per_task, 1);
   if (launch_.time_limit) time_limit_ = now.boot + *launch_.time_limit;

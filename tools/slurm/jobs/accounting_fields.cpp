@@ -66,6 +66,16 @@ std::string allocated_text(Entry entry) {
   });
   for (auto& [name, amount] : tres) amount.ticks = amount.ticks / of_job * machines;
   tres["cpu"] = Amount::whole(entry.step->cpus);
+  if (const std::optional<int32_t> gpus = entry.step->gpus) {
+    // Of a job's several types, it is not known which the step had.
+    const Tres held = entry.job->allocated();
+    const Amount all = amount_of(held, "gres/gpu");
+    for (const auto& [name, amount] : held) {
+      if (name != "gres/gpu" && !name.starts_with("gres/gpu:")) continue;
+      tres.erase(name);
+      if (amount == all && *gpus > 0) tres[name] = std::min(all, Amount::whole(*gpus));
+    }
+  }
   return tracked_text(entry, tres);
 }
 

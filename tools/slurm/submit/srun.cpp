@@ -20,6 +20,12 @@
 namespace allot::tools::slurm {
 namespace {
 
+int64_t gpus_held(const JobPlace& job) {
+  int64_t gpus = 0;
+  for (const ClaimPart& part : job.claim.parts) gpus += std::ranges::count(part.devices, "gres/gpu", &Device::resource);
+  return gpus;
+}
+
 std::optional<int64_t> job_figure(const JobPlace& job, std::string_view name) {
   for (const std::string& entry : job.variables) {
     if (entry.starts_with(name) && entry[name.size()] == '=') return parse_integer(entry.substr(name.size() + 1));
@@ -48,15 +54,11 @@ void size_step(StepLaunch& step, const JobShape& shape, const JobPlace& job) {
   if (shape.tasks.value_or(0) <= job_tasks && shape.tasks_per_node.value_or(0) <= job_tasks_on_each) {
     if (!shape.cpus_per_task) step.cpus_per_task = step_figure(job_figure(job, "SLURM_CPUS_PER_TASK"));
     const auto inherited = parse_gpus(posix::environment_value("SLURM_GPUS_PER_TASK").value_or(""));
-    if (inherited) step.gpus_per_task = step_figure(count_gpus(*inherited));
+    // An edit of the job's GPUs leaves the variable as it was.
+    if (inherited && step_figure(count_gpus(*inherited)) * job_tasks <= gpus_held(job))
+      step.gpus_per_task = step_figure(count_gpus(*inherited));
   }
   if (!shape.gpus_per_task.empty()) step.gpus_per_task = step_figure(count_gpus(shape.gpus_per_task));
-}
-
-int64_t gpus_held(const JobPlace& job) {
-  int64_t gpus = 0;
-  for (const ClaimPart& part : job.claim.parts) gpus += std::ranges::count(part.devices, "gres/gpu", &Device::resource);
-  return gpus;
 }
 
 // Empty unless the job holds it. A step that asks for another has been warned.
@@ -122,7 +124,8 @@ void warn_of_unmet_gres(JobRequest& request, const JobPlace& job) {
       const std::string resource = std::string(kGresPrefix) + item.name;
       const Amount amount = amount_of(held, resource);
       if (amount == Amount{} && !(item.name == "gpu" && gpus_held(job) > 0)) {
-        request.warnings.push_back(fmt::format("the job holds no {}, so the step gets none", item.name));
+        request.warnings.push_back(fmt::format("the job holds no {}, so the step gets {}", item.name,
+                                               is_gpu(item) && gpus_held(job) > 0 ? "GPUs of another type" : "none"));
       } else if (amount < amount_of(held, resource.substr(0, resource.find(':'))) &&
                  item.name != "gpu:" + gpu_type_asked(shape, job)) {
         request.warnings.push_back(
