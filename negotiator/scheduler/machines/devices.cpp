@@ -24,6 +24,30 @@ int64_t amount_in(const SlotClass& kind, const Amounts& want, ResourceId id) {
   return column < 0 ? 0 : want[column];
 }
 
+// A reload may give a device another type while a job holds it.
+std::vector<Device>::const_iterator find_device(const std::vector<Device>& devices, const Device& wanted) {
+  return std::ranges::find_if(
+      devices, [&](const Device& device) { return device.id == wanted.id && device.resource == wanted.resource; });
+}
+
+// Counts the part's devices under the types that they now have.
+void retype_as_held(const SlotState& slot, const ClaimPart& part, Amounts& want) {
+  const SlotClass& kind = *slot.kind;
+  const std::vector<Device>& devices = slot.spec->devices;
+  for (const TypedResource& resource : kind.typed) {
+    Amounts by_type(want.size());
+    bool has_changed = false;
+    for (const Device& held : part.devices) {
+      const auto own = find_device(devices, held);
+      if (own == devices.end() || held.resource != kind.columns[resource.total]) continue;
+      has_changed = has_changed || own->type != held.type;
+      by_type[column_counting(kind, own->resource, own->type).value_or(resource.total)] +=
+          std::min(want[resource.total], Amount::kScale);
+    }
+    for (const size_t type : resource.types) want[type] = has_changed ? by_type[type] : want[type];
+  }
+}
+
 // How much of the GPU's column the want would take, or 0 if it cannot use that one.
 int64_t part_wanted(const SlotClass& kind, const GpuColumn& gpu, const Amounts& want) {
   if (amount_in(kind, want, ResourceId::gpu) > 0)
@@ -142,11 +166,10 @@ bool could_pin(const SlotClass& kind, const AllowedGpus& allowed, Amounts want) 
 
 void pin_as_held(const SlotState& slot, const ClaimPart& part, Amounts& want) {
   const SlotClass& kind = *slot.kind;
+  retype_as_held(slot, part, want);
   for (const GpuColumn& gpu : kind.gpus) {
-    const Device& own = slot.spec->devices[gpu.device];
-    const auto is_it = [&](const Device& held) { return held.resource == own.resource && held.id == own.id; };
-    if (std::ranges::none_of(part.devices, is_it)) continue;
-    // A GPU that has changed its type or its shards since is kept from others whole.
+    if (find_device(part.devices, slot.spec->devices[gpu.device]) == part.devices.end()) continue;
+    // A GPU that has changed its shards since is kept from others whole.
     const int64_t amount = part_wanted(kind, gpu, want);
     want[gpu.column] = amount > 0 ? amount : kWholeGpu;
   }
@@ -194,7 +217,7 @@ void lend_devices(const SlotState& slot, const Wants& asked, std::vector<Device>
 void use_devices(SlotState& slot, const ClaimPart& part, int64_t sign) {
   const std::vector<Device>& devices = slot.spec->devices;
   for (const Device& device : part.devices) {
-    const auto found = std::find(devices.begin(), devices.end(), device);
+    const auto found = find_device(devices, device);
     if (found != devices.end()) slot.device_users[found - devices.begin()] += static_cast<int32_t>(sign);
   }
 }
