@@ -42,6 +42,8 @@ class Gathered {
 struct InUse {
   Gathered<JobFacts> jobs;     // of every waiting, held or running job; once each is enough
   Gathered<Machine> machines;  // all that the pool knows
+  // Each machine that takes jobs, and when its present ones must have ended.
+  Gathered<std::pair<std::string, WallTime>> free_times;
 };
 
 struct Edited {

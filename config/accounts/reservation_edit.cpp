@@ -1,5 +1,7 @@
 // Reservations, in the words of `scontrol create reservation`.
 #include <algorithm>
+#include <map>
+#include <span>
 
 #include "config/accounts/reservation_room.h"
 #include "config/calendar.h"
@@ -181,6 +183,17 @@ bool keeps_machine_resources(const Reservation& reservation) {
                              [](const auto& entry) { return !entry.first.starts_with(kTokenPrefix); });
 }
 
+// Those that take jobs come first, and of those the ones that will be free when the reservation begins, or soonest
+// after.
+void put_usable_first(const Editor& editor, WallTime start, std::span<std::string> names) {
+  const auto& listed = *editor.in_use.free_times;
+  const std::map<std::string, WallTime> free_times(listed.begin(), listed.end());
+  std::ranges::stable_sort(names, {}, [&](const std::string& name) {
+    const auto found = free_times.find(name);
+    return found == free_times.end() ? std::pair(true, start) : std::pair(false, std::max(found->second, start));
+  });
+}
+
 Status settle_nodes(const Editor& editor, Draft& draft) {
   Reservation& reservation = draft.reservation;
   const bool partial = keeps_machine_resources(reservation);
@@ -197,6 +210,9 @@ Status settle_nodes(const Editor& editor, Draft& draft) {
       if (suits && !(taken && draft.node_count) && !contains(named, machine.name))
         reservation.nodes.push_back(machine.name);
     }
+    if (draft.node_count)
+      put_usable_first(editor, std::max(reservation.start, editor.now),
+                       std::span(reservation.nodes).subspan(named.size()));
   } else if (!draft.features.empty()) {
     return fail("Features chooses machines, so it needs NodeCnt, TRES or Nodes=ALL");
   }

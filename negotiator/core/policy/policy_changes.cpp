@@ -32,7 +32,22 @@ config::InUse in_use_in(const PoolState& pool) {
     for (const Claim& claim : pool.claims.running()) all.push_back(claim.facts);
     return all;
   };
-  return {config::Gathered<JobFacts>(jobs), config::Gathered<Machine>([&pool] { return pool.fleet.machines(); })};
+  const auto free_times = [&pool] {
+    std::map<std::string, WallTime> times;
+    for (const std::string& name : pool.fleet.connected()) {
+      if (pool.fleet.is_open(name)) times[name] = {};
+    }
+    for (const Claim& claim : pool.claims.running()) {
+      const WallTime end = claim.facts.time_limit ? claim.started + *claim.facts.time_limit : WallTime::max();
+      for (const ClaimPart& part : claim.parts) {
+        if (const auto found = times.find(part.machine); found != times.end())
+          found->second = std::max(found->second, end);
+      }
+    }
+    return std::vector<std::pair<std::string, WallTime>>(times.begin(), times.end());
+  };
+  return {config::Gathered<JobFacts>(jobs), config::Gathered<Machine>([&pool] { return pool.fleet.machines(); }),
+          config::Gathered<std::pair<std::string, WallTime>>(free_times)};
 }
 
 }  // namespace
@@ -124,6 +139,8 @@ void PolicyChanges::apply_edit(const ReplyTo& reply_to, const EditPartition& req
       return pool_.reply(reply_to, refuse(changed.error()));
     if (!partition.qos.empty() && partition.qos != qos_before && !policy.accounts.qos.contains(partition.qos))
       return pool_.reply(reply_to, refuse(fail("there is no QoS '{}'", printable(partition.qos))));
+    if (constexpr std::string_view kSince = ", or by scontrol since"; !partition.origin.ends_with(kSince))
+      partition.origin += kSince;
     pool_.outbox.log(fmt::format("partition {} was changed, until the configuration is next loaded", request.name));
     return publish(std::move(policy), reply_to, make_answer(Done{}));
   }

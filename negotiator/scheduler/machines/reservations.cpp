@@ -338,9 +338,13 @@ Blocker barrier_blocker(const Barrier& barrier, const JobSpan& span, WallTime no
             .slurm_reason = "ReqNodeNotAvail",
             .detail = "the machines that suit it retire before its time limit would end"};
   }
+  const config::Recurrence* recurrence = config::recurrence_of(*barrier.window);
+  const std::string when = recurrence != nullptr && lifted_at(*barrier.window, span, now) == kForever
+                               ? fmt::format("again and again ({}), and it is too long for the gaps", recurrence->flag)
+                               : window_in_words(*barrier.window, now);
   Blocker blocker =
-      reserved_blocker(barrier.window->name, fmt::format("reservation {} keeps the machines that suit it {}",
-                                                         barrier.window->name, window_in_words(*barrier.window, now)));
+      reserved_blocker(barrier.window->name,
+                       fmt::format("reservation {} keeps the machines that suit it {}", barrier.window->name, when));
   blocker.slurm_reason = "ReqNodeNotAvail";
   blocker.origin = barrier.window->created_by;
   return blocker;
