@@ -30,6 +30,14 @@ Blocker earmarked_token(const Gate& gate) {
   return blocker;
 }
 
+Blocker on_too_many_machines(const Gate& gate) {
+  Blocker blocker = gate.blocker();
+  blocker.never = false;
+  blocker.detail = fmt::format("what is free now would spread it over more machines than the maximum of {}",
+                               to_string(Amount{gate.maximum}));
+  return blocker;
+}
+
 // The job's own if that has ExclusiveUser, or else the first that does and has a machine which suits the job.
 const PartitionSpec* exclusive_partition(const SchedulerState& state, const Candidate& candidate) {
   if (candidate.terms->wants_user_alone) return state.context.rules->partition(candidate.terms->facts.partition);
@@ -114,6 +122,11 @@ std::string size_in_words(const SchedulerState& state, const Candidate& candidat
   return amounts_in_words(state, candidate, candidate.wants());
 }
 
+bool needs_emptier_machines(const Candidate& candidate, const Block& block) {
+  return block.cause == Cause::option_gate && candidate.terms->spread != nullptr && block.gate.counter->by_machine &&
+         block.gate.wanted > block.gate.maximum;
+}
+
 Blocker blocker_for(const SchedulerState& state, const Candidate& candidate, const Block& block) {
   const int64_t machines = candidate.terms->machines;
   switch (block.cause) {
@@ -124,6 +137,7 @@ Blocker blocker_for(const SchedulerState& state, const Candidate& candidate, con
     case Cause::option_gate:
       if (block.barrier.reserved != nullptr)
         return barrier_blocker(block.barrier, candidate.terms->span, state.context.now);
+      if (needs_emptier_machines(candidate, block)) return on_too_many_machines(block.gate);
       return block.gate.is_shut() ? block.gate.blocker() : earmarked_token(block.gate);
     case Cause::option_rule: {
       Blocker blocker = block.refused->impossible.front();

@@ -123,7 +123,8 @@ class Explainer {
     if (!has_machines) return;
     const Attempt tried = state_.placement.attempt_machines(candidate_);
     if (!tried.allocations.empty() || repeats_an_obstacle(tried.block)) return;
-    if (tried.block.cause != Cause::option_gate || !tried.block.gate.is_shut()) {
+    if (tried.block.cause != Cause::option_gate || !tried.block.gate.is_shut() ||
+        needs_emptier_machines(candidate_, tried.block)) {
       // Where a gate or a rule has shut every option, room on a machine is not what it lacks.
       if (tried.block.earmarkable || tried.block.cause != Cause::machines || answer_.blockers.empty() ||
           !has_free_room())
@@ -132,6 +133,22 @@ class Explainer {
       add_gate(tried.block.gate);
     }
     if (tried.block.cause == Cause::machines && candidate_.group->promised == 0) add_bars_to_preempting();
+    if (tried.block.cause == Cause::machines) add_rules_against_free_room();
+  }
+
+  // A rule may bar all that it would be given on a machine with room, such as a dear type of GPU.
+  void add_rules_against_free_room() {
+    if (!candidate_.charges->impossible.empty() || candidate_.terms->spread != nullptr) return;
+    SlotOption scratch;
+    for (const Fit& fit : candidate_.terms->match->fits) {
+      for (const SlotOption& option : state_.options.on(candidate_, fit, scratch)) {
+        const auto has_room = [&](const SlotState* slot) { return slot->indexed && fits(option.want, slot->free); };
+        if (option.charges == nullptr || option.charges->impossible.empty() ||
+            std::ranges::none_of(fit.kind->members, has_room))
+          continue;
+        answer_.blockers.emplace_back(option.charges->impossible.front()).never = false;
+      }
+    }
   }
 
   // What would still keep it off a machine, once the jobs that it may preempt there had gone.
