@@ -152,7 +152,7 @@ class NodeStep {
                      .forced = outer.forced && retry_ == 0,
                      .outer_ids = fmt::format("{}{}{}", outer.outer_ids, outer.outer_ids.empty() ? "" : ",", outer.id)};
     ALLOT_ASSIGN(Dag dag, read_dag(node_.submit_file));
-    ALLOT_TRY(resume_dag(job_.client, run, dag));
+    ALLOT_TRY(resume_dag(run, dag));
     ALLOT_ASSIGN(const QueuedDag queued, queue_dag(job_.client, dag, run, [this](int64_t id) {
                    cluster_ = id;
                    return remember({});

@@ -1,6 +1,7 @@
 #include "tools/condor/dag_submission.h"
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <ctime>
 
@@ -31,7 +32,7 @@ class DagSubmission {
       if (!step) return located(fmt::format("{}: node {}", node.origin, printable(node.name)), step.error());
       is_step_[index] = *step;
     }
-    return try_out(last_cluster());
+    return try_out(brief_job(last_job(dag_, run_)));
   }
 
   // Returns the workflow's id. If it fails or is interrupted midway, what was queued is removed.
@@ -65,8 +66,7 @@ class DagSubmission {
   }
 
   // A site's budget may start no job without a time limit, and then the nodes have one too.
-  ClusterJobs last_cluster() const {
-    classad::Ad ad = last_job(dag_, run_);
+  ClusterJobs brief_job(classad::Ad ad) const {
     if (shortest_limit_)
       ad.set(attr::kTimeLimit, std::clamp(*shortest_limit_, kLeastSecondsToFinish, kMostSecondsToFinish));
     return like_jobs(ad, {kOneJob});
@@ -115,17 +115,22 @@ class DagSubmission {
       shortest_limit_ = std::min(parse_integer(limit->second).value_or(INT64_MAX), shortest_limit_.value_or(INT64_MAX));
     }
     if (!node.pre_script.empty() || !node.post_script.empty() || read.awaits_files || read.count() == 0) return true;
-    // The queue's own retries repeat one job as it is.
+    // The queue's own retries repeat one job as it is, and only after it has exited.
     const bool counts_tries = to_upper(file->text).find("$(RETRY)") != std::string::npos ||
                               std::ranges::any_of(node.variables, [](const auto& variable) {
                                 return to_upper(variable.second).find("$(RETRY)") != std::string::npos;
                               });
-    return node.retries > 0 && (read.count() > 1 || counts_tries || read.jobs.ad.contains(attr::kJobMaxRetries));
+    const auto is_set = [&](attr::Name name) { return read.jobs.ad.contains(name); };
+    return node.retries > 0 &&
+           (read.count() > 1 || counts_tries ||
+            std::ranges::any_of(std::array{attr::kJobMaxRetries, attr::kTimeLimit, attr::kPeriodicRemove}, is_set));
   }
 
   Result<ClusterJobs> jobs_of(size_t index) {
     const DagNode& node = dag_.nodes[index];
-    if (is_step_[index]) return like_jobs(step_job(node, run_), {kOneJob});
+    const bool may_take_long = node.is_workflow || !node.pre_script.empty() || !node.post_script.empty();
+    if (is_step_[index])
+      return may_take_long ? like_jobs(step_job(node, run_), {kOneJob}) : brief_job(step_job(node, run_));
     ALLOT_ASSIGN(SubmitFile file, first_try_of(node));
     file.reserve_cluster = [this] { return reserve(); };
     file.overrides.set(dag_attr::kDecides, true);
@@ -159,7 +164,7 @@ class DagSubmission {
       if (!cluster) return located("node " + printable(node.name), cluster.error());
       clusters[index] = fmt::format(":{}", *cluster);
     }
-    ClusterJobs last = last_cluster();
+    ClusterJobs last = brief_job(last_job(dag_, run_));
     last.cluster = run_.id;
     ALLOT_TRY(send(std::move(last), "afterany", join(clusters, "")));
     return {};
@@ -174,9 +179,11 @@ class DagSubmission {
 };
 
 // A run whose last job was removed leaves its lock, and has written no rescue file.
-Status close_abandoned_run(Client& client, const std::string& file, Dag dag) {
+Status close_abandoned_run(const std::string& file, Dag dag) {
   ALLOT_ASSIGN(const std::optional<DagLock> lock, read_dag_lock(file));
   if (!lock) return {};
+  // It may have been in another submit daemon's queue.
+  ALLOT_ASSIGN(Client client, Client::connect());
   const ListJobs request{
       .filter = {.constraint = fmt::format("{} =?= {} && JobStatus != 4", dag_attr::kFile, classad::quote(file))},
       .queued = true,
@@ -193,8 +200,8 @@ Status close_abandoned_run(Client& client, const std::string& file, Dag dag) {
 
 }  // namespace
 
-Result<std::string> resume_dag(Client& client, const DagRun& run, Dag& dag) {
-  ALLOT_TRY(close_abandoned_run(client, run.file, dag));
+Result<std::string> resume_dag(const DagRun& run, Dag& dag) {
+  ALLOT_TRY(close_abandoned_run(run.file, dag));
   return run.forced ? std::string() : apply_rescue_file(run.file, dag);
 }
 

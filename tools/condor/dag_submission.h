@@ -11,7 +11,7 @@
 namespace allot::tools::condor {
 
 // Marks the nodes that earlier runs finished, unless the run is forced. Returns the rescue file that it read, if any.
-Result<std::string> resume_dag(Client& client, const DagRun& run, Dag& dag);
+Result<std::string> resume_dag(const DagRun& run, Dag& dag);
 
 struct QueuedDag {
   int64_t id = 0;

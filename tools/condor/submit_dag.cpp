@@ -32,7 +32,7 @@ Result<int> run_submit_dag(const Arguments& arguments) {
   ALLOT_ASSIGN(Dag dag, read_dag(name));
   ALLOT_ASSIGN(const DagRun run, run_from_options(arguments, dag));
   ALLOT_ASSIGN(Client client, Client::connect_to_queue());
-  ALLOT_ASSIGN(const std::string rescue, resume_dag(client, run, dag));
+  ALLOT_ASSIGN(const std::string rescue, resume_dag(run, dag));
   if (!run.forced && rescue.empty() && posix::exists(run.file + ".dagman.log"))
     return fail("{} has run to its end, as {}.dagman.log shows; give -force to run it all again", name, name);
   if (!rescue.empty()) fmt::print("Running rescue DAG {}\n", rescue);
