@@ -87,7 +87,7 @@ enum Trait : uint32_t {
   ROW(kAllocNodes, "AllocNodes", string, daemon, never, kSummary | kSlurmRow) \
       /* machine names, joined by commas */ \
   ROW(kReqTres, "ReqTRES", string, daemon, never, kSlurmRow) /* as Slurm spells it: cpu=2,mem=1G */ \
-  ROW(kAllocTres, "AllocTRES", string, daemon, never, kSlurmRow) \
+  ROW(kAllocTres, "AllocTRES", string, daemon, never, kSummary | kSlurmRow) \
   ROW(kAllocShares, "AllocShares", string, daemon, never, kSlurmRow) \
       /* see machine_shares.h; only where it holds GPUs, or has several machines */ \
   ROW(kAssignedGpus, "AssignedGPUs", string, daemon, never, kPlain) /* on its first machine */ \

@@ -8,6 +8,8 @@
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_id.h"
 #include "schema/jobs/job_state.h"
+#include "schema/resources/amount.h"
+#include "schema/resources/tres_text.h"
 
 namespace allot {
 namespace {
@@ -46,8 +48,9 @@ std::string job_needs(const classad::Ad& job) {
   const auto counted = [](double count, std::string_view noun) {
     return fmt::format("{:g} {}{}", count, noun, count == 1 ? "" : "s");
   };
-  std::vector<std::string> needs = {counted(job.get_real(attr::kRequestCpus).value_or(1), "CPU")};
-  if (const int64_t memory = job.get_integer(attr::kRequestMemory).value_or(0); memory > 0)
+  std::vector<std::string> needs = {counted(request_in_force(job, attr::kRequestCpus, "cpu").value_or(1), "CPU")};
+  if (const auto memory = static_cast<int64_t>(request_in_force(job, attr::kRequestMemory, "mem").value_or(0));
+      memory > 0)
     needs.push_back(format_size(memory, SizeUnit::mib));
   if (auto gres = job.get_string(attr::kGres)) {
     needs.push_back(*std::move(gres));
@@ -117,6 +120,15 @@ JobSummary summarise_job(const classad::Ad& job, WallTime now) {
 
 std::vector<std::string> summary_attributes() {
   return attr::list_of(attr::kSummary);
+}
+
+std::optional<double> request_in_force(const classad::Ad& job, std::string_view attribute,
+                                       const std::string& resource) {
+  const classad::Expr* asked = job.find(attribute);
+  if (asked == nullptr || asked->literal() != nullptr) return job.get_real(attribute);
+  const Result<Tres> held = parse_tres(job.get_string(attr::kAllocTres).value_or(""));
+  if (!held || !held->contains(resource)) return job.get_real(attribute);
+  return held->at(resource).real() / std::max(amount_of(*held, "node").real(), 1.0);
 }
 
 std::string describe_jobs(int64_t cluster, const ProcRange& procs) {

@@ -30,6 +30,10 @@ JobSummary summarise_job(const classad::Ad& job, WallTime now);
 // All that summarise_job() reads.
 std::vector<std::string> summary_attributes();
 
+// What the job asks for on each machine. Once it has started, an expression may give the next attempt's figure, so then
+// it is what the job holds.
+std::optional<double> request_in_force(const classad::Ad& job, std::string_view attribute, const std::string& resource);
+
 // "7.0", "7.0-99", or "7.1-9:2" for every second proc.
 std::string describe_jobs(int64_t cluster, const ProcRange& procs);
 

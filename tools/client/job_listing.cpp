@@ -110,4 +110,19 @@ Result<JobFilter> job_filter(const std::vector<std::string>& operands, const std
   return filter;
 }
 
+Result<std::vector<std::string>> ids_not_in_queue(Client& client, const JobFilter& filter,
+                                                  const std::vector<std::string>& operands) {
+  std::vector<std::string> missing;
+  if (operands.size() < 2 || filter.ids.empty()) return missing;
+  const ListJobs request = {
+      .filter = {.ids = filter.ids}, .queued = true, .attributes = {std::string(attr::kArrayBaseId)}};
+  ALLOT_ASSIGN(const std::vector<ListedJobs> listing, list_jobs(client, request));
+  for (const std::string& word : operands) {
+    const std::optional<JobName> name = parse_job_name(word);
+    const auto has_it = [&](const ListedJobs& jobs) { return name && jobs.has(*name); };
+    if (name && std::none_of(listing.begin(), listing.end(), has_it)) missing.push_back(word);
+  }
+  return missing;
+}
+
 }  // namespace allot::tools

@@ -42,4 +42,8 @@ void for_each_job(const std::vector<ListedJobs>& listing, const std::function<vo
 Result<JobFilter> job_filter(const std::vector<std::string>& operands,
                              const std::vector<std::string>& constraints = {});
 
+// Those of several ids that name no job, which the daemon's counts cannot tell.
+Result<std::vector<std::string>> ids_not_in_queue(Client& client, const JobFilter& filter,
+                                                  const std::vector<std::string>& operands);
+
 }  // namespace allot::tools

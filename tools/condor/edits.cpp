@@ -26,6 +26,11 @@ Result<int64_t> edit_jobs(Client& client, const JobFilter& filter, AdText edits)
               acted.wrong_state > 0 ? "the job is ending, and can no longer be edited" : "no job in the queue matches");
 }
 
+Result<int> status_for_missing(const std::vector<std::string>& missing) {
+  if (missing.empty()) return 0;
+  return fail("not in the queue: {}", join(missing, ", "));
+}
+
 // ATTRIBUTE VALUE or ATTRIBUTE=VALUE, any number of times.
 Result<AdText> read_edits(std::span<const std::string> words) {
   AdText edits;
@@ -67,9 +72,10 @@ Result<int> run_qedit(const Arguments& arguments) {
   ALLOT_ASSIGN(const AdText edits, read_edits(std::span(words).subspan(next)));
   ALLOT_ASSIGN(const JobFilter filter, job_filter(jobs, constraints));
   ALLOT_ASSIGN(Client client, Client::connect_to_queue());
+  ALLOT_ASSIGN(const std::vector<std::string> missing, ids_not_in_queue(client, filter, jobs));
   ALLOT_ASSIGN(const int64_t changed, edit_jobs(client, filter, edits));
   for (const auto& [name, value] : edits) fmt::print("Set attribute \"{}\" for {} matching jobs.\n", name, changed);
-  return 0;
+  return status_for_missing(missing);
 }
 
 Status shift_priorities(Client& client, const JobFilter& filter, int64_t shift) {
@@ -111,9 +117,10 @@ Result<int> run_prio(const Arguments& arguments) {
   if (all == !jobs.empty()) return fail("name a job, a cluster or a user, or else give -a");
   ALLOT_ASSIGN(const JobFilter filter, job_filter(all ? std::vector{posix::current_user().name} : jobs));
   ALLOT_ASSIGN(Client client, Client::connect_to_queue());
+  ALLOT_ASSIGN(const std::vector<std::string> missing, ids_not_in_queue(client, filter, jobs));
   if (relative) ALLOT_TRY(shift_priorities(client, filter, *amount));
   if (!relative) ALLOT_TRY(edit_jobs(client, filter, {{"JobPrio", std::to_string(*amount)}}));
-  return 0;
+  return status_for_missing(missing);
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ Status environment(const Keyword& keyword, const std::string& value, JobDraft& j
 Status initial_folder(const Keyword& keyword, const std::string& value, JobDraft& job);
 Status event_log(const Keyword& keyword, const std::string& value, JobDraft& job);
 Status transfer_list(const Keyword& keyword, const std::string& value, JobDraft& job);
+Status output_remaps(const Keyword& keyword, const std::string& value, JobDraft& job);
 Status streaming(const Keyword& keyword, const std::string& value, JobDraft& job);
 
 // When and as whom it runs.

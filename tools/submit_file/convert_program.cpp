@@ -11,6 +11,7 @@
 #include "schema/jobs/job_attributes.h"
 #include "schema/jobs/job_variables.h"
 #include "schema/posix/files.h"
+#include "schema/transfer/file_names.h"
 #include "tools/submit_file/conversions.h"
 
 namespace allot::tools::convert {
@@ -154,12 +155,28 @@ Status transfer_list(const Keyword& keyword, const std::string& value, JobDraft&
   ALLOT_ASSIGN(const std::string transfers, job.value_of("should_transfer_files"));
   const std::vector<std::string> files = split_list(unquoted(value), ",\n");
   if (!files.empty() && parse_boolean(transfers) == false) return fail("names files, but should_transfer_files is NO");
+  std::map<std::string, std::string> by_name;
   for (const std::string& file : files) {
+    if (const auto [first, is_new] = by_name.try_emplace(transfer::last_name(file), file);
+        !is_new && first->second != file && !file.ends_with('/')) {
+      job.warn(fmt::format("{} and {} arrive under one name, so one of them is lost", printable(first->second),
+                           printable(file)));
+    }
     if (file.find("://") != std::string::npos)
       return fail("{} is a URL; only files are sent, so fetch it in the job", printable(file));
   }
   job.ad.set(keyword.attribute, join(files));
   return {};
+}
+
+Status output_remaps(const Keyword& keyword, const std::string& value, JobDraft& job) {
+  ALLOT_ASSIGN(const std::string outputs, job.value_of("transfer_output_files"));
+  for (const std::string& remap : split_list(unquoted(value), ";")) {
+    const std::string name(trim(std::string_view(remap).substr(0, remap.find('='))));
+    if (name.find('/') != std::string::npos && !contains(split_list(unquoted(outputs), ",\n"), name))
+      job.warn(fmt::format("has no effect on {}, which transfer_output_files does not name", printable(name)));
+  }
+  return text(keyword, value, job);
 }
 
 Status streaming(const Keyword& keyword, const std::string& value, JobDraft& job) {

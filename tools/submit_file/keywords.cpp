@@ -41,7 +41,7 @@ constexpr Keyword kKeywords[] = {
     {"transfer_executable|TransferExecutable", attr::kTransferExecutable, convert::boolean},
     {"transfer_input_files|TransferInputFiles", attr::kTransferInput, convert::transfer_list},
     {"transfer_output_files|TransferOutputFiles", attr::kTransferOutput, convert::transfer_list},
-    {"transfer_output_remaps|TransferOutputRemaps", attr::kTransferOutputRemaps, convert::text},
+    {"transfer_output_remaps|TransferOutputRemaps", attr::kTransferOutputRemaps, convert::output_remaps},
 
     {"request_cpus|RequestCpus", attr::kRequestCpus, convert::request},
     {"request_gpus|RequestGpus", attr::kRequestGpus, convert::request},

@@ -146,6 +146,10 @@ Hold hold_by_expression(const Context& context, const Jobs& jobs, attr::Name exp
 void stop_attempt(Context& context, Jobs& job, std::string_view why, bool at_once) {
   if (!job.attempt || (job.attempt->stop && !at_once)) return;
   StopClaim stop{.claim = job.attempt->claim.id, .cause = EndCause::stopped, .detail = bounded_reason(why)};
+  // Its shepherd saves its files as for a preemption.
+  if (job.attempt->requeue && status_of(job.ad) == JobStatus::running &&
+      iequals(text_of(job.ad, attr::kWhenToTransferOutput), "ON_EXIT_OR_EVICT"))
+    stop.cause = EndCause::preempted;
   if (at_once) {
     stop.signal = SIGKILL;
     stop.grace = Seconds{};

@@ -1,12 +1,14 @@
 #include "tools/slurm/jobs/job_row.h"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include "schema/base/clock.h"
 #include "schema/base/host_list.h"
 #include "schema/jobs/job_id.h"
 #include "schema/jobs/job_state.h"
+#include "schema/jobs/job_summary.h"
 #include "schema/jobs/measured.h"
 #include "schema/resources/amount.h"
 #include "schema/resources/tres_text.h"
@@ -178,7 +180,9 @@ std::string JobRow::reason() const {
   if (state->code == "TO") return "TimeLimit";
   if (state->code == "OOM") return "OutOfMemory";
   if (state->code == "NF") return "NodeDown";
-  if (state->code == "F") return exit_code() == "0:0" ? "JobLaunchFailure" : "NonZeroExitCode";
+  if (state->code == "F" && exit_code() != "0:0") return "NonZeroExitCode";
+  // HTCondor's success_exit_code can make 0 a failure.
+  if (state->code == "F") return text(attr::kDialect) == "condor" ? "None" : "JobLaunchFailure";
   if (running() && ad->contains(attr::kAwaitedTokens)) return "Licenses";
   return pending() ? ad->get_string(attr::kSlurmReason).value_or("None") : "None";
 }
@@ -257,7 +261,8 @@ int64_t JobRow::tasks() const {
 int64_t JobRow::least_memory() const {
   if (const auto each = number(attr::kMemoryPerCpu)) return *each;
   const int64_t machines = std::max<int64_t>(number(attr::kNumNodes).value_or(1), 1);
-  return number(attr::kRequestMemory).value_or(amount_of(requested(), "mem").ceil() / machines);
+  const std::optional<double> asked = request_in_force(*ad, attr::kRequestMemory, "mem");
+  return asked ? std::llround(*asked) : amount_of(requested(), "mem").ceil() / machines;
 }
 
 std::string JobRow::gres_per_node() const {
