@@ -249,6 +249,15 @@ Status act_on_choice(Client& client, ActOnJobs action, JobChoice choice, const s
   return fail("{} for job {}", why, typed);
 }
 
+Status edit_whole_arrays(Client& client, const std::vector<JobRow>& tasks, AdText edits, const std::string& typed) {
+  JobChoice arrays;
+  for (const JobRow& task : tasks) {
+    if (arrays.named.empty() || arrays.named.back().jobs.cluster != task.cluster)
+      arrays.named.push_back({.jobs = {task.cluster}});
+  }
+  return act_on_choice(client, {.action = JobAction::edit, .edits = std::move(edits)}, std::move(arrays), typed);
+}
+
 // Fails for the first job of a list that is not there to be changed.
 Status check_all_queued(Client& client, const JobChoice& choice) {
   if (choice.named.size() < 2) return {};
@@ -352,9 +361,12 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
   };
   if (std::ranges::any_of(words, sets_priority) && std::ranges::any_of(jobs, &JobRow::held))
     return fail("Job is in held state, pending scheduler release for job {}", typed.value_or(""));
+  // It is the whole array's, whichever task is named.
+  const std::optional<std::string> throttle = take("ArrayTaskThrottle", 5);
+  ALLOT_ASSIGN(AdText of_arrays, throttle ? job_edits(jobs.front(), {{"ArrayTaskThrottle", *throttle}}) : AdText{});
   // Tasks that get the same edits are changed in one call, and so all or none.
   std::map<AdText, std::vector<const JobRow*>> batches;
-  for (const JobRow& job : jobs) {
+  for (const JobRow& job : std::span(jobs).first(words.empty() ? 0 : jobs.size())) {
     ALLOT_ASSIGN(const AdText edits, job_edits(job, words));
     batches[edits].push_back(&job);
   }
@@ -365,17 +377,7 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
       return act_on_choice(client, std::move(edit), batches.size() == 1 ? choice : batch, typed.value_or(""));
     }));
   }
-  // It is the whole array's, whichever task is named.
-  if (const auto throttle = take("ArrayTaskThrottle", 5)) {
-    JobChoice arrays;
-    for (const JobRow& job : jobs) {
-      if (arrays.named.empty() || arrays.named.back().jobs.cluster != job.cluster)
-        arrays.named.push_back({.jobs = {job.cluster}});
-    }
-    ALLOT_ASSIGN(AdText edits, job_edits(jobs.front(), {{"ArrayTaskThrottle", *throttle}}));
-    ALLOT_TRY(
-        act_on_choice(client, {.action = JobAction::edit, .edits = std::move(edits)}, arrays, typed.value_or("")));
-  }
+  if (throttle) ALLOT_TRY(edit_whole_arrays(client, jobs, std::move(of_arrays), typed.value_or("")));
   return all_queued;
 }
 
