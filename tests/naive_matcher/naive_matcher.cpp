@@ -179,12 +179,25 @@ bool Matcher::preempt_for(Group& group) {
   if (!is_preemptor(pool_, group)) return false;
   std::optional<Placement> best;
   std::vector<const Job*> best_victims;
+  std::vector<std::set<std::string>> capped_elsewhere;
+  const auto full_caps = [](const Limits& limits) {
+    std::set<std::string> names;
+    for (const Limit& limit : limits) {
+      if (limit.is_short() && limit.kind != Limit::Kind::machine && limit.kind != Limit::Kind::set_aside)
+        names.insert(limit.name);
+    }
+    return names;
+  };
   for (size_t node = 0; node < pool_.nodes().size(); ++node) {
     if (!may_use(pool_, group, pool_.nodes()[node], now_)) continue;
     for (const Placement& placement : pool_.placements(group, node)) {
       const Limits limits = all_limits(pool_, placement, now_);
       const auto is_cause = [](const Limit& limit) { return limit.worth_a_victim && limit.is_short(); };
-      if (!is_allowed(placement, limits) || std::none_of(limits.begin(), limits.end(), is_cause)) continue;
+      if (!is_allowed(placement, limits)) continue;
+      if (std::none_of(limits.begin(), limits.end(), is_cause)) {
+        capped_elsewhere.push_back(full_caps(limits));
+        continue;
+      }
       const auto victims = choose_victims(pool_, group, limits, now_);
       if (!victims || (best && harm_of(pool_, best_victims, now_) <= harm_of(pool_, *victims, now_))) continue;
       best = placement;
@@ -192,6 +205,10 @@ bool Matcher::preempt_for(Group& group) {
     }
   }
   if (!best) return false;
+  // The victims would only make room under the caps that keep it off another machine.
+  for (const std::set<std::string>& caps : capped_elsewhere) {
+    if (!best_victims.empty() && std::ranges::includes(full_caps(all_limits(pool_, *best, now_)), caps)) return false;
+  }
   for (const Job* victim : best_victims) pool_.mark_stopping(victim->id);
   room_is_coming_ = room_is_coming_ || !best_victims.empty();
   promise(*best);

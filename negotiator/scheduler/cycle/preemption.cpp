@@ -121,7 +121,8 @@ class PreemptionSearch {
     if (plan.allocations.empty()) return std::nullopt;
     plan.charges =
         candidate_.has_plain_options() ? candidate_.charges : state_.options.charges_on(candidate_, plan.allocations);
-    const auto victims = victims_for(plan.allocations, plan.charges.get());
+    auto victims = victims_for(plan.allocations, plan.charges.get());
+    if (victims && !victims->empty() && is_only_for_caps(*plan.charges)) victims.reset();
     failed.restless = failed.restless || !victims;
     if (!victims) return std::nullopt;
     for (const Victim& victim : *victims) plan.victims.push_back(stop_order(victim));
@@ -133,6 +134,18 @@ class PreemptionSearch {
     Harm harm;
     Allocation allocation;
   };
+
+  // Whether another slot would take the job as it is, but for caps that the victims are to make room under as well.
+  bool is_only_for_caps(const Charges& planned) const {
+    const auto is_open_or_in_plan = [&](const Gate& gate) {
+      return !gate.is_shut() || std::ranges::any_of(planned.gates, [&](const Gate& own) {
+        return own.counter == gate.counter && own.is_shut();
+      });
+    };
+    return std::ranges::any_of(capped_elsewhere_, [&](const std::vector<Gate>& gates) {
+      return std::ranges::all_of(gates, is_open_or_in_plan);
+    });
+  }
 
   Allocations choose_machines() {
     SlotOption scratch;
@@ -187,9 +200,15 @@ class PreemptionSearch {
   }
 
   void add_offer(Allocation allocation, const SlotOption& option) {
-    const auto victims =
-        victims_for({allocation}, candidate_.takes_one_slot() ? &charges_of(candidate_, option) : nullptr);
-    if (!victims) return;
+    const Charges* charges = candidate_.takes_one_slot() ? &charges_of(candidate_, option) : nullptr;
+    const auto victims = victims_for({allocation}, charges);
+    if (!victims) {
+      const auto lack = charges != nullptr && fits(allocation.want, allocation.slot->free)
+                            ? lack_of(state_, candidate_, {allocation}, charges)
+                            : std::nullopt;
+      if (lack && !lack->worth_preempting) capped_elsewhere_.push_back(charges->gates);
+      return;
+    }
     Harm harm{.victims = victims->size(), .order = allocation.slot->packing.order};
     for (const Victim& victim : *victims) {
       harm.highest_tier = std::max(harm.highest_tier, victim.tier);
@@ -329,16 +348,8 @@ class PreemptionSearch {
   const Sharing* recalled_ = nullptr;  // the token of which the job fits within its share
   int64_t priority_ = 0;               // among the jobs of its QoS, if they may preempt each other
   std::vector<Offer> offers_;
+  std::vector<std::vector<Gate>> capped_elsewhere_;  // the gates on each slot where it lacks nothing worth a victim
 };
-
-// Victims on a full machine would make room under its cap too, but it needs none of them where another has room.
-bool lacks_only_room_under_caps(SchedulerState& state, Candidate& candidate, const Block& block) {
-  const auto lacks_token = [&](const Gate& gate) {
-    return gate.counter->token && (gate.is_shut() || state.placement.withheld_token(candidate, gate));
-  };
-  return block.cause == Cause::gate && std::ranges::none_of(candidate.charges->gates, lacks_token) &&
-         !state.placement.attempt_machines(candidate).allocations.empty();
-}
 
 }  // namespace
 
@@ -350,10 +361,7 @@ std::optional<Preemption> plan_preemption(SchedulerState& state, Candidate& cand
   for (const Gate& gate : candidate.charges->gates) {
     if (!gate.opens_by_preempting()) return std::nullopt;
   }
-  std::optional<Preemption> plan = PreemptionSearch(state, candidate, owed_by).run(failed);
-  if (!plan || plan->victims.empty() || !lacks_only_room_under_caps(state, candidate, failed.block)) return plan;
-  failed.restless = true;
-  return std::nullopt;
+  return PreemptionSearch(state, candidate, owed_by).run(failed);
 }
 
 PromiseState review_promise(SchedulerState& state, const Promise& promise, ChargesPtr& charges) {

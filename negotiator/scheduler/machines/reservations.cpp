@@ -340,7 +340,7 @@ Blocker barrier_blocker(const Barrier& barrier, const JobSpan& span, WallTime no
   }
   const config::Recurrence* recurrence = config::recurrence_of(*barrier.window);
   const std::string when = recurrence != nullptr && lifted_at(*barrier.window, span, now) == kForever
-                               ? fmt::format("again and again ({}), and it is too long for the gaps", recurrence->flag)
+                               ? fmt::format("too often for its time limit to fit a gap ({})", recurrence->flag)
                                : window_in_words(*barrier.window, now);
   Blocker blocker =
       reserved_blocker(barrier.window->name,
