@@ -70,7 +70,7 @@ std::optional<Fit> fit_on(SlotClass& kind, const Request& request, const classad
 bool may_satisfy_later(const classad::Ad& job, const SlotClass& kind, WallTime now) {
   return reads_time(job, attr::kRequirements) &&
          std::ranges::all_of(job.find(attr::kRequirements)->clauses(), [&](const classad::Expr& clause) {
-           return job.references_of(clause).reads_time || satisfies(clause, job, kind, now);
+           return may_read_time(clause, job) || satisfies(clause, job, kind, now);
          });
 }
 
@@ -137,6 +137,13 @@ AllowedGpus allowed_gpus(const SlotClass& kind, const classad::Ad& job, WallTime
                       classad::evaluate(*required, facing(job, gpu_ad(kind.ad, slot, device), now)).is_true());
   }
   return allowed;
+}
+
+bool may_read_time(const classad::Expr& clause, const classad::Ad& job) {
+  return clause.reads_time() || std::ranges::any_of(clause.references(), [&](const classad::Reference& reference) {
+           const classad::Expr* own = reference.scope == classad::Scope::target ? nullptr : job.find(reference.name);
+           return own != nullptr && own->literal() == nullptr;
+         });
 }
 
 bool start_reads_time(const SlotClass& kind) {

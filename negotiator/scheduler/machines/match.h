@@ -52,6 +52,8 @@ bool in_partition(const SlotClass& kind, const std::string& partition);
 bool in_reservation(const SlotClass& kind, const std::string& reservation);
 bool satisfies(const classad::Expr& clause, const classad::Ad& job, const SlotClass& kind, WallTime now);
 AllowedGpus allowed_gpus(const SlotClass& kind, const classad::Ad& job, WallTime now);
+// For a clause of requirements that do. It follows no attribute, as that would cost each clause the whole ad.
+bool may_read_time(const classad::Expr& clause, const classad::Ad& job);
 bool start_reads_time(const SlotClass& kind);
 bool start_accepts(const SlotClass& kind, const classad::Ad& job, WallTime now);
 

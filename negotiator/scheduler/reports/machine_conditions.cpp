@@ -72,11 +72,12 @@ void add_expressions(const SchedulerState& state, const classad::Ad& job, Condit
   const auto is_spent = [&] { return meter.overrun() || meter.work() > kConditionsAllowance; };
   const std::string rest = "(its other expressions cost too much to count here)";
   if (const classad::Expr* requirements = job.find(attr::kRequirements)) {
+    const bool reads_time = job.references_of(*requirements).reads_time;
     for (const classad::Expr& clause : requirements->clauses()) {
       count.add_by_class(
           clause.unparse(),
           [&](const SlotClass& kind) { return !is_spent() && satisfies(clause, job, kind, state.context.now); },
-          [is_timed = job.references_of(clause).reads_time](const SlotClass&) { return is_timed; });
+          [is_timed = reads_time && may_read_time(clause, job)](const SlotClass&) { return is_timed; });
       if (is_spent()) return count.cut_short(rest);
     }
   }
