@@ -317,7 +317,7 @@ std::string JobRow::stream_path(attr::Name name) const {
   std::string path = text(name);
   if (path.empty()) return "/dev/null";
   // An edit since its start does not rename the file.
-  const std::string opened = name == attr::kIn ? "" : text(name == attr::kOut ? attr::kOutputPath : attr::kErrorPath);
+  std::string opened = name == attr::kIn ? "" : text(name == attr::kOut ? attr::kOutputPath : attr::kErrorPath);
   if (opened.starts_with('/') && start()) return opened;
   const bool patterns = ad->get_boolean(attr::kFilePatterns) == true;
   for (size_t at = path.find('%'); patterns && at != std::string::npos; at = path.find('%', at)) {
