@@ -23,6 +23,12 @@ Value text_or_nil(const std::string& text) {
   return text.empty() ? Value() : Value(text);
 }
 
+// To a script, a field that is nil or has no value is one that the edit leaves alone.
+bool is_taken_away(const JobView& job, attr::Name attribute) {
+  return job.record != nullptr && job.record != &job.ad && job.ad.contains(attribute) &&
+         (job.ad.get(attribute).is_undefined() || job.ad.get(attribute) == Value(""));
+}
+
 std::string text_in(const Value& value) {
   return value.is_undefined() ? "" : value.display();
 }
@@ -54,7 +60,10 @@ JobField number_field(std::string_view name, attr::Name attribute, int64_t none,
 using Tidy = Result<std::string> (*)(std::string_view);
 
 JobField text_field(std::string_view name, attr::Name attribute, Tidy tidy = nullptr) {
-  return {name, [=](const JobView& job) { return text_or_nil(job.ad.get_string(attribute).value_or("")); },
+  return {name,
+          [=](const JobView& job) {
+            return is_taken_away(job, attribute) ? Value("") : text_or_nil(job.ad.get_string(attribute).value_or(""));
+          },
           [=](JobDraft& job, const Value& value) -> Status {
             ALLOT_ASSIGN(const std::string text, tidy != nullptr ? tidy(text_in(value)) : text_in(value));
             job.changes.set(attribute, text_or_nil(text));
@@ -108,7 +117,7 @@ JobField gres_field(std::string_view name, std::vector<GresCount> JobShape::*mem
           [=](const JobView& job) {
             std::vector<GresCount> list = job.shape.*member;
             if (of_a_node) list.insert(list.end(), job.shape.gpus_per_node.begin(), job.shape.gpus_per_node.end());
-            return text_or_nil(gres_in_slurm_words(list));
+            return of_a_node && is_taken_away(job, attr::kGres) ? Value("") : text_or_nil(gres_in_slurm_words(list));
           },
           [=](JobDraft& job, const Value& value) -> Status {
             ALLOT_ASSIGN(job.shape.*member, gres_counts_in(text_in(value)));
@@ -164,7 +173,9 @@ JobField time_limit_field() {
         return minutes == kInfinite || minutes == 0 ? Value(kUnlimitedTime) : Value(minutes * 60);
       });
   field.read = [read = field.read](const JobView& job) {
-    return job.ad.get_string(attr::kTimeLimit) == kUnlimitedTime ? Value(kInfinite) : read(job);
+    const bool is_lifted =
+        job.ad.get_string(attr::kTimeLimit) == kUnlimitedTime || is_taken_away(job, attr::kTimeLimit);
+    return is_lifted ? Value(kInfinite) : read(job);
   };
   return field;
 }
