@@ -4,6 +4,7 @@
 #include <array>
 
 #include "schema/base/units.h"
+#include "schema/jobs/index_list.h"
 #include "schema/resources/gres.h"
 #include "schema/resources/limit_list.h"
 #include "submit/core/admission/job_admission.h"
@@ -266,6 +267,9 @@ class EditCall : public AdmittingCall {
     const JobFacts facts_before = queued_facts_of(jobs.ad);
     ALLOT_TRY(check_not_overruled(jobs.ad));
     lay_edits_over(jobs.ad, running);
+    if (dependencies_ != nullptr && count_indexes(jobs.cluster->procs) > 1 &&
+        std::ranges::count(dependencies_->terms, DependencyKind::singleton, &DependencyTerm::kind) > 0)
+      jobs.ad.set(attr::kMaxRunning, 1);
     if (jobs.ad.own().size() > kMostAttributes || pack(jobs.ad).size() > kMostAdBytes) {
       return fail("a job may have {} attributes, of {} MiB in all", kMostAttributes, kMostAdBytes >> 20);
     }
@@ -306,7 +310,12 @@ class EditCall : public AdmittingCall {
     const std::string name = text_of(jobs.ad, attr::kJobBatchName);
     if (edits(attr::kDependency)) jobs.dependencies.reset();
     if (dependencies_ != nullptr) jobs.dependencies = targets_.bind(*dependencies_, *jobs.cluster, procs.first, name);
-    if (renamed && jobs.dependencies) context_.queue.judge_dependencies(*jobs.dependencies, *jobs.cluster, name);
+    if (renamed && jobs.dependencies) {
+      for (DependencyTerm& term : jobs.dependencies->terms) {
+        if (term.kind == DependencyKind::singleton) term.state = DependencyState::open;
+      }
+      context_.queue.judge_dependencies(*jobs.dependencies, *jobs.cluster, name);
+    }
     if (const auto limit = facts_of(jobs.ad).time_limit; edits(attr::kTimeLimit) && jobs.attempt &&
                                                          !jobs.attempt->stop &&
                                                          limit != jobs.attempt->claim.facts.time_limit) {

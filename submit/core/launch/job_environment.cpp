@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "schema/base/clock.h"
 #include "schema/base/host_list.h"
@@ -117,6 +118,18 @@ void add_allocation(const Ad& ad, const Claim& claim, Variables& set) {
   set["SLURM_NODEID"] = set["SLURM_PROCID"] = set["SLURM_LOCALID"] = set["SLURM_GTIDS"] = "0";
 }
 
+// sbatch gives the job its options for GPUs as variables, and an edit may have taken some of those GPUs away since.
+bool overstates_gpus(std::string_view entry, const Claim& claim) {
+  const bool of_each = entry.starts_with("SLURM_GPUS_PER_NODE=");
+  if ((!of_each && !entry.starts_with("SLURM_GPUS=")) || claim.parts.empty()) return false;
+  const std::string_view value = entry.substr(entry.find('=') + 1);
+  const int64_t stated = parse_integer(value.substr(value.rfind(':') + 1)).value_or(0);
+  int64_t held = 0;
+  for (const ClaimPart& part : std::span(claim.parts).first(of_each ? 1 : claim.parts.size()))
+    held += std::ssize(gpu_ids_of(part));
+  return stated > held;
+}
+
 void add_array(const Jobs& job, Variables& set) {
   const std::vector<ProcRange>& procs = job.cluster->procs;
   int64_t count = 0;
@@ -189,7 +202,8 @@ Result<std::vector<std::string>> environment_of(const Jobs& job, const Claim& cl
     set["_CONDOR_JOB_IWD"] = text_of(job.ad, attr::kIwd);
   }
   std::erase_if(entries, [&](std::string_view entry) {
-    return set.contains(entry.substr(0, entry.find('='))) || names_a_holding(entry);
+    return set.contains(entry.substr(0, entry.find('='))) || names_a_holding(entry) ||
+           (dialect == JobDialect::slurm && overstates_gpus(entry, claim));
   });
   for (const auto& [name, value] : set) entries.push_back(name + '=' + value);
   return entries;

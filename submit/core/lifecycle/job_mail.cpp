@@ -38,9 +38,10 @@ void send_mail(Context& context, const Jobs& jobs, MailOccasion occasion) {
       if (!contains(events, "END") && !(failed && contains(events, "FAIL")) && !timed_out) return;
       type = failed ? "Failed" : "Ended";
     }
-    details =
-        fmt::format("Run time {}, {}, ExitCode {}", format_duration(Seconds(number_of(ad, attr::kRemoteWallClockTime))),
-                    state, number_of(ad, attr::kExitCode));
+    const bool others_failed = as_whole && type == "Failed" && end_state_of(ad) == EndState::completed;
+    details = fmt::format(
+        "Run time {}, {}, {}", format_duration(Seconds(number_of(ad, attr::kRemoteWallClockTime))), state,
+        others_failed ? "as some tasks did not succeed" : fmt::format("ExitCode {}", number_of(ad, attr::kExitCode)));
   }
 
   std::string id = std::to_string(cluster.number);

@@ -210,6 +210,10 @@ Status add_shape_edits(classad::Ad& edits, const JobRow& job, JobShape shape) {
     edits.set(attr::kMemoryPerCpu, shape.memory_per_cpu ? classad::Value(*shape.memory_per_cpu) : classad::Value{});
   }
   if (!shape.gres.empty()) edits.set(attr::kGres, format_gres(shape.gres));
+  // As with sbatch -w, a list of machines with no count asks for them all.
+  if (!shape.min_nodes && shape.named_nodes > job.number(attr::kNumNodes).value_or(1) &&
+      shape.named_nodes <= shape.tasks.value_or(job.number(attr::kNumTasks).value_or(INT64_MAX)))
+    shape.min_nodes = shape.named_nodes;
   const bool new_gpus = count_gpus(shape.gres) > 0;
   const bool new_counts =
       shape.min_nodes || shape.tasks || shape.tasks_per_node || shape.cpus_per_task || shape.min_cpus;

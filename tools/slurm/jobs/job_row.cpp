@@ -244,6 +244,7 @@ int64_t JobRow::count_of(std::string_view resource) const {
 }
 
 int64_t JobRow::machines() const {
+  if (running()) return std::max<int64_t>(std::ssize(nodes()), 1);
   const std::optional<int64_t> asked = number(attr::kNumNodes);
   return number(attr::kMaxNodes) ? std::max(count_of("node"), asked.value_or(1)) : asked.value_or(1);
 }
