@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "config/accounts/editor.h"
+#include "config/rules/limit_fields.h"
 
 namespace allot::config {
 namespace {
@@ -60,6 +61,22 @@ Status add_account(Editor& editor, const std::string& name, std::vector<Word> wo
   return change_account(editor, account, {}, std::move(words));
 }
 
+// Use is kept by the account's name, so that of a deleted account no longer counts toward the accounts above it.
+Status check_refund(Editor& editor, const Account& account) {
+  const auto is_budget = [](const StoredLimit& limit) {
+    const LimitField* field = find_limit_field(Home::association, limit.name);
+    return field != nullptr && field->kind == RuleKind::budget;
+  };
+  for (const Association* above : lineage_of(editor.store, account.parent)) {
+    if (above->account == kRootAccount || std::ranges::none_of(above->limits, is_budget)) continue;
+    ALLOT_TRY(
+        editor.require_operator(fmt::format("delete an account beneath the budget of account {}", above->account)));
+    editor.warn_once(fmt::format("what account {} has used no longer counts toward the budget of account {}",
+                                 account.name, above->account));
+  }
+  return {};
+}
+
 Status remove_account(Editor& editor, const Account& account) {
   const std::string name = account.name;
   if (name == kRootAccount) return fail("account root cannot be deleted");
@@ -75,6 +92,7 @@ Status remove_account(Editor& editor, const Account& account) {
     }
   }
   if (!members.empty()) return fail("account {} cannot be deleted: it still holds {}", name, some_of(members));
+  ALLOT_TRY(check_refund(editor, account));
   editor.store.accounts.erase(name);
   editor.touched.push_back(name);
   return {};

@@ -115,7 +115,14 @@ Status set_optional_count(std::optional<int64_t>& count, const std::string& valu
   return means_unset(value) ? Status{} : store_value(count, parse_count(value));
 }
 
-Status set_shares(Editor& /*editor*/, Association& association, const Word& word) {
+Status set_shares(Editor& editor, Association& association, const Word& word) {
+  // A dump gives a share of 1 where none is set, and loading it back must not turn Fair Tree on.
+  const Accounts& before = editor.before.accounts;
+  const bool is_known = association.user.empty() ? before.accounts.contains(association.account)
+                                                 : before.users.contains(association.user);
+  if (editor.in_script && editor.dialect == Dialect::slurm && is_known && word.value == "1" && !association.shares &&
+      !association.shares_of_parent)
+    return {};
   association.shares_of_parent = is_spelling("parent|2147483647", word.value);  // the second is how Slurm dumps it
   return set_optional_count(association.shares, association.shares_of_parent ? "" : word.value);
 }

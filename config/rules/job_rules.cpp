@@ -109,6 +109,12 @@ class RuleWalk {
   }
 
   void add_bars() {
+    // A job that was queued before its user had an account has no association of the user's.
+    const auto& users = book_.policy().accounts.users;
+    if (const auto user = lineage_.empty() || lineage_.front()->user.empty() ? users.find(facts_.user) : users.end();
+        user != users.end() && !user->second.associations.empty() &&
+        std::ranges::all_of(user->second.associations, &Association::blocked))
+      add_bar(kBlockedField, user->second.associations.front());
     bool qos_settled = job_qos_ == nullptr;
     for (const Association* level : lineage_) {
       if (level->blocked) add_bar(kBlockedField, *level);

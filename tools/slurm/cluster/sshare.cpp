@@ -111,14 +111,15 @@ Result<int> run_sshare(const Arguments& arguments) {
   const config::Rulebook rules(std::move(policy));
   AssociationUse use = AssociationUse::of(rules, jobs);
   const std::vector<std::string> resources = config::tracked_resources(rules.policy().settings);
-  const std::vector<std::string> accounts = listed(arguments, "accounts");
+  const std::vector<std::string> accounts = split_list(to_lower(join(listed(arguments, "accounts"))), ",");
   std::vector<std::string> users = listed(arguments, "users");
   if (users.empty()) users = {posix::current_user().name};
   if (arguments.has("all")) users.clear();
 
   std::vector<ShareRow> rows;
   for (const Share& share : shares.tree) {
-    if (!passes(accounts, share.account) || (share.user.empty() ? arguments.has("Users") : !passes(users, share.user)))
+    if (!passes(accounts, to_lower(share.account)) ||
+        (share.user.empty() ? arguments.has("Users") : !passes(users, share.user)))
       continue;
     if (has_left(rules.policy().accounts, share)) continue;
     const Association* association = association_of(rules.policy().accounts, share);

@@ -25,7 +25,8 @@ void add_seconds(std::vector<double>& total, const std::vector<double>& more) {
 bool is_chosen_account(const ReportInput& input, const std::string& account) {
   return input.accounts.empty() ||
          std::any_of(input.accounts.begin(), input.accounts.end(), [&](const std::string& top) {
-           return config::is_within(input.view.policy.accounts, account, top);
+           const Account* named = config::find_named(input.view.policy.accounts.accounts, top);
+           return config::is_within(input.view.policy.accounts, account, named != nullptr ? named->name : top);
          });
 }
 

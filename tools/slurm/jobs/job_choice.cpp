@@ -15,11 +15,12 @@ namespace {
 struct ListFilter {
   std::string_view option;
   std::string_view expression;
+  bool in_any_case = false;
 };
 
 constexpr ListFilter kListFilters[] = {
-    {"account", attr::kAccount},
-    {"qos", attr::kQos},
+    {"account", attr::kAccount, true},
+    {"qos", attr::kQos, true},
     {"reservation", "ifThenElse(isUndefined(MagneticReservation), Reservation, MagneticReservation)"},
     {"wckey", attr::kWcKey}};
 
@@ -50,8 +51,12 @@ Result<JobChoice> JobChoice::from(const Arguments& arguments, const std::vector<
       choice.conditions.emplace_back("false");
   }
   choice.require_names(listed(arguments, "name"));
-  for (const auto& [option, expression] : kListFilters) {
-    if (arguments.has(option)) choice.conditions.push_back(shares_an_item(expression, listed(arguments, option)));
+  for (const auto& [option, expression, in_any_case] : kListFilters) {
+    if (!arguments.has(option)) continue;
+    const std::vector<std::string> items = listed(arguments, option);
+    choice.conditions.push_back(in_any_case
+                                    ? shares_an_item(fmt::format("toLower({})", expression), {to_lower(join(items))})
+                                    : shares_an_item(expression, items));
   }
   if (arguments.has("partition")) {
     const std::string partition = fmt::format(
