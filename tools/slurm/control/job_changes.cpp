@@ -366,8 +366,9 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
   if (std::ranges::any_of(words, sets_priority) && std::ranges::any_of(jobs, &JobRow::held))
     return fail("Job is in held state, pending scheduler release for job {}", typed.value_or(""));
   // It is the whole array's, whichever task is named.
-  const std::optional<std::string> throttle = take("ArrayTaskThrottle", 5);
-  ALLOT_ASSIGN(AdText of_arrays, throttle ? job_edits(jobs.front(), {{"ArrayTaskThrottle", *throttle}}) : AdText{});
+  std::vector<Assignment> throttle;
+  if (const auto value = take("ArrayTaskThrottle", 5)) throttle.push_back({"ArrayTaskThrottle", *value});
+  ALLOT_ASSIGN(AdText of_arrays, job_edits(jobs.front(), throttle));
   // Tasks that get the same edits are changed in one call, and so all or none.
   std::map<AdText, std::vector<const JobRow*>> batches;
   for (const JobRow& job : std::span(jobs).first(words.empty() ? 0 : jobs.size())) {
@@ -381,7 +382,7 @@ Status update_jobs(Client& client, std::vector<Assignment> words) {
       return act_on_choice(client, std::move(edit), batches.size() == 1 ? choice : batch, typed.value_or(""));
     }));
   }
-  if (throttle) ALLOT_TRY(edit_whole_arrays(client, jobs, std::move(of_arrays), typed.value_or("")));
+  if (!throttle.empty()) ALLOT_TRY(edit_whole_arrays(client, jobs, std::move(of_arrays), typed.value_or("")));
   return all_queued;
 }
 
