@@ -244,7 +244,8 @@ int64_t JobRow::count_of(std::string_view resource) const {
 }
 
 int64_t JobRow::machines() const {
-  if (running()) return std::max<int64_t>(std::ssize(nodes()), 1);
+  // An edit since its start is for the next attempt.
+  if (const std::vector<std::string> held = split_list(text(attr::kAllocNodes)); !held.empty()) return std::ssize(held);
   const std::optional<int64_t> asked = number(attr::kNumNodes);
   return number(attr::kMaxNodes) ? std::max(count_of("node"), asked.value_or(1)) : asked.value_or(1);
 }
