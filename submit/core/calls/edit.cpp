@@ -8,9 +8,9 @@
 #include "schema/resources/gres.h"
 #include "schema/resources/limit_list.h"
 #include "submit/core/admission/job_admission.h"
+#include "submit/core/admission/proc_spans.h"
 #include "submit/core/calls/actions.h"
 #include "submit/core/calls/admitting_call.h"
-#include "submit/core/calls/submission.h"
 #include "submit/core/calls/wait_reason.h"
 #include "submit/core/lifecycle/amendments.h"
 #include "submit/core/lifecycle/lifecycle.h"
@@ -267,8 +267,7 @@ class EditCall : public AdmittingCall {
     const JobFacts facts_before = queued_facts_of(jobs.ad);
     ALLOT_TRY(check_not_overruled(jobs.ad));
     lay_edits_over(jobs.ad, running);
-    if (dependencies_ != nullptr && count_indexes(jobs.cluster->procs) > 1 &&
-        std::ranges::count(dependencies_->terms, DependencyKind::singleton, &DependencyTerm::kind) > 0)
+    if (dependencies_ != nullptr && count_indexes(jobs.cluster->procs) > 1 && has_singleton(*dependencies_))
       jobs.ad.set(attr::kMaxRunning, 1);
     if (jobs.ad.own().size() > kMostAttributes || pack(jobs.ad).size() > kMostAdBytes) {
       return fail("a job may have {} attributes, of {} MiB in all", kMostAttributes, kMostAdBytes >> 20);

@@ -16,14 +16,6 @@
 namespace allot::submit {
 namespace {
 
-// When it is removed unless it has started, if it has a deadline.
-std::optional<WallTime> last_start_of(const Ad& job) {
-  const std::optional<WallTime> deadline = date_of(job, attr::kDeadline);
-  if (!deadline) return std::nullopt;
-  const int64_t limit = std::clamp<int64_t>(number_of(job, attr::kTimeLimit), 0, INT32_MAX);
-  return *deadline - Seconds{limit};
-}
-
 // What would lift all that the queue itself has in the job's way.
 std::optional<Remedy> own_remedy(const std::vector<Blocker>& blockers, const Jobs& job) {
   const std::string id = to_string(job.first());

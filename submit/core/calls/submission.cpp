@@ -5,6 +5,7 @@
 
 #include "schema/base/clock.h"
 #include "submit/core/admission/job_admission.h"
+#include "submit/core/admission/proc_spans.h"
 #include "submit/core/admission/slurm_options.h"
 #include "submit/core/calls/admitting_call.h"
 #include "submit/core/lifecycle/event_log.h"
@@ -33,55 +34,6 @@ Result<Progress> await_ids(Context& context, CallId call) {
   if (auto why = context.ids.why_none_will_come()) return *std::move(why);
   context.awaiting_ids.push_back(call);
   return Progress::waiting;
-}
-
-Error too_many_blocks() {
-  return fail("one submission may have at most {} jobs that differ from one another", kMostBlocks);
-}
-
-// Procs of one of the request's blocks.
-struct Span {
-  ProcRange procs;
-  size_t block = 0;
-};
-
-// In order, with ranges that interleave taken apart.
-Result<std::vector<Span>> ordered_spans(const std::vector<JobBlock>& blocks) {
-  std::vector<Span> spans;
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    ProcRange procs = blocks[i].procs;
-    if (procs.count == 0) continue;
-    if (procs.count == 1) procs.step = 1;
-    const auto is_sane = [](int64_t number, int64_t least) { return number >= least && number <= kProcLimit; };
-    if (!is_sane(procs.first, 0) || !is_sane(procs.count, 1) || !is_sane(procs.step, 1) ||
-        last_proc(procs) >= kProcLimit) {
-      return fail("procs and array indexes must be from 0 to {}", kProcLimit - 1);
-    }
-    spans.push_back({procs, i});
-  }
-  const auto by_first = [](const Span& a, const Span& b) { return a.procs.first < b.procs.first; };
-  const auto interleave = [](const Span& a, const Span& b) { return last_proc(a.procs) >= b.procs.first; };
-  if (std::ssize(spans) > kMostBlocks) return too_many_blocks();
-  if (!std::is_sorted(spans.begin(), spans.end(), by_first)) std::sort(spans.begin(), spans.end(), by_first);
-  if (std::adjacent_find(spans.begin(), spans.end(), interleave) == spans.end()) return spans;
-
-  std::vector<Span> singles;
-  for (const Span& span : spans) {
-    if (std::ssize(singles) + span.procs.count > kMostBlocks) return too_many_blocks();
-    for (int64_t i = 0; i < span.procs.count; ++i) {
-      singles.push_back({one_proc(span.procs.first + i * span.procs.step), span.block});
-    }
-  }
-  std::sort(singles.begin(), singles.end(), by_first);
-  spans.clear();
-  for (const Span& single : singles) {
-    const bool alike = !spans.empty() && blocks[spans.back().block].ad == blocks[single.block].ad;
-    const int64_t gap = spans.empty() ? 1 : single.procs.first - last_proc(spans.back().procs);
-    if (gap == 0 && !alike) return fail("proc {} is given twice", single.procs.first);
-    if (alike && gap == 1) ++spans.back().procs.count;
-    if (!alike || gap > 1) spans.push_back(single);
-  }
-  return spans;
 }
 
 // Drops what only the submit daemon sets.
@@ -133,7 +85,7 @@ class Submission : public AdmittingCall {
 
   static bool waits_for_namesakes(const Prepared& block) {
     return block.dependencies != nullptr && !block.dependencies->any && !block.keys->name.empty() &&
-           std::ranges::count(block.dependencies->terms, DependencyKind::singleton, &DependencyTerm::kind) > 0;
+           has_singleton(*block.dependencies);
   }
 
   const Receipt* earlier_receipt() const { return context_.receipts.find(caller_.uid, request_.idempotency_key); }
@@ -306,8 +258,7 @@ class Submission : public AdmittingCall {
     } else if (dependencies == nullptr && number_of(ad, attr::kDeferralTime) <= number_of(ad, attr::kQDate)) {
       filled.set(attr::kEligibleDate, ad.get(attr::kQDate));
     }
-    const auto is_singleton = [](const DependencyTerm& term) { return term.kind == DependencyKind::singleton; };
-    if (dependencies != nullptr && count_ > 1 && std::ranges::any_of(dependencies->terms, is_singleton)) {
+    if (dependencies != nullptr && count_ > 1 && has_singleton(*dependencies)) {
       filled.set(attr::kMaxRunning, 1);
     }
   }

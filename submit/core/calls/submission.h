@@ -6,9 +6,6 @@
 
 namespace allot::submit {
 
-// Jobs that differ from one another, in one submission.
-inline constexpr int64_t kMostBlocks = 1'000'000;
-
 CallHandlerPtr make_reservation(Context& context, CallId id, const Caller& caller);
 CallHandlerPtr make_submission(Context& context, CallId id, const Caller& caller, Submit request);
 

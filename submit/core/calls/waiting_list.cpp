@@ -125,9 +125,7 @@ class WaitingListCall : public CallHandler {
       row.awaited.push_back({cluster});
       const Block* first = context_.queue.next({cluster, 0});
       const Dependencies* theirs = first == nullptr ? nullptr : first->dependencies();
-      if (theirs != nullptr && !theirs->any &&
-          std::ranges::count(theirs->terms, DependencyKind::singleton, &DependencyTerm::kind) > 0)
-        return;
+      if (theirs != nullptr && !theirs->any && has_singleton(*theirs)) return;
     }
   }
 

@@ -164,6 +164,10 @@ bool judge(DependencyTerm& term, const TargetState& target) {
   return term.state != DependencyState::open;
 }
 
+bool has_singleton(const Dependencies& dependencies) {
+  return std::ranges::count(dependencies.terms, DependencyKind::singleton, &DependencyTerm::kind) > 0;
+}
+
 DependencyVerdict verdict_of(const Dependencies& dependencies) {
   size_t met = 0;
   size_t failed = 0;

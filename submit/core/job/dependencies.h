@@ -32,6 +32,7 @@ struct DependencyVerdict {
   DependencyState state = DependencyState::open;
   WallTime from{};  // when a met dependency lets the job go
 };
+bool has_singleton(const Dependencies& dependencies);
 DependencyVerdict verdict_of(const Dependencies& dependencies);
 
 }  // namespace allot::submit

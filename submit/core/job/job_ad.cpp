@@ -65,4 +65,11 @@ std::string path_from(const Ad& ad, std::string_view path) {
   return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", path);
 }
 
+std::optional<WallTime> last_start_of(const Ad& job) {
+  const std::optional<WallTime> deadline = date_of(job, attr::kDeadline);
+  if (!deadline) return std::nullopt;
+  const int64_t limit = std::clamp<int64_t>(number_of(job, attr::kTimeLimit), 0, INT32_MAX);
+  return *deadline - Seconds{limit};
+}
+
 }  // namespace allot::submit

@@ -35,6 +35,8 @@ inline JobStatus status_of(const Ad& ad) {
 }
 // Absent if it is not a number. A date out of all reason is brought within it.
 std::optional<WallTime> date_of(const Ad& ad, std::string_view name);
+// When it is removed unless it has started, if it has a deadline.
+std::optional<WallTime> last_start_of(const Ad& job);
 
 // The later of its begin time and the end of its pause after a denied checkout.
 WallTime earliest_start(const Ad& ad);

@@ -65,8 +65,7 @@ std::string policy_sentence(const Jobs& jobs, attr::Name name) {
 // sbatch --deadline is carried out by the job's PeriodicRemove.
 std::string removal_sentence(const Context& context, const Jobs& jobs) {
   const std::optional<WallTime> deadline = date_of(jobs.ad, attr::kDeadline);
-  const Seconds limit{std::clamp<int64_t>(number_of(jobs.ad, attr::kTimeLimit), 0, INT32_MAX)};
-  if (!deadline || context.now.wall + limit <= *deadline) return policy_sentence(jobs, attr::kPeriodicRemove);
+  if (!deadline || context.now.wall <= last_start_of(jobs.ad)) return policy_sentence(jobs, attr::kPeriodicRemove);
   return "it could not end by its deadline, " + format_timestamp(*deadline);
 }
 
